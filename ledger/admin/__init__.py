@@ -1,0 +1,1 @@
+"""The admin's frame: the site, and what any app plugs its pages, panels and commands into."""

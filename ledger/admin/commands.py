@@ -1,0 +1,54 @@
+"""Commands in the admin: a button, a page that asks, and one call of a service."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+
+from ledger import access
+from ledger.admin import pages
+from ledger.admin.links import url_of
+from ledger.errors import LedgerError
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    label: str
+    permission: str
+    # Takes the request, the entity if the command is an entity's, and the form's fields by name. It may return
+    # a response, or a job or an aggregate to go to.
+    run: Callable[..., Any]
+    form: type[forms.Form] = forms.Form
+    explanation: str = ""
+    done: str = "Done."
+    # Whether an entity's page offers it.
+    when: Callable[[Any], bool] = lambda state: True
+    dangerous: bool = False
+
+
+def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:
+    access.require(request.user, command.permission)
+    form = command.form(request.POST, request.FILES) if request.method == "POST" else command.form()
+    if form.is_valid():
+        try:
+            outcome = command.run(request, *subject, **form.cleaned_data)
+        except LedgerError as error:
+            show_on(form, error)
+        else:
+            if isinstance(outcome, HttpResponseBase):
+                return outcome  # type: ignore[return-value]
+            messages.success(request, command.done)
+            return redirect(url_of(outcome) or back)
+    return pages.render(
+        request, "ledger/command.html", command.label, command=command, form=form, back=back, subject=subject, **context
+    )
+
+
+def show_on(form: forms.BaseForm, error: LedgerError) -> None:
+    field = (error.field or "").removeprefix("payload.")
+    form.add_error(*((field, error.message) if field in form.fields else (None, error.message)))

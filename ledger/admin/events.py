@@ -1,0 +1,175 @@
+"""The event browser and an event's page. Each query reads one page of an index."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from ledger import access, db, heads, limits, reading, registry, store
+from ledger.admin import navigation, pages, timeline
+from ledger.envelope import StoredEvent, audit_hash
+from ledger.ids import MAIN, as_uuid, stream_of
+from ledger.keys import keyring
+from ledger.log import merkle, tree
+from ledger.models import EventKind, EventRow, LogEntry, OutboxEntry
+
+SQL = db.queries(__file__, "browser")
+ROWS = 50
+
+navigation.link("Ledger", "Events", icon="receipt_long", url_name="admin:events", permission=access.READ_LOG, order=10)
+
+
+class Filters(forms.Form):
+    q = forms.CharField(required=False, max_length=2 * limits.ID_CHARACTERS)
+    aggregate_type = forms.CharField(required=False)
+    event_type = forms.CharField(required=False)
+    until = forms.DateField(required=False)
+    # The cursors: a position when browsing, and an event's id when searching.
+    before = forms.IntegerField(required=False, min_value=0, max_value=limits.LAST_POSITION)
+    older_than = forms.UUIDField(required=False)
+
+
+@pages.page("events/", name="events", permission=access.READ_LOG)
+def browser(request: Any) -> HttpResponse:
+    form = Filters(request.GET)
+    form.is_valid()
+    asked = dict.fromkeys(form.fields) | form.cleaned_data
+    if (event_id := as_uuid(asked["q"] or "")) and not asked["older_than"] and store.by_id([event_id]):
+        return redirect("admin:event", event_id)
+    kinds = [
+        kind
+        for kind in EventKind.objects.all()
+        if request.user.has_perm(registry.read_permission(kind.aggregate_type, kind.event_type))
+    ]
+    events, found, cursor = _search(asked, kinds, request.user) if asked["q"] else _browse(asked, kinds, request.user)
+    query = request.GET.copy()
+    for name, value in cursor.items():
+        query[name] = value
+    return pages.render(
+        request,
+        "ledger/events.html",
+        "Events",
+        form=form,
+        asked=asked,
+        aggregate_types=sorted({kind.aggregate_type for kind in kinds}),
+        event_types=sorted({kind.event_type for kind in kinds}),
+        entries=timeline.described(events, request.user),
+        found=found,
+        older=query.urlencode() if cursor else None,
+    )
+
+
+@pages.page("events/<str:event_id>/", name="event", permission=access.READ_LOG)
+def one_event(request: Any, event_id: str) -> HttpResponse:
+    stored = reading.stored_event(event_id)
+    access.require(request.user, registry.read_permission(stored.aggregate_type, stored.event_type))
+    cause_id = as_uuid(stored.causation_id or "")
+    effects = _newest(_readable(request.user).filter(causation_id=stored.event_id))
+    return pages.render(
+        request,
+        "ledger/event.html",
+        "Event",
+        entry=timeline.described([stored], request.user)[0],
+        event=reading.opened([stored])[0],
+        stored=stored,
+        cause=timeline.described(_events([cause_id] if cause_id else []), request.user),
+        effects=timeline.described(_events(effects), request.user),
+        proof=None if stored.position is None else _proof(stored, stored.position),
+    )
+
+
+def _proof(event: StoredEvent, position: int) -> dict[str, Any]:
+    checkpoint = tree.latest_checkpoint()
+    hashes = tree.inclusion_proof(position, checkpoint.size)
+    # From the event's columns as they are now, so that the page cannot vouch for a changed event.
+    included = merkle.is_included(
+        merkle.leaf_hash(audit_hash(event)), position, checkpoint.size, hashes, checkpoint.root
+    )
+    return {
+        "hashes": tree.in_base64(hashes),
+        "checkpoint": checkpoint,
+        "holds": included and checkpoint.is_signed_by(keyring.verifiers()),
+    }
+
+
+def _browse(
+    asked: dict[str, Any], kinds: list[EventKind], user: Any
+) -> tuple[list[StoredEvent], list[heads.Head], dict[str, Any]]:
+    before = limits.LAST_POSITION if asked["before"] is None else asked["before"]
+    if asked["until"]:
+        last = LogEntry.objects.filter(event_id__lt=_first_id_after(asked["until"])).order_by("-event_id").first()
+        before = min(before, last.position + 1 if last else 0)
+    chosen = [
+        kind.id
+        for kind in kinds
+        if all(asked[name] in ("", None, getattr(kind, name)) for name in ("aggregate_type", "event_type"))
+    ]
+    positions = [
+        position for (position,) in db.rows(SQL["newest"], {"kinds": chosen, "before": before, "rows": ROWS + 1})
+    ]
+    events = store.at_positions(positions[:ROWS])[::-1]
+    if before == limits.LAST_POSITION:
+        waiting = list(OutboxEntry.objects.order_by("-id").values_list("event_id", flat=True)[:ROWS])
+        events = [
+            event
+            for event in _events(_newest(_filtered(asked, user).filter(event_id__in=waiting)))
+            if event.position is None
+        ] + events
+    return events, [], {"before": positions[ROWS - 1]} if len(positions) > ROWS else {}
+
+
+def _search(
+    asked: dict[str, Any], kinds: list[EventKind], user: Any
+) -> tuple[list[StoredEvent], list[heads.Head], dict[str, Any]]:
+    text, rows = asked["q"], _filtered(asked, user)
+    types = {kind.aggregate_type for kind in kinds} | registry.aggregate_types.keys()
+    names = [(name, text) for name in types]
+    names += [(name, text[len(name) + 1 :]) for name in types if text.startswith((f"{name}:", f"{name} ", f"{name}/"))]
+    candidates = heads.among([stream_of(*name) for name in names]).values()
+    found = [
+        head for head in candidates if head.version and user.has_perm(registry.read_permission(head.aggregate_type))
+    ]
+    event_ids = {*_newest(rows.filter(actor_id=text)), *_newest(rows.filter(correlation_id=text))}
+    for head in found:
+        event_ids.update(_newest(rows.filter(stream=head.stream), "-aggregate_version"))
+    newest = sorted(event_ids, reverse=True)
+    return _events(newest[:ROWS]), found, {"older_than": newest[ROWS - 1]} if len(newest) > ROWS else {}
+
+
+def _readable(user: Any) -> QuerySet[EventRow]:
+    kinds = registry.event_types.values()
+    allowed = Q(
+        event_type__in=[
+            kind.name for kind in kinds if user.has_perm(registry.read_permission(kind.aggregate_type, kind.name))
+        ]
+    )
+    return EventRow.objects.filter(
+        allowed | Q(schema_version=0) if user.has_perm(access.READ_PLATFORM_TYPES) else allowed, fork_id=MAIN
+    )
+
+
+def _filtered(asked: dict[str, Any], user: Any) -> QuerySet[EventRow]:
+    rows = _readable(user).filter(**{name: asked[name] for name in ("aggregate_type", "event_type") if asked[name]})
+    for bound in (asked["older_than"], asked["until"] and _first_id_after(asked["until"])):
+        if bound:
+            rows = rows.filter(event_id__lt=bound)
+    return rows
+
+
+def _newest(rows: QuerySet[EventRow], order: str = "-event_id") -> list[str]:
+    return [str(event_id) for event_id in rows.order_by(order).values_list("event_id", flat=True)[: ROWS + 1]]
+
+
+def _events(event_ids: Iterable[str]) -> list[StoredEvent]:
+    return sorted(store.by_id(list(event_ids)).values(), key=lambda event: event.event_id, reverse=True)
+
+
+def _first_id_after(day: date) -> UUID:
+    """An event's id starts with the millisecond at which it was recorded."""
+    midnight = datetime.combine(day, time.min, UTC).timestamp() + timedelta(days=1).total_seconds()
+    return UUID(int=max(0, int(midnight * 1000)) << 80)

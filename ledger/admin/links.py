@@ -1,0 +1,34 @@
+"""Where things are in the admin."""
+
+from django.contrib import admin
+from django.contrib.admin.utils import quote
+from django.db.models import Model
+from django.urls import reverse
+
+from ledger import registry
+from ledger.aggregates import Aggregate
+
+
+def entity_url(aggregate_type: str, aggregate_id: str, tab: str = "change", *more: str) -> str:
+    """`tab` is change (the overview), history, compare or replay."""
+    model = registry.model_of(aggregate_type)
+    if model and admin.site.is_registered(model):
+        return reverse(
+            f"admin:{model._meta.app_label}_{model._meta.model_name}_{tab}", args=[quote(aggregate_id), *more]
+        )
+    return reverse(f"admin:entity_{tab}", args=[quote(aggregate_type), quote(aggregate_id)])
+
+
+def url_of(thing: object) -> str | None:
+    if isinstance(thing, Aggregate):
+        return entity_url(thing.aggregate_type, thing.id)
+    if isinstance(thing, Model) and admin.site.is_registered(type(thing)):
+        return reverse(f"admin:{thing._meta.app_label}_{thing._meta.model_name}_change", args=[quote(thing.pk)])
+    return None
+
+
+def actor_url(actor_id: str) -> str:
+    for prefix in ("staff", "token"):
+        if actor_id.startswith(f"{prefix}:"):
+            return entity_url(f"identity.{prefix}", actor_id)
+    return entity_url("user", actor_id)

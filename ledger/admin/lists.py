@@ -1,0 +1,118 @@
+"""Model admins that cannot edit: all that they change goes through commands."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from django.contrib.admin.utils import unquote
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.urls import path, reverse
+from unfold.admin import ModelAdmin
+
+from ledger import access, entities
+from ledger.admin import entity_pages
+from ledger.admin.commands import Command, ask_and_run
+from ledger.admin.links import entity_url
+from ledger.errors import NotFound
+
+COUNTED_ROWS = 10_000
+
+
+class BoundedPaginator(Paginator):
+    """Counts no further than anybody pages, so that a list costs the same in a large table."""
+
+    @cached_property
+    def count(self) -> int:
+        return self.object_list.values("pk")[:COUNTED_ROWS].count()  # type: ignore[attr-defined]
+
+
+class ReadOnlyAdmin(ModelAdmin):
+    # Buttons above the list.
+    list_commands: Sequence[Command] = ()
+    actions: Any = None
+    paginator = BoundedPaginator
+    show_full_result_count = False
+    list_per_page = 50
+    list_before_template = "ledger/list_commands.html"
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_change_permission = has_delete_permission = has_add_permission
+
+    def url_name(self, view: str) -> str:
+        return f"{self.opts.app_label}_{self.opts.model_name}_{view}"
+
+    def get_urls(self) -> list[Any]:
+        view = self.admin_site.admin_view(self.list_command_view)
+        return [path("do/<slug:command>", view, name=self.url_name("list_command")), *super().get_urls()]
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
+        buttons = [
+            (command, reverse(f"admin:{self.url_name('list_command')}", args=[command.name]))
+            for command in self.list_commands
+            if request.user.has_perm(command.permission)
+        ]
+        title = str(self.opts.verbose_name_plural)
+        return super().changelist_view(
+            request, {"buttons": buttons, "title": title[:1].upper() + title[1:], **(extra_context or {})}
+        )
+
+    def list_command_view(self, request: HttpRequest, command: str) -> HttpResponse:
+        back = reverse(f"admin:{self.url_name('changelist')}")
+        return ask_and_run(request, _named(self.list_commands, command), back=back, opts=self.opts)
+
+
+class AggregateAdmin(ReadOnlyAdmin):
+    """Gives an aggregate its overview, History, state at any version or time, comparison and Replay."""
+
+    # Buttons on an entity's pages.
+    commands: Sequence[Command] = ()
+    # State fields that hold another entity's id, and that entity's aggregate type.
+    references: dict[str, str] = {}
+    overview_template = "ledger/entity_overview.html"
+    ordering = ("-created_at", "-id")
+
+    def get_urls(self) -> list[Any]:
+        views: dict[str, Any] = {
+            "compare/": self.compare_view,
+            "replay/": self.replay_view,
+            "do/<slug:command>/": self.command_view,
+        }
+        own = [
+            path(
+                f"<str:object_id>/{route}",
+                self.admin_site.admin_view(view),
+                name=self.url_name(view.__name__.removesuffix("_view")),
+            )
+            for route, view in views.items()
+        ]
+        return own + super().get_urls()
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        return entity_pages.overview(request, self.model.aggregate_type, object_id)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return entity_pages.history(request, self.model.aggregate_type, object_id)
+
+    def compare_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return entity_pages.compare(request, self.model.aggregate_type, object_id)
+
+    def replay_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return entity_pages.replay_entity(request, self.model.aggregate_type, object_id)
+
+    def command_view(self, request: Any, object_id: str, command: str) -> HttpResponse:
+        chosen = _named(self.commands, command)
+        access.require(request.user, chosen.permission)
+        state = entities.get(self.model, unquote(object_id))
+        return ask_and_run(request, chosen, state, back=entity_url(state.aggregate_type, state.id), opts=self.opts)
+
+
+def _named(commands: Sequence[Command], name: str) -> Command:
+    for command in commands:
+        if command.name == name:
+            return command
+    raise NotFound("There is no such command.")

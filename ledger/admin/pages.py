@@ -1,0 +1,80 @@
+"""Admin pages and panels that apps register."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+from django.contrib import admin
+from django.http import HttpResponse
+from django.shortcuts import render as django_render
+from django.template.loader import render_to_string
+
+from ledger import access
+
+View = Callable[..., HttpResponse]
+# Takes the request, and on an entity's page its id too. Gives the template's context, or None to stay away.
+PanelContext = Callable[..., dict[str, Any] | None]
+
+DASHBOARD_FIGURES = "dashboard figures"
+DASHBOARD = "dashboard"
+
+
+class Page(NamedTuple):
+    route: str
+    name: str
+    permission: str
+    view: View
+
+
+class Panel(NamedTuple):
+    order: int
+    template: str
+    permission: str
+    context: PanelContext
+
+
+pages: list[Page] = []
+_panels: defaultdict[str, list[Panel]] = defaultdict(list)
+
+
+def page(route: str, *, name: str, permission: str) -> Callable[[View], View]:
+    """Serve a view under /admin/, as `admin:NAME`."""
+
+    def register(view: View) -> View:
+        @wraps(view)
+        def permitted(request: Any, **kwargs: Any) -> HttpResponse:
+            access.require(request.user, permission)
+            return view(request, **kwargs)
+
+        pages.append(Page(route, name, permission, permitted))
+        return view
+
+    return register
+
+
+def panel(place: str, template: str, *, permission: str, order: int = 50) -> Callable[[PanelContext], PanelContext]:
+    """Add a panel to the dashboard, or to an aggregate type's overview, or to any place that a page names."""
+
+    def register(context: PanelContext) -> PanelContext:
+        _panels[place].append(Panel(order, template, permission, context))
+        return context
+
+    return register
+
+
+def panels_for(place: str, request: Any, *subject: Any) -> list[str]:
+    allowed = [
+        panel
+        for panel in sorted(_panels[place], key=lambda panel: panel.order)
+        if request.user.has_perm(panel.permission)
+    ]
+    filled = [(panel.template, panel.context(request, *subject)) for panel in allowed]
+    return [render_to_string(template, context, request) for template, context in filled if context is not None]
+
+
+def render(request: Any, template: str, title: str, *, status: int = 200, **context: Any) -> HttpResponse:
+    """A whole page. Its template extends `ledger/page.html`."""
+    return django_render(
+        request, template, admin.site.each_context(request) | {"title": title} | context, status=status
+    )

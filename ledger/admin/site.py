@@ -1,0 +1,61 @@
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from unfold.sites import UnfoldAdminSite
+
+from ledger import context
+from ledger.admin import pages
+from ledger.errors import Forbidden, LedgerError, NotFound, Unavailable
+from ledger.ids import new_id
+from ledger.models import Installation
+
+_TITLES = {403: "Not allowed", 404: "Not found", 500: "The ledger cannot answer"}
+
+
+class LedgerSite(UnfoldAdminSite):
+    def extra_urls(self) -> list[Any]:
+        for module in ("dashboard", "events", "entity_pages"):
+            import_module(f"ledger.admin.{module}")
+        return [path(page.route, self.admin_view(page.view), name=page.name) for page in pages.pages]
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return import_module("ledger.admin.dashboard").dashboard(request)
+
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+        return redirect("admin:index")
+
+    def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Callable[..., Any]:
+        """What a view records is its user's act, and a refusal is a page."""
+
+        @wraps(view)
+        def as_user(request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+            user = request.user.id
+            with context.acting(actor_id=user, recorded_by=user, correlation_id=new_id()):
+                try:
+                    return view(request, *args, **kwargs)
+                except Unavailable:
+                    raise
+                except LedgerError as error:
+                    return _refusal(request, error)
+                except PermissionDenied:
+                    return _refusal(request, Forbidden())
+                except Http404:
+                    return _refusal(request, NotFound())
+
+        return super().admin_view(as_user, cacheable)
+
+
+def environment_label(request: HttpRequest) -> list[str] | None:
+    return ["Generated demo data", "warning"] if Installation.objects.filter(is_demo=True).exists() else None
+
+
+def _refusal(request: HttpRequest, error: LedgerError) -> HttpResponse:
+    return pages.render(
+        request, "ledger/refusal.html", _TITLES.get(error.status, "That did not work"), status=error.status, error=error
+    )

@@ -1,0 +1,63 @@
+"""`entities/` and `history/`."""
+
+import re
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from ledger import access, entities, limits, registry, store, times
+from ledger.api import shapes
+from ledger.api.events import PAGE_PARAMETERS, event_page
+from ledger.api.pagination import page_limit, whole_number
+from ledger.api.views import ApiView
+from ledger.errors import Invalid
+from ledger.heads import Head
+from ledger.ids import MAIN
+
+FORK = OpenApiParameter("fork_id", str, description="`main` by default.")
+
+
+class EntityView(ApiView):
+    requires = {"get": access.READ_LOG}
+
+    def chain(self, aggregate_type: str, aggregate_id: str) -> Head:
+        access.require(self.principal, registry.read_permission(aggregate_type))
+        return entities.head_of(aggregate_type, aggregate_id, self.request.query_params.get("fork_id", MAIN))
+
+
+class Entity(EntityView):
+    @extend_schema(
+        parameters=[OpenApiParameter("version", int), OpenApiParameter("at", OpenApiTypes.DATETIME), FORK],
+        responses=shapes.Entity,
+    )
+    def get(self, request: Request, aggregate_type: str, aggregate_id: str) -> Response:
+        """An entity's state now, just after a version, or at a time."""
+        head = self.chain(aggregate_type, aggregate_id)
+        version, at = whole_number(request, "version", 0, limits.LAST_VERSION), request.query_params.get("at")
+        if version is not None and at is not None:
+            raise Invalid("Give a version or a time, not both.", field="at")
+        # An offset's plus sign arrives as a space unless the caller encoded it.
+        moment = (
+            None if at is None else times.moment_or_date(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", at), "at")
+        )
+        return Response(entities.snapshot(head, version=version, at=moment)._asdict())
+
+
+class History(EntityView):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("after", int, description="The last version that you have."),
+            *PAGE_PARAMETERS,
+            FORK,
+        ],
+        responses=shapes.EventPage,
+    )
+    def get(self, request: Request, aggregate_type: str, aggregate_id: str) -> Response:
+        """An entity's events by version, sealed or not."""
+        head = self.chain(aggregate_type, aggregate_id)
+        after = whole_number(request, "after", 0, limits.LAST_VERSION) or 0
+        events = next(store.history(head, after + 1, after + page_limit(request)), [])
+        last = after + len(events)
+        return event_page(self, events, next_after=last if last < head.version else None)

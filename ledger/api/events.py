@@ -1,0 +1,127 @@
+"""`events/`: appending, the feed, and proofs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, PolymorphicProxySerializer, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from ledger import access, limits, reading, registry, store
+from ledger.api import repeats, shapes
+from ledger.api.pagination import page_limit, whole_number
+from ledger.api.views import ApiView
+from ledger.envelope import StoredEvent
+from ledger.errors import Invalid, InvalidTransition, LedgerError, TooLarge, Unavailable
+from ledger.ids import MAIN
+from ledger.log import relay, tree
+from ledger.recorder import NewEvent, Receipt, operation_key, record
+
+PAGE_PARAMETERS = [
+    OpenApiParameter("limit", int, description="At most 1,000; a page of large events is shorter."),
+    OpenApiParameter("view", str, enum=["full", "summary"], description="`summary` leaves payloads out."),
+]
+
+
+def one_or_many(shape: Any) -> PolymorphicProxySerializer:
+    return PolymorphicProxySerializer(f"{shape.__name__}OrBatch", [shape, shape(many=True)], None, many=False)
+
+
+def event_page(view: ApiView, events: Sequence[StoredEvent], *, next_after: int | None) -> Response:
+    shown = view.request.query_params.get("view", "full")
+    if shown not in ("full", "summary"):
+        raise Invalid("Must be full or summary.", field="view")
+    link = None if next_after is None else replace_query_param(view.request.build_absolute_uri(), "after", next_after)
+    return Response({"results": reading.documents(view.principal, events, payloads=shown == "full"), "next": link})
+
+
+class Events(ApiView):
+    requires = {"get": access.READ_LOG, "post": access.APPEND}
+    caller_acts = False
+
+    @extend_schema(
+        operation_id="events_list",
+        parameters=[OpenApiParameter("after", int, description="The last position that you have."), *PAGE_PARAMETERS],
+        responses=shapes.EventPage,
+    )
+    def get(self, request: Request) -> Response:
+        """The sealed feed, in order."""
+        after = whole_number(request, "after", -1, limits.LAST_POSITION)
+        events = store.sealed(0 if after is None else after + 1, page_limit(request))
+        last = events[-1].position if events else None
+        return event_page(self, events, next_after=last if last is not None and last + 1 < tree.size() else None)
+
+    @extend_schema(request=one_or_many(shapes.NewEvent), responses={201: one_or_many(shapes.Receipt)})
+    def post(self, request: Request) -> Response:
+        """Append one event, or an array of them, all or none."""
+        body: Any = request.data
+        is_batch = isinstance(body, list)
+        receipts = _append(request, _new_events(body if is_batch else [body]), is_batch=is_batch)
+        documents = [receipt.document() for receipt in receipts]
+        return Response(
+            documents if is_batch else documents[0], status=200 if all(r.repeated for r in receipts) else 201
+        )
+
+
+class OneEvent(ApiView):
+    requires = {"get": access.READ_LOG}
+
+    @extend_schema(responses=shapes.Event)
+    def get(self, request: Request, event_id: str) -> Response:
+        event = reading.stored_event(event_id)
+        access.require(self.principal, registry.read_permission(event.aggregate_type, event.event_type))
+        return Response(reading.opened([event])[0].document())
+
+
+class EventProof(ApiView):
+    requires = {"get": access.READ_LOG}
+
+    @extend_schema(responses=shapes.Proof)
+    def get(self, request: Request, event_id: str) -> Response:
+        """An inclusion proof against the latest checkpoint."""
+        event = reading.stored_event(event_id)
+        if event.fork_id != MAIN:
+            raise InvalidTransition("A fork's events have no position and no proof.")
+        if event.position is None:
+            # Asked for right after the receipt: do the relay's next round now rather than send the caller away.
+            relay.seal_batch()
+            event = reading.stored_event(event_id)
+        if event.position is None:
+            raise Unavailable("The event is not sealed yet. Try again.")
+        return Response(tree.proof_document(event.position))
+
+
+def _new_events(items: list[Any]) -> list[NewEvent]:
+    if not items:
+        raise Invalid("The array holds no events.")
+    if len(items) > limits.BATCH_EVENTS:
+        raise TooLarge(f"A batch holds at most {limits.BATCH_EVENTS:,} events.")
+    events: list[NewEvent] = []
+    try:
+        events.extend(NewEvent.from_json(item) for item in items)
+    except LedgerError as error:
+        error.index = len(events)
+        raise
+    return events
+
+
+def _append(request: Request, events: list[NewEvent], *, is_batch: bool) -> list[Receipt]:
+    """The header's key passes to the events that have none, so the recorder compares their content."""
+    key = repeats.key_of(request)
+    if key is None:
+        return record(*events)
+    own_keys = [event.idempotency_key for event in events]
+    for index, event in enumerate(events):
+        if event.idempotency_key is None:
+            event.idempotency_key = operation_key("batch", key, index) if index else key
+    if not is_batch and events[0].idempotency_key == key:
+        return record(*events)
+    receipts: list[Receipt] = []
+
+    def work() -> int:
+        receipts.extend(record(*events))
+        return len(receipts)
+
+    repeats.once(request, work, public=[ascii(own_key) for own_key in own_keys])
+    return receipts or record(*events)

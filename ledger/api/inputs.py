@@ -1,0 +1,60 @@
+"""Fields for the bodies of workflow requests."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from ledger import ids, limits, schema, times
+from ledger.errors import Invalid
+
+
+class Input(serializers.Serializer[Any]):
+    """A request's body. A field that it does not have is refused, not dropped."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and not set(data) <= set(self.fields):
+            raise schema.unknown_field(dict(data), frozenset(self.fields))
+        return super().to_internal_value(data)
+
+
+@extend_schema_field(
+    {"oneOf": [{"type": "string", "minLength": 1, "maxLength": limits.ID_CHARACTERS}, {"type": "integer"}]}
+)
+class IdField(serializers.Field[str, Any, str, Any]):
+    def to_internal_value(self, data: Any) -> str:
+        return ids.checked_id(data, self.field_name or "id")
+
+    def to_representation(self, value: str) -> str:
+        return value
+
+
+class MemberIdField(IdField):
+    """Refuses the ids that are the server's to give."""
+
+    def to_internal_value(self, data: Any) -> str:
+        return ids.checked_member_id(data, self.field_name or "id")
+
+
+class ChoiceField(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, str) or data not in self.choices:
+            raise Invalid(f"Must be one of: {', '.join(map(str, self.choices))}.", field=self.field_name)
+        return data
+
+
+class PersonalText(serializers.CharField):
+    """Somebody's text. It is kept out of the plain digest that tells a repeated request."""
+
+    def __init__(self, *, max_length: int = 10_000, **options: Any) -> None:
+        super().__init__(max_length=max_length, **options)
+
+
+class MomentField(serializers.DateTimeField):
+    """A time with a zone, or a bare date for midnight UTC."""
+
+    def to_internal_value(self, value: Any) -> datetime:
+        field = self.field_name or "time"
+        return times.moment_or_date(value, field) if isinstance(value, str) else times.moment(value, field)

@@ -1,0 +1,49 @@
+"""What every operation in the OpenAPI schema shares."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import serializers
+
+from ledger.api.repeats import HEADER
+
+
+class Problem(serializers.Serializer[Any]):
+    """An RFC 9457 problem document."""
+
+    type = serializers.CharField()
+    title = serializers.CharField()
+    status = serializers.IntegerField()
+    code = serializers.CharField(help_text="Stable; docs/api.md lists them.")
+    detail = serializers.CharField()
+    field = serializers.CharField(required=False, help_text="The field at fault.")
+    index = serializers.IntegerField(required=False, help_text="Which event of the request, from 0.")
+    gate = serializers.CharField(required=False)
+    current_version = serializers.IntegerField(required=False)
+
+
+class Schema(AutoSchema):
+    def get_override_parameters(self) -> list[Any]:
+        key = OpenApiParameter(HEADER, str, OpenApiParameter.HEADER, description="Repeat a request safely.")
+        return [key] if self.method == "POST" else []
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            problem = {"application/problem+json": {"schema": self.resolve_serializer(Problem(), "response").ref}}
+            responses = operation["responses"]
+            for started in ("201", "202"):
+                if started in responses:
+                    responses.setdefault("200", responses[started] | {"description": "A repeat of an earlier request."})
+            responses["default"] = {"description": "A refusal.", "content": problem}
+        return operation
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = "ledger.api.authentication.BearerToken"
+    name = "token"
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

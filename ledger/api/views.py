@@ -1,0 +1,84 @@
+"""The bases of all REST views: permissions by declaration, the ledger's context, and repeated requests."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, ClassVar
+
+from django.http import HttpRequest, HttpResponseBase
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.routers import SimpleRouter
+from rest_framework.views import APIView
+from rest_framework.viewsets import GenericViewSet
+
+from ledger import access, context
+from ledger.api import repeats
+from ledger.api.inputs import Input, PersonalText
+from ledger.ids import new_id
+
+
+class ApiView(APIView):
+    # The permission for each method, or for each action of a view set. One that is left out is refused.
+    requires: ClassVar[dict[str, str]] = {}
+    # Whether the caller is the actor of what it records. The platform's facts name their own.
+    caller_acts = True
+    http_method_names = ["get", "post", "delete", "head"]
+
+    @property
+    def principal(self) -> Any:
+        """The staff account or token that sent the request."""
+        return self.request.user
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with ExitStack() as self._request_scope:
+            return super().dispatch(request, *args, **kwargs)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        method = (request.method or "").lower().replace("head", "get")
+        if method in self.http_method_names and hasattr(self, method):
+            access.require(self.principal, self.requires.get(getattr(self, "action", None) or method, "none declared"))
+        caller = self.principal.id
+        own_act = {"actor_id": caller, "correlation_id": new_id()} if self.caller_acts else {}
+        self._request_scope.enter_context(context.acting(recorded_by=caller, **own_act))
+
+
+class WorkflowViewSet(ApiView, GenericViewSet[Any]):
+    """A resource whose writes are calls of services. Mix in DRF's list and retrieve as needed."""
+
+    lookup_value_regex = "[^/]+"
+
+    def perform(
+        self, body: type[Input], service: Callable[..., Any], *, status: int = 200, **arguments: Any
+    ) -> Response:
+        """Call a service with the body's fields, once for each Idempotency-Key, and show what it returns.
+
+        A service that returns something which existed already can set `repeated` on it, to answer 200.
+        """
+        serializer = body(data=self.request.data)
+        serializer.is_valid(raise_exception=True)
+        given = serializer.validated_data
+        personal = {
+            name: given[name]
+            for name, field in serializer.fields.items()
+            if isinstance(field, PersonalText) and name in given
+        }
+        public = {name: name in personal or value for name, value in given.items()}
+        made = []
+
+        def work() -> str:
+            made.append(service(**given, **arguments))
+            return str(made[0].pk)
+
+        key, repeated = repeats.once(self.request, work, public=public, personal=personal)
+        resource = self.get_queryset().get(pk=key) if repeated else made[0]
+        existed = repeated or getattr(resource, "repeated", False)
+        return Response(self.get_serializer(resource).data, status=200 if existed else status)
+
+
+def routes(**view_sets: type[WorkflowViewSet]) -> list[Any]:
+    """URL patterns by prefix. In a name, `__` stands for a slash and `_` for a hyphen."""
+    router = SimpleRouter()
+    for name, view_set in view_sets.items():
+        router.register(name.replace("__", "/").replace("_", "-"), view_set, basename=name)
+    return router.urls

@@ -1,0 +1,62 @@
+"""Celery, as the ledger uses it: a message is only a hint that a row in the database is due."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from celery import Task
+from celery.worker import state
+from django.db import close_old_connections, transaction
+
+from ledger import context
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+# Beat's schedule, filled by `every`.
+schedule: dict[str, dict[str, Any]] = {}
+
+
+class ContextTask(Task):
+    """Carries `ledger.context` from whoever sends a task to the worker that runs it."""
+
+    def apply_async(self, args: Any = None, kwargs: Any = None, *more: Any, **options: Any) -> Any:
+        options["headers"] = {**(options.get("headers") or {}), "ledger_context": context.snapshot()}
+        return super().apply_async(args, kwargs, *more, **options)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.request.called_directly:
+            return self.run(*args, **kwargs)
+        close_old_connections()
+        sent = (self.request.headers or {}).get("ledger_context", {})
+        with context.acting(**sent):
+            return self.run(*args, **kwargs)
+
+
+def hint(task: Any, *args: Any) -> None:
+    """Send a task once the current transaction commits. If the broker is away, beat sends what is due later."""
+    sender = context.snapshot()
+
+    def send() -> None:
+        try:
+            with context.acting(**sender):
+                task.apply_async(args, retry=False)
+        except Exception as error:
+            logger.warning("The broker did not take %s (%s); it will be sent again.", task.name, type(error).__name__)
+
+    transaction.on_commit(send)
+
+
+def every(*, seconds: float) -> Callable[[T], T]:
+    """Have beat send a named task regularly. A message that waited a whole period is dropped."""
+
+    def register(task: T) -> T:
+        name = task.name  # type: ignore[attr-defined]
+        schedule[name] = {"task": name, "schedule": seconds, "options": {"expires": seconds}}
+        return task
+
+    return register
+
+
+def worker_is_stopping() -> bool:
+    return state.should_stop is not None or state.should_terminate is not None

@@ -1,0 +1,88 @@
+"""Canonical JSON: sorted keys, no spaces, and numbers kept exactly."""
+
+import json
+import math
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from ledger import limits
+from ledger.errors import Invalid, TooLarge
+from ledger.ids import check_text, printable
+
+encode = msgspec.json.Encoder(order="sorted", decimal_format="number").encode
+decode = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+def parse(raw: bytes) -> Any:
+    """Read a caller's JSON. NaN and lone surrogates pass, so that `checked` can name their field."""
+    try:
+        return _callers_json.decode(raw.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise Invalid(f"The text is not UTF-8 (at byte {error.start}).") from None
+    except json.JSONDecodeError as error:
+        raise Invalid(f"The text is not valid JSON: {error.msg} (at character {error.pos + 1}).") from None
+    except RecursionError:
+        raise _too_deep("payload") from None
+    except (ValueError, ArithmeticError):
+        raise Invalid("A number is too long to keep: the limit is 4,300 digits, and 18 in an exponent.") from None
+
+
+def checked(value: object, field: str, *, allow_nul: bool = True) -> bytes:
+    """The canonical bytes of a JSON object, or a refusal that names what cannot be kept."""
+    if not isinstance(value, dict):
+        raise Invalid("Must be a JSON object.", field=field)
+    try:
+        data = encode(value)
+    except (TypeError, ValueError, RecursionError):
+        _inspect(value, field, 1, allow_nul)
+        raise Invalid("Must hold only JSON values, under keys that are text.", field=field) from None
+    if len(data) > limits.PAYLOAD_BYTES:
+        raise TooLarge("Is larger than the limit of 1 MiB.", field=field)
+    # The encoder writes a float NaN as null. Walking every value is slow, so look for traces first.
+    if (
+        b"null" in data
+        or b"NaN" in data
+        or b"Inf" in data
+        or data.count(b"{") + data.count(b"[") > limits.PAYLOAD_DEPTH
+        or (not allow_nul and b"\\u0000" in data)
+    ):
+        _inspect(value, field, 1, allow_nul)
+    return data
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equal as JSON, where `true` is not `1`."""
+    return encode(decode(encode(one))) == encode(decode(encode(other)))
+
+
+def _inspect(value: object, path: str, depth: int, allow_nul: bool) -> None:
+    if isinstance(value, str):
+        check_text(value, path, allow_nul=allow_nul)
+    elif isinstance(value, float | Decimal):
+        if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
+            raise Invalid("NaN and infinity cannot be kept in JSON.", field=path)
+    elif isinstance(value, dict | list | tuple):
+        if depth > limits.PAYLOAD_DEPTH:
+            raise _too_deep(path.partition(".")[0])
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            item_path = f"{path}.{printable(key)}"
+            _inspect(key, item_path, depth, allow_nul)
+            _inspect(item, item_path, depth + 1, allow_nul)
+
+
+def _too_deep(field: str) -> Invalid:
+    return Invalid(f"Is nested deeper than the limit of {limits.PAYLOAD_DEPTH} levels.", field=field)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        name, _ = Counter(name for name, _ in pairs).most_common(1)[0]
+        raise Invalid("Appears twice in one object.", field=printable(name))
+    return fields
+
+
+_callers_json = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_without_repeats)

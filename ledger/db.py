@@ -1,0 +1,106 @@
+"""Named SQL on Django's connection, without the ORM. Driver errors are translated here."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from django import db
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from ledger.errors import Unavailable
+
+Params = Sequence[Any] | Mapping[str, Any] | None
+Row = tuple[Any, ...]
+
+# Lost connections, deadlocks and lock timeouts, as the ORM and the driver raise them.
+OUTAGES = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
+
+
+class LostRace(Unavailable):
+    """Another transaction got there first. Try again."""
+
+
+def queries(module_file: str, name: str, **fragments: str) -> dict[str, str]:
+    """Read `sql/NAME.sql` beside a module. Each query follows a `-- name: x` line; `{x}` is a fixed fragment."""
+    text = (Path(module_file).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+    _, *parts = re.split(r"^-- name: (\w+)\n", text.format(**fragments) if fragments else text, flags=re.MULTILINE)
+    return {name: query.strip() for name, query in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def rows(query: str, params: Params = None, *, hot: bool = False, binary: bool = True) -> list[Row]:
+    """Run a query. A `hot` one is small and frequent, so its plan and cursor are kept."""
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    try:
+        cursor = _kept_cursor(wrapper, query) if hot else psycopg.Cursor(_driver(wrapper))
+        cursor.execute(query, params, prepare=hot, binary=binary)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+    except (psycopg.Error, *OUTAGES) as error:
+        raise _translated(wrapper, error) from error
+
+
+def run_many(query: str, each: Iterable[Sequence[Any]]) -> None:
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    try:
+        psycopg.Cursor(_driver(wrapper)).executemany(query, each)
+    except (psycopg.Error, *OUTAGES) as error:
+        raise _translated(wrapper, error) from error
+
+
+def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) -> None:
+    """Feed a binary `COPY ... FROM STDIN`."""
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    try:
+        with psycopg.Cursor(_driver(wrapper)).copy(statement) as stream:
+            stream.set_types(types)
+            for row in each:
+                stream.write_row(row)
+    except (psycopg.Error, *OUTAGES) as error:
+        raise _translated(wrapper, error) from error
+
+
+def in_transaction() -> bool:
+    return connections[DEFAULT_DB_ALIAS].in_atomic_block
+
+
+@contextmanager
+def separate_connection() -> Iterator[None]:
+    """Run the block outside the caller's transaction, so that its writes outlive a rollback."""
+    if not in_transaction():
+        yield
+        return
+    callers = connections[DEFAULT_DB_ALIAS]
+    connections[DEFAULT_DB_ALIAS] = separate = connections.create_connection(DEFAULT_DB_ALIAS)
+    try:
+        yield
+    finally:
+        connections[DEFAULT_DB_ALIAS] = callers
+        separate.close()
+
+
+def _driver(wrapper: Any) -> psycopg.Connection[Row]:
+    if wrapper.connection is None or (wrapper.connection.closed and not wrapper.in_atomic_block):
+        wrapper.close()
+        wrapper.ensure_connection()
+    wrapper.validate_no_broken_transaction()
+    return wrapper.connection
+
+
+def _kept_cursor(wrapper: Any, query: str) -> psycopg.Cursor[Row]:
+    driver = _driver(wrapper)
+    kept = wrapper.__dict__.setdefault("ledger_cursors", {})
+    cursor = kept.get(query)
+    if cursor is None or cursor.connection is not driver:
+        cursor = kept[query] = psycopg.Cursor(driver)
+    return cursor
+
+
+def _translated(wrapper: Any, error: Exception) -> Exception:
+    wrapper.errors_occurred = True
+    if isinstance(error, psycopg.errors.UniqueViolation | psycopg.errors.DeadlockDetected):
+        return LostRace()
+    if isinstance(error, OUTAGES) or wrapper.connection.closed:
+        return Unavailable()
+    return db.DatabaseError(type(error).__name__)

@@ -1,0 +1,64 @@
+"""State from events: the one fold that the recorder, replay and time travel share."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from ledger import canonical, personal, registry, schema, store
+from ledger.aggregates import Aggregate, Fact
+from ledger.errors import Damaged, FutureVersion
+from ledger.heads import Head
+from ledger.keys.vault import Vault
+
+
+def fold(heads: Sequence[Head], *, each_page: Callable[[], None] | None = None) -> dict[bytes, Aggregate]:
+    """The state of each aggregate at its head, by stream. Each must be of a type that has a model."""
+    models = registry.models()
+    states = {head.stream: models[head.aggregate_type](id=head.aggregate_id) for head in heads}
+    kinds, prefix = registry.event_types, personal.PREFIX
+    for page in store.facts(heads):
+        if each_page:
+            each_page()
+        vault = Vault()
+        vault.load(key for row in page if row[2] and row[3].startswith(prefix) for key in personal.key_ids_in(row[3]))
+        for stream, event_type, schema_version, payload, version, event_id, actor_id, occurred_at, created_at in page:
+            kind = kinds.get(event_type)
+            try:
+                if kind and schema_version == kind.version and not payload.startswith(prefix):
+                    data = kind.decode(payload)
+                else:
+                    data = _decoded(event_type, schema_version, payload, vault)
+            except msgspec.DecodeError:
+                raise Damaged(f"The payload of event {event_id} does not decode. Run `modledger verify`.") from None
+            states[stream].advance(Fact(data, version, event_id, actor_id, occurred_at, created_at))
+    return states
+
+
+def fold_to(head: Head, version: int) -> Aggregate:
+    """The state just after one version."""
+    return fold([msgspec.structs.replace(head, version=version)])[head.stream]
+
+
+def version_at(head: Head, moment: datetime) -> int:
+    """The version just before the first event that occurred after the moment."""
+    for page in store.facts([head]):
+        for _, _, _, _, version, _, _, occurred_at, _ in page:
+            if occurred_at > moment:
+                return version - 1
+    return head.version
+
+
+def _decoded(event_type: str, schema_version: int, payload: bytes, vault: Vault) -> Any:
+    kind = registry.event_types.get(event_type)
+    if kind is None:
+        if schema_version:
+            raise FutureVersion(f"This release does not know the stored event type {event_type}.")
+        # Written while the aggregate type was still the platform's own.
+        return None
+    if schema_version and payload.startswith(personal.PREFIX):
+        fields, _ = personal.decrypt_fields(payload, vault)
+    else:
+        fields = canonical.decode(payload)
+    return schema.typed(kind, schema.upcast(kind, schema_version, fields))

@@ -1,0 +1,64 @@
+"""Chain heads: where each aggregate stands, and the locks that order its writers."""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from ledger import db
+from ledger.envelope import NO_HASH
+from ledger.ids import MAIN, stream_of
+
+SQL = db.queries(__file__, "heads", head="stream, fork_id, aggregate_type, aggregate_id, version, audit_hash, largest")
+
+
+class Head(msgspec.Struct, gc=False):
+    stream: bytes
+    fork_id: str
+    aggregate_type: str
+    aggregate_id: str
+    version: int = 0
+    audit_hash: bytes = NO_HASH
+    largest: int = 0
+
+    @property
+    def main_stream(self) -> bytes:
+        return self.stream if self.fork_id == MAIN else stream_of(self.aggregate_type, self.aggregate_id)
+
+
+def of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
+    """The aggregate's head, at version 0 if it does not exist."""
+    stream = stream_of(aggregate_type, aggregate_id, fork_id)
+    found = db.rows(SQL["one"], [stream], hot=True)
+    return Head(*found[0]) if found else Head(stream, fork_id, aggregate_type, aggregate_id)
+
+
+def among(streams: Collection[bytes]) -> dict[bytes, Head]:
+    if len(streams) == 1:
+        return _by_stream(db.rows(SQL["one"], list(streams), hot=True))
+    return _by_stream(db.rows(SQL["many"], [list(streams)])) if streams else {}
+
+
+def lock(streams: Collection[bytes]) -> dict[bytes, Head]:
+    """Lock those that exist, in sorted order."""
+    if len(streams) == 1:
+        return _by_stream(db.rows(SQL["lock_one"], list(streams), hot=True))
+    return _by_stream(db.rows(SQL["lock_many"], [list(streams)]))
+
+
+def lock_unless_busy(streams: Collection[bytes]) -> dict[bytes, Head]:
+    return _by_stream(db.rows(SQL["lock_unless_busy"], [list(streams)]))
+
+
+def claim(aggregates: Iterable[tuple[str, str]]) -> dict[bytes, Head]:
+    """Lock aggregates of main in sorted order, whether or not they exist yet."""
+    wanted = sorted({(stream_of(*aggregate), *aggregate) for aggregate in aggregates})
+    return _by_stream(db.rows(SQL["claim"], [NO_HASH, *map(list, zip(*wanted, strict=True))])) if wanted else {}
+
+
+def after(stream: bytes, limit: int, aggregate_types: Collection[str]) -> list[Head]:
+    """A page of main's heads, in the order of their streams."""
+    return [Head(*row) for row in db.rows(SQL["after"], [stream, list(aggregate_types), limit])]
+
+
+def _by_stream(rows: list[db.Row]) -> dict[bytes, Head]:
+    return {row[0]: Head(*row) for row in rows}

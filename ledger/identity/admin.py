@@ -1,0 +1,29 @@
+from django.contrib import admin
+from django.contrib.auth.models import Group
+
+from ledger.admin import navigation
+from ledger.admin.lists import AggregateAdmin
+from ledger.identity.models import Member
+
+# Its stock form would change access around the recorder.
+admin.site.unregister(Group)
+
+navigation.link(
+    "Community",
+    "Members",
+    icon="group",
+    url_name="admin:identity_member_changelist",
+    permission="identity.view_member",
+    order=30,
+)
+
+
+@admin.register(Member)
+class MemberAdmin(AggregateAdmin):
+    list_display = ("name", "id", "created_at", "version")
+    search_fields = ("id__exact", "username__istartswith")
+    search_help_text = "An id, or the start of a name"
+
+    @admin.display(description="Member")
+    def name(self, member: Member) -> str:
+        return member.username or "(erased)"

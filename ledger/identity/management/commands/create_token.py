@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from ledger import access, times
+from ledger.identity import services
+from ledger.management.base import LedgerCommand
+
+
+class Command(LedgerCommand):
+    help = "Create an API token and print it. It cannot be shown again."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", help="what the token is for")
+        parser.add_argument("--role", required=True, help=", ".join(access.ROLES))
+        parser.add_argument("--expires", metavar="DATE", help="when it stops working")
+
+    def handle(self, *, name: str, role: str, expires: str | None, **options: Any) -> None:
+        expires_at = times.moment_or_date(expires, "--expires") if expires else None
+        self.stdout.write(services.create_token(name=name, role=role, expires_at=expires_at)[1])

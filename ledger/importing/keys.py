@@ -1,0 +1,106 @@
+"""Idempotency keys for lines that have none, so that importing a file again adds nothing.
+
+A line's key is its shape, which is all of it but the personal text, and how often that shape has come up in
+the file. So a key says nothing of the text, and stays the same when other lines are fixed, added or removed.
+
+A line with its own time is the same fact in any file. One without is the same only in the same file: one
+that opens with the same line, or that stands at the path of an import that stopped.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+from types import TracebackType
+from typing import Self
+from uuid import UUID
+
+from ledger import canonical, db
+from ledger.errors import Unavailable
+from ledger.ids import new_id
+from ledger.models import ImportedFile
+from ledger.recorder.drafts import COMPARED, IMPORT, Draft
+
+SQL = db.queries(__file__, "tallies")
+_HAS_TIME = 1 << COMPARED.index("occurred_at")
+
+
+class LineKeys:
+    def __init__(self, path: str, source: str | None) -> None:
+        self._path, self._source = path, source
+        self._run = new_id()
+        self._opening: str | None = None
+        self._file: ImportedFile | None = None
+        # For the current batch: each keyless draft's shape and count, by its place.
+        self._slots: dict[int, tuple[str, int]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if isinstance(error, (Unavailable, KeyboardInterrupt, *db.OUTAGES)):
+            return
+        if self._file:
+            ImportedFile.objects.filter(scope=self._file.scope).update(finished=error is None)
+        # Ids are in the order of time, so this also clears what killed runs left over a week ago.
+        week_ago = UUID(int=UUID(self._run).int - (7 * 86_400_000 << 80))
+        db.rows(SQL["forget"], [self._run, week_ago])
+
+    def assign(self, drafts: Sequence[Draft]) -> None:
+        if drafts and self._opening is None:
+            self._opening = _shape(drafts[0], self._source, drafts[0].idempotency_key)
+        shapes = {n: self._shape_in_scope(draft) for n, draft in enumerate(drafts) if draft.key_hash is None}
+        counts = Counter(shapes.values())
+        seen = {shape: total - counts[shape] for shape, total in self._add(counts)}
+        self._slots = {}
+        for n, shape in shapes.items():
+            seen[shape] += 1
+            self._set(drafts, n, shape, seen[shape])
+
+    def step_aside(self, drafts: Sequence[Draft], place: int) -> bool:
+        """The key belongs to a line of the same shape with other text: move this one, and its like, up by one."""
+        if place not in self._slots:
+            return False
+        shape = self._slots[place][0]
+        self._add(Counter([shape]))
+        for n, (other, count) in list(self._slots.items()):
+            if other == shape and place <= n < len(drafts):
+                self._set(drafts, n, shape, count + 1)
+        return True
+
+    def _set(self, drafts: Sequence[Draft], place: int, shape: str, count: int) -> None:
+        self._slots[place] = (shape, count)
+        drafts[place].set_key(f"import:{shape}:{count}", IMPORT)
+
+    def _add(self, counts: Counter[str]) -> list[db.Row]:
+        return db.rows(SQL["add"], [self._run, list(counts), list(counts.values())]) if counts else []
+
+    def _shape_in_scope(self, draft: Draft) -> str:
+        return _shape(draft, self._source, None if draft.given & _HAS_TIME else self._scope())
+
+    def _scope(self) -> str:
+        if self._file is None:
+            path = sha256(canonical.encode([self._source, ascii(self._path)])).hexdigest()
+            files = ImportedFile.objects.order_by("-id")
+            known = files.filter(opening=self._opening).first() or files.filter(path=path, finished=False).first()
+            scope = known.scope if known else str(self._opening)
+            self._file, _ = ImportedFile.objects.get_or_create(opening=self._opening, path=path, scope=scope)
+        return self._file.scope
+
+
+def _shape(draft: Draft, *scope: str | None) -> str:
+    personal = draft.kind.personal if draft.kind else ()
+    public = None if draft.subject_id else {name: value for name, value in draft.fields.items() if name not in personal}
+    supplied = [getattr(draft, name) if draft.given >> bit & 1 else None for bit, name in enumerate(COMPARED)]
+    parts = [
+        *scope,
+        draft.fork_id,
+        draft.event_type,
+        draft.aggregate_type,
+        draft.aggregate_id,
+        draft.subject_id,
+        *supplied,
+        public,
+    ]
+    return sha256(canonical.encode(parts)).hexdigest()[:32]

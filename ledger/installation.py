@@ -1,0 +1,67 @@
+"""Making a database and a data folder ready, and checking that they belong together."""
+
+import secrets
+
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from pgmq.install import get_embedded_install_sql
+
+from ledger import conf, durable, locks
+from ledger.errors import Misconfigured
+from ledger.keys import keyring
+from ledger.log import copies, merkle, relay
+from ledger.models import Installation
+
+
+def prepare() -> None:
+    """What each command does first: apply any new migrations, make the keys once, and check them."""
+    if _has_pending_migrations():
+        # Two first commands at once must not both migrate.
+        with durable.locked(conf.private_folder("locks")):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    set_up()
+
+
+def set_up() -> None:
+    installation = Installation.objects.first() or _install()
+    keyring.master_key(installation.master_id)
+    if installation.verifier_key not in map(str, keyring.verifiers()):
+        raise Misconfigured(
+            f"This is the wrong signing key: the database needs {installation.verifier_key}. "
+            f"Put it at {keyring.SIGNING.path}, or set {keyring.SIGNING.variable}."
+        )
+    # It only signs sessions, so nothing is lost with it.
+    if not keyring.WEB.exists():
+        keyring.WEB.write(secrets.token_urlsafe(48))
+
+
+def _has_pending_migrations() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def _install() -> Installation:
+    with transaction.atomic():
+        locks.serialize("installation")
+        if installation := Installation.objects.first():
+            return installation
+        if not keyring.MASTER.exists():
+            keyring.MASTER.write(keyring.new_master_key())
+        if not keyring.SIGNING.exists():
+            keyring.SIGNING.write(keyring.new_signer().secret_text())
+        _install_broker()
+        relay.publish(0, merkle.EMPTY_ROOT)
+        verifier = keyring.signer().verifier
+        installation = Installation.objects.create(
+            master_id=keyring.current_master_key().id, verifier_key=str(verifier)
+        )
+    copies.catch_up(verifier.name)
+    return installation
+
+
+def _install_broker() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT to_regnamespace('pgmq')")
+        if cursor.fetchone() == (None,):
+            cursor.execute(get_embedded_install_sql())

@@ -1,0 +1,61 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from ledger.ids import new_id
+
+
+class Job(models.Model):
+    """Long work, done in short batches. `params`, `cursor`, `result` and `error` never hold personal text."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        RUNNING = "running"
+        COMPLETED = "completed"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    OPEN = (Status.PENDING, Status.RUNNING)
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    kind = models.TextField()
+    status = models.TextField(choices=Status, default=Status.PENDING)
+    params = models.JSONField(default=dict)
+    # The `ledger.context` of whoever started it.
+    context = models.JSONField(default=dict)
+    cursor = models.JSONField(default=dict)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(null=True)
+    result = models.JSONField(default=dict)
+    error = models.TextField(default="")
+    # Claims since its last finished batch.
+    attempts = models.IntegerField(default=0)
+    lease = models.UUIDField(null=True)
+    # Until then it is leased, or is waiting to be tried again.
+    due_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "ledger_jobs"
+        indexes = [
+            models.Index(fields=["kind", "-id"], name="ledger_jobs_kind"),
+            models.Index(fields=["id"], name="ledger_jobs_open", condition=Q(status__in=["pending", "running"])),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind.replace('_', ' ').capitalize()} job"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in self.OPEN
+
+    @property
+    def percent(self) -> int:
+        if self.status == self.Status.COMPLETED:
+            return 100
+        return min(99, 100 * self.done // self.total) if self.total else 0
+
+    @property
+    def requested_by(self) -> str:
+        return self.context.get("actor_id") or self.context.get("recorded_by", "")

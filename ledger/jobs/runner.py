@@ -1,0 +1,134 @@
+"""Running a job: claim its lease, then commit one batch at a time while the lease holds."""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import DateTimeField, F, Func, Q, QuerySet
+
+from ledger import context, db
+from ledger.errors import LedgerError, Unavailable
+from ledger.jobs import kinds
+from ledger.jobs.models import Job
+
+# A job that crashes or kills its worker this often with no progress has failed.
+ATTEMPTS = 5
+
+logger = logging.getLogger(__name__)
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, or its lease ran out."""
+
+
+def due() -> QuerySet[Job]:
+    return Job.objects.filter(Q(due_at=None) | Q(due_at__lte=_in(0)), status__in=Job.OPEN)
+
+
+def run(
+    job_id: UUID | str, *, progress: Callable[[Job], None] | None = None, pause: Callable[[], bool] | None = None
+) -> None:
+    """Work on a job if it is due, until it ends or `pause` says so. Calling it twice does no harm."""
+    lease = uuid4()
+    claim = {"status": Job.Status.RUNNING, "lease": lease, "due_at": _lease_end(), "attempts": F("attempts") + 1}
+    if not due().filter(id=job_id).update(**claim):
+        return
+    job = Job.objects.get(id=job_id)
+    job.lease = lease
+    with context.acting(**job.context):
+        try:
+            _work(job, progress, pause)
+        except LeaseLost:
+            return
+        except (Unavailable, *db.OUTAGES) as error:
+            connection.close_if_unusable_or_obsolete()
+            message = error.message if isinstance(error, Unavailable) else Unavailable().message
+            _held(job).update(lease=None, due_at=_in(2), attempts=F("attempts") - 1, error=message)
+        except LedgerError as error:
+            _give_up(job, str(error))
+        except Exception as error:
+            logger.exception("Job %s (%s) crashed", job.id, job.kind)
+            problem = (
+                f"{type(error).__name__}: {error.strerror}" if isinstance(error, OSError) else type(error).__name__
+            )
+            if job.attempts >= ATTEMPTS:
+                _give_up(job, f"It kept crashing with {problem}.")
+            else:
+                _held(job).update(lease=None, due_at=_in(job.attempts), error=problem)
+
+
+def keeping_lease(job: Job) -> Callable[[], None]:
+    """For a step that cannot be short: a function to call often, which keeps the lease and shows progress."""
+    renewed = monotonic()
+
+    def renew() -> None:
+        nonlocal renewed
+        if monotonic() - renewed > settings.MODLEDGER_LEASE_SECONDS / 5:
+            with db.separate_connection():
+                if not _held(job).filter(due_at__gt=_in(0)).update(due_at=_lease_end(), done=job.done, total=job.total):
+                    raise LeaseLost
+            # Also shows the step's own transaction to be alive.
+            _bound_transaction()
+            renewed = monotonic()
+
+    return renew
+
+
+def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], bool] | None) -> None:
+    kind = kinds.registered[job.kind]
+    if job.attempts > ATTEMPTS and not kind.persistent:
+        _give_up(job, "Its worker kept dying.")
+        return
+    while job.is_open:
+        if pause and pause():
+            _held(job).update(lease=None, due_at=None, attempts=0)
+            return
+        with transaction.atomic():
+            _bound_transaction()
+            changes: dict[str, Any] = {"due_at": _lease_end()}
+            if kind.step(job):
+                job.status = Job.Status.COMPLETED
+                changes = {"status": job.status, "finished_at": _in(0), "lease": None}
+            changes |= {"cursor": job.cursor, "done": job.done, "total": job.total, "result": job.result}
+            # This is the fence: without the lease, the whole batch rolls back.
+            if not _held(job).filter(due_at__gt=_in(0)).update(attempts=0, error="", **changes):
+                raise LeaseLost
+        job.attempts = 0
+        if progress:
+            progress(job)
+
+
+def _give_up(job: Job, error: str) -> None:
+    kind = kinds.registered.get(job.kind)
+    if kind and kind.persistent:
+        _held(job).update(lease=None, due_at=_in(60), error=error)
+        return
+    with transaction.atomic():
+        failed = _held(job).update(status=Job.Status.FAILED, error=error, lease=None, finished_at=_in(0))
+        if failed and kind and kind.on_failure:
+            kind.on_failure(Job.objects.get(id=job.id))
+
+
+def _held(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(id=job.id, lease=job.lease, status=Job.Status.RUNNING)
+
+
+def _bound_transaction() -> None:
+    """A frozen worker must not keep its locks for longer than its lease."""
+    db.rows(
+        "SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [f"{settings.MODLEDGER_LEASE_SECONDS}s"]
+    )
+
+
+def _lease_end() -> Any:
+    return _in(settings.MODLEDGER_LEASE_SECONDS)
+
+
+def _in(seconds: float) -> Any:
+    """By the database's clock, which all workers share."""
+    return Func(function="clock_timestamp", output_field=DateTimeField()) + timedelta(seconds=seconds)

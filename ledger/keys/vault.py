@@ -1,0 +1,116 @@
+"""Data keys: one for each member and aggregate. A vault holds some for one transaction, batch or request."""
+
+import hmac
+import os
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from ledger import db
+from ledger.errors import Damaged
+from ledger.heads import Head
+from ledger.keys import keyring
+
+SQL = db.queries(__file__, "vault", key="key_id, master_id, wrapped, erased_at")
+KEY_ID_LENGTH = 16
+AGGREGATES_OWN = ""
+
+
+def key_id_of(ciphertext: str) -> str:
+    return ciphertext[:KEY_ID_LENGTH]
+
+
+class Vault:
+    def __init__(self) -> None:
+        self.erased_at: dict[str, datetime] = {}
+        self.used: set[str] = set()
+        self._keys: dict[str, bytes] = {}
+        self._live: dict[tuple[bytes, str], str] = {}
+        self._unsaved: list[db.Row] = []
+        self._master: keyring.MasterKey | None = None
+
+    def load(self, key_ids: Iterable[str]) -> None:
+        """Fetch keys for reading, in one query."""
+        wanted = [key_id for key_id in set(key_ids) if key_id not in self._keys and key_id not in self.erased_at]
+        if wanted:
+            self._keep(db.rows(SQL["by_id"], [wanted]))
+
+    def load_live(self, wanted: Collection[tuple[bytes, str]]) -> None:
+        """Fetch the keys that new data goes under, for pairs of main stream and owner."""
+        if len(wanted) == 1:
+            rows = db.rows(SQL["one_live"], next(iter(wanted)), hot=True)
+        else:
+            rows = db.rows(SQL["live"], [list(column) for column in zip(*wanted, strict=True)]) if wanted else []
+        self._keep([row[2:] for row in rows])
+        self._live.update(((stream, owner), key_id) for stream, owner, key_id, *_ in rows)
+
+    def encrypt(self, head: Head, owner: str, field: str, plain: bytes) -> str:
+        """Ciphertext as "KEY_ID.BASE64". Call `load_live` before and `save` after."""
+        key_id = self._live.get((head.main_stream, owner)) or self._create(head, owner)
+        self.used.add(key_id)
+        nonce = os.urandom(12)
+        sealed = nonce + AESGCM(self._keys[key_id]).encrypt(nonce, plain, field.encode())
+        return f"{key_id}.{b2a_base64(sealed, newline=False).decode()}"
+
+    def decrypt(self, ciphertext: str, field: str) -> bytes | None:
+        """The plain bytes, or None if they are erased."""
+        key = self.key(key_id_of(ciphertext))
+        if key is None:
+            return None
+        try:
+            sealed = a2b_base64(ciphertext[KEY_ID_LENGTH + 1 :])
+            return AESGCM(key).decrypt(sealed[:12], sealed[12:], field.encode())
+        except (InvalidTag, ValueError):
+            raise Damaged(f"A stored {field} does not decrypt. Run `modledger verify`.") from None
+
+    def key(self, key_id: str) -> bytes | None:
+        """A data key, or None if it is erased."""
+        if key_id not in self._keys:
+            self.load([key_id])
+            if key_id in self.erased_at:
+                return None
+            if key_id not in self._keys:
+                raise Damaged(f"The data key {key_id} is missing, and was not erased. Run `modledger verify`.")
+        return self._keys[key_id]
+
+    def fingerprint(self, key_ids: list[str], data: bytes) -> bytes | None:
+        """A digest that nobody can test a guess against once any of the keys is erased; None from then on."""
+        self.load(key_ids)
+        keys = [key for key in map(self.key, key_ids) if key]
+        return hmac.digest(b"fingerprint" + b"".join(keys), data, "sha256") if len(keys) == len(key_ids) > 0 else None
+
+    def save(self) -> None:
+        if self._unsaved:
+            db.copy(SQL["copy"], ["text", "bytea", "text", "text", "text", "text", "bytea"], self._unsaved)
+            self._unsaved = []
+
+    def _keep(self, rows: list[db.Row]) -> None:
+        masters = keyring.master_keys() if rows else {}
+        for key_id, master_id, wrapped, erased_at in rows:
+            if wrapped is not None:
+                self._keys[key_id] = (masters.get(master_id) or keyring.master_key(master_id)).unwrap(wrapped, key_id)
+            elif erased_at:
+                self.erased_at[key_id] = erased_at
+
+    def _create(self, head: Head, owner: str) -> str:
+        # The database says which master key is current, so a wrong one can never wrap anything.
+        master = self._master = self._master or keyring.master_key(db.rows(SQL["master_id"], hot=True)[0][0])
+        random = os.urandom(KEY_ID_LENGTH // 2 + 32)
+        key_id, key = random[:-32].hex(), random[-32:]
+        self._keys[key_id] = key
+        self._live[head.main_stream, owner] = key_id
+        self._unsaved.append(
+            (
+                key_id,
+                head.main_stream,
+                head.aggregate_type,
+                head.aggregate_id,
+                owner,
+                master.id,
+                master.wrap(key, key_id),
+            )
+        )
+        return key_id

@@ -1,0 +1,60 @@
+"""Transaction-scoped locks on members and threads.
+
+Whatever stores a member's text holds them shared. Erasure, holds, suspension and thread locking hold them
+exclusively, and take them before they lock any aggregate.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+from zlib import crc32
+
+from ledger import db
+from ledger.errors import Misconfigured
+
+SQL = db.queries(__file__, "locks")
+
+# PostgreSQL's lock table is small, and one batch can concern thousands of members, so guards share slots.
+# Shared holders never wait for each other; an exclusive one briefly delays about one stranger in a thousand.
+SLOTS = 1024
+
+
+class Guard(NamedTuple):
+    kind: str
+    id: str
+
+
+def member(member_id: str) -> Guard:
+    return Guard("member", member_id)
+
+
+def thread(thread_id: str) -> Guard:
+    return Guard("thread", thread_id)
+
+
+def shared(guards: Iterable[Guard]) -> None:
+    _take("share", guards)
+
+
+def exclusive(guards: Iterable[Guard]) -> None:
+    _take("exclude", guards)
+
+
+def try_shared(guards: Iterable[Guard]) -> bool:
+    return all(taken for (taken,) in _take("try_share", guards))
+
+
+def serialize(name: str) -> None:
+    """Wait for any other transaction that holds this name. For rare, installation-wide rules."""
+    _require_transaction()
+    db.rows(SQL["serialize"], [crc32(name.encode()) >> 1], hot=True)
+
+
+def _take(query: str, guards: Iterable[Guard]) -> list[db.Row]:
+    _require_transaction()
+    slots = sorted({crc32(f"{kind}\0{name}".encode()) % SLOTS for kind, name in guards})
+    return db.rows(SQL[query], [f"{{{','.join(map(str, slots))}}}"], hot=True) if slots else []
+
+
+def _require_transaction() -> None:
+    if not db.in_transaction():
+        raise Misconfigured("A lock lasts for a transaction: take it inside transaction.atomic().")

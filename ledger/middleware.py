@@ -1,0 +1,25 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse
+
+from ledger import db
+from ledger.api import problems
+from ledger.errors import Invalid, NotFound, Unavailable
+
+
+class Outages:
+    """Answers for what must not reach a view, and for a database that is away."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if "\0" in request.path:
+            return problems.response(NotFound())
+        if "%00" in request.META.get("QUERY_STRING", ""):
+            name = next(name for name, values in request.GET.lists() if "\0" in name + "".join(values))
+            return problems.response(Invalid("Cannot hold a NUL character.", field=name.replace("\0", "")))
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return problems.response(Unavailable()) if isinstance(error, (Unavailable, *db.OUTAGES)) else None

@@ -1,0 +1,115 @@
+"""Stored events opened for a reader: decrypted, upcast, and shown as far as permissions allow."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from ledger import canonical, heads, personal, registry, schema, store
+from ledger.access import Principal
+from ledger.aggregates import Fact
+from ledger.envelope import StoredEvent
+from ledger.errors import NotFound
+from ledger.ids import as_uuid
+from ledger.keys.vault import Vault, key_id_of
+from ledger.registry import Fields
+
+_AS_STORED = (
+    *("event_id", "position", "event_type", "aggregate_type", "aggregate_id", "aggregate_version", "fork_id"),
+    *("actor_id", "subject_id", "occurred_at", "created_at", "idempotency_key", "correlation_id", "causation_id"),
+    *("schema_version", "app_version", "recorded_by"),
+)
+
+
+class Event(msgspec.Struct):
+    stored: StoredEvent
+    # In the current schema version. None if it was all one subject's, and is erased.
+    payload: Fields | None
+    metadata: Fields | None
+    # When each erased field was erased.
+    erased: dict[str, datetime]
+
+    @property
+    def kind(self) -> registry.EventType | None:
+        return registry.event_types.get(self.stored.event_type)
+
+    @property
+    def data(self) -> Any:
+        """The payload as its registered class, or None for the platform's own types."""
+        return schema.typed(self.kind, self.payload) if self.kind and self.payload is not None else None
+
+    def fact(self) -> Fact:
+        event = self.stored
+        return Fact(
+            self.data, event.aggregate_version, event.event_id, event.actor_id, event.occurred_at, event.created_at
+        )
+
+    def document(self) -> dict[str, Any]:
+        """The event as REST and webhooks give it."""
+        document = summary(self.stored)
+        if self.kind and self.stored.schema_version:
+            document["schema_version"] = self.kind.version
+        return document | {"payload": self.payload, "metadata": self.metadata, "erased": list(self.erased)}
+
+
+def summary(event: StoredEvent) -> dict[str, Any]:
+    """The envelope alone, which needs no key."""
+    return {name: getattr(event, name) for name in _AS_STORED} | {
+        "origin": event.origin and canonical.decode(event.origin),
+        "previous_hash": event.previous_hash.hex(),
+        "audit_hash": event.audit_hash.hex(),
+    }
+
+
+def may_read(reader: Principal, event: StoredEvent) -> bool:
+    return reader.has_perm(registry.read_permission(event.aggregate_type, event.event_type))
+
+
+def opened(events: Sequence[StoredEvent]) -> list[Event]:
+    vault = Vault()
+    vault.load(personal.key_ids(events))
+    return [_open(event, vault) for event in events]
+
+
+def documents(reader: Principal, events: Sequence[StoredEvent], *, payloads: bool = True) -> list[dict[str, Any]]:
+    """Events for a reader. One that they may not read shows as its position and hash only."""
+    allowed = [event for event in events if may_read(reader, event)]
+    shown = [event.document() for event in opened(allowed)] if payloads else map(summary, allowed)
+    by_id = {document["event_id"]: document for document in shown}
+    return [
+        by_id.get(event.event_id) or {"position": event.position, "audit_hash": event.audit_hash.hex()}
+        for event in events
+    ]
+
+
+def stored_event(event_id: str) -> StoredEvent:
+    spelled = as_uuid(event_id)
+    found = store.by_id([spelled]).get(spelled) if spelled else None
+    if found is None:
+        raise NotFound("There is no such event.")
+    return found
+
+
+def history(aggregate_type: str, aggregate_id: str) -> Iterator[Event]:
+    """All of an aggregate's events on main, in flat memory."""
+    for page in store.history(heads.of(aggregate_type, aggregate_id)):
+        yield from opened(page)
+
+
+def _open(event: StoredEvent, vault: Vault) -> Event:
+    payload: Any
+    if personal.is_encrypted(event):
+        payload, erased = personal.decrypt_fields(event.payload, vault)
+    else:
+        payload, erased = canonical.decode(event.payload), {}
+    if event.subject_id is not None:
+        payload = payload[personal.WHOLE_PAYLOAD]
+    elif kind := registry.event_types.get(event.event_type):
+        payload = schema.upcast(kind, event.schema_version, payload)
+    metadata = None
+    if event.metadata is not None:
+        metadata = personal.decrypt_value(event.metadata.decode(), personal.METADATA, vault)
+        if metadata is None:
+            erased[personal.METADATA] = key_id_of(event.metadata.decode())
+    return Event(event, payload, metadata, {name: vault.erased_at[key_id] for name, key_id in erased.items()})

@@ -1,0 +1,108 @@
+"""The recorder: the only way that domain state changes."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from django.db import transaction
+
+from ledger import context, db, gates, limits, locks
+from ledger.errors import Denied, LedgerError, TooLarge, Unavailable
+from ledger.events import WriteDenied
+from ledger.ids import MAIN, new_id, operation_key
+from ledger.recorder import appending, receipts, writing
+from ledger.recorder.drafts import Draft, NewEvent, WorkflowEvent, drafted
+from ledger.recorder.receipts import Receipt
+
+__all__ = ["NewEvent", "Receipt", "WorkflowEvent", "operation_key", "record", "record_drafts"]
+
+ATTEMPTS = 8
+
+
+def record(*events: NewEvent | WorkflowEvent) -> list[Receipt]:
+    """Record events, all or none, in the caller's transaction if there is one. Gives a receipt for each."""
+    return record_drafts(draft_all(events))
+
+
+def draft_all(events: Sequence[NewEvent | WorkflowEvent]) -> list[Draft]:
+    if len(events) > limits.BATCH_EVENTS:
+        raise TooLarge(f"A batch holds at most {limits.BATCH_EVENTS:,} events.")
+    acting, now = context.current(), datetime.now(UTC)
+    drafts: list[Draft] = []
+    size = 0
+    try:
+        for event in events:
+            draft = drafted(event, acting, now)
+            size += len(draft.plain) + len(draft.metadata or b"")
+            if size > limits.BATCH_BYTES:
+                raise TooLarge("A batch holds at most 16 MiB.")
+            drafts.append(draft)
+    except LedgerError as error:
+        error.index = len(drafts)
+        raise
+    return drafts
+
+
+def record_drafts(drafts: Sequence[Draft]) -> list[Receipt]:
+    """The second half of `record`, for importers that adjust their drafts first."""
+    for index, draft in enumerate(drafts):
+        draft.index = index
+    try:
+        recorded = _in_one_statement(drafts) or _in_a_transaction(drafts)
+    except Denied as denial:
+        _record_denial(denial, drafts[denial.index or 0])
+        raise
+    except db.OUTAGES as error:
+        raise Unavailable from error
+    if db.in_transaction():
+        receipts.await_commit(recorded)
+    return recorded
+
+
+def _in_one_statement(drafts: Sequence[Draft]) -> list[Receipt] | None:
+    """One event with no state, personal data or gate needs nothing read first. This path refuses nothing."""
+    if len(drafts) != 1:
+        return None
+    draft = drafts[0]
+    if (
+        draft.kind
+        or draft.subject_id
+        or draft.metadata
+        or draft.fork_id != MAIN
+        or gates.watching(draft.event_type, False)
+    ):
+        return None
+    receipt = writing.write_one(draft, writing.unchained(draft), draft.expected_version)
+    return [receipt] if receipt else None
+
+
+def _in_a_transaction(drafts: Sequence[Draft]) -> list[Receipt]:
+    awaited: set[locks.Guard] = set()
+    for _ in range(ATTEMPTS):
+        try:
+            with transaction.atomic():
+                locks.shared(awaited)
+                return appending.append(drafts) if drafts else []
+        except appending.Guarded as busy:
+            awaited = busy.guards
+        except db.LostRace:
+            continue
+    raise Unavailable("Other writers kept getting there first. Try again.")
+
+
+def _record_denial(denial: Denied, draft: Draft) -> None:
+    # A fork is for trying things out, and never changes main's log.
+    if draft.fork_id != MAIN:
+        return
+    denied = WriteDenied(
+        gate=denial.details["gate"],
+        reason=denial.message,
+        proposed_event_type=draft.event_type,
+        proposed_aggregate_type=draft.aggregate_type,
+        proposed_aggregate_id=draft.aggregate_id,
+    )
+    (record_of_it,) = draft_all(
+        [WorkflowEvent(new_id(), denied, actor_id=draft.actor_id, correlation_id=draft.correlation_id)]
+    )
+    record_of_it.gated = False
+    with db.separate_connection():
+        record_drafts([record_of_it])

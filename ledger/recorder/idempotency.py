@@ -1,0 +1,95 @@
+"""Telling a repeated request from another one with the same key.
+
+The comparison decrypts the first event and passes over what is erased. No digest of personal text is stored.
+"""
+
+from collections.abc import Sequence
+
+from ledger import canonical, db, reading, store
+from ledger.errors import Damaged, IdempotencyConflict
+from ledger.personal import METADATA, WHOLE_PAYLOAD
+from ledger.recorder.drafts import COMPARED, Draft
+from ledger.recorder.receipts import Receipt
+
+SQL = db.queries(__file__, "idempotency")
+_IDENTITY = ("event_type", "aggregate_type", "aggregate_id", "subject_id")
+
+
+def first_receipts(drafts: Sequence[Draft]) -> dict[int, Receipt]:
+    """By index, the receipts of the drafts that are recorded already."""
+    keyed = [draft for draft in drafts if draft.key_hash]
+    if not keyed:
+        return {}
+    if len(keyed) == 1:
+        rows = db.rows(SQL["one"], [keyed[0].key_hash], hot=True)
+    else:
+        rows = db.rows(SQL["many"], [[draft.key_hash for draft in keyed]])
+    if not rows:
+        return {}
+    used = {key_hash: (given, Receipt(*receipt).as_repeat()) for key_hash, given, *receipt in rows}
+    stored = store.by_id([receipt.event_id for _, receipt in used.values()])
+    events = {event.stored.event_id: event for event in reading.opened(list(stored.values()))}
+    receipts = {}
+    for draft in keyed:
+        if draft.key_hash in used:
+            given, receipt = used[draft.key_hash]
+            if receipt.event_id not in events:
+                raise Damaged(f"The event {receipt.event_id} is missing. Run `modledger verify`.")
+            if not (
+                _same_envelope(draft, events[receipt.event_id].stored, given)
+                and _same_content(draft, events[receipt.event_id])
+            ):
+                raise _conflict(draft)
+            receipts[draft.index] = receipt
+    return receipts
+
+
+def twins(drafts: Sequence[Draft]) -> dict[int, int]:
+    """For each draft that repeats an earlier one of the same batch, that one's index."""
+    firsts: dict[bytes, Draft] = {}
+    found = {}
+    for draft in drafts:
+        if draft.key_hash and (first := firsts.setdefault(draft.key_hash, draft)) is not draft:
+            if not _same_envelope(draft, first, first.given) or (draft.plain, draft.metadata) != (
+                first.plain,
+                first.metadata,
+            ):
+                raise _conflict(draft)
+            found[draft.index] = first.index
+    return found
+
+
+def _same_envelope(draft: Draft, first: object, given: int) -> bool:
+    supplied = [name for bit, name in enumerate(COMPARED) if given >> bit & 1]
+    return draft.given == given and all(
+        getattr(draft, name) == getattr(first, name) for name in (*_IDENTITY, *supplied)
+    )
+
+
+def _same_content(draft: Draft, first: reading.Event) -> bool:
+    if METADATA not in first.erased and not canonical.same(canonical.decode(draft.metadata or b"null"), first.metadata):
+        return False
+    if first.payload is None:
+        return WHOLE_PAYLOAD in first.erased
+    if draft.kind is None:
+        return canonical.same(draft.fields, first.payload)
+    # Through the payload's class, so that a field added since with a default makes no difference.
+    ours, theirs = draft.data, first.data
+    # An upcaster may have renamed an erased field, so pass over whichever personal ones read as erased.
+    names = [
+        name
+        for name in draft.kind.field_names
+        if not (first.erased and name in draft.kind.personal and _is_gone(first, name))
+    ]
+    return all(getattr(ours, name) == getattr(theirs, name) for name in names)
+
+
+def _is_gone(first: reading.Event, name: str) -> bool:
+    upcast = first.kind is not None and first.stored.schema_version < first.kind.version
+    return name in first.erased or (upcast and getattr(first.data, name) is None)
+
+
+def _conflict(draft: Draft) -> IdempotencyConflict:
+    conflict = IdempotencyConflict(field="idempotency_key")
+    conflict.index = draft.index
+    return conflict

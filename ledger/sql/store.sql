@@ -1,0 +1,44 @@
+-- OFFSET 0 keeps a lateral subquery as an index lookup for each row, whatever the statistics say.
+
+-- name: by_id
+SELECT {event}, (SELECT position FROM ledger_log WHERE event_id = event.event_id)
+FROM ledger_events event WHERE event.event_id = ANY(%s::uuid[])
+
+-- name: positions_of
+SELECT position FROM ledger_log WHERE event_id = ANY(%s::uuid[])
+
+-- name: page_end
+SELECT coalesce(max(position) + 1, %(start)s::bigint) FROM (
+    SELECT position, sum(size) OVER (ORDER BY position) - size AS before FROM ledger_log
+    WHERE position >= %(start)s::bigint AND position < %(start)s::bigint + %(limit)s
+) page WHERE before < %(bytes)s
+
+-- name: between
+SELECT {event}, log.position FROM ledger_log log
+LEFT JOIN LATERAL (SELECT * FROM ledger_events WHERE event_id = log.event_id OFFSET 0) event ON true
+WHERE log.position >= %s AND log.position < %s ORDER BY log.position
+
+-- name: at_positions
+SELECT {event}, log.position FROM ledger_log log
+LEFT JOIN LATERAL (SELECT * FROM ledger_events WHERE event_id = log.event_id OFFSET 0) event ON true
+WHERE log.position = ANY(%s::bigint[]) ORDER BY log.position
+
+-- name: in_spans
+SELECT {event}, (SELECT position FROM ledger_log WHERE event_id = event.event_id)
+FROM unnest(%b::bytea[], %b::int[], %b::int[]) AS span (stream, first, last), LATERAL (
+    SELECT * FROM ledger_events WHERE stream = span.stream AND aggregate_version BETWEEN span.first AND span.last
+    ORDER BY aggregate_version OFFSET 0
+) event
+
+-- name: facts
+SELECT event.* FROM unnest(%b::bytea[], %b::int[], %b::int[]) AS span (stream, first, last), LATERAL (
+    SELECT stream, event_type, schema_version, payload, aggregate_version, event_id::text, actor_id, occurred_at, created_at
+    FROM ledger_events WHERE stream = span.stream AND aggregate_version BETWEEN span.first AND span.last
+    ORDER BY aggregate_version OFFSET 0
+) event
+
+-- name: positions_in_spans
+SELECT log.position FROM unnest(%b::bytea[], %b::int[], %b::int[]) AS span (stream, first, last), LATERAL (
+    SELECT position FROM ledger_log WHERE stream = span.stream AND aggregate_version BETWEEN span.first AND span.last
+    OFFSET 0
+) log

@@ -1,0 +1,137 @@
+"""Reading stored events: by id, by position and by aggregate. Every read is bounded in bytes."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ledger import db, limits
+from ledger.envelope import COLUMNS, StoredEvent
+from ledger.errors import Damaged
+from ledger.heads import Head
+
+EVENT_COLUMNS = ", ".join(f"event.{name}" for name in COLUMNS).replace("event_id", "event_id::text", 1)
+SQL = db.queries(__file__, "store", event=EVENT_COLUMNS)
+PAGE_EVENTS = 5000
+
+# Other places that keep sealed events. Each takes positions, and gives the events that it has.
+elsewhere: list[Callable[[list[int]], list[StoredEvent]]] = []
+
+
+class MissingEvent(Damaged):
+    def __init__(self, position: int) -> None:
+        super().__init__(f"The event at position {position} is missing. Run `modledger verify`.")
+        self.position = position
+
+
+class Span(NamedTuple):
+    """Versions `first` to `last` of one chain."""
+
+    stream: bytes
+    first: int
+    last: int
+
+
+def by_id(event_ids: Collection[str]) -> dict[str, StoredEvent]:
+    """Those of the events that exist."""
+    wanted = list(event_ids)
+    found = {row[0]: StoredEvent(*row) for row in db.rows(SQL["by_id"], [wanted])}
+    if len(found) < len(set(wanted)):
+        absent = [event_id for event_id in wanted if event_id not in found]
+        positions = [position for (position,) in db.rows(SQL["positions_of"], [absent])]
+        found.update((event.event_id, event) for event in _recall(positions))
+    return found
+
+
+def sealed(start: int, limit: int) -> list[StoredEvent]:
+    """Events from a position on. A page of large events is shorter than `limit`; only the end is empty."""
+    return at_positions(range(start, page_end(start, limit)))
+
+
+def page_end(start: int, limit: int) -> int:
+    """The position after the last that fits in one read from `start`."""
+    return db.rows(SQL["page_end"], {"start": start, "limit": limit, "bytes": limits.READ_BYTES})[0][0]
+
+
+def at_positions(positions: Sequence[int]) -> list[StoredEvent]:
+    """Sealed events in the order of their positions. The caller keeps the request small."""
+    if not positions:
+        return []
+    if isinstance(positions, range):
+        rows = db.rows(SQL["between"], [positions.start, positions.stop])
+    else:
+        rows = db.rows(SQL["at_positions"], [list(positions)])
+    events = [StoredEvent(*row) for row in rows if row[0] is not None]
+    if len(events) < len(rows):
+        events += _recall([row[-1] for row in rows if row[0] is None])
+        events.sort(key=lambda event: event.position or 0)
+    return events
+
+
+def history(head: Head, first: int = 1, last: int | None = None) -> Iterator[list[StoredEvent]]:
+    """Pages of one aggregate's events by version, sealed or not."""
+    for spans in _pages([head], first, last):
+        yield _in_spans(spans)
+
+
+def facts(heads: Iterable[Head]) -> Iterator[list[db.Row]]:
+    """Pages of the few columns that a fold needs, chain by chain.
+
+    A row is (stream, event_type, schema_version, payload, version, event_id, actor_id, occurred_at, created_at).
+    """
+    for spans in _pages(heads, 1, None):
+        rows = db.rows(SQL["facts"], _as_arrays(spans))
+        yield rows if len(rows) == _length(spans) else [_as_fact(event) for event in _in_spans(spans)]
+
+
+def _pages(heads: Iterable[Head], first: int, last: int | None) -> Iterator[list[Span]]:
+    spans: list[Span] = []
+    room = limits.READ_BYTES
+    for head in heads:
+        weight = max(head.largest, limits.READ_BYTES // PAGE_EVENTS)
+        start, end = first, head.version if last is None else min(last, head.version)
+        while start <= end:
+            count = min(end - start + 1, room // weight + 1)
+            spans.append(Span(head.stream, start, start + count - 1))
+            start += count
+            room -= count * weight
+            if room <= 0:
+                yield spans
+                spans, room = [], limits.READ_BYTES
+    if spans:
+        yield spans
+
+
+def _in_spans(spans: list[Span]) -> list[StoredEvent]:
+    events = [StoredEvent(*row) for row in db.rows(SQL["in_spans"], _as_arrays(spans))]
+    if len(events) == _length(spans):
+        return events
+    present = {event.position for event in events}
+    positions = [position for (position,) in db.rows(SQL["positions_in_spans"], _as_arrays(spans))]
+    events += _recall([position for position in positions if position not in present])
+    by_place = {(event.stream, event.aggregate_version): event for event in events}
+    try:
+        return [by_place[stream, version] for stream, first, last in spans for version in range(first, last + 1)]
+    except KeyError as missing:
+        raise Damaged(f"Version {missing.args[0][1]} of an aggregate is missing. Run `modledger verify`.") from None
+
+
+def _recall(positions: list[int]) -> list[StoredEvent]:
+    """Sealed events that `ledger_events` does not hold."""
+    events = [event for recall in elsewhere for event in recall(positions)] if positions else []
+    if missing := set(positions).difference(event.position for event in events):
+        raise MissingEvent(min(missing))
+    return events
+
+
+def _as_arrays(spans: list[Span]) -> list[list[object]]:
+    return [list(column) for column in zip(*spans, strict=True)]
+
+
+def _length(spans: list[Span]) -> int:
+    return sum(last - first + 1 for _, first, last in spans)
+
+
+def _as_fact(event: StoredEvent) -> db.Row:
+    return (
+        *(event.stream, event.event_type, event.schema_version, event.payload, event.aggregate_version),
+        *(event.event_id, event.actor_id, event.occurred_at, event.created_at),
+    )

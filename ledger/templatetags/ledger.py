@@ -1,0 +1,43 @@
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django import template
+from django.utils.formats import date_format
+from django.utils.html import format_html
+
+from ledger.admin import links
+
+register = template.Library()
+register.simple_tag(links.entity_url)
+register.simple_tag(links.url_of)
+register.simple_tag(links.actor_url)
+
+_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
+
+
+@register.filter
+def as_json(value: Any) -> str:
+    return msgspec.json.format(_encode(value), indent=2).decode()
+
+
+@register.filter
+def shown(value: Any) -> Any:
+    """Any value of a state or a payload, as people read it."""
+    match value:
+        case None | "" | []:
+            return format_html('<span class="ml-quiet">{}</span>', "None")
+        case bool():
+            return "Yes" if value else "No"
+        case datetime():
+            return f"{date_format(value, 'DATETIME_FORMAT')} UTC"
+        case list() if all(isinstance(item, str) for item in value):
+            return ", ".join(value)
+        case dict() | list():
+            return format_html('<code class="ml-text">{}</code>', as_json(value))
+    return str(value)
+
+
+@register.filter
+def in_hex(value: bytes) -> str:
+    return value.hex()

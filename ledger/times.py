@@ -1,0 +1,31 @@
+"""Times as callers write them."""
+
+from datetime import UTC, date, datetime, time
+
+from ledger.errors import Invalid
+
+
+def moment(value: object, field: str) -> datetime:
+    """An ISO 8601 time with a zone, in UTC and cut to microseconds."""
+    try:
+        if isinstance(value, str):
+            value = datetime.fromisoformat(value.strip().upper().removesuffix(" UTC") + _utc_suffix(value))
+        if not isinstance(value, datetime):
+            raise ValueError
+        if value.utcoffset() is None:
+            raise Invalid("A time with no zone is ambiguous. Add Z or an offset such as +02:00.", field=field)
+        return value.astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise Invalid("Must be an ISO 8601 time such as 2026-01-31T09:30:00Z.", field=field) from None
+
+
+def moment_or_date(text: str, field: str) -> datetime:
+    """As `moment`, but a bare date means midnight UTC."""
+    try:
+        return datetime.combine(date.fromisoformat(text.strip()), time.min, UTC)
+    except ValueError:
+        return moment(text, field)
+
+
+def _utc_suffix(text: str) -> str:
+    return "Z" if text.strip().upper().endswith(" UTC") else ""

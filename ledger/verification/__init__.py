@@ -1,0 +1,33 @@
+"""`verify`: finds the first damaged event, and says what kind of damage it is."""
+
+from ledger import access
+from ledger.jobs import kinds
+from ledger.jobs.models import Job
+from ledger.log import tree
+from ledger.verification import leftovers, sealed
+from ledger.verification.findings import Finding
+
+# Each checks one batch from where the job's cursor says, and tells whether it is through.
+STAGES = (sealed.check_batch, leftovers.check_unsealed, leftovers.check_heads)
+
+# More that `verify --FLAG` checks, as a job of another kind: by flag, the help text and the kind. Such a job's
+# result has `ok`, and a `summary` in words.
+optional_checks: dict[str, tuple[str, str]] = {}
+
+
+@kinds.job("verify", title="Verify", permission=access.VERIFY)
+def verify(job: Job) -> bool:
+    """`params` may hold a `checkpoint` note that the log must have grown from."""
+    if not job.cursor:
+        job.total = tree.size()
+        job.cursor = {"stage": 0}
+    try:
+        if STAGES[job.cursor["stage"]](job):
+            job.cursor = {"stage": job.cursor["stage"] + 1}
+    except Finding as finding:
+        job.result = {"ok": False, "events": job.done, "damage": finding.document()}
+        return True
+    finished = job.cursor["stage"] == len(STAGES)
+    if finished:
+        job.result |= {"ok": True, "events": job.done}
+    return finished
