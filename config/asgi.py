@@ -1,0 +1,29 @@
+"""The server's entry point. HTTP goes to Django's WSGI handler, which is twice as fast as its ASGI one."""
+
+from collections.abc import Iterable
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from a2wsgi import WSGIMiddleware
+
+from config import wsgi
+from ledger import limits
+
+THREADS = 12
+# Past every limit on a request's body, so that the view still refuses it by name.
+LONGEST_BODY = 32 * limits.MIB
+
+
+def with_length(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+    """Django reads no body without a Content-Length, so a chunked one is measured first."""
+    if "chunked" not in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
+        return wsgi.application(environ, start_response)
+    with SpooledTemporaryFile(limits.MIB) as body:
+        while body.tell() <= LONGEST_BODY and (chunk := environ["wsgi.input"].read(64 * 1024)):
+            body.write(chunk)
+        measured = environ | {"CONTENT_LENGTH": str(body.tell()), "wsgi.input": body}
+        body.seek(0)
+        return wsgi.application(measured, start_response)
+
+
+application = WSGIMiddleware(with_length, workers=THREADS)  # type: ignore[arg-type]

@@ -1,0 +1,26 @@
+"""`modledger` and `manage.py`."""
+
+import os
+import sys
+
+from platformdirs import user_data_path
+
+from config import supervisor
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["up"] and "--demo" in arguments and not os.environ.get("MODLEDGER_HOME"):
+        os.environ["MODLEDGER_HOME"] = str(user_data_path("modledger-demo"))
+    supervisor.end_with_parent()
+
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import CommandError, execute_from_command_line
+
+    try:
+        execute_from_command_line(["modledger", *arguments])
+    except (CommandError, ImproperlyConfigured) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted.")

@@ -1,0 +1,43 @@
+import errno
+import socket
+from typing import Any
+
+import uvicorn
+from django.core.management.base import CommandError, CommandParser
+
+from ledger.management.base import LedgerCommand
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except (OSError, OverflowError) as error:
+        reason = "it is already in use" if getattr(error, "errno", None) == errno.EADDRINUSE else str(error)
+        raise CommandError(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class Command(LedgerCommand):
+    help = "Serve the admin and the API until stopped."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--fd", type=int, help="a socket that is already listening")
+
+    def handle(self, *, host: str, port: int, fd: int | None, **options: Any) -> None:
+        listener = listen(host, port) if fd is None else socket.socket(fileno=fd)
+        # No access log: a search in a URL can be personal text.
+        config = uvicorn.Config(
+            "config.asgi:application",
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        uvicorn.Server(config).run(sockets=[listener])

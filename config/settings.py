@@ -1,0 +1,223 @@
+"""Settings come from the environment; docs/operations.md lists them. Importing this touches no file."""
+
+from pathlib import Path
+from typing import Any
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.functional import lazy
+from django.utils.module_loading import import_string
+from platformdirs import user_data_path
+from psycopg.conninfo import make_conninfo
+
+from config import embedded
+from ledger import __version__, limits
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+MODLEDGER_HOME = str(Path(env.str("MODLEDGER_HOME", "") or user_data_path("modledger")).expanduser().resolve())
+MODLEDGER_LEASE_SECONDS = env.int("MODLEDGER_LEASE_SECONDS", 20)
+# Lets one person approve their own request and decide an appeal against their own decision.
+MODLEDGER_TEAM_OF_ONE = env.bool("MODLEDGER_TEAM_OF_ONE", False)
+
+DEBUG = env.bool("MODLEDGER_DEBUG", False)
+# Read on first use, because a first start has yet to make it.
+SECRET_KEY = lazy(lambda: import_string("ledger.keys.keyring.web_secret")(), str)()
+ALLOWED_HOSTS = env.list("MODLEDGER_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+
+INSTALLED_APPS = [
+    "unfold.apps.BasicAppConfig",
+    "config.apps.AdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.humanize",
+    "rest_framework",
+    "django_filters",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "config.apps.ProcessesConfig",
+    "ledger",
+    "ledger.jobs",
+    "ledger.identity",
+    "ledger.delivery",
+    "ledger.live",
+    "ledger.notifications",
+    "ledger.catalog",
+    "ledger.forks",
+    "ledger.bundles",
+    "ledger.archive",
+    "ledger.backup",
+    "moderation.content",
+    "moderation.content.search",
+    "moderation.content.mentions",
+    "moderation",
+    "attachments",
+    "privacy",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "ledger.middleware.Outages",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "config.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+_database: dict[str, Any]
+if _url := env.str("DATABASE_URL", ""):
+    if not _url.startswith(("postgres://", "postgresql://")):
+        raise ImproperlyConfigured(
+            "DATABASE_URL must start with postgresql://. ModLedger needs PostgreSQL 15 or later."
+        )
+    _database = env.db_url_config(_url)
+else:
+    _socket = str(embedded.socket_folder(Path(MODLEDGER_HOME)))
+    _database = {"ENGINE": "config.postgres", "HOME": MODLEDGER_HOME, "HOST": _socket, "PORT": 5432}
+    _database |= {"NAME": embedded.DATABASE, "USER": embedded.USER}
+    _url = make_conninfo(host=_socket, port=5432, dbname=embedded.DATABASE, user=embedded.USER)
+# The same database as a libpq connection string.
+MODLEDGER_DATABASE_DSN = _url
+_database["CONN_MAX_AGE"] = None
+_database["OPTIONS"] = {
+    "connect_timeout": 5,
+    "options": "-c lock_timeout=5s -c jit=off",
+    # Only queries that `ledger.db` marks as hot are prepared.
+    "prepare_threshold": 2**30,
+    **_database.get("OPTIONS", {}),
+}
+DATABASES = {"default": _database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "pgmq://database"
+if CELERY_BROKER_URL == "pgmq://database":
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "conn_string": MODLEDGER_DATABASE_DSN,
+        "init_extension": False,
+        "pool_size": 4,
+        "pool_timeout": 3,
+        "wait_time_seconds": 1,
+        "poll_interval_ms": 25,
+        "polling_interval": 0.01,
+        "visibility_timeout": 60,
+    }
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+
+AUTH_USER_MODEL = "identity.Staff"
+AUTHENTICATION_BACKENDS = ["ledger.identity.backends.StaffBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+# A state table takes no unique constraint; `create_staff` keeps names unique.
+SILENCED_SYSTEM_CHECKS = ["auth.W004"]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+# Messages may quote members' text, which the database's session rows must not keep.
+MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BATCH_BYTES
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+FORMAT_MODULE_PATH = "config.formats"
+
+_files = {"location": f"{MODLEDGER_HOME}/files", "file_permissions_mode": 0o600, "directory_permissions_mode": 0o700}
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": _files},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+STATIC_URL = "/static/"
+# Served from the installed packages, so there is no collectstatic step.
+WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "ledger.api.authentication.BearerToken",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["ledger.api.codecs.ExactJSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["ledger.api.codecs.ExactJSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "ledger.api.codecs.FirstRenderer",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "ledger.api.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "ledger.api.openapi.Schema",
+    "EXCEPTION_HANDLER": "ledger.api.problems.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "ModLedger",
+    "DESCRIPTION": "The system of record for running an online community.",
+    "VERSION": __version__,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "COMPONENT_SPLIT_REQUEST": True,
+}
+
+UNFOLD = {
+    "SITE_TITLE": "ModLedger",
+    "SITE_HEADER": "ModLedger",
+    "SITE_SYMBOL": "verified",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/ledger/icon.svg"}],
+    "STYLES": ["/static/ledger/ledger.css"],
+    "ENVIRONMENT": "ledger.admin.site.environment_label",
+    "SIDEBAR": {"navigation": "ledger.admin.navigation.sidebar"},
+    "COLORS": {
+        "primary": {
+            "50": "oklch(98.4% .014 180.72)",
+            "100": "oklch(95.3% .051 180.8)",
+            "200": "oklch(91% .096 180.43)",
+            "300": "oklch(85.5% .138 181.07)",
+            "400": "oklch(77.7% .152 181.91)",
+            "500": "oklch(70.4% .14 182.5)",
+            "600": "oklch(53% .1 186)",
+            "700": "oklch(47% .088 187)",
+            "800": "oklch(42% .075 188)",
+            "900": "oklch(37% .06 188.4)",
+            "950": "oklch(27.7% .046 192.5)",
+        }
+    },
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "plain": {"()": "config.logs.WithoutValues", "format": "{asctime} {levelname} {name}: {message}", "style": "{"}
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

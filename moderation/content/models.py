@@ -1,0 +1,88 @@
+from collections.abc import Iterable
+
+from django.db import models
+from django.utils.text import Truncator
+
+from ledger import access, locks
+from ledger.aggregates import Aggregate, Fact
+from moderation.content import events
+
+READERS = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
+
+
+class Thread(Aggregate):
+    aggregate_type = events.THREAD
+    readers = READERS
+    personal_fields = ("title",)
+
+    title = models.TextField(null=True)
+    author_user_id = models.TextField("author", null=True)
+    category_id = models.TextField("category", null=True)
+    deleted = models.BooleanField(default=False)
+    hidden = models.BooleanField(default=False)
+    locked = models.BooleanField(default=False)
+
+    class Meta(Aggregate.Meta):
+        indexes = [
+            models.Index(fields=["-created_at", "-id"], name="content_thread_newest"),
+            models.Index(fields=["author_user_id", "created_at"], name="content_thread_author"),
+        ]
+
+    def __str__(self) -> str:
+        return Truncator(self.title).chars(120) if self.title else super().__str__()
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.ThreadCreated() as created:
+                self.title, self.author_user_id, self.category_id = (
+                    created.title,
+                    created.author_user_id,
+                    created.category_id,
+                )
+            case events.ThreadUpdated(title=title):
+                self.title = title
+            case events.ThreadMoved(category_id=category_id):
+                self.category_id = category_id
+            case events.ThreadDeleted():
+                self.deleted = True
+            case events.ThreadUndeleted():
+                self.deleted = False
+
+    def guards(self) -> Iterable[locks.Guard]:
+        return [locks.thread(self.id)]
+
+
+class Post(Aggregate):
+    aggregate_type = events.POST
+    readers = READERS
+    personal_fields = ("body",)
+
+    body = models.TextField(null=True)
+    thread_id = models.TextField("thread")
+    author_user_id = models.TextField("author", null=True)
+    deleted = models.BooleanField(default=False)
+    hidden = models.BooleanField(default=False)
+
+    class Meta(Aggregate.Meta):
+        indexes = [
+            models.Index(fields=["-created_at", "-id"], name="content_post_newest"),
+            models.Index(fields=["thread_id", "created_at"], name="content_post_thread"),
+            models.Index(fields=["author_user_id", "created_at"], name="content_post_author"),
+        ]
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.PostUpdated(body=body):
+                self.body = body
+            case events.PostCreated() as created:
+                self.body, self.thread_id, self.author_user_id = created.body, created.thread_id, created.author_user_id
+            case events.PostDeleted():
+                self.deleted = True
+            case events.PostUndeleted():
+                self.deleted = False
+
+    def guards(self) -> Iterable[locks.Guard]:
+        return [locks.thread(self.thread_id)]
+
+    def parent(self) -> tuple[str, str]:
+        return events.THREAD, self.thread_id

@@ -1,0 +1,40 @@
+import shutil
+
+from django.db import connection, transaction
+
+from ledger import conf, installation
+
+KEPT = ("django_migrations", "django_content_type", "auth_permission")
+
+
+def sql(query, params=None):
+    with connection.cursor() as cursor:
+        cursor.execute(query, params)
+        return cursor.fetchall() if cursor.description else None
+
+
+def tamper(query, params=None):
+    """Run SQL as a database superuser could, with the triggers off."""
+    with transaction.atomic():
+        sql("SET LOCAL session_replication_role = replica")
+        return sql(query, params)
+
+
+def start_afresh(*, compact=False):
+    """Empty the database and the data folder, and make new keys. `compact` also gives the space back."""
+    connection.close_if_unusable_or_obsolete()
+    tables = sql(
+        "SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables"
+        " WHERE (schemaname = 'public' AND tablename <> ALL(%s)) OR (schemaname = 'pgmq' AND tablename LIKE 'q\\_%%')",
+        [list(KEPT)],
+    )
+    names = [name for (name,) in tables]
+    tamper(f"TRUNCATE {', '.join(names)}" if compact else ";".join(f"DELETE FROM {name}" for name in names))
+    for path in conf.home().iterdir():
+        if path.name != "postgres":
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    installation.set_up()
+
+
+def count_events(event_type="%"):
+    return sql("SELECT count(*) FROM ledger_events WHERE event_type LIKE %s", [event_type])[0][0]

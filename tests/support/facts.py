@@ -1,0 +1,51 @@
+"""Short ways to make platform facts, and to reach the real community's history."""
+
+from pathlib import Path
+
+import pytest
+
+from ledger.importing import Tally, import_lines
+from ledger.log import relay
+from ledger.recorder import NewEvent
+
+SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+
+
+def shared_data(name):
+    if not (SHARED_DATA / name).exists():
+        pytest.skip(f"../shared/data/{name} is not beside this checkout")
+    return SHARED_DATA / name
+
+
+def import_bicycles():
+    tally = Tally()
+    with shared_data("bicycles-meta/events.jsonl").open("rb") as file:
+        import_lines(file, tally)
+    relay.seal()
+    return tally
+
+
+def fact(event_type, aggregate_id, payload=None, **envelope):
+    return NewEvent(event_type, event_type.partition(".")[0], aggregate_id, payload or {}, **envelope)
+
+
+def member(member_id="u1", username=None, **envelope):
+    return fact("user.registered", member_id, {"username": username or f"name-of-{member_id}"}, **envelope)
+
+
+def thread(thread_id="t1", title="A title", author="u1", **envelope):
+    payload = {"author_user_id": author, "category_id": "general", "title": title}
+    return fact("thread.created", thread_id, payload, **({"actor_id": author} | envelope))
+
+
+def post(post_id="p1", body="A body", author="u1", thread_id="t1", **envelope):
+    payload = {"thread_id": thread_id, "author_user_id": author, "body": body}
+    return fact("post.created", post_id, payload, **({"actor_id": author} | envelope))
+
+
+def edit(post_id="p1", body="An edited body", **envelope):
+    return fact("post.updated", post_id, {"body": body}, **envelope)
+
+
+def order(order_id="o1", payload=None, **envelope):
+    return fact("order.placed", order_id, payload, **envelope)
