@@ -5,13 +5,18 @@ from typing import Annotated
 
 from msgspec import UNSET, UnsetType
 
-from ledger.payloads import Id, Payload, Personal
+from ledger import access, registry
+from ledger.payloads import Id, OptionalId, Payload, Personal
 from ledger.registry import event
 
 USER = "user"
 STAFF = "identity.staff"
 BINDING = "identity.binding"
 TOKEN = "identity.token"  # noqa: S105
+
+READ_SECURITY = access.permission("identity.view_security", "Read logins and rate-limit blocks", reads_only=True)
+# Each block has an id of its own, so that none waits for another.
+BLOCK = registry.aggregate("identity.block", read_permission=READ_SECURITY)
 
 
 @event("user.registered", on=USER, says="registered", first=True, platform=True)
@@ -57,3 +62,14 @@ class TokenCreated(Payload):
 @event("identity.token_revoked", on=TOKEN, says="revoked the token")
 class TokenRevoked(Payload):
     """An API token stopped working."""
+
+
+@event("rate_limit.blocked", on=BLOCK, says="ran into a rate limit", first=True)
+class RateLimitBlocked(Payload):
+    """A limit was passed. It is recorded once for each window, however many attempts follow."""
+
+    scope: Id
+    limit: int
+    seconds: int
+    # The member or staff account concerned, where there is one.
+    about_id: OptionalId = None

@@ -156,5 +156,13 @@ class TokenSecret(models.Model):
     token_id = models.TextField()
 
 
+class RateWindow(models.Model):
+    """The attempts of one subject, which is known only by a keyed hash."""
+
+    key = models.BinaryField(primary_key=True)
+    hits = models.IntegerField()
+    ends_at = models.DateTimeField()
+
+
 def permissions_of(role: str) -> set[str]:
     return access.held_by_role.get(role, set())

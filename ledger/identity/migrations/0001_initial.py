@@ -24,6 +24,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="RateWindow",
+            fields=[
+                ("key", models.BinaryField(primary_key=True, serialize=False)),
+                ("hits", models.IntegerField()),
+                ("ends_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="RoleBinding",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),

@@ -1,0 +1,51 @@
+"""Limits on how often something may happen, counted in the database so that every process agrees."""
+
+from math import ceil
+
+from django.db import transaction
+from django.utils.crypto import salted_hmac
+
+from ledger import db
+from ledger.errors import RateLimited
+from ledger.identity import events
+from ledger.ids import new_id
+from ledger.recorder import WorkflowEvent, record
+
+SQL = db.queries(__file__, "rate_limits")
+
+
+def hit(scope: str, subject: str, *, limit: int, seconds: int, about: str | None = None) -> None:
+    """Count one attempt, and raise `RateLimited` past `limit` in the window that the first attempt opened.
+
+    The count outlives the caller's rollback; that costs a connection, so call this before a transaction.
+    The subject is never stored. `about` is the id of a member or staff account for the block's record to name.
+    """
+    with db.separate_connection(), transaction.atomic():
+        ((hits, remaining),) = db.rows(SQL["hit"], {"key": _key(scope, subject), "seconds": seconds, "limit": limit})
+        if hits == limit + 1:
+            record(WorkflowEvent(new_id(), events.RateLimitBlocked(scope, limit, seconds, about)))
+    if hits > limit:
+        wait = max(1, ceil(remaining))
+        raise RateLimited(f"Too many attempts. Try again in {_in_words(wait)}.", retry_after=wait)
+
+
+def give_back(scope: str, subject: str, *, limit: int) -> None:
+    """Uncount an attempt that turned out well. A window that has blocked stays closed."""
+    db.rows(SQL["give_back"], [_key(scope, subject), limit])
+
+
+def clear(scope: str, subject: str) -> None:
+    db.rows(SQL["clear"], [_key(scope, subject)])
+
+
+def drop_ended_windows() -> None:
+    db.rows(SQL["drop_ended"])
+
+
+def _key(scope: str, subject: str) -> bytes:
+    return salted_hmac(f"rate limit {scope}", subject.encode(errors="surrogatepass"), algorithm="sha256").digest()
+
+
+def _in_words(seconds: int) -> str:
+    count, unit = (seconds, "second") if seconds < 120 else (ceil(seconds / 60), "minute")
+    return f"{count} {unit}{'' if count == 1 else 's'}"
