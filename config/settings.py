@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 from platformdirs import user_data_path
 from psycopg.conninfo import make_conninfo
 
-from config import embedded
+from config import embedded, storage
 from ledger import __version__, limits
 
 django_stubs_ext.monkeypatch()
@@ -149,9 +149,11 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 FORMAT_MODULE_PATH = "config.formats"
 
-_files = {"location": f"{MODLEDGER_HOME}/files", "file_permissions_mode": 0o600, "directory_permissions_mode": 0o700}
+_bucket = env.str("MODLEDGER_STORAGE_URL", "")
 STORAGES = {
-    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": _files},
+    "default": storage.in_bucket(_bucket, endpoint=env.str("MODLEDGER_STORAGE_ENDPOINT", ""))
+    if _bucket
+    else storage.in_folder(f"{MODLEDGER_HOME}/files"),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 

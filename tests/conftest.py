@@ -12,7 +12,7 @@ from tests.support.accounts import Api, staff_with
 from tests.support.database import start_afresh
 from tests.support.processes import Processes
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.s3"]
 
 hypothesis_settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
