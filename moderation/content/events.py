@@ -68,3 +68,42 @@ class PostDeleted(Payload):
 @event("post.undeleted", on=POST, says="undeleted the post", platform=True)
 class PostUndeleted(Payload):
     """A post's deletion was undone."""
+
+
+class Moderated(Payload):
+    """What an action, or its reversal, did to a thread or a post. The reason is left out if the author was erased."""
+
+    moderation_action_id: Id
+    target_type: Id
+    target_id: Id
+    reason: AuthorsText = None
+
+
+@event("thread.hidden", on=THREAD, says="hid the thread")
+class ThreadHidden(Moderated):
+    """A moderator hid a thread."""
+
+
+@event("thread.restored", on=THREAD, says="restored the thread")
+class ThreadRestored(Moderated):
+    """A thread is no longer hidden."""
+
+
+@event("thread.locked", on=THREAD, says="locked the thread")
+class ThreadLocked(Moderated):
+    """A moderator closed a thread to new posts."""
+
+
+@event("thread.unlocked", on=THREAD, says="unlocked the thread")
+class ThreadUnlocked(Moderated):
+    """A thread takes new posts again."""
+
+
+@event("post.hidden", on=POST, says="hid the post")
+class PostHidden(Moderated):
+    """A moderator hid a post."""
+
+
+@event("post.restored", on=POST, says="restored the post")
+class PostRestored(Moderated):
+    """A post is no longer hidden."""

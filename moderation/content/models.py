@@ -1,5 +1,7 @@
 from collections.abc import Iterable
+from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils.text import Truncator
 
@@ -21,6 +23,8 @@ class Thread(Aggregate):
     deleted = models.BooleanField(default=False)
     hidden = models.BooleanField(default=False)
     locked = models.BooleanField(default=False)
+    # When it was locked, unlocked, locked again and so on, so that a gate can judge a post at its own time.
+    lock_changes = ArrayField(models.DateTimeField(), default=list)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -47,6 +51,17 @@ class Thread(Aggregate):
                 self.deleted = True
             case events.ThreadUndeleted():
                 self.deleted = False
+            case events.ThreadHidden():
+                self.hidden = True
+            case events.ThreadRestored():
+                self.hidden = False
+            case events.ThreadLocked() if not self.locked:
+                self.locked, self.lock_changes = True, [*self.lock_changes, event.occurred_at]
+            case events.ThreadUnlocked() if self.locked:
+                self.locked, self.lock_changes = False, [*self.lock_changes, event.occurred_at]
+
+    def state(self) -> dict[str, Any]:
+        return {name: value for name, value in super().state().items() if name != "lock_changes"}
 
     def guards(self) -> Iterable[locks.Guard]:
         return [locks.thread(self.id)]
@@ -80,6 +95,10 @@ class Post(Aggregate):
                 self.deleted = True
             case events.PostUndeleted():
                 self.deleted = False
+            case events.PostHidden():
+                self.hidden = True
+            case events.PostRestored():
+                self.hidden = False
 
     def guards(self) -> Iterable[locks.Guard]:
         return [locks.thread(self.thread_id)]

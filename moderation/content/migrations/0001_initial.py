@@ -1,3 +1,4 @@
+import django.contrib.postgres.fields
 from django.db import migrations, models
 
 
@@ -43,6 +44,12 @@ class Migration(migrations.Migration):
                 ("deleted", models.BooleanField(default=False)),
                 ("hidden", models.BooleanField(default=False)),
                 ("locked", models.BooleanField(default=False)),
+                (
+                    "lock_changes",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.DateTimeField(), default=list, size=None
+                    ),
+                ),
             ],
             options={
                 "abstract": False,

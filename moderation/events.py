@@ -1,0 +1,296 @@
+"""Reports, cases, actions, suspensions and appeals.
+
+A reason is the member's whom it concerns. It is left out where that member was erased, so that the step can be taken.
+"""
+
+from datetime import datetime
+from typing import Annotated
+
+from ledger.payloads import Id, OptionalId, Payload, Personal
+from ledger.registry import event
+
+REPORT = "report"
+CASE = "moderation.case"
+NOTE = "moderation.note"
+REPORTER = "moderation.reporter"
+RULE = "moderation.rule"
+ACTION = "moderation_action"
+BATCH = "moderation.batch"
+SUSPENSION = "suspension"
+APPEAL = "appeal"
+
+ReportersText = Annotated[str | None, Personal("reporter_id")]
+AppellantsText = Annotated[str | None, Personal("appellant_id")]
+AboutMember = Annotated[str | None, Personal("user_id")]
+OwnText = Annotated[str | None, Personal()]
+
+
+class ReportStep(Payload):
+    report_id: Id
+    target_type: Id
+    target_id: Id
+    # None for a muted reporter's report.
+    case_id: OptionalId
+
+
+@event("report.created", on=REPORT, says="filed the report", first=True)
+class ReportCreated(ReportStep):
+    """A member reported a post, thread, member or attachment."""
+
+    reporter_id: Id
+    target_version: int
+    reason: ReportersText
+    details: ReportersText = None
+    # Who already holds the case that it joins.
+    assigned_moderator_user_id: OptionalId = None
+
+
+@event("report.duplicate_blocked", on=REPORT, says="reported the same thing again")
+class ReportDuplicateBlocked(ReportStep):
+    """The reporter already had an open report on the target."""
+
+    existing_report_id: Id
+
+
+@event("report.assigned", on=REPORT, says="assigned the report")
+class ReportAssigned(ReportStep):
+    """A moderator got the report's case. Each of its reports has this event, and `leads` is true on one of them."""
+
+    assigned_moderator_user_id: Id
+    leads: bool = True
+
+
+@event("report.escalated", on=REPORT, says="escalated the report")
+class ReportEscalated(ReportStep):
+    """The report's case needs a second opinion. Each of its reports has this event, and `leads` is true on one."""
+
+    assigned_moderator_user_id: OptionalId
+    leads: bool = True
+
+
+@event("report.released", on=REPORT, says="released the report")
+class ReportReleased(ReportStep):
+    """The moderator named gave the report's case back to the queue."""
+
+    assigned_moderator_user_id: Id
+
+
+@event("report.resolved", on=REPORT, says="resolved the report")
+class ReportResolved(ReportStep):
+    """The report was upheld or dismissed."""
+
+    resolution: Id
+    resolved_at: datetime
+
+
+@event("report.reopened", on=REPORT, says="reopened the report")
+class ReportReopened(ReportStep):
+    """The report's dismissal was overturned, and it joined an open case."""
+
+    appeal_id: Id
+    assigned_moderator_user_id: OptionalId = None
+
+
+@event("moderation.case_opened", on=CASE, says="opened the case", first=True)
+class CaseOpened(Payload):
+    """A target with no open case was reported."""
+
+    target_type: Id
+    target_id: Id
+    target_version: int
+    # The member reported, or the content's author.
+    user_id: OptionalId
+
+
+@event("moderation.case_joined", on=CASE, says="added a report")
+class CaseJoined(Payload):
+    """A report joined the case, and raised its priority by some points."""
+
+    report_id: Id
+    points: int
+
+
+@event("moderation.case_assigned", on=CASE, says="assigned the case")
+class CaseAssigned(Payload):
+    """A moderator got the case, from the queue or by a takeover."""
+
+    assigned_moderator_user_id: Id
+    taken_from: OptionalId = None
+
+
+@event("moderation.case_released", on=CASE, says="released the case")
+class CaseReleased(Payload):
+    """The case went back to the queue."""
+
+
+@event("moderation.case_escalated", on=CASE, says="escalated the case")
+class CaseEscalated(Payload):
+    """The case needs a second opinion, from one moderator or from any."""
+
+    assigned_moderator_user_id: OptionalId
+
+
+@event("moderation.case_resolved", on=CASE, says="decided the case")
+class CaseResolved(Payload):
+    """One decision closed all of the case's reports."""
+
+    resolution: Id
+    decision_ids: list[str]
+
+
+@event("moderation.note_added", on=NOTE, says="wrote a note", first=True)
+class NoteAdded(Payload):
+    """A moderator wrote an internal note on a case."""
+
+    case_id: Id
+    user_id: OptionalId
+    text: AboutMember
+
+
+@event("moderation.reporter_muted", on=REPORTER, says="muted the reporter", first=None)
+class ReporterMuted(Payload):
+    """The member's reports are kept from now on, but open no case."""
+
+    user_id: Id
+    reason: AboutMember = None
+
+
+@event("moderation.reporter_unmuted", on=REPORTER, says="unmuted the reporter")
+class ReporterUnmuted(Payload):
+    """The member's new reports open cases again."""
+
+    user_id: Id
+
+
+@event("moderation.rule_saved", on=RULE, says="wrote the rule", first=None)
+class RuleSaved(Payload):
+    """A rule was added, reworded or brought back."""
+
+    title: OwnText
+    text: OwnText
+    ground: Id
+    reference: OwnText = None
+
+
+@event("moderation.rule_retired", on=RULE, says="retired the rule")
+class RuleRetired(Payload):
+    """New decisions can no longer cite the rule."""
+
+
+class Decided(Payload, kw_only=True):
+    rule: Id
+    rule_version: int
+    automated: bool = False
+    case_id: OptionalId = None
+    reason: AboutMember = None
+
+
+@event("moderation_action.taken", on=ACTION, says="took the action", first=True)
+class ActionTaken(Decided):
+    """A moderator hid, restored, locked, unlocked or warned. The effect is the next event."""
+
+    moderation_action_id: Id
+    action: Id
+    target_type: Id
+    target_id: Id
+    target_version: int
+    user_id: OptionalId
+    batch_id: OptionalId = None
+
+
+@event("user.warned", on=ACTION, says="warned the member")
+class UserWarned(Payload):
+    """A member was warned."""
+
+    moderation_action_id: Id
+    target_type: Id
+    target_id: Id
+    user_id: Id
+    reason: AboutMember = None
+
+
+@event("moderation_action.reversed", on=ACTION, says="reversed the action")
+class ActionReversed(Payload):
+    """An action no longer stands. If that changes its target, the next event says so."""
+
+    moderation_action_id: Id
+    target_type: Id
+    target_id: Id
+    user_id: OptionalId
+    reason: AboutMember = None
+    appeal_id: OptionalId = None
+
+
+@event("moderation.batch_applied", on=BATCH, says="applied the bulk action", first=True)
+class BatchApplied(Payload):
+    """One action was taken on many targets. Each has its own `moderation_action.taken`."""
+
+    action: Id
+    target_type: Id
+    applied: int
+    # Why each of the other targets was passed over, by its id.
+    skipped: dict[str, str]
+
+
+@event("moderation.batch_reversed", on=BATCH, says="reversed the bulk action")
+class BatchReversed(Payload):
+    """All of a bulk action's standing actions were reversed."""
+
+
+@event("user.suspended", on=SUSPENSION, says="suspended the member", first=True)
+class UserSuspended(Decided):
+    """A member may not post until `valid_to`, or indefinitely if that is null."""
+
+    suspension_id: Id
+    user_id: Id
+    valid_from: datetime
+    valid_to: datetime | None
+
+
+class SuspensionEnded(Payload):
+    suspension_id: Id
+    user_id: Id
+    valid_from: datetime
+    valid_to: datetime | None
+    reason: AboutMember = None
+
+
+@event("user.suspension_revoked", on=SUSPENSION, says="revoked the suspension")
+class SuspensionRevoked(SuspensionEnded):
+    """A suspension was lifted. The member may have others."""
+
+    appeal_id: OptionalId = None
+
+
+@event("user.suspension_expired", on=SUSPENSION, says="recorded the suspension's end")
+class SuspensionExpired(SuspensionEnded):
+    """A timed suspension ran out. It stopped counting at `valid_to`, whenever this was recorded."""
+
+
+class AppealStep(Payload):
+    appeal_id: Id
+    decision_id: Id
+    # The aggregate type of the decision: moderation_action, suspension or report.
+    decision_type: Id
+    appellant_id: Id
+
+
+@event("appeal.filed", on=APPEAL, says="appealed", first=True)
+class AppealFiled(AppealStep):
+    """A member contested a decision."""
+
+    statement: AppellantsText
+
+
+@event("appeal.upheld", on=APPEAL, says="upheld the decision")
+class AppealUpheld(AppealStep):
+    """The decision stands."""
+
+    reason: AppellantsText = None
+
+
+@event("appeal.overturned", on=APPEAL, says="overturned the decision")
+class AppealOverturned(AppealStep):
+    """The decision was wrong. The events that undo it follow."""
+
+    reason: AppellantsText = None

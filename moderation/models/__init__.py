@@ -1,0 +1,16 @@
+from moderation.models.cases import Case, Note, Report, Reporter, Resolution
+from moderation.models.decisions import Action, Appeal, Batch, Decision, Rule, Suspension
+
+__all__ = [
+    "Action",
+    "Appeal",
+    "Batch",
+    "Case",
+    "Decision",
+    "Note",
+    "Report",
+    "Reporter",
+    "Resolution",
+    "Rule",
+    "Suspension",
+]

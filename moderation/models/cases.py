@@ -1,0 +1,191 @@
+"""What members report, and the cases that moderators work."""
+
+from datetime import datetime, timedelta
+
+from django.db import models
+from django.db.models import Q
+
+from ledger import access
+from ledger.aggregates import Aggregate, Fact
+from moderation import events
+
+UNDECIDED = Q(resolved_at=None)
+# A report that nobody will read again, and that still holds the reporter's words.
+SPENT = Q(status__in=["resolved", "muted"], reason__isnull=False)
+
+
+class Resolution(models.TextChoices):
+    UPHELD = "upheld"
+    DISMISSED = "dismissed"
+
+
+class Report(Aggregate):
+    aggregate_type = events.REPORT
+    readers = (access.PLATFORM, access.MODERATOR)
+    personal_fields = ("reason", "details")
+
+    class Status(models.TextChoices):
+        OPEN = "open"
+        ASSIGNED = "assigned"
+        RESOLVED = "resolved"
+        MUTED = "muted"
+
+    status = models.TextField(choices=Status)
+    target_type = models.TextField()
+    target_id = models.TextField("target")
+    target_version = models.IntegerField()
+    reporter_id = models.TextField("reporter")
+    reason = models.TextField(null=True)
+    details = models.TextField(null=True)
+    case_id = models.TextField("case", null=True)
+    assigned_moderator_user_id = models.TextField("assignee", null=True)
+    resolution = models.TextField(choices=Resolution, null=True)
+    resolved_at = models.DateTimeField("resolved", null=True)
+    decided_by = models.TextField(null=True)
+
+    class Meta(Aggregate.Meta):
+        indexes = [
+            models.Index(fields=["case_id", "id"], name="report_case"),
+            models.Index(fields=["reporter_id", "id"], name="report_reporter"),
+            models.Index(fields=["target_id", "id"], name="report_target"),
+            models.Index(fields=["status", "id"], name="report_status"),
+            models.Index(fields=["id"], condition=SPENT, name="report_spent"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Report on {self.target_type} {self.target_id}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.ReportCreated() as new:
+                self.target_type, self.target_id = new.target_type, new.target_id
+                self.target_version, self.case_id = new.target_version, new.case_id
+                self.reporter_id, self.reason, self.details = new.reporter_id, new.reason, new.details
+                self._held_by(new.assigned_moderator_user_id)
+            case events.ReportAssigned() | events.ReportEscalated():
+                self._held_by(event.data.assigned_moderator_user_id)
+            case events.ReportReleased():
+                self._held_by(None)
+            case events.ReportResolved(resolution=resolution, resolved_at=resolved_at):
+                self.status, self.resolution = self.Status.RESOLVED.value, resolution
+                self.resolved_at, self.decided_by = resolved_at, event.actor_id
+            case events.ReportReopened(case_id=case_id, assigned_moderator_user_id=moderator_id):
+                self.case_id = case_id
+                self.resolution = self.resolved_at = self.decided_by = None
+                self._held_by(moderator_id)
+
+    def parent(self) -> tuple[str, str]:
+        return self.target_type, self.target_id
+
+    def _held_by(self, moderator_id: str | None) -> None:
+        self.assigned_moderator_user_id = moderator_id
+        waiting = self.Status.OPEN if self.case_id else self.Status.MUTED
+        self.status = (self.Status.ASSIGNED if moderator_id else waiting).value
+
+
+class Case(Aggregate):
+    """All the open reports on one target. It refers to the content by version, and never copies it."""
+
+    aggregate_type = events.CASE
+    readers = (access.MODERATOR,)
+
+    class Status(models.TextChoices):
+        OPEN = "open"
+        ASSIGNED = "assigned"
+        RESOLVED = "resolved"
+
+    status = models.TextField(choices=Status)
+    target_type = models.TextField()
+    target_id = models.TextField("target")
+    target_version = models.IntegerField("version reported")
+    user_id = models.TextField("member", null=True)
+    report_count = models.IntegerField("reports", default=0)
+    # The opening, less an hour for each point that reports brought. Every case gains a point an hour, so this
+    # orders the queue by priority at any time, and can be indexed.
+    queued_at = models.DateTimeField("ranks as if opened")
+    assigned_moderator_user_id = models.TextField("assignee", null=True)
+    escalated = models.BooleanField(default=False)
+    resolution = models.TextField(choices=Resolution, null=True)
+    resolved_at = models.DateTimeField("resolved", null=True)
+    decided_by = models.TextField(null=True)
+
+    class Meta(Aggregate.Meta):
+        indexes = [
+            models.Index(fields=["queued_at", "id"], condition=UNDECIDED, name="case_queue"),
+            models.Index(
+                fields=["assigned_moderator_user_id", "queued_at", "id"], condition=UNDECIDED, name="case_assignee"
+            ),
+            models.Index(fields=["queued_at", "id"], condition=UNDECIDED & Q(escalated=True), name="case_escalated"),
+            models.Index(fields=["resolved_at", "id"], condition=Q(resolved_at__isnull=False), name="case_decided"),
+            models.Index(fields=["target_id", "id"], name="case_target"),
+            models.Index(fields=["user_id", "id"], name="case_member"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Case on {self.target_type} {self.target_id}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.CaseOpened() as new:
+                self.target_type, self.target_id = new.target_type, new.target_id
+                self.target_version, self.user_id, self.queued_at = new.target_version, new.user_id, event.occurred_at
+                self._held_by(None)
+            case events.CaseJoined(points=points):
+                self.report_count += 1
+                self.queued_at -= timedelta(hours=points)
+            case events.CaseAssigned(assigned_moderator_user_id=moderator_id):
+                self._held_by(moderator_id)
+            case events.CaseReleased():
+                self._held_by(None)
+            case events.CaseEscalated(assigned_moderator_user_id=moderator_id):
+                self.escalated = True
+                self._held_by(moderator_id)
+            case events.CaseResolved(resolution=resolution):
+                self.status, self.resolution = self.Status.RESOLVED.value, resolution
+                self.resolved_at, self.decided_by = event.occurred_at, event.actor_id
+
+    def priority_at(self, moment: datetime) -> int:
+        return ((self.resolved_at or moment) - self.queued_at) // timedelta(hours=1)
+
+    def _held_by(self, moderator_id: str | None) -> None:
+        self.assigned_moderator_user_id = moderator_id
+        self.status = (self.Status.ASSIGNED if moderator_id else self.Status.OPEN).value
+
+
+class Note(Aggregate):
+    """For moderators only. The platform never reads one."""
+
+    aggregate_type = events.NOTE
+    readers = (access.MODERATOR,)
+    personal_fields = ("text",)
+
+    case_id = models.TextField("case")
+    user_id = models.TextField("about", null=True)
+    written_by = models.TextField(null=True)
+    text = models.TextField(null=True)
+
+    class Meta(Aggregate.Meta):
+        indexes = [models.Index(fields=["case_id", "id"], name="note_case")]
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.NoteAdded(case_id=case_id, user_id=user_id, text=text):
+                self.case_id, self.user_id, self.text, self.written_by = case_id, user_id, text, event.actor_id
+
+
+class Reporter(Aggregate):
+    """A member who is or was muted as a reporter. Its id is the member's."""
+
+    aggregate_type = events.REPORTER
+    readers = (access.MODERATOR,)
+    personal_fields = ("reason",)
+
+    muted = models.BooleanField(default=False)
+    reason = models.TextField(null=True)
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.ReporterMuted(reason=reason):
+                self.muted, self.reason = True, reason
+            case events.ReporterUnmuted():
+                self.muted, self.reason = False, None

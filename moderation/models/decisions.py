@@ -1,0 +1,224 @@
+"""What moderators decide, the rules that they cite, and members' appeals."""
+
+from datetime import datetime
+
+from django.db import models
+from django.db.models import Q
+
+from ledger import access
+from ledger.aggregates import Aggregate, Fact
+from moderation import events
+
+READERS = (access.PLATFORM, access.MODERATOR)
+NOT_ENDED = Q(revoked_at=None, expiry_recorded=False)
+
+
+class Rule(Aggregate):
+    """Its id is a short name that an operator chooses, such as `spam`."""
+
+    aggregate_type = events.RULE
+    readers = (*READERS, access.OPERATOR)
+    personal_fields = ("title", "text", "reference")
+
+    class Ground(models.TextChoices):
+        TERMS = "terms", "The community's terms"
+        LAW = "law", "The law"
+
+    title = models.TextField(null=True)
+    text = models.TextField(null=True)
+    ground = models.TextField(choices=Ground)
+    reference = models.TextField(null=True)
+    retired = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.title or self.id
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.RuleSaved(title=title, text=text, ground=ground, reference=reference):
+                self.title, self.text, self.ground, self.reference, self.retired = title, text, ground, reference, False
+            case events.RuleRetired():
+                self.retired = True
+
+
+class Decision(Aggregate):
+    """What an action and a suspension share, and a statement of reasons is made from."""
+
+    readers = READERS
+
+    user_id = models.TextField("member", null=True)
+    reason = models.TextField(null=True)
+    rule = models.TextField()
+    rule_version = models.IntegerField()
+    automated = models.BooleanField(default=False)
+    case_id = models.TextField("case", null=True)
+    decided_by = models.TextField(null=True)
+
+    class Meta(Aggregate.Meta):
+        abstract = True
+
+    def _decided(self, event: Fact) -> None:
+        new = event.data
+        self.user_id, self.reason, self.rule, self.rule_version = new.user_id, new.reason, new.rule, new.rule_version
+        self.automated, self.case_id, self.decided_by = new.automated, new.case_id, event.actor_id
+
+
+class Action(Decision):
+    aggregate_type = events.ACTION
+    personal_fields = ("reason", "reversal_reason")
+
+    class Kind(models.TextChoices):
+        HIDE = "hide"
+        RESTORE = "restore"
+        LOCK = "lock"
+        UNLOCK = "unlock"
+        WARN = "warn"
+
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        REVERSED = "reversed"
+
+    # The kinds that count against a member.
+    SANCTIONS = (Kind.HIDE, Kind.LOCK, Kind.WARN)
+
+    action = models.TextField(choices=Kind)
+    status = models.TextField(choices=Status)
+    target_type = models.TextField()
+    target_id = models.TextField("target")
+    target_version = models.IntegerField()
+    batch_id = models.TextField("bulk action", null=True)
+    reversed_at = models.DateTimeField("reversed", null=True)
+    reversal_reason = models.TextField(null=True)
+
+    class Meta(Decision.Meta):
+        indexes = [
+            models.Index(fields=["target_id", "id"], name="action_target"),
+            models.Index(fields=["user_id", "id"], name="action_member"),
+            models.Index(fields=["case_id"], condition=Q(case_id__isnull=False), name="action_case"),
+            models.Index(fields=["batch_id"], condition=Q(batch_id__isnull=False), name="action_batch"),
+        ]
+
+    def __str__(self) -> str:
+        if self.action == self.Kind.WARN:
+            return f"Warn member {self.user_id}"
+        return f"{self.action.capitalize()} {self.target_type} {self.target_id}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.ActionTaken() as new:
+                self._decided(event)
+                self.action, self.status, self.batch_id = new.action, self.Status.ACTIVE.value, new.batch_id
+                self.target_type, self.target_id = new.target_type, new.target_id
+                self.target_version = new.target_version
+            case events.ActionReversed(reason=reason):
+                self.status = self.Status.REVERSED.value
+                self.reversed_at, self.reversal_reason = event.occurred_at, reason
+
+
+class Batch(Aggregate):
+    aggregate_type = events.BATCH
+    readers = (access.MODERATOR,)
+
+    action = models.TextField(choices=Action.Kind)
+    status = models.TextField(choices=Action.Status)
+    target_type = models.TextField()
+    applied = models.IntegerField()
+    skipped = models.JSONField()
+    decided_by = models.TextField(null=True)
+
+    class Meta(Aggregate.Meta):
+        verbose_name = "bulk action"
+
+    def __str__(self) -> str:
+        return f"{self.action.capitalize()} {self.applied} {self.target_type}{'' if self.applied == 1 else 's'}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.BatchApplied(action=action, target_type=target_type, applied=applied, skipped=skipped):
+                self.action, self.target_type, self.applied, self.skipped = action, target_type, applied, skipped
+                self.status, self.decided_by = Action.Status.ACTIVE.value, event.actor_id
+            case events.BatchReversed():
+                self.status = Action.Status.REVERSED.value
+
+
+class Suspension(Decision):
+    aggregate_type = events.SUSPENSION
+    personal_fields = ("reason", "revocation_reason")
+
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        EXPIRED = "expired"
+        REVOKED = "revoked"
+
+    user_id = models.TextField("member")
+    valid_from = models.DateTimeField()
+    valid_to = models.DateTimeField(null=True)
+    expiry_recorded = models.BooleanField(default=False)
+    revoked_at = models.DateTimeField("revoked", null=True)
+    revocation_reason = models.TextField(null=True)
+
+    class Meta(Decision.Meta):
+        indexes = [
+            models.Index(fields=["user_id", "id"], name="suspension_member"),
+            models.Index(fields=["valid_to"], condition=NOT_ENDED, name="suspension_running"),
+            models.Index(fields=["case_id"], condition=Q(case_id__isnull=False), name="suspension_case"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Suspend member {self.user_id}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.UserSuspended(valid_from=valid_from, valid_to=valid_to):
+                self._decided(event)
+                self.valid_from, self.valid_to = valid_from, valid_to
+            case events.SuspensionRevoked(reason=reason):
+                self.revoked_at, self.revocation_reason = event.occurred_at, reason
+            case events.SuspensionExpired():
+                self.expiry_recorded = True
+
+    def status_at(self, moment: datetime) -> str:
+        if self.revoked_at and self.revoked_at <= moment:
+            return self.Status.REVOKED.value
+        return (self.Status.EXPIRED if self.valid_to and self.valid_to <= moment else self.Status.ACTIVE).value
+
+
+class Appeal(Aggregate):
+    aggregate_type = events.APPEAL
+    readers = READERS
+    personal_fields = ("statement", "reason")
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        UPHELD = "upheld"
+        OVERTURNED = "overturned"
+
+    status = models.TextField(choices=Status)
+    decision_type = models.TextField()
+    decision_id = models.TextField("decision")
+    appellant_id = models.TextField("appellant")
+    statement = models.TextField(null=True)
+    reason = models.TextField(null=True)
+    decided_by = models.TextField(null=True)
+    decided_at = models.DateTimeField("decided", null=True)
+
+    class Meta(Aggregate.Meta):
+        indexes = [
+            models.Index(fields=["status", "id"], name="appeal_status"),
+            models.Index(fields=["decision_id"], name="appeal_decision"),
+            models.Index(fields=["appellant_id", "id"], name="appeal_appellant"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Appeal by member {self.appellant_id}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.AppealFiled() as new:
+                self.decision_type, self.decision_id = new.decision_type, new.decision_id
+                self.appellant_id, self.statement = new.appellant_id, new.statement
+                self.status = self.Status.PENDING.value
+            case events.AppealUpheld(reason=reason) | events.AppealOverturned(reason=reason):
+                upheld = isinstance(event.data, events.AppealUpheld)
+                self.status = (self.Status.UPHELD if upheld else self.Status.OVERTURNED).value
+                self.reason, self.decided_by, self.decided_at = reason, event.actor_id, event.occurred_at
