@@ -21,6 +21,10 @@ MODLEDGER_HOME = str(Path(env.str("MODLEDGER_HOME", "") or user_data_path("modle
 MODLEDGER_LEASE_SECONDS = env.int("MODLEDGER_LEASE_SECONDS", 20)
 # Lets one person approve their own request and decide an appeal against their own decision.
 MODLEDGER_TEAM_OF_ONE = env.bool("MODLEDGER_TEAM_OF_ONE", False)
+# With the default, retries go on for more than a day.
+MODLEDGER_DELIVERY_ATTEMPTS = env.int("MODLEDGER_DELIVERY_ATTEMPTS", 36)
+MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = env.int("MODLEDGER_WEBHOOK_TIMEOUT_SECONDS", 10)
+MODLEDGER_WEBHOOK_NETWORKS = env.list("MODLEDGER_WEBHOOK_NETWORKS", default=[])
 
 DEBUG = env.bool("MODLEDGER_DEBUG", False)
 # Read on first use, because a first start has yet to make it.

@@ -1,0 +1,121 @@
+"""A subscriber's place in the log, held under a lease. A worker that lost the lease cannot move it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+from uuid import UUID, uuid4
+
+from django.conf import settings
+
+from ledger import db, limits
+from ledger.delivery import handlers, selection
+from ledger.delivery.selection import Selection
+
+SQL = db.queries(__file__, "cursor", lightly="set_config('synchronous_commit', 'off', true) IS NOT NULL")
+# How many positions one read looks through.
+WINDOW = 2000
+
+
+class Interrupted(Exception):
+    """The subscriber was paused, rewound or deleted, or its lease ran out."""
+
+
+class Entry(NamedTuple):
+    position: int
+    stream: bytes
+
+
+class Due(NamedTuple):
+    id: str
+    slow: bool
+    in_seconds: float
+
+
+@dataclass
+class Tally:
+    """What a turn did."""
+
+    in_a_row: int
+    delivered: int = 0
+    failures: int = 0
+    error: str = ""
+    # None until something was tried.
+    slow: bool | None = None
+    rest: float = 0.0
+
+
+@dataclass
+class Cursor:
+    id: str
+    lease: UUID
+    position: int
+    sending_until: int | None
+    careful_until: int
+    failures_in_a_row: int
+    webhook_types: list[str] | None
+    encrypted_url: str
+    encrypted_secret: str
+
+    @classmethod
+    def claim(cls, subscriber_id: str) -> Self | None:
+        lease = uuid4()
+        rows = db.rows(SQL["claim"], {"id": subscriber_id, "lease": lease, "seconds": _lease_seconds()}, hot=True)
+        return cls(subscriber_id, lease, *rows[0]) if rows else None
+
+    def move(self, position: int, *, sending_until: int | None = None) -> bool:
+        """Also renews the lease. Gives whether the subscriber is paused. After a rollback, reset `position`."""
+        changes = (position, sending_until, self.careful_until, _lease_seconds())
+        rows = db.rows(SQL["move"], (*changes, self.id, self.lease, self.position, db.in_transaction()), hot=True)
+        if not rows:
+            raise Interrupted
+        self.position = position
+        return rows[0][0]
+
+    def release(self, tally: Tally) -> None:
+        db.rows(SQL["release"], {"id": self.id, "lease": self.lease, **vars(tally)}, hot=True)
+
+    def ahead(self, wanted: Selection, limit: int) -> tuple[list[Entry], int]:
+        """The next wanted events whose aggregates are not held up, and the position that they take the cursor to."""
+        start = self.position
+        if wanted.end - start > WINDOW:
+            ((start,),) = db.rows(SQL["window_start"], {"kinds": wanted.kind_ids, "start": start})
+        end = min(start + WINDOW, wanted.end)
+        rows = db.rows(
+            SQL["window"], {"id": self.id, "kinds": wanted.kind_ids, "start": start, "end": end, "limit": limit + 1}
+        )
+        entries: list[Entry] = []
+        room = limits.READ_BYTES
+        for position, stream, size in rows:
+            if len(entries) == limit or room <= 0:
+                return entries, position
+            entries.append(Entry(position, stream))
+            room -= size
+        return entries, end
+
+
+def bound_transaction() -> None:
+    """A frozen worker must not keep its locks for longer than its lease."""
+    db.rows(SQL["bound_transaction"], [f"{_lease_seconds()}s"], hot=True)
+
+
+def enrol_handlers(now: int) -> None:
+    """Give a cursor to each handler that has none. `now` is the position where those that start "now" do."""
+    if known := list(handlers.registered.values()):
+        db.rows(SQL["enrol"], [now, [each.name for each in known], [each.start for each in known]], hot=True)
+
+
+def upcoming() -> list[Due]:
+    """The subscribers that have work, and when each may do it."""
+    kinds = selection.kinds()
+    found = []
+    for subscriber_id, webhook_types, position, slow, busy_for, retry_in in db.rows(SQL["standing"], hot=True):
+        if webhook_types is None and subscriber_id not in handlers.registered:
+            continue
+        work_in = 0 if selection.select(kinds, subscriber_id, webhook_types).end > position else retry_in
+        if work_in is not None:
+            found.append(Due(subscriber_id, slow, max(work_in, busy_for or 0, 0)))
+    return found
+
+
+def _lease_seconds() -> int:
+    # It must outlast a request, or a second worker would send the next event past it.
+    return max(settings.MODLEDGER_LEASE_SECONDS, settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS + 1)

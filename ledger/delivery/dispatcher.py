@@ -1,0 +1,81 @@
+"""Inside each Celery worker: gives the subscribers that have work their turns, on threads of their own.
+
+A turn never runs on Celery's pool, so no subscriber can keep jobs waiting. A subscriber has one thread at a time,
+and those that were slow last time have a separate pool, so they cannot crowd out the quick ones.
+"""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Thread
+from time import monotonic
+
+from django.db import connection
+
+from ledger import broker, db, heartbeats
+from ledger.delivery import cursor, turns
+from ledger.errors import Unavailable
+from ledger.log import tree
+
+HEARTBEAT = "delivery worker"
+QUICK_THREADS = 32
+SLOW_THREADS = 16
+# Hints make it look sooner, but nothing depends on them.
+LOOK_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self) -> None:
+        self._woken = Event()
+        self._running: set[str] = set()
+        self._quick = ThreadPoolExecutor(QUICK_THREADS, "delivery")
+        self._slow = ThreadPoolExecutor(SLOW_THREADS, "slow-delivery")
+        self._next_beat = 0.0
+
+    def start(self) -> None:
+        Thread(target=self._run, name="dispatcher", daemon=True).start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def _run(self) -> None:
+        while not broker.worker_is_stopping():
+            self._woken.clear()
+            wait: float = LOOK_SECONDS
+            try:
+                wait = self._dispatch()
+            except Exception as error:
+                _recover(error)
+            self._woken.wait(wait)
+
+    def _dispatch(self) -> float:
+        """Start the turns that are due, and give the seconds until the next look."""
+        if monotonic() >= self._next_beat:
+            heartbeats.beat(HEARTBEAT)
+            cursor.enrol_handlers(tree.size())
+            self._next_beat = monotonic() + heartbeats.INTERVAL_SECONDS
+        running = set(self._running)
+        idle = [due for due in cursor.upcoming() if due.id not in running]
+        for due in idle:
+            if not due.in_seconds:
+                self._running.add(due.id)
+                (self._slow if due.slow else self._quick).submit(self._take_turn, due.id)
+        return min([LOOK_SECONDS, *(due.in_seconds for due in idle if due.in_seconds)])
+
+    def _take_turn(self, subscriber_id: str) -> None:
+        worked = False
+        try:
+            worked = not broker.worker_is_stopping() and turns.take(subscriber_id, stopping=broker.worker_is_stopping)
+        except Exception as error:
+            _recover(error)
+        finally:
+            self._running.discard(subscriber_id)
+            if worked:
+                self.wake()
+
+
+def _recover(error: Exception) -> None:
+    if not isinstance(error, (Unavailable, *db.OUTAGES)):
+        logger.error("Delivery was interrupted", exc_info=error)
+    connection.close()

@@ -1,0 +1,82 @@
+"""Python subscribers. An app declares them in its `subscribers.py`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeVar
+
+from ledger import context, reading
+from ledger.envelope import StoredEvent
+from ledger.errors import Misconfigured
+
+F = TypeVar("F", bound=Callable[[Any], None])
+
+
+@dataclass(frozen=True)
+class Handler:
+    name: str
+    function: Callable[[Any], None]
+    event_types: tuple[str, ...]
+    # None for "now".
+    start: int | None
+    batch: bool
+    imported: bool
+    transactional: ClassVar[bool] = True
+
+    def send(self, stored: Sequence[StoredEvent]) -> None:
+        events = reading.opened([event for event in stored if self.imported or event.origin is None])
+        with context.acting(recorded_by=f"system:{self.name}", actor_id=None, correlation_id=None, causation_id=None):
+            if not self.batch:
+                for event in events:
+                    with caused_by(event):
+                        self.function(event)
+            elif events:
+                self.function(events)
+
+    def close(self) -> None:
+        """A handler keeps nothing open between turns."""
+
+
+registered: dict[str, Handler] = {}
+
+
+def subscriber(
+    name: str,
+    *,
+    event_types: Iterable[str],
+    start: Literal["now", "beginning"] | int = "now",
+    batch: bool = False,
+    imported: bool | None = None,
+) -> Callable[[F], F]:
+    """Call a function with each sealed `reading.Event` of these types, such as `post.*`, in order per aggregate.
+
+    It runs in the transaction that advances its cursor, so its database effects happen exactly once, and what it
+    records is caused by the event. If it raises, that aggregate's events wait for a retry and the others go on.
+
+    With `batch`, it takes a list of events in the order of their positions, and uses `caused_by` to record.
+    `start` counts only the first time that the name is seen. `imported` is whether it also gets events that have
+    an `origin`, which must start no workflow: by default only a read model does, which is a handler that starts
+    at "beginning".
+    """
+
+    def register(function: F) -> F:
+        if name in registered:
+            raise Misconfigured(f"The subscriber {name} is registered twice.")
+        if isinstance(event_types, str):
+            raise Misconfigured(f"The event_types of the subscriber {name} must be a list.")
+        if start not in ("now", "beginning") and not (isinstance(start, int) and start >= 0):
+            raise Misconfigured(f'The subscriber {name} must start at "now", "beginning" or a position.')
+        position = None if start == "now" else 0 if start == "beginning" else start
+        takes_imported = start == "beginning" if imported is None else imported
+        registered[name] = Handler(name, function, tuple(event_types), position, batch, takes_imported)
+        return function
+
+    return register
+
+
+def caused_by(event: reading.Event) -> AbstractContextManager[None]:
+    """What the block records has the event as its cause, and carries on its actor and correlation."""
+    cause = event.stored
+    return context.acting(
+        actor_id=cause.actor_id, correlation_id=cause.correlation_id or cause.event_id, causation_id=cause.event_id
+    )

@@ -1,0 +1,103 @@
+"""Where each subscriber stands. None of it is domain state, and none of it holds personal text."""
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+
+class Subscriber(models.Model):
+    """A cursor in the log: a Python handler's or a webhook's. An event that goes through leaves no other row."""
+
+    # A handler's name, or a webhook's UUID.
+    id = models.TextField(primary_key=True)
+    created_at = models.DateTimeField("created", db_default=Now())
+    paused = models.BooleanField(db_default=False)
+
+    # A webhook's scheme, host and port, and "" for a handler. The rest of a URL may be a credential.
+    destination = models.TextField(db_default="")
+    event_types = models.JSONField(null=True)
+    encrypted_url = models.TextField(db_default="")
+    encrypted_secret = models.TextField(db_default="")
+
+    # Every earlier event was delivered, is not wanted, or waits behind an open `Delivery`.
+    position = models.BigIntegerField()
+    # The events from `position` up to here are being sent. Found set by the next turn, it tells of a crash.
+    sending_until = models.BigIntegerField(null=True)
+    # Up to here a batch goes one event at a time, to find the one that kills workers.
+    careful_until = models.BigIntegerField(db_default=0)
+    lease = models.UUIDField(null=True)
+    # Until then it is leased, or rests because it asked to or keeps failing.
+    busy_until = models.DateTimeField(null=True)
+    slow = models.BooleanField(db_default=False)
+
+    delivered = models.BigIntegerField(db_default=0)
+    failures = models.BigIntegerField(db_default=0)
+    failures_in_a_row = models.IntegerField(db_default=0)
+    last_error = models.TextField(db_default="")
+    last_failed_at = models.DateTimeField(null=True)
+    last_delivered_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "ledger_subscribers"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.destination or self.id
+
+    @property
+    def is_webhook(self) -> bool:
+        return bool(self.destination)
+
+
+class Delivery(models.Model):
+    """An event that did not go through when the cursor passed it. Until it is finished, its aggregate waits."""
+
+    class Status(models.TextChoices):
+        # Next in line, now that the one before it is finished.
+        WAITING = "waiting"
+        RETRYING = "retrying"
+        DEAD = "dead"
+        DELIVERED = "delivered"
+        SKIPPED = "skipped"
+
+    id = models.UUIDField(primary_key=True)
+    subscriber = models.ForeignKey(Subscriber, models.CASCADE, db_index=False, related_name="deliveries")
+    position = models.BigIntegerField()
+    stream = models.BinaryField()
+    event_id = models.UUIDField()
+    event_type = models.TextField()
+    aggregate_type = models.TextField()
+    aggregate_id = models.TextField()
+    aggregate_version = models.IntegerField()
+    status = models.TextField(choices=Status)
+    attempts = models.IntegerField(db_default=0)
+    last_error = models.TextField(db_default="")
+    created_at = models.DateTimeField("created", db_default=Now())
+    # None once it is dead or finished.
+    due_at = models.DateTimeField(null=True)
+    # When it last became a dead letter. It stays set through a retry or a skip.
+    dead_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "ledger_deliveries"
+        verbose_name_plural = "deliveries"
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                fields=["subscriber", "stream"], condition=Q(finished_at=None), name="ledger_deliveries_open"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["subscriber", "status", "-id"], name="ledger_deliveries_status"),
+            models.Index(fields=["-id"], condition=Q(status="dead"), name="ledger_deliveries_dead"),
+            models.Index(
+                fields=["subscriber", "due_at"], condition=Q(due_at__isnull=False), name="ledger_deliveries_due"
+            ),
+            models.Index(
+                fields=["finished_at"], condition=Q(finished_at__isnull=False), name="ledger_deliveries_finished"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.event_type} at position {self.position}"

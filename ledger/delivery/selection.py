@@ -1,0 +1,51 @@
+"""Which events a subscriber wants, as the log's kinds, so that an index finds them."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
+
+from ledger import access, db, registry
+from ledger.delivery import handlers
+
+SQL = db.queries(__file__, "selection")
+WEBHOOK_VIEW = access.RoleView(access.PLATFORM)
+
+
+class Kind(NamedTuple):
+    id: int
+    aggregate_type: str
+    event_type: str
+    last_position: int
+
+
+class Selection(NamedTuple):
+    kind_ids: list[int]
+    # The position after the last wanted event.
+    end: int
+
+
+def kinds() -> list[Kind]:
+    return [Kind(*row) for row in db.rows(SQL["kinds"], hot=True)]
+
+
+def select(among: Sequence[Kind], subscriber_id: str, webhook_types: Sequence[str] | None) -> Selection:
+    """`webhook_types` is None for a handler, whose types are in the code."""
+    patterns = handlers.registered[subscriber_id].event_types if webhook_types is None else tuple(webhook_types)
+    wanted = [
+        kind
+        for kind in among
+        if matches(kind.event_type, patterns)
+        and (
+            webhook_types is None
+            or WEBHOOK_VIEW.has_perm(registry.read_permission(kind.aggregate_type, kind.event_type))
+        )
+    ]
+    return Selection([kind.id for kind in wanted], max((kind.last_position + 1 for kind in wanted), default=0))
+
+
+@lru_cache(maxsize=65536)
+def matches(event_type: str, patterns: tuple[str, ...]) -> bool:
+    """Only `*` is special, since the platform's own types may hold any character."""
+    return any(fnmatchcase(event_type, re.sub(r"[?[]", r"[\g<0>]", pattern)) for pattern in patterns)

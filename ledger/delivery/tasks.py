@@ -1,0 +1,53 @@
+"""How deliveries start: the relay hints that it sealed something, and the worker's dispatcher looks."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from celery import shared_task, signals
+from django.utils import timezone
+
+from ledger import broker, heartbeats
+from ledger.delivery import cursor
+from ledger.delivery.dispatcher import HEARTBEAT, Dispatcher
+from ledger.delivery.models import Delivery
+from ledger.envelope import StoredEvent
+from ledger.log import relay
+
+FINISHED_KEPT = timedelta(days=7)
+PRUNED_AT_ONCE = 5000
+
+_dispatcher = Dispatcher()
+
+
+@signals.worker_ready.connect
+def start_dispatcher(**kwargs: Any) -> None:
+    _dispatcher.start()
+
+
+@shared_task(name="ledger.deliver")
+def deliver() -> None:
+    _dispatcher.wake()
+
+
+@broker.every(seconds=600)
+@shared_task(name="ledger.prune_deliveries")
+def prune_deliveries() -> None:
+    old = Delivery.objects.filter(finished_at__lt=timezone.now() - FINISHED_KEPT)
+    while Delivery.objects.filter(id__in=old.values("id")[:PRUNED_AT_ONCE]).delete()[0]:
+        pass
+
+
+def hint() -> None:
+    """Say that there is work, once the transaction commits. With no worker, hints would only pile up."""
+    if not heartbeats.trouble(HEARTBEAT):
+        broker.hint(deliver)
+
+
+def _on_seal(events: Sequence[StoredEvent]) -> None:
+    # A handler's "now" is the first seal that knows of it, however much later a worker starts.
+    cursor.enrol_handlers(events[0].position or 0)
+    hint()
+
+
+relay.on_seal.append(_on_seal)

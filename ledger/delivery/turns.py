@@ -1,0 +1,215 @@
+"""One subscriber's turn: under its lease, retry what is due and send what is new, for a second or so."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from time import monotonic
+from typing import ClassVar, Protocol
+
+from django.db import connection, transaction
+
+from ledger import db, store
+from ledger.delivery import handlers, held, selection
+from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, bound_transaction
+from ledger.delivery.held import Held
+from ledger.delivery.retries import Refused
+from ledger.envelope import StoredEvent
+from ledger.errors import LedgerError, Unavailable
+
+TURN_SECONDS = 1
+SLOW_SECONDS = 2
+PAGE = 500
+RETRIES_AT_ONCE = 50
+# After this many failures in a row the subscriber counts as down. It then gets a few new events a second, so
+# that an outage does not turn the whole backlog into retries.
+DOWN_AFTER = 25
+PAGE_WHILE_DOWN = 10
+
+logger = logging.getLogger(__name__)
+
+
+class Target(Protocol):
+    # Whether `send` runs in the transaction that moves the cursor.
+    transactional: ClassVar[bool]
+
+    @property
+    def batch(self) -> bool: ...
+
+    def send(self, stored: Sequence[StoredEvent]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def take(subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False) -> bool:
+    """Take a turn. Gives False if the subscriber is paused, resting or in another worker's hands."""
+    if cursor := Cursor.claim(subscriber_id):
+        with closing(_target(cursor)) as target:
+            Turn(cursor, target, stopping).run()
+    return cursor is not None
+
+
+def _target(cursor: Cursor) -> Target:
+    return handlers.registered[cursor.id]
+
+
+class Turn:
+    def __init__(self, cursor: Cursor, target: Target, stopping: Callable[[], bool]) -> None:
+        self.cursor, self.target, self.stopping = cursor, target, stopping
+        self.tally = Tally(in_a_row=cursor.failures_in_a_row)
+        self.wanted = selection.select(selection.kinds(), cursor.id, cursor.webhook_types)
+        self.newly_held: set[bytes] = set()
+        self.loaded: dict[int | None, StoredEvent] = {}
+
+    def run(self) -> None:
+        with suppress(Interrupted):
+            self._answer_for_crash()
+            # Each half has its own time, so that retries and new events cannot starve each other.
+            self._retry_what_is_due(monotonic() + TURN_SECONDS)
+            self._send_what_is_new(monotonic() + TURN_SECONDS)
+        if self.tally.in_a_row >= DOWN_AFTER:
+            self.tally.rest = max(self.tally.rest, 1.0)
+        self.cursor.release(self.tally)
+
+    def _over(self, deadline: float) -> bool:
+        return bool(self.tally.rest) or monotonic() > deadline or self.stopping()
+
+    def _answer_for_crash(self) -> None:
+        if self.cursor.sending_until is not None:
+            self.cursor.careful_until = max(self.cursor.careful_until, self.cursor.sending_until)
+            self._hold(self.cursor.position, Refused(held.CRASHED))
+
+    def _retry_what_is_due(self, deadline: float) -> None:
+        while not self._over(deadline) and (due := held.due(self.cursor.id, RETRIES_AT_ONCE)):
+            for delivery in due:
+                if self._over(deadline):
+                    return
+                self._retry(delivery)
+
+    def _retry(self, delivery: Held) -> None:
+        def finish() -> None:
+            held.finish(
+                delivery,
+                subscriber_id=self.cursor.id,
+                kind_ids=self.wanted.kind_ids,
+                cursor_position=self.cursor.position,
+            )
+
+        with self._fenced(self.cursor.position) as paused:
+            if paused:
+                raise Interrupted
+            if delivery.status == held.Status.SKIPPED:
+                return finish()
+            if held.is_spent(delivery.attempts):
+                return held.failed(delivery.id, delivery.attempts, delivery.last_error)
+            held.count_attempt(delivery)
+        refusal = self._attempt([delivery.position], self.cursor.position, finish)
+        if refusal or not self.target.transactional:
+            with self._fenced(self.cursor.position):
+                if refusal:
+                    held.failed(delivery.id, delivery.attempts + 1, str(refusal), refusal.retry_after)
+                    self._count(refusal)
+                else:
+                    finish()
+
+    def _send_what_is_new(self, deadline: float) -> None:
+        while self.cursor.position < self.wanted.end and not self._over(deadline):
+            down = self.tally.in_a_row >= DOWN_AFTER
+            entries, reached = self.cursor.ahead(self.wanted, PAGE_WHILE_DOWN if down else PAGE)
+            self._load(entries)
+            whole = self.target.batch and self.cursor.position >= self.cursor.careful_until
+            # A stack, whose top is the earliest.
+            pending = [entries] if whole else [[entry] for entry in reversed(entries)]
+            while pending:
+                group = [entry for entry in pending.pop() if entry.stream not in self.newly_held]
+                if not group:
+                    continue
+                just_went_down = not down and self.tally.in_a_row >= DOWN_AFTER
+                if just_went_down or self._over(deadline):
+                    self.cursor.move(group[0].position)
+                    return
+                pending += self._send(group)
+            self.cursor.move(reached)
+            if self.tally.in_a_row >= DOWN_AFTER:
+                return
+
+    def _send(self, group: list[Entry]) -> list[list[Entry]]:
+        """Send new events. If a batch fails, gives its halves to try, the later one first."""
+        first, end = group[0].position, group[-1].position + 1
+        # This is also what stores a webhook's previous success.
+        if self.cursor.move(first, sending_until=end):
+            raise Interrupted
+        refusal = self._attempt([entry.position for entry in group], end)
+        if refusal and len(group) > 1:
+            return [group[len(group) // 2 :], group[: len(group) // 2]]
+        if refusal:
+            self._hold(first, refusal)
+            self.newly_held.add(group[0].stream)
+        return []
+
+    def _attempt(self, positions: list[int], then_at: int, finish: Callable[[], None] | None = None) -> Refused | None:
+        """Send, and give the reason if that failed. `then_at` and `finish` commit with a handler's effects."""
+        started = monotonic()
+        try:
+            if self.target.transactional:
+                with self._fenced(then_at):
+                    bound_transaction()
+                    self.target.send(self._events(positions))
+                    if finish:
+                        finish()
+            else:
+                self.target.send(self._events(positions))
+        except Interrupted:
+            raise
+        except Exception as error:
+            connection.close_if_unusable_or_obsolete()
+            return self._as_refusal(error, positions)
+        finally:
+            self.tally.slow = self.tally.slow or monotonic() - started > SLOW_SECONDS
+        self.tally.delivered += len(positions)
+        self.tally.in_a_row = 0
+        return None
+
+    @contextmanager
+    def _fenced(self, position: int) -> Iterator[bool]:
+        """A transaction that moves the cursor, and that only the holder of the lease can commit."""
+        before = self.cursor.position
+        try:
+            with transaction.atomic():
+                yield self.cursor.move(position)
+                # A handler that swallowed a database error has doomed the transaction. This raises if so.
+                db.rows("SELECT", hot=True)
+        except BaseException:
+            self.cursor.position = before
+            raise
+
+    def _hold(self, position: int, refusal: Refused) -> None:
+        with self._fenced(position + 1):
+            held.failed(held.hold(self.cursor.id, position, attempts=1), 1, str(refusal), refusal.retry_after)
+        self._count(refusal)
+
+    def _count(self, refusal: Refused) -> None:
+        self.tally.failures += 1
+        self.tally.in_a_row += 1
+        self.tally.error = str(refusal)
+        self.tally.rest = float(refusal.retry_after)
+
+    def _load(self, entries: list[Entry]) -> None:
+        self.loaded = {}
+        # If one cannot be read, its own attempt will say so.
+        with suppress(LedgerError, OSError):
+            self.loaded = {event.position: event for event in store.at_positions([each.position for each in entries])}
+
+    def _events(self, positions: list[int]) -> list[StoredEvent]:
+        if all(position in self.loaded for position in positions):
+            return [self.loaded[position] for position in positions]
+        return store.at_positions(positions)
+
+    def _as_refusal(self, error: Exception, positions: list[int]) -> Refused:
+        if isinstance(error, Refused):
+            return error
+        if len(positions) == 1:
+            logger.error("The subscriber %s failed at position %s", self.cursor.id, positions[0], exc_info=error)
+        if isinstance(error, db.OUTAGES):
+            error = Unavailable()
+        # Any other exception's message could quote a member's text.
+        return Refused(str(error) if isinstance(error, LedgerError) else f"It raised {type(error).__name__}.")
