@@ -85,6 +85,9 @@ def snapshot(head: Head, *, version: int | None = None, at: datetime | None = No
         return Snapshot(version or head.version, {})
     state = at_heads([head])[head.stream] if version is None else folding.fold_to(head, version)
     moment = at or (state.updated_at if version else timezone.now())
+    if registered.computed and head.fork_id != MAIN:
+        # Computed fields come from main's other aggregates.
+        moment = min(moment, heads.left_main_at(head.fork_id))
     computed = {name: compute(head.aggregate_id, moment) for name, compute in registered.computed.items()}
     return Snapshot(state.version, state.state() | computed)
 

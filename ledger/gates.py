@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ledger.errors import Denied
+from ledger.ids import MAIN
 
 if TYPE_CHECKING:
     from ledger.recorder.drafts import Draft
@@ -58,7 +59,9 @@ def enforce(drafts: Sequence[Draft]) -> None:
     for draft in drafts:
         if draft.gated:
             for gate in watching(draft.event_type, bool(draft.owners)):
-                watched.setdefault(gate, []).append(draft)
+                # The others judge by main as it is now, which a fork does not follow.
+                if gate.personal or draft.fork_id == MAIN:
+                    watched.setdefault(gate, []).append(draft)
     for gate in sorted(watched):
         for draft, reason in gate.check(watched[gate]):
             denial = Denied(reason, gate=gate.name)

@@ -1,14 +1,20 @@
 """Chain heads: where each aggregate stands, and the locks that order its writers."""
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
 import msgspec
 
 from ledger import db
 from ledger.envelope import NO_HASH
-from ledger.ids import MAIN, stream_of
+from ledger.errors import NotFound
+from ledger.ids import MAIN, checked_id, stream_of
 
 SQL = db.queries(__file__, "heads", head="stream, fork_id, aggregate_type, aggregate_id, version, audit_hash, largest")
+
+
+class NoSuchFork(NotFound):
+    """There is no such fork."""
 
 
 class Head(msgspec.Struct, gc=False):
@@ -19,6 +25,8 @@ class Head(msgspec.Struct, gc=False):
     version: int = 0
     audit_hash: bytes = NO_HASH
     largest: int = 0
+    # In a fork, the versions up to this one are main's. It is not stored: see `inherit`.
+    inherited: int = 0
 
     @property
     def main_stream(self) -> bytes:
@@ -29,7 +37,37 @@ def of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
     """The aggregate's head, at version 0 if it does not exist."""
     stream = stream_of(aggregate_type, aggregate_id, fork_id)
     found = db.rows(SQL["one"], [stream], hot=True)
-    return Head(*found[0]) if found else Head(stream, fork_id, aggregate_type, aggregate_id)
+    head = Head(*found[0]) if found else Head(stream, fork_id, aggregate_type, aggregate_id)
+    if fork_id != MAIN:
+        checked_id(fork_id, "fork_id")
+        inherit([head])
+    return head
+
+
+def inherit(among: Iterable[Head]) -> None:
+    """Tell the heads of forks where they left main. One with no events of its own takes main's place there."""
+    forked = [head for head in among if head.fork_id != MAIN]
+    if not forked:
+        return
+    rows = db.rows(SQL["inherited"], [[head.fork_id for head in forked], [head.main_stream for head in forked]])
+    if len(rows) < len(forked):
+        raise NoSuchFork(field="fork_id")
+    for head, (version, audit_hash, largest) in zip(forked, rows, strict=True):
+        head.inherited = version or 0
+        if version and not head.version:
+            head.version, head.audit_hash, head.largest = version, audit_hash, largest
+
+
+def hold_forks(names: Collection[str]) -> set[str]:
+    """Keep forks from being wiped until the transaction ends, and give those that exist. Do it before `lock`."""
+    return {name for (name,) in db.rows(SQL["hold_forks"], [list(names)])}
+
+
+def left_main_at(fork_id: str) -> datetime:
+    """The time up to which a fork knows main."""
+    for (moment,) in db.rows(SQL["left_main_at"], [fork_id]):
+        return moment
+    raise NoSuchFork(field="fork_id")
 
 
 def among(streams: Collection[bytes]) -> dict[bytes, Head]:

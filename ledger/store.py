@@ -6,7 +6,8 @@ from typing import NamedTuple
 from ledger import db, limits
 from ledger.envelope import COLUMNS, StoredEvent
 from ledger.errors import Damaged
-from ledger.heads import Head
+from ledger.heads import Head, inherit
+from ledger.ids import MAIN
 
 EVENT_COLUMNS = ", ".join(f"event.{name}" for name in COLUMNS).replace("event_id", "event_id::text", 1)
 SQL = db.queries(__file__, "store", event=EVENT_COLUMNS)
@@ -68,18 +69,26 @@ def at_positions(positions: Sequence[int]) -> list[StoredEvent]:
 
 def history(head: Head, first: int = 1, last: int | None = None) -> Iterator[list[StoredEvent]]:
     """Pages of one aggregate's events by version, sealed or not."""
-    for spans in _pages([head], first, last):
-        yield _in_spans(spans)
+    try:
+        for spans in _pages([head], first, last):
+            yield _in_spans(spans)
+    except Damaged:
+        # A fork that was wiped meanwhile is not damage: this says that it is gone.
+        inherit([head])
+        raise
 
 
-def facts(heads: Iterable[Head]) -> Iterator[list[db.Row]]:
+def facts(heads: Sequence[Head]) -> Iterator[list[db.Row]]:
     """Pages of the few columns that a fold needs, chain by chain.
 
     A row is (stream, event_type, schema_version, payload, version, event_id, actor_id, occurred_at, created_at).
     """
-    for spans in _pages(heads, 1, None):
+    for spans in _pages([head for head in heads if head.fork_id == MAIN], 1, None):
         rows = db.rows(SQL["facts"], _as_arrays(spans))
-        yield rows if len(rows) == _length(spans) else [_as_fact(event) for event in _in_spans(spans)]
+        yield rows if len(rows) == _length(spans) else [_as_fact(event.stream, event) for event in _in_spans(spans)]
+    for head in heads:
+        if head.fork_id != MAIN:
+            yield from ([_as_fact(head.stream, event) for event in page] for page in history(head))
 
 
 def _pages(heads: Iterable[Head], first: int, last: int | None) -> Iterator[list[Span]]:
@@ -89,8 +98,9 @@ def _pages(heads: Iterable[Head], first: int, last: int | None) -> Iterator[list
         weight = max(head.largest, limits.READ_BYTES // PAGE_EVENTS)
         start, end = first, head.version if last is None else min(last, head.version)
         while start <= end:
-            count = min(end - start + 1, room // weight + 1)
-            spans.append(Span(head.stream, start, start + count - 1))
+            stream, stop = (head.stream, end) if start > head.inherited else (head.main_stream, head.inherited)
+            count = min(end - start + 1, stop - start + 1, room // weight + 1)
+            spans.append(Span(stream, start, start + count - 1))
             start += count
             room -= count * weight
             if room <= 0:
@@ -130,8 +140,8 @@ def _length(spans: list[Span]) -> int:
     return sum(last - first + 1 for _, first, last in spans)
 
 
-def _as_fact(event: StoredEvent) -> db.Row:
+def _as_fact(stream: bytes, event: StoredEvent) -> db.Row:
     return (
-        *(event.stream, event.event_type, event.schema_version, event.payload, event.aggregate_version),
+        *(stream, event.event_type, event.schema_version, event.payload, event.aggregate_version),
         *(event.event_id, event.actor_id, event.occurred_at, event.created_at),
     )

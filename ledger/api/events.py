@@ -14,6 +14,7 @@ from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
 from ledger.envelope import StoredEvent
 from ledger.errors import Invalid, InvalidTransition, LedgerError, TooLarge, Unavailable
+from ledger.forks.services import key_scope
 from ledger.ids import MAIN
 from ledger.log import relay, tree
 from ledger.recorder import NewEvent, Receipt, operation_key, record
@@ -123,5 +124,6 @@ def _append(request: Request, events: list[NewEvent], *, is_batch: bool) -> list
         receipts.extend(record(*events))
         return len(receipts)
 
-    repeats.once(request, work, public=[ascii(own_key) for own_key in own_keys])
+    scope = key_scope([event.fork_id for event in events])
+    repeats.once(request, work, public=[ascii(own_key) for own_key in own_keys], scope=scope)
     return receipts or record(*events)

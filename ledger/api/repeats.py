@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from ledger import canonical, locks
 from ledger.errors import IdempotencyConflict
-from ledger.ids import checked_id
+from ledger.ids import MAIN, checked_id
 from ledger.keys.vault import Vault
 from ledger.models import RequestKey
 from ledger.recorder.appending import noting_keys
@@ -23,7 +23,9 @@ def key_of(request: Request) -> str | None:
     return None if key is None else checked_id(key, HEADER)
 
 
-def once(request: Request, work: Callable[[], Any], *, public: Any, personal: Any = None) -> tuple[Any, bool]:
+def once(
+    request: Request, work: Callable[[], Any], *, public: Any, personal: Any = None, scope: str = MAIN
+) -> tuple[Any, bool]:
     """Do the work unless the request's key was used. Gives its result, and whether this is a repeat.
 
     The result is stored, so it is JSON with no personal text: usually an id. `public` and `personal` are what
@@ -32,7 +34,7 @@ def once(request: Request, work: Callable[[], Any], *, public: Any, personal: An
     key = key_of(request)
     if key is None:
         return work(), False
-    hashed = key_hash(key, "request")
+    hashed = key_hash(key, "request", scope)
     public_digest = sha256(canonical.encode([request.method, request.path, public])).digest()
     with transaction.atomic():
         locks.serialize(f"request {hashed.hex()}")

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from ledger import canonical, db, entities, gates, heads, locks, personal, registry, state_rows
 from ledger.aggregates import Aggregate, Fact
 from ledger.envelope import StoredEvent, audit_hash
-from ledger.errors import InvalidTransition, LedgerError, NotFound, VersionConflict
+from ledger.errors import InvalidTransition, LedgerError, VersionConflict
 from ledger.heads import Head
 from ledger.ids import MAIN
 from ledger.keys.vault import AGGREGATES_OWN, Vault
@@ -36,6 +36,7 @@ def noting_keys() -> Iterator[set[str]]:
 
 
 def append(drafts: Sequence[Draft]) -> list[Receipt]:
+    _hold_forks([draft for draft in drafts if draft.fork_id != MAIN])
     locked = heads.lock({draft.stream for draft in drafts})
     receipts = idempotency.first_receipts(drafts)
     fresh = [draft for draft in drafts if draft.index not in receipts]
@@ -52,6 +53,7 @@ def _append_fresh(drafts: list[Draft], locked: dict[bytes, Head]) -> dict[int, R
     for draft in drafts:
         if draft.stream not in chains:
             chains[draft.stream] = locked.get(draft.stream) or _new_head(draft)
+    heads.inherit(chains.values())
     states = entities.at_heads(chains.values())
     written = [(draft, _decide(draft, chains[draft.stream], states)) for draft in drafts]
     _hold_guards(drafts)
@@ -62,11 +64,16 @@ def _append_fresh(drafts: list[Draft], locked: dict[bytes, Head]) -> dict[int, R
     return receipts
 
 
+def _hold_forks(forked: list[Draft]) -> None:
+    held = heads.hold_forks({draft.fork_id for draft in forked}) if forked else ()
+    for draft in forked:
+        if draft.fork_id not in held:
+            error = heads.NoSuchFork(field="fork_id")
+            error.index = draft.index
+            raise error
+
+
 def _new_head(draft: Draft) -> Head:
-    if draft.fork_id != MAIN:
-        error = NotFound("There is no such fork.", field="fork_id")
-        error.index = draft.index
-        raise error
     return Head(draft.stream, draft.fork_id, draft.aggregate_type, draft.aggregate_id)
 
 

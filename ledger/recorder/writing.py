@@ -70,7 +70,7 @@ def write_many(
 ) -> None:
     """Store chained events. The moved heads are locked; a created one that exists by now is a lost race."""
     if created:
-        db.copy(SQL["copy_heads"], _HEAD_TYPES, sorted(map(msgspec.structs.astuple, created)))
+        db.copy(SQL["copy_heads"], _HEAD_TYPES, sorted(msgspec.structs.astuple(head)[:-1] for head in created))
     if moved:
         columns = zip(*((head.stream, head.version, head.audit_hash, head.largest) for head in moved), strict=True)
         db.rows(SQL["move_heads"], [list(column) for column in columns])

@@ -24,3 +24,19 @@ RETURNING {head}
 SELECT {head} FROM ledger_heads
 WHERE stream > %s AND fork_id = 'main' AND version > 0 AND aggregate_type = ANY(%s::text[])
 ORDER BY stream LIMIT %s
+
+-- name: inherited
+SELECT base.aggregate_version, base.audit_hash, (SELECT largest FROM ledger_heads WHERE stream = wanted.stream)
+FROM unnest(%b::text[], %b::bytea[]) WITH ORDINALITY AS wanted (fork_id, stream, place)
+JOIN ledger_forks fork ON fork.name = wanted.fork_id AND fork.status = 'open'
+LEFT JOIN LATERAL (
+    SELECT aggregate_version, audit_hash FROM ledger_log WHERE stream = wanted.stream AND position + 0 < fork.size
+    ORDER BY aggregate_version DESC LIMIT 1
+) base ON true
+ORDER BY wanted.place
+
+-- name: hold_forks
+SELECT name FROM ledger_forks WHERE name = ANY(%b::text[]) AND status = 'open' ORDER BY name FOR SHARE
+
+-- name: left_main_at
+SELECT left_main_at FROM ledger_forks WHERE name = %s AND status = 'open'

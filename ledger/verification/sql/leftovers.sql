@@ -8,7 +8,13 @@ SELECT event.event_id::text,
     event.event_id IN (SELECT event_id FROM ledger_outbox WHERE event_id > %(after)s::uuid AND event_id <= %(last)s::uuid),
     coalesce(
         (SELECT audit_hash FROM ledger_events WHERE stream = event.stream AND aggregate_version = event.aggregate_version - 1),
-        (SELECT audit_hash FROM ledger_log WHERE stream = event.stream AND aggregate_version = event.aggregate_version - 1)
+        (SELECT audit_hash FROM ledger_log WHERE stream = event.stream AND aggregate_version = event.aggregate_version - 1),
+        -- A fork's first event of an aggregate chains from main's stream, which is derived as in `ledger.ids`.
+        (SELECT audit_hash FROM ledger_log
+         WHERE position + 0 < (SELECT size FROM ledger_forks WHERE name = event.fork_id AND status <> 'wiped')
+            AND aggregate_version = event.aggregate_version - 1
+            AND stream = substr(sha256('main\000'::bytea || convert_to(event.aggregate_type, 'UTF8') || '\000'::bytea
+                || convert_to(event.aggregate_id, 'UTF8')), 1, 16))
     ),
     (SELECT version FROM ledger_heads WHERE stream = event.stream)
 FROM ledger_events event
