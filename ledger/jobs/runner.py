@@ -47,8 +47,9 @@ def run(
             return
         except (Unavailable, *db.OUTAGES) as error:
             connection.close_if_unusable_or_obsolete()
-            message = error.message if isinstance(error, Unavailable) else Unavailable().message
-            _held(job).update(lease=None, due_at=_in(2), attempts=F("attempts") - 1, error=message)
+            outage = error if isinstance(error, Unavailable) else Unavailable()
+            again = _in(outage.details.get("retry_after", 2))
+            _held(job).update(lease=None, due_at=again, attempts=F("attempts") - 1, error=outage.message)
         except LedgerError as error:
             _give_up(job, str(error))
         except Exception as error:
