@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
+from uuid import UUID
 
 from ledger import db, limits
 from ledger.envelope import COLUMNS, StoredEvent
@@ -15,6 +16,9 @@ PAGE_EVENTS = 5000
 
 # Other places that keep sealed events. Each takes positions, and gives the events that it has.
 elsewhere: list[Callable[[list[int]], list[StoredEvent]]] = []
+# How to search those places. Each takes `actor_id`, `correlation_id` or `causation_id`, its value, ids of
+# `EventKind`s, an event id and a limit, and gives the ids of the newest such events below that one.
+referring_elsewhere: list[Callable[[str, str, Collection[int], UUID, int], list[str]]] = []
 
 
 class MissingEvent(Damaged):

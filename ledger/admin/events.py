@@ -41,11 +41,7 @@ def browser(request: Any) -> HttpResponse:
     asked = dict.fromkeys(form.fields) | form.cleaned_data
     if (event_id := as_uuid(asked["q"] or "")) and not asked["older_than"] and store.by_id([event_id]):
         return redirect("admin:event", event_id)
-    kinds = [
-        kind
-        for kind in EventKind.objects.all()
-        if request.user.has_perm(registry.read_permission(kind.aggregate_type, kind.event_type))
-    ]
+    kinds = _readable_kinds(request.user)
     events, found, cursor = _search(asked, kinds, request.user) if asked["q"] else _browse(asked, kinds, request.user)
     query = request.GET.copy()
     for name, value in cursor.items():
@@ -69,7 +65,8 @@ def one_event(request: Any, event_id: str) -> HttpResponse:
     stored = reading.stored_event(event_id)
     access.require(request.user, registry.read_permission(stored.aggregate_type, stored.event_type))
     cause_id = as_uuid(stored.causation_id or "")
-    effects = _newest(_readable(request.user).filter(causation_id=stored.event_id))
+    unfiltered = dict.fromkeys(Filters.base_fields)
+    effects = _referring("causation_id", stored.event_id, unfiltered, _readable_kinds(request.user), request.user)
     return pages.render(
         request,
         "ledger/event.html",
@@ -104,11 +101,7 @@ def _browse(
     if asked["until"]:
         last = LogEntry.objects.filter(event_id__lt=_first_id_after(asked["until"])).order_by("-event_id").first()
         before = min(before, last.position + 1 if last else 0)
-    chosen = [
-        kind.id
-        for kind in kinds
-        if all(asked[name] in ("", None, getattr(kind, name)) for name in ("aggregate_type", "event_type"))
-    ]
+    chosen = _chosen(asked, kinds)
     positions = [
         position for (position,) in db.rows(SQL["newest"], {"kinds": chosen, "before": before, "rows": ROWS + 1})
     ]
@@ -134,11 +127,45 @@ def _search(
     found = [
         head for head in candidates if head.version and user.has_perm(registry.read_permission(head.aggregate_type))
     ]
-    event_ids = {*_newest(rows.filter(actor_id=text)), *_newest(rows.filter(correlation_id=text))}
+    event_ids = {
+        found for field in ("actor_id", "correlation_id") for found in _referring(field, text, asked, kinds, user)
+    }
+    # The log still lists the events that were archived.
+    sealed = LogEntry.objects.filter(kind__in=_chosen(asked, kinds), event_id__lt=_bound(asked))
     for head in found:
-        event_ids.update(_newest(rows.filter(stream=head.stream), "-aggregate_version"))
+        for table in (rows, sealed):
+            event_ids.update(_newest(table.filter(stream=head.stream), "-aggregate_version"))
     newest = sorted(event_ids, reverse=True)
     return _events(newest[:ROWS]), found, {"older_than": newest[ROWS - 1]} if len(newest) > ROWS else {}
+
+
+def _referring(field: str, value: str, asked: dict[str, Any], kinds: list[EventKind], user: Any) -> list[str]:
+    event_ids = set(_newest(_filtered(asked, user).filter(**{field: value})))
+    for search in store.referring_elsewhere:
+        event_ids.update(search(field, value, _chosen(asked, kinds), _bound(asked), ROWS + 1))
+    return sorted(event_ids, reverse=True)[: ROWS + 1]
+
+
+def _readable_kinds(user: Any) -> list[EventKind]:
+    return [
+        kind
+        for kind in EventKind.objects.all()
+        if user.has_perm(registry.read_permission(kind.aggregate_type, kind.event_type))
+    ]
+
+
+def _chosen(asked: dict[str, Any], kinds: list[EventKind]) -> list[int]:
+    return [
+        kind.id
+        for kind in kinds
+        if all(asked[name] in ("", None, getattr(kind, name)) for name in ("aggregate_type", "event_type"))
+    ]
+
+
+def _bound(asked: dict[str, Any]) -> UUID:
+    """The events asked for have ids below this."""
+    bounds = (asked["older_than"], asked["until"] and _first_id_after(asked["until"]), UUID(int=2**128 - 1))
+    return min(filter(None, bounds))
 
 
 def _readable(user: Any) -> QuerySet[EventRow]:
@@ -155,13 +182,10 @@ def _readable(user: Any) -> QuerySet[EventRow]:
 
 def _filtered(asked: dict[str, Any], user: Any) -> QuerySet[EventRow]:
     rows = _readable(user).filter(**{name: asked[name] for name in ("aggregate_type", "event_type") if asked[name]})
-    for bound in (asked["older_than"], asked["until"] and _first_id_after(asked["until"])):
-        if bound:
-            rows = rows.filter(event_id__lt=bound)
-    return rows
+    return rows.filter(event_id__lt=_bound(asked))
 
 
-def _newest(rows: QuerySet[EventRow], order: str = "-event_id") -> list[str]:
+def _newest(rows: QuerySet[Any], order: str = "-event_id") -> list[str]:
     return [str(event_id) for event_id in rows.order_by(order).values_list("event_id", flat=True)[: ROWS + 1]]
 
 

@@ -1,6 +1,7 @@
 """`verify`: finds the first damaged event, and says what kind of damage it is."""
 
 from ledger import access
+from ledger.errors import Damaged
 from ledger.jobs import kinds
 from ledger.jobs.models import Job
 from ledger.log import tree
@@ -8,7 +9,7 @@ from ledger.verification import leftovers, sealed
 from ledger.verification.findings import Finding
 
 # Each checks one batch from where the job's cursor says, and tells whether it is through.
-STAGES = (sealed.check_batch, leftovers.check_unsealed, leftovers.check_heads)
+STAGES = [sealed.check_batch, leftovers.check_unsealed, leftovers.check_heads]
 
 # More that `verify --FLAG` checks, as a job of another kind: by flag, the help text and the kind. Such a job's
 # result has `ok`, and a `summary` in words.
@@ -22,7 +23,7 @@ def verify(job: Job) -> bool:
         job.total = tree.size()
         job.cursor = {"stage": 0}
     try:
-        if STAGES[job.cursor["stage"]](job):
+        if _check_batch(job):
             job.cursor = {"stage": job.cursor["stage"] + 1}
     except Finding as finding:
         job.result = {"ok": False, "events": job.done, "damage": finding.document()}
@@ -31,3 +32,13 @@ def verify(job: Job) -> bool:
     if finished:
         job.result |= {"ok": True, "events": job.done}
     return finished
+
+
+def _check_batch(job: Job) -> bool:
+    try:
+        return STAGES[job.cursor["stage"]](job)
+    except Damaged as error:
+        # A reader that knows what kind of damage it met has found something, and the job has not failed.
+        if "kind" in error.details:
+            raise Finding(error.details["kind"], error.message, position=error.details.get("position")) from None
+        raise
