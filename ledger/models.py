@@ -183,7 +183,7 @@ class DataKey(models.Model):
             models.UniqueConstraint(fields=["stream", "owner"], condition=Q(erased_at=None), name="ledger_live_key")
         ]
         indexes = [
-            models.Index(fields=["owner"], name="ledger_keys_owner"),
+            models.Index(fields=["owner", "key_id"], name="ledger_keys_owner"),
             models.Index(fields=["stream"], condition=Q(erased_at__isnull=False), name="ledger_keys_erased"),
         ]
 

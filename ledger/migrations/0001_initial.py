@@ -146,7 +146,7 @@ class Migration(migrations.Migration):
             options={
                 "db_table": "ledger_data_keys",
                 "indexes": [
-                    models.Index(fields=["owner"], name="ledger_keys_owner"),
+                    models.Index(fields=["owner", "key_id"], name="ledger_keys_owner"),
                     models.Index(
                         condition=models.Q(("erased_at__isnull", False)), fields=["stream"], name="ledger_keys_erased"
                     ),
