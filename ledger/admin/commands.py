@@ -33,7 +33,8 @@ class Command:
 
 def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:
     access.require(request.user, command.permission)
-    form = command.form(request.POST, request.FILES) if request.method == "POST" else command.form()
+    posted = request.method == "POST"
+    form = command.form(request.POST, request.FILES) if posted else command.form(initial=request.GET.dict())
     if form.is_valid():
         try:
             outcome = command.run(request, *subject, **form.cleaned_data)
