@@ -118,7 +118,7 @@ def _owners(draft: Draft) -> dict[str, str]:
     if draft.metadata:
         # With no actor, it is taken to be about whoever the event is about.
         owners[personal.METADATA] = draft.actor_id or next(iter(owners.values()), AGGREGATES_OWN)
-    return owners
+    return owners | draft.source_owners if draft.source_owners else owners
 
 
 def _hold_guards(drafts: list[Draft]) -> None:
@@ -140,17 +140,20 @@ def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]
     vault.load_live(
         {(chains[draft.stream].main_stream, owner) for draft, _ in written for owner in (draft.owners or {}).values()}
     )
+
+    def sealed(draft: Draft, owner: str, name: str, plain: bytes) -> str:
+        if draft.erased and name in draft.erased:
+            return f"{draft.erased[name]}."
+        return vault.encrypt(chains[draft.stream], owner, name, plain)
+
     for draft, event in written:
-        head, owners = chains[draft.stream], dict(draft.owners or {})
+        owners = dict(draft.owners or {})
         if draft.metadata:
-            event.metadata = vault.encrypt(
-                head, owners.pop(personal.METADATA), personal.METADATA, draft.metadata
-            ).encode()
+            event.metadata = sealed(draft, owners.pop(personal.METADATA), personal.METADATA, draft.metadata).encode()
         if owners:
             fields = {personal.WHOLE_PAYLOAD: draft.fields} if draft.subject_id else dict(draft.fields)
             fields[personal.MARK] = {
-                name: vault.encrypt(head, owner, name, canonical.encode(fields.pop(name)))
-                for name, owner in owners.items()
+                name: sealed(draft, owner, name, canonical.encode(fields.pop(name))) for name, owner in owners.items()
             }
             event.payload = canonical.encode(fields)
     vault.save()

@@ -105,6 +105,9 @@ class Draft(msgspec.Struct):
     # Set under the aggregate's lock, for gates: its state after the batch, and whose each personal field is.
     state: Any = None
     owners: dict[str, str] | None = None
+    # For an event from another ledger: whose each field was there, and a destroyed key's id for each erased one.
+    source_owners: dict[str, str] | None = None
+    erased: dict[str, str] | None = None
 
     def set_key(self, key: str, namespace: str) -> None:
         self.idempotency_key = key
