@@ -37,16 +37,21 @@ def destroy_keys(key_ids: Collection[str], *, cause: str) -> list[DataKey]:
 def close_member(member_id: str, *, cause: str) -> None:
     """Deny a member's personal data from now on. It waits for the writes that are storing some."""
     locks.exclusive([locks.member(member_id)])
-    if not heads.of(ERASED_MEMBER, member_id).version:
+    if not is_closed(member_id):
         record(WorkflowEvent(member_id, MemberErased(cause)))
     for step in retention.member_steps:
         step(member_id)
 
 
+def is_closed(member_id: str) -> bool:
+    return heads.of(ERASED_MEMBER, member_id).version > 0
+
+
 @gates.gate("erased_member", order=10, personal=True)
 def deny_erased_members_data(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     owners = {owner for draft in drafts for owner in (draft.owners or {}).values() if owner}
-    erased = {head.aggregate_id for head in heads.among([stream_of(ERASED_MEMBER, owner) for owner in owners]).values()}
+    marks = heads.among([stream_of(ERASED_MEMBER, owner) for owner in owners]).values()
+    erased = {head.aggregate_id for head in marks if head.version}
     for draft in drafts if erased else ():
         if erased.intersection((draft.owners or {}).values()):
             yield draft, "The event holds personal data of a member who was erased."

@@ -1,7 +1,16 @@
 """What apps register so that a member's export holds their part of the member's data."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
+
+from ledger import heads, store
+from ledger.envelope import StoredEvent
+from ledger.ids import stream_of
+from ledger.reading import Event, opened
+
+OPENED_TOGETHER = 200
+OPENED_BYTES = 4 * 2**20
 
 
 class Item(NamedTuple):
@@ -30,3 +39,25 @@ def section(name: str, *, title: str, order: int = 50) -> Callable[[Collect], Co
         return collect
 
     return register
+
+
+def events_of(aggregates: Iterable[tuple[str, str]], wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
+    """The wanted events of these aggregates on main, in their order and in flat memory. Only those are decrypted."""
+    chosen: list[StoredEvent] = []
+    size = 0
+    for event in _stored(iter(aggregates)):
+        if wanted(event):
+            chosen.append(event)
+            size += len(event.payload) + len(event.metadata or b"")
+            if len(chosen) == OPENED_TOGETHER or size > OPENED_BYTES:
+                yield from opened(chosen)
+                chosen, size = [], 0
+    yield from opened(chosen)
+
+
+def _stored(aggregates: Iterator[tuple[str, str]]) -> Iterator[StoredEvent]:
+    while streams := [stream_of(*name) for name in islice(aggregates, OPENED_TOGETHER)]:
+        found = heads.among(streams)
+        for head in filter(None, map(found.get, streams)):
+            for page in store.history(head):
+                yield from page

@@ -17,7 +17,8 @@ class PolicySubject(NamedTuple):
     expired: Callable[[datetime, str], Iterable[str]]
 
 
-# Whether a hold in force covers an aggregate. The caller holds its guards.
+# Whether a hold in force covers an aggregate. Inside a transaction, no hold is placed from then until it ends, so
+# ask after taking every other lock.
 hold_checks: list[Callable[[Aggregate], bool]] = []
 
 # Called in the transaction that destroys keys, after the state is rebuilt. A step clears what its app derived
@@ -31,6 +32,9 @@ member_steps: list[Callable[[str], None]] = []
 leftover_checks: list[Callable[[Sequence[DataKey]], bool]] = []
 
 policy_subjects: dict[str, PolicySubject] = {}
+
+# By aggregate type: whether anything names this id as its parent. It can then be held without events of its own.
+has_parts: dict[str, Callable[[str], bool]] = {}
 
 
 def is_held(state: Aggregate) -> bool:

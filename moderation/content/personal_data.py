@@ -1,0 +1,52 @@
+"""Threads and posts in exports, holds and retention policies."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from ledger import heads, retention, store
+from ledger.member_export import Item, events_of, section
+from moderation.content import events
+from moderation.content.models import Post, Thread
+
+
+@section("threads", title="Your threads", order=20)
+def threads(member_id: str) -> Iterator[Item]:
+    return _revisions(Thread, member_id, "title")
+
+
+@section("posts", title="Your posts", order=30)
+def posts(member_id: str) -> Iterator[Item]:
+    return _revisions(Post, member_id, "body")
+
+
+def _revisions(model: type[Thread | Post], member_id: str, text: str) -> Iterator[Item]:
+    kind = model.aggregate_type
+    ids = model.objects.filter(author_user_id=member_id).order_by("created_at").values_list("id", flat=True)
+    wordings = (f"{kind}.created", f"{kind}.updated")
+    revision, place = 0, {}
+    for event in events_of(((kind, name) for name in ids.iterator()), lambda stored: stored.event_type in wordings):
+        stored, payload = event.stored, event.payload or {}
+        if stored.aggregate_version == 1:
+            revision, place = 0, {name: payload[name] for name in ("thread_id", "category_id") if name in payload}
+        revision += 1
+        about = {f"{kind}_id": stored.aggregate_id, **place, "revision": revision, "at": stored.occurred_at}
+        # Who else edited it is not the member's data.
+        by_another = stored.actor_id not in (member_id, None)
+        yield Item(about | {"by_someone_else": by_another, text: payload[text]})
+
+
+def deleted_posts(before: datetime, after: str) -> Iterator[str]:
+    deleted = Post.objects.filter(deleted=True, body__isnull=False, updated_at__lt=before).order_by("id")
+    while page := list(deleted.filter(id__gt=after).values_list("id", flat=True)[:100]):
+        yield from (post_id for post_id in page if _deleted_at(post_id) < before)
+        after = page[-1]
+
+
+def _deleted_at(post_id: str) -> datetime:
+    """`updated_at` alone would not do: an event that arrives late can put it before the deletion."""
+    history = store.history(heads.of(events.POST, post_id))
+    return max(event.occurred_at for page in history for event in page if event.event_type == "post.deleted")
+
+
+retention.policy_subjects["deleted_posts"] = retention.PolicySubject("Deleted posts", events.POST, deleted_posts)
+retention.has_parts[events.THREAD] = lambda thread_id: Post.objects.filter(thread_id=thread_id).exists()

@@ -1,0 +1,172 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.utils import unquote
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.html import format_html
+
+from ledger import entities, heartbeats
+from ledger.admin import navigation, pages
+from ledger.admin.commands import Command
+from ledger.identity.names import names_of
+from privacy import certificates, deadlines, downloads, permissions, previews
+from privacy.admin.parts import ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from privacy.models import Deletion
+from privacy.services import deletions
+from privacy.services.recording import open_jobs
+
+REASON_HELP = "The platform can read this, so do not mention a hold."
+
+navigation.link(
+    "Privacy",
+    "Deletions",
+    icon="ink_eraser",
+    url_name="admin:privacy_deletion_changelist",
+    permission=permissions.VIEW_DELETIONS,
+    order=10,
+    badge=lambda request: Deletion.objects.filter(status=Deletion.Status.PENDING)[:999].count(),
+)
+
+
+class RequestForm(ResourceForm):
+    received_at = moment_field("Received", "If the person asked earlier. The request is due a month after this.")
+
+
+class ApprovalForm(forms.Form):
+    reason = reason_field(REASON_HELP, required=False)
+
+
+class ReasonForm(forms.Form):
+    reason = reason_field(REASON_HELP)
+
+
+class Deadline(admin.SimpleListFilter):
+    title = parameter_name = "deadline"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [("open", "Still running"), ("overdue", "Overdue")]
+
+    def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() == "overdue":
+            queryset = queryset.filter(due_at__lt=timezone.now())
+        return queryset.filter(ended_at=None) if self.value() else queryset
+
+
+@admin.register(Deletion)
+class DeletionAdmin(ResourceAdmin):
+    list_display = ("subject", "progress", "received_at", "deadline")
+    list_filter = ("status", Deadline, "resource_type")
+    overview_template = "privacy/overview.html"
+    list_commands = (
+        Command(
+            "request",
+            "Request a deletion",
+            permissions.REQUEST_DELETION,
+            lambda request, **fields: deletions.request_deletion(**fields),
+            form=RequestForm,
+            explanation="Nothing is erased until the request is approved.",
+            done="The request is filed.",
+        ),
+    )
+    commands = (
+        Command(
+            "approve",
+            "Approve and erase",
+            permissions.DECIDE_DELETION,
+            lambda request, deletion, reason: deletions.approve(request_id=deletion.id, reason=reason),
+            form=ApprovalForm,
+            explanation="Everything that no hold covers is erased. Nobody can undo this.",
+            done="The request is approved.",
+            when=lambda deletion: deletion.status == Deletion.Status.PENDING and not deletions.is_own_request(deletion),
+            dangerous=True,
+        ),
+        Command(
+            "reject",
+            "Reject",
+            permissions.DECIDE_DELETION,
+            lambda request, deletion, reason: deletions.reject(request_id=deletion.id, reason=reason),
+            form=ReasonForm,
+            done="The request is rejected.",
+            when=lambda deletion: deletion.status == Deletion.Status.PENDING,
+        ),
+        Command(
+            "extend",
+            "Extend the deadline",
+            permissions.DECIDE_DELETION,
+            lambda request, deletion, reason: deletions.extend(request_id=deletion.id, reason=reason),
+            form=ReasonForm,
+            explanation="This adds two months, and can be done once. Tell the person who asked.",
+            done="The deadline is extended.",
+            when=lambda deletion: deletion.is_open and not deletion.extended,
+        ),
+    )
+
+    @admin.display(description="Status")
+    def progress(self, deletion: Deletion) -> str:
+        return badge(deletion.status)
+
+    @admin.display(description="Due")
+    def deadline(self, deletion: Deletion) -> str:
+        if not deletion.is_open:
+            return "Ended"
+        return format_html("{} {}", date_format(deletion.due_at), badge("overdue") if deletion.overdue else "")
+
+
+@pages.panel(Deletion.aggregate_type, "privacy/deletion.html", permission=permissions.VIEW_DELETIONS, order=10)
+def summary(request: Any, request_id: str) -> dict[str, Any]:
+    deletion = entities.get(Deletion, request_id)
+    names = names_of([deletion.requested_by, deletion.decided_by], request.user)
+    running = deletion.status == Deletion.Status.APPROVED
+    context = {
+        "deletion": deletion,
+        "status": badge(deletion.status),
+        "requested_by": names.get(deletion.requested_by or ""),
+        "decided_by": names.get(deletion.decided_by or ""),
+        "needs_colleague": deletion.status == Deletion.Status.PENDING and deletions.is_own_request(deletion),
+        "worker_trouble": running and heartbeats.trouble("worker"),
+    }
+    if not request.user.has_perm(permissions.VIEW_HOLDS) or not deletion.is_open:
+        return context
+    if running:
+        return context | {"job": open_jobs(request_id).first()}
+    preview = previews.preview(deletion.resource)
+    rows = [
+        (previews.label_of(name), preview.erased.get(name, 0), preview.kept.get(name, 0))
+        for name in preview.erased | preview.kept
+    ]
+    others = pages.panels_for("deletion preview", request, *deletion.resource)
+    return context | {"preview": preview, "rows": sorted(rows), "others": others}
+
+
+@pages.panel(pages.DASHBOARD_FIGURES, "privacy/figure.html", permission=permissions.VIEW_DELETIONS, order=40)
+def open_and_overdue(request: Any) -> dict[str, Any]:
+    return {"open": deadlines.open_requests().count(), "overdue": deadlines.overdue_count()}
+
+
+@pages.panel(pages.DASHBOARD, "privacy/due.html", permission=permissions.VIEW_DELETIONS, order=40)
+def due_soonest(request: Any) -> dict[str, Any] | None:
+    rows = [(deletion, badge(deletion.status)) for deletion in deadlines.open_requests()[:8]]
+    return {"rows": rows} if rows else None
+
+
+@pages.page("privacy/certificates/<str:request_id>/", name="erasure_certificate", permission=permissions.VIEW_DELETIONS)
+def certificate(request: Any, request_id: str) -> HttpResponse:
+    request_id = unquote(request_id)
+    if "download" in request.GET:
+        return downloads.certificate_response(request_id)
+    document = certificates.certificate(request_id)
+    names = names_of([document["requested_by"], document["approved_by"]], request.user)
+    return pages.render(
+        request,
+        "privacy/certificate.html",
+        "Certificate of erasure",
+        certificate=document,
+        deletion=entities.get(Deletion, request_id),
+        requested_by=names.get(document["requested_by"]),
+        approved_by=names.get(document["approved_by"]),
+        rows=sorted((previews.label_of(name), count) for name, count in document["keys_destroyed"].items()),
+    )

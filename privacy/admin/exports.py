@@ -1,0 +1,72 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+
+from ledger import entities, heartbeats, limits
+from ledger.admin import navigation, pages
+from ledger.admin.commands import Command
+from ledger.identity.names import names_of
+from ledger.jobs.models import Job
+from privacy import downloads, permissions
+from privacy.admin.parts import ResourceAdmin, badge
+from privacy.models import Export
+from privacy.services import exports
+
+navigation.link(
+    "Privacy",
+    "Exports",
+    icon="folder_zip",
+    url_name="admin:privacy_export_changelist",
+    permission=permissions.VIEW_EXPORTS,
+    order=30,
+)
+
+
+class ExportForm(forms.Form):
+    user_id = forms.CharField(label="Member's id", max_length=limits.ID_CHARACTERS, strip=False)
+
+
+@admin.register(Export)
+class ExportAdmin(ResourceAdmin):
+    list_display = ("subject", "progress", "created_at", "expires_at", "downloads")
+    search_help_text = "A member's id"
+    overview_template = "privacy/overview.html"
+    list_commands = (
+        Command(
+            "request",
+            "Export a member's data",
+            permissions.REQUEST_EXPORT,
+            lambda request, user_id: exports.request_export(user_id=user_id),
+            form=ExportForm,
+            explanation="Makes a ZIP of their own data, which can be downloaded for seven days.",
+            done="The export has started.",
+        ),
+    )
+    commands = (
+        Command(
+            "download",
+            "Download",
+            permissions.DOWNLOAD_EXPORT,
+            lambda request, export: downloads.export_response(export.id),
+            explanation="The download is recorded. Your copy is beyond erasure, so delete it once you have sent it.",
+            when=lambda export: export.status_now == Export.Status.COMPLETED,
+        ),
+    )
+
+    @admin.display(description="Status")
+    def progress(self, export: Export) -> str:
+        return badge(export.status_now)
+
+
+@pages.panel(Export.aggregate_type, "privacy/export.html", permission=permissions.VIEW_EXPORTS, order=10)
+def summary(request: Any, request_id: str) -> dict[str, Any]:
+    export = entities.get(Export, request_id)
+    latest = Job.objects.filter(kind=exports.EXPORT_JOB).order_by("-id")[:100]
+    return {
+        "export": export,
+        "status": badge(export.status_now),
+        "requested_by": names_of([export.requested_by], request.user).get(export.requested_by or ""),
+        "job": next((job for job in latest if job.params["request_id"] == request_id), None),
+        "worker_trouble": export.status == Export.Status.PENDING and heartbeats.trouble("worker"),
+    }

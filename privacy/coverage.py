@@ -1,0 +1,114 @@
+"""Which holds cover what.
+
+One lock orders holds and erasures. Whoever acts on an answer from here shares it until their transaction ends,
+and placing a hold takes it alone. Both take it after their other locks.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from django.db.models import QuerySet
+
+from ledger import db, entities, heads
+from ledger.aggregates import Aggregate
+from ledger.ids import stream_of
+from ledger.models import DataKey
+from privacy.models import Hold
+from privacy.resources import Resource, author_of
+
+SQL = db.queries(__file__, "privacy")
+PAGE_KEYS = 100
+
+Name = tuple[str, str]
+
+
+def await_erasers() -> None:
+    db.rows(SQL["await_erasers"])
+
+
+def holds_on(resource: Resource) -> list[Hold]:
+    """The holds in force that keep the whole of it."""
+    state = None if resource.is_person else resource.state()
+    return holds_on_aggregate(state) if state else _in_force([resource])[resource]
+
+
+def holds_on_aggregate(state: Aggregate) -> list[Hold]:
+    name = (state.aggregate_type, state.id)
+    covers = _lineages([name], {name: state})[name] | _people(author_of(state))
+    return [hold for holds in _in_force(covers).values() for hold in holds]
+
+
+def holds_by_key(keys: Sequence[DataKey], *, with_authors: bool) -> dict[str, list[Hold]]:
+    """The holds in force on each key's owner, on its aggregate, and on what that is part of.
+
+    `with_authors` is for erasing whole aggregates, where a hold on the author keeps other people's keys too.
+    """
+    states = states_of(name_of(key) for key in keys)
+    lineages = _lineages({name_of(key) for key in keys}, states)
+    covers = {}
+    for key in keys:
+        state = states.get(name_of(key)) if with_authors else None
+        covers[key.key_id] = lineages[name_of(key)] | _people(key.owner, author_of(state) if state else "")
+    in_force = _in_force(set().union(*covers.values()))
+    return {key_id: [hold for resource in some for hold in in_force[resource]] for key_id, some in covers.items()}
+
+
+def survey(resource: Resource) -> Iterator[tuple[DataKey, list[Hold]]]:
+    """Each of a resource's live keys, with the holds that keep it."""
+    after = ""
+    while keys := page(resource.live_keys(), after):
+        holds = holds_by_key(keys, with_authors=not resource.is_person)
+        yield from ((key, holds[key.key_id]) for key in keys)
+        after = keys[-1].key_id
+
+
+def holds_stopping(resource: Resource) -> list[Hold]:
+    """The holds that leave nothing more of it to erase. None if anything can go."""
+    if whole := holds_on(resource):
+        return whole
+    found = {}
+    for _, holds in survey(resource):
+        if not holds:
+            return []
+        found |= {hold.id: hold for hold in holds}
+    return list(found.values())
+
+
+def page(keys: QuerySet[DataKey], after: str) -> list[DataKey]:
+    return list(keys.filter(key_id__gt=after).order_by("key_id")[:PAGE_KEYS])
+
+
+def name_of(key: DataKey) -> Name:
+    return key.aggregate_type, key.aggregate_id
+
+
+def states_of(names: Iterable[Name]) -> dict[Name, Aggregate]:
+    """Of those that exist on main and have state. A damaged state table makes no difference."""
+    states = entities.at_heads(heads.among({stream_of(*name) for name in names}).values())
+    return {(state.aggregate_type, state.id): state for state in states.values()}
+
+
+def _in_force(resources: Collection[Resource]) -> defaultdict[Resource, list[Hold]]:
+    if db.in_transaction():
+        db.rows(SQL["keep_holds_steady"])
+    filed = DataKey.objects.filter(owner__in=[resource.dossier for resource in resources])
+    names = [name for name in filed.values_list("aggregate_type", "aggregate_id") if name[0] == Hold.aggregate_type]
+    found = defaultdict(list)
+    for hold in states_of(names).values():
+        if isinstance(hold, Hold) and hold.status == "active":
+            found[hold.resource].append(hold)
+    return found
+
+
+def _lineages(names: Collection[Name], states: dict[Name, Aggregate]) -> dict[Name, set[Resource]]:
+    """For each aggregate, itself and what it is part of, as far as those can be held."""
+    parents = {name: parent for name in names if name in states and (parent := states[name].parent())}
+    above = _lineages(set(parents.values()), states_of(parents.values())) if parents else {}
+    lineages = {name: set(filter(None, [Resource.of_aggregate(*name)])) for name in names}
+    for name, parent in parents.items():
+        lineages[name] |= above[parent]
+    return lineages
+
+
+def _people(*member_ids: str) -> set[Resource]:
+    return {Resource.person(member_id) for member_id in member_ids if member_id}

@@ -1,0 +1,28 @@
+"""Where exports are kept. Each member has a folder, so that erasure finds their files without any table."""
+
+from contextlib import suppress
+from hashlib import sha256
+
+from django.core.files.storage import default_storage
+
+from privacy.models import Export
+
+
+def key_of(export: Export) -> str:
+    # An imported id may be any text.
+    return f"{_folder(export.resource_id)}/{_digest(export.id)}.zip"
+
+
+def remove_all(member_id: str) -> None:
+    folder = _folder(member_id)
+    with suppress(FileNotFoundError):
+        for name in default_storage.listdir(folder)[1]:
+            default_storage.delete(f"{folder}/{name}")
+
+
+def _folder(member_id: str) -> str:
+    return f"exports/{_digest(member_id)}"
+
+
+def _digest(name: str) -> str:
+    return sha256(name.encode()).hexdigest()[:32]

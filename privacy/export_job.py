@@ -1,0 +1,66 @@
+"""The job that builds an export, and publishes it only if nothing in it was erased meanwhile."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import timedelta
+from tempfile import TemporaryFile
+from typing import IO
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from ledger import entities, locks
+from ledger.jobs.kinds import job
+from ledger.jobs.models import Job
+from ledger.jobs.runner import keeping_lease
+from privacy import events, export_files, export_zip
+from privacy.models import Export
+from privacy.permissions import VIEW_EXPORTS
+from privacy.services import exports
+from privacy.services.recording import step, unattended
+
+KEPT_FOR = timedelta(days=7)
+
+
+def _fail(job: Job) -> None:
+    exports.fail(request_id=job.params["request_id"])
+
+
+@job(exports.EXPORT_JOB, title="Export a member's data", permission=VIEW_EXPORTS, on_failure=_fail)
+def build(job: Job) -> bool:
+    export = entities.get(Export, job.params["request_id"])
+    if export.status != Export.Status.PENDING:
+        return True
+    renew, erased_before = keeping_lease(job), export.resource.erased_keys().count()
+    job.done = 0
+
+    def progress(items: int) -> None:
+        job.done += items
+        renew()
+
+    # It has no name, so a killed worker leaves nothing behind.
+    with TemporaryFile() as archive:
+        export_zip.write(archive, export, progress)
+        locks.shared([locks.member(export.resource_id)])
+        if export.resource.erased_keys().count() != erased_before:
+            return False
+        if entities.lock(Export, export.id).status != Export.Status.PENDING:
+            return True
+        byte_size = archive.tell()
+        _store(archive, export_files.key_of(export), renew)
+    with unattended(export.id):
+        step(Export, export.id, events.ExportCompleted(*export.names, byte_size, timezone.now() + KEPT_FOR))
+    return True
+
+
+def _store(archive: IO[bytes], key: str, renew: Callable[[], None]) -> None:
+    archive.seek(0)
+    # An earlier attempt may have been killed half way.
+    default_storage.delete(key)
+    # A large upload outlasts a lease, so this thread stays free to renew it.
+    with ThreadPoolExecutor(1) as pool:
+        saving = pool.submit(default_storage.save, key, File(archive))
+        while not wait([saving], timeout=0.5).done:
+            renew()
+        saving.result()

@@ -1,0 +1,27 @@
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from ledger import db, entities, gates, registry
+from ledger.recorder.drafts import Draft
+from privacy.coverage import SQL
+from privacy.models import Hold
+
+
+@gates.gate("erased_content", order=11, event_types=["thread.updated", "post.updated"])
+def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
+    """An edit carries the whole text, so a late one would bring back what a request erased."""
+    purged = set(db.rows(SQL["purged"], [[draft.aggregate_id for draft in drafts]]))
+    for draft in drafts:
+        if (draft.aggregate_type, draft.aggregate_id) in purged:
+            yield draft, f"The {draft.aggregate_type} was erased on request, and takes no new text."
+
+
+def _status_of_hold(hold_id: str, moment: datetime) -> str:
+    hold = entities.get(Hold, hold_id)
+    if hold.released_at and moment < hold.released_at:
+        hold.released_at = None
+    hold.expiry_recorded = False
+    return hold.status_at(moment)
+
+
+registry.aggregate_types[Hold.aggregate_type].computed["status"] = _status_of_hold

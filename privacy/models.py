@@ -1,0 +1,248 @@
+from datetime import datetime
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from ledger import access, retention
+from ledger.aggregates import Aggregate, Fact
+from privacy import events
+from privacy.resources import LABELS, Resource
+
+
+class AboutResource(Aggregate):
+    resource_type = models.TextField("type", choices=list(LABELS.items()))
+    resource_id = models.TextField("id")
+
+    class Meta(Aggregate.Meta):
+        abstract = True
+        indexes = [
+            models.Index(fields=["-created_at", "-id"], name="privacy_%(class)s_newest"),
+            models.Index(fields=["resource_id", "created_at"], name="privacy_%(class)s_resource"),
+        ]
+
+    @property
+    def resource(self) -> Resource:
+        return Resource(self.resource_type, self.resource_id)
+
+    @property
+    def dossier(self) -> str:
+        return self.resource.dossier
+
+    @property
+    def names(self) -> tuple[str, Any, str]:
+        """The first three fields of each of its payloads."""
+        return self.id, self.resource_type, self.resource_id
+
+
+class Deletion(AboutResource):
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        HELD = "held"
+        COMPLETED = "completed"
+        REJECTED = "rejected"
+
+    OPEN = (Status.PENDING, Status.APPROVED, Status.HELD)
+
+    aggregate_type = events.DELETION
+    readers = (access.PLATFORM, access.PRIVACY_OFFICER)
+    personal_fields = ("reason", "extension_reason")
+
+    status = models.TextField(choices=Status, default=Status.PENDING)
+    requested_by = models.TextField(null=True)
+    received_at = models.DateTimeField("received")
+    due_at = models.DateTimeField("due")
+    extended = models.BooleanField(default=False)
+    extension_reason = models.TextField(null=True)
+    decided_by = models.TextField(null=True)
+    decided_at = models.DateTimeField("decided", null=True)
+    reason = models.TextField(null=True)
+    ended_at = models.DateTimeField("ended", null=True)
+    erased = models.JSONField("keys destroyed", default=dict)
+    completion_event_id = models.TextField(null=True)
+
+    class Meta(AboutResource.Meta):
+        verbose_name = "deletion request"
+        indexes = [
+            *AboutResource.Meta.indexes,
+            models.Index(fields=["status", "-created_at", "-id"], name="privacy_deletion_status"),
+            models.Index(fields=["due_at"], condition=Q(ended_at=None), name="privacy_deletion_due"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Deletion of {self.resource}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.DeletionRequested() as asked:
+                self.resource_type, self.resource_id = asked.resource_type, asked.resource_id
+                self.requested_by, self.received_at, self.due_at = event.actor_id, asked.received_at, asked.due_at
+            case events.DeletionExtended(due_at=due_at, reason=reason):
+                self.extended, self.due_at, self.extension_reason = True, due_at, reason
+            case events.DeletionApproved(reason=reason):
+                self.status, self.reason = self.Status.APPROVED, reason
+                self.decided_by, self.decided_at = event.actor_id, event.occurred_at
+            case events.DeletionRejected(reason=reason):
+                self.status, self.reason, self.decided_by = self.Status.REJECTED, reason, event.actor_id
+                self.decided_at = self.ended_at = event.occurred_at
+            case events.DeletionHeld() | events.ErasureBlocked():
+                self.status = self.Status.HELD
+            case events.ErasureResumed():
+                self.status = self.Status.APPROVED
+            case events.ErasureCompleted(erased=erased):
+                self.status, self.ended_at = self.Status.COMPLETED, event.occurred_at
+                self.erased, self.completion_event_id = erased, event.event_id
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in self.OPEN
+
+    @property
+    def overdue(self) -> bool:
+        return self.is_open and self.due_at < timezone.now()
+
+
+class Hold(AboutResource):
+    STATUSES = ("scheduled", "active", "released", "expired")
+
+    aggregate_type = events.HOLD
+    readers = (access.PRIVACY_OFFICER,)
+    # What is held is as secret as why, so an operator's drift report quotes neither.
+    personal_fields = ("reason", "release_reason", "resource_type", "resource_id")
+
+    reason = models.TextField(null=True)
+    starts_at = models.DateTimeField("starts")
+    ends_at = models.DateTimeField("ends", null=True)
+    placed_by = models.TextField(null=True)
+    released_at = models.DateTimeField("released", null=True)
+    released_by = models.TextField(null=True)
+    release_reason = models.TextField(null=True)
+    expiry_recorded = models.BooleanField(default=False)
+
+    class Meta(AboutResource.Meta):
+        verbose_name = "retention hold"
+        indexes = [
+            *AboutResource.Meta.indexes,
+            models.Index(
+                fields=["ends_at"], condition=Q(released_at=None, expiry_recorded=False), name="privacy_hold_standing"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Hold on {self.resource}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.HoldCreated() as placed:
+                self.resource_type, self.resource_id = placed.resource_type, placed.resource_id
+                self.reason, self.placed_by = placed.reason, event.actor_id
+                self.starts_at, self.ends_at = placed.starts_at, placed.ends_at
+            case events.HoldReleased(reason=reason):
+                self.released_at, self.released_by, self.release_reason = event.occurred_at, event.actor_id, reason
+            case events.HoldExpired():
+                self.expiry_recorded = True
+
+    def status_at(self, moment: datetime) -> str:
+        if self.released_at:
+            return "released"
+        if self.expiry_recorded or (self.ends_at and self.ends_at <= moment):
+            return "expired"
+        # One that had started when it was placed counts even on a machine whose clock is behind.
+        return "active" if self.starts_at <= max(moment, self.created_at) else "scheduled"
+
+    @property
+    def status(self) -> str:
+        return self.status_at(timezone.now())
+
+    @property
+    def is_standing(self) -> bool:
+        return self.status in ("scheduled", "active")
+
+    @staticmethod
+    def having_status(status: str) -> Q:
+        now = timezone.now()
+        standing = Q(released_at=None, expiry_recorded=False) & (Q(ends_at=None) | Q(ends_at__gt=now))
+        return {
+            "scheduled": standing & Q(starts_at__gt=now),
+            "active": standing & Q(starts_at__lte=now),
+            "released": Q(released_at__isnull=False),
+            "expired": Q(released_at=None) & ~standing,
+        }[status]
+
+
+class Export(AboutResource):
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        COMPLETED = "completed"
+        FAILED = "failed"
+        EXPIRED = "expired"
+
+    aggregate_type = events.EXPORT
+    readers = (access.PLATFORM, access.PRIVACY_OFFICER)
+
+    status = models.TextField(choices=Status, default=Status.PENDING)
+    requested_by = models.TextField(null=True)
+    byte_size = models.BigIntegerField("size in bytes", null=True)
+    expires_at = models.DateTimeField("expires", null=True)
+    downloads = models.IntegerField(default=0)
+
+    class Meta(AboutResource.Meta):
+        indexes = [
+            *AboutResource.Meta.indexes,
+            models.Index(fields=["status", "expires_at"], name="privacy_export_status"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Export of {self.resource}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.ExportRequested(resource_type=resource_type, resource_id=resource_id):
+                self.resource_type, self.resource_id, self.requested_by = resource_type, resource_id, event.actor_id
+            case events.ExportCompleted(byte_size=byte_size, expires_at=expires_at):
+                self.status, self.byte_size, self.expires_at = self.Status.COMPLETED, byte_size, expires_at
+            case events.ExportFailed():
+                self.status = self.Status.FAILED
+            case events.ExportDownloaded():
+                self.downloads += 1
+            case events.ExportExpired():
+                self.status, self.expires_at = self.Status.EXPIRED, event.occurred_at
+
+    @property
+    def status_now(self) -> str:
+        """It expires by the clock, whether or not a worker has removed its file."""
+        return self.Status.EXPIRED if self.expires_at and self.expires_at <= timezone.now() else self.status
+
+
+class Policy(Aggregate):
+    """Its id is a name in `retention.policy_subjects`."""
+
+    class Status(models.TextChoices):
+        DRAFT = "draft"
+        ACTIVE = "active"
+        STOPPED = "stopped"
+
+    aggregate_type = events.POLICY
+    readers = (access.OPERATOR, access.PRIVACY_OFFICER)
+
+    status = models.TextField(choices=Status, default=Status.DRAFT)
+    days = models.IntegerField()
+
+    class Meta(Aggregate.Meta):
+        verbose_name = "retention policy"
+        verbose_name_plural = "retention policies"
+
+    def __str__(self) -> str:
+        subject = retention.policy_subjects.get(self.id)
+        return f"{subject.label if subject else self.id}: erase after {self.days} day{'s' * (self.days != 1)}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.PolicyDrafted(days=days):
+                self.status, self.days = self.Status.DRAFT, days
+            case events.PolicyActivated():
+                self.status = self.Status.ACTIVE
+            case events.PolicyStopped():
+                self.status = self.Status.STOPPED

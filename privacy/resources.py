@@ -1,0 +1,123 @@
+"""What can be erased or held: a person, or one thread, post or attachment."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple, Self, get_args
+
+from django.db.models import QuerySet
+
+from ledger import entities, erasure, heads, locks, registry, retention
+from ledger.aggregates import Aggregate
+from ledger.errors import Invalid, NotFound
+from ledger.identity.events import STAFF, USER
+from ledger.ids import checked_id, stream_of
+from ledger.keys.vault import AGGREGATES_OWN
+from ledger.models import DataKey, EventRow
+from privacy.events import ResourceType
+
+TYPES: tuple[str, ...] = get_args(ResourceType)
+LABELS = {kind: kind.capitalize() for kind in TYPES} | {"user": "Member", "staff": "Staff member"}
+DOSSIER_PREFIX = "system:privacy/"
+
+
+class Resource(NamedTuple):
+    # One of `TYPES`.
+    type: Any
+    id: str
+
+    def __str__(self) -> str:
+        return f"{LABELS[self.type].lower()} {self.id}"
+
+    @classmethod
+    def person(cls, member_id: str) -> Self:
+        return cls("staff" if member_id.startswith("staff:") else USER, member_id)
+
+    @classmethod
+    def of_aggregate(cls, aggregate_type: str, aggregate_id: str) -> Self | None:
+        if aggregate_type in (USER, STAFF):
+            return cls.person(aggregate_id)
+        return cls(aggregate_type, aggregate_id) if aggregate_type in TYPES and aggregate_type != "staff" else None
+
+    @classmethod
+    def named(cls, resource_type: str, resource_id: str, *, field: str = "resource_id") -> Self:
+        """One that the ledger knows of. A mistyped id must not pass for a hold, or close a future member's id."""
+        if resource_type not in TYPES:
+            raise Invalid(f"Must be one of: {', '.join(TYPES)}.", field="resource_type")
+        resource_id = checked_id(resource_id, field)
+        resource = cls.person(resource_id) if resource_type == USER else cls(resource_type, resource_id)
+        if resource_id.startswith(DOSSIER_PREFIX) or not resource.is_known():
+            raise NotFound(f"The ledger knows no such {LABELS[resource.type].lower()}.", field=field)
+        return resource
+
+    @property
+    def is_person(self) -> bool:
+        return self.type in (USER, "staff")
+
+    @property
+    def aggregate_type(self) -> str:
+        return STAFF if self.type == "staff" else self.type
+
+    @property
+    def dossier(self) -> str:
+        """Who owns the keys of the reasons given about it, in place of a member.
+
+        So a reason can still be given about an erased member, and a standing hold outlives their keys. It also
+        lets holds be found by their keys, which are there even while the state tables are being rebuilt.
+        """
+        return f"{DOSSIER_PREFIX}{self.type}/{self.id}"
+
+    def state(self) -> Aggregate | None:
+        model = registry.model_of(self.aggregate_type)
+        return entities.find(model, self.id) if model else None
+
+    def is_known(self) -> bool:
+        if self.aggregate_type not in registry.aggregate_types:
+            return False
+        if heads.of(self.aggregate_type, self.id).version:
+            return True
+        if self.type == USER:
+            acted = EventRow.objects.filter(actor_id=self.id)
+            return self.keys().exists() or erasure.is_closed(self.id) or acted.exists()
+        return self.type in retention.has_parts and retention.has_parts[self.type](self.id)
+
+    def keys(self) -> QuerySet[DataKey]:
+        """A person's keys, wherever they are. For anything else, everybody's keys in it."""
+        keys = DataKey.objects.defer("wrapped")
+        return keys.filter(owner=self.id) if self.is_person else keys.filter(stream=stream_of(self.type, self.id))
+
+    def live_keys(self) -> QuerySet[DataKey]:
+        return self.keys().filter(erased_at=None)
+
+    def erased_keys(self) -> QuerySet[DataKey]:
+        return self.keys().filter(erased_at__isnull=False)
+
+    def is_erased(self) -> bool:
+        """Whether a person's data, or an author's text, is gone."""
+        if self.is_person:
+            return erasure.is_closed(self.id) and not self.live_keys().exists()
+        state = self.state()
+        author = author_of(state) if state else AGGREGATES_OWN
+        return self.erased_keys().filter(owner=author).exists() and not self.live_keys().filter(owner=author).exists()
+
+    def lock(self) -> None:
+        """Wait for whatever is writing or erasing it, and keep both out until the transaction ends."""
+        state = None if self.is_person else self.state()
+        own = [locks.member(self.id)] if self.is_person else guards_of(state) if state else []
+        locks.exclusive([locks.member(self.dossier), *own])
+
+
+def author_of(state: Aggregate) -> str:
+    """Whose an aggregate is: the member who owns the personal fields of its first event."""
+    authors = (getattr(state, name, None) for name in _author_fields(state.aggregate_type))
+    return next(filter(None, authors), AGGREGATES_OWN)
+
+
+def guards_of(state: Aggregate) -> Iterable[locks.Guard]:
+    author = author_of(state)
+    return [*state.guards(), *([locks.member(author)] if author else [])]
+
+
+@cache
+def _author_fields(aggregate_type: str) -> list[str]:
+    firsts = [kind for kind in registry.event_types.values() if kind.aggregate_type == aggregate_type and kind.first]
+    return [mark.of for kind in firsts for mark in kind.personal.values() if mark.of]

@@ -1,0 +1,1 @@
+"""Commands: decide, then record. Each locks its resource before anything else."""

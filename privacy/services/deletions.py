@@ -1,0 +1,103 @@
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from ledger import context, entities, erasure, locks
+from ledger.errors import Forbidden, Invalid, InvalidTransition
+from ledger.identity.models import Staff
+from ledger.ids import new_id
+from ledger.jobs import services as jobs
+from privacy import coverage, deadlines, destruction, events
+from privacy.models import Deletion
+from privacy.resources import Resource
+from privacy.services.recording import locked, open_jobs, required, step, unattended
+
+ERASURE_JOB = "erasure"
+
+
+@transaction.atomic
+def request_deletion(*, resource_type: str, resource_id: str, received_at: datetime | None = None) -> Deletion:
+    """File a request. If the resource has an open one, give that, marked as `repeated`."""
+    resource, now = Resource.named(resource_type, resource_id), timezone.now()
+    if received_at and received_at > now:
+        raise Invalid("Cannot be in the future.", field="received_at")
+    _require_erasable(resource)
+    locks.serialize(f"deletion {resource.dossier}")
+    if existing := deadlines.open_requests().filter(resource_type=resource.type, resource_id=resource.id).first():
+        existing.repeated = True  # type: ignore[attr-defined]
+        return existing
+    request_id, received_at = new_id(), received_at or now
+    due_at = deadlines.months_after(received_at, deadlines.MONTHS)
+    return step(Deletion, request_id, events.DeletionRequested(request_id, *resource, received_at, due_at))
+
+
+@transaction.atomic
+def approve(*, request_id: str, reason: str | None = None) -> Deletion:
+    """A hold on only part of a person's data is the job's to meet, once the rest is gone."""
+    deletion = _pending(request_id)
+    if is_own_request(deletion):
+        raise Forbidden("Whoever asked for a deletion cannot approve it. Ask a colleague.")
+    _require_erasable(deletion.resource)
+    approved = events.DeletionApproved(*deletion.names, reason or None)
+    if coverage.holds_on(deletion.resource):
+        return step(Deletion, request_id, approved, events.DeletionHeld(*deletion.names))
+    jobs.start(ERASURE_JOB, request_id=request_id)
+    return step(Deletion, request_id, approved)
+
+
+@transaction.atomic
+def reject(*, request_id: str, reason: str) -> Deletion:
+    deletion = _pending(request_id)
+    step(Deletion, request_id, events.DeletionRejected(*deletion.names, required(reason)))
+    destruction.forget_reasons([deletion.resource], cause=request_id)
+    return entities.get(Deletion, request_id)
+
+
+@transaction.atomic
+def extend(*, request_id: str, reason: str) -> Deletion:
+    deletion = locked(Deletion, request_id)
+    if not deletion.is_open:
+        raise InvalidTransition(f"The request is already {deletion.status}.")
+    if deletion.extended:
+        raise InvalidTransition("A request can be extended only once.")
+    due_at = deadlines.months_after(deletion.received_at, deadlines.MONTHS_WHEN_EXTENDED)
+    return step(Deletion, request_id, events.DeletionExtended(*deletion.names, due_at, required(reason)))
+
+
+def carry_on(*, request_id: str) -> None:
+    """Resume a held request if more can go, and give an approved one a job if it has none, as after an import."""
+    deletion = entities.get(Deletion, request_id)
+    # Asked without locks: the job asks again under them.
+    if open_jobs(request_id).exists() or (deletion.status == Deletion.Status.HELD and _is_stopped(deletion.resource)):
+        return
+    with transaction.atomic(), unattended(request_id):
+        deletion = entities.lock(Deletion, request_id)
+        if deletion.status == Deletion.Status.HELD:
+            deletion = step(Deletion, request_id, events.ErasureResumed(*deletion.names))
+        if deletion.status == Deletion.Status.APPROVED and not open_jobs(request_id).exists():
+            jobs.start(ERASURE_JOB, request_id=request_id)
+
+
+def is_own_request(deletion: Deletion) -> bool:
+    return deletion.requested_by == context.actor() and not settings.MODLEDGER_TEAM_OF_ONE
+
+
+def _is_stopped(resource: Resource) -> bool:
+    if resource.is_person and not erasure.is_closed(resource.id):
+        return bool(coverage.holds_on(resource))
+    return bool(coverage.holds_stopping(resource))
+
+
+def _pending(request_id: str) -> Deletion:
+    deletion = locked(Deletion, request_id)
+    if deletion.status != Deletion.Status.PENDING:
+        raise InvalidTransition(f"The request is already {deletion.status}.")
+    return deletion
+
+
+def _require_erasable(resource: Resource) -> None:
+    state = resource.state()
+    if isinstance(state, Staff) and state.is_active:
+        raise InvalidTransition("Only former staff can be erased. Deactivate the account first.", field="resource_id")

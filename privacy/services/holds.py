@@ -1,0 +1,56 @@
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from ledger import broker, entities
+from ledger.errors import Invalid, InvalidTransition
+from ledger.ids import new_id
+from privacy import coverage, destruction, events, resuming
+from privacy.models import Hold
+from privacy.resources import Resource
+from privacy.services.recording import locked, required, step, unattended
+
+
+@transaction.atomic
+def place_hold(
+    *,
+    resource_type: str,
+    resource_id: str,
+    reason: str,
+    starts_at: datetime | None = None,
+    ends_at: datetime | None = None,
+) -> Hold:
+    resource, now = Resource.named(resource_type, resource_id), timezone.now()
+    if ends_at and ends_at <= (starts_at or now):
+        raise Invalid("Must be after the start." if starts_at else "Must be in the future.", field="ends_at")
+    resource.lock()
+    coverage.await_erasers()
+    # A thread's posts outlive its title.
+    if resource.type != "thread" and resource.is_erased():
+        raise InvalidTransition("It is already erased, so a hold would keep nothing.", field="resource_id")
+    hold_id = new_id()
+    return step(Hold, hold_id, events.HoldCreated(hold_id, *resource, required(reason), starts_at or now, ends_at))
+
+
+@transaction.atomic
+def release(*, hold_id: str, reason: str) -> Hold:
+    hold = locked(Hold, hold_id)
+    if not hold.is_standing:
+        raise InvalidTransition(f"The hold is already {hold.status}.")
+    return _end(hold, events.HoldReleased(*hold.names, required(reason)))
+
+
+@transaction.atomic
+def record_expiry(*, hold_id: str) -> None:
+    hold = locked(Hold, hold_id)
+    if hold.status == "expired" and not hold.expiry_recorded:
+        with unattended(hold_id):
+            _end(hold, events.HoldExpired(*hold.names))
+
+
+def _end(hold: Hold, ending: events.HoldStep) -> Hold:
+    step(Hold, hold.id, ending)
+    destruction.forget_reasons([hold.resource], cause=hold.id)
+    broker.hint(resuming.resume_deletions)
+    return entities.get(Hold, hold.id)

@@ -1,0 +1,101 @@
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from itertools import islice
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from ledger import entities, retention
+from ledger.errors import Invalid, InvalidTransition, NotFound
+from ledger.ids import stream_of
+from ledger.jobs import services as jobs
+from ledger.jobs.models import Job
+from ledger.models import DataKey
+from privacy import coverage, events
+from privacy.models import Policy
+from privacy.services.recording import step, unattended
+
+RETENTION_JOB = "retention_policy"
+LONGEST_DAYS = 36_500
+PREVIEWED = 1000
+
+
+class Preview(NamedTuple):
+    due: int
+    held: int
+    # Whether there are more than were counted.
+    more: bool
+    examples: list[str]
+
+
+@transaction.atomic
+def draft(*, subject: str, days: int) -> Policy:
+    """Changing an active policy makes it a draft again, so that no number of days erases unseen."""
+    if subject not in retention.policy_subjects:
+        raise Invalid(f"Must be one of: {', '.join(sorted(retention.policy_subjects))}.", field="subject")
+    if not 0 <= days <= LONGEST_DAYS:
+        raise Invalid(f"Must be a whole number from 0 to {LONGEST_DAYS}.", field="days")
+    return step(Policy, subject, events.PolicyDrafted(days))
+
+
+@transaction.atomic
+def activate(*, subject: str, days: int | None = None) -> Policy:
+    """`days` is the number that the caller previewed."""
+    policy = entities.lock(Policy, subject)
+    if policy.status == Policy.Status.ACTIVE:
+        raise InvalidTransition("The policy is already active.")
+    if days not in (None, policy.days):
+        raise InvalidTransition(f"The policy now says {policy.days} days. Look at its preview again.")
+    subject_of(policy)
+    jobs.start(RETENTION_JOB, subject=subject)
+    return step(Policy, subject, events.PolicyActivated())
+
+
+@transaction.atomic
+def stop(*, subject: str) -> Policy:
+    if entities.lock(Policy, subject).status != Policy.Status.ACTIVE:
+        raise InvalidTransition("The policy is not active.")
+    return step(Policy, subject, events.PolicyStopped())
+
+
+def carry_on(*, subject: str) -> None:
+    """Start a job if anything can go."""
+    running = Job.objects.filter(status__in=Job.OPEN, kind=RETENTION_JOB, params__subject=subject)
+    if not running.exists() and not all(held for _, held in _survey(entities.get(Policy, subject))):
+        with unattended(subject):
+            jobs.start(RETENTION_JOB, subject=subject)
+
+
+def preview(policy: Policy) -> Preview:
+    found = list(islice(_survey(policy), PREVIEWED + 1))
+    due = [aggregate_id for aggregate_id, held in found[:PREVIEWED] if not held]
+    return Preview(len(due), len(found[:PREVIEWED]) - len(due), len(found) > PREVIEWED, due[:10])
+
+
+def subject_of(policy: Policy) -> retention.PolicySubject:
+    if policy.id not in retention.policy_subjects:
+        raise NotFound(f"No installed app offers the subject {policy.id}.")
+    return retention.policy_subjects[policy.id]
+
+
+def expired(policy: Policy, after: str) -> list[str]:
+    """The next page of what has outlived the policy."""
+    before = timezone.now() - timedelta(days=policy.days)
+    return list(islice(subject_of(policy).expired(before, after), coverage.PAGE_KEYS))
+
+
+def live_keys(policy: Policy, ids: Iterable[str]) -> list[DataKey]:
+    streams = [stream_of(subject_of(policy).aggregate_type, aggregate_id) for aggregate_id in ids]
+    return list(DataKey.objects.filter(stream__in=streams, erased_at=None).defer("wrapped"))
+
+
+def _survey(policy: Policy) -> Iterator[tuple[str, bool]]:
+    """What has outlived the policy, and whether holds keep all of it."""
+    after = ""
+    while ids := expired(policy, after):
+        keys = live_keys(policy, ids)
+        holds = coverage.holds_by_key(keys, with_authors=True)
+        keyed, free = {key.aggregate_id for key in keys}, {key.aggregate_id for key in keys if not holds[key.key_id]}
+        yield from ((aggregate_id, aggregate_id not in free) for aggregate_id in ids if aggregate_id in keyed)
+        after = ids[-1]

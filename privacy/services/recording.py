@@ -1,0 +1,42 @@
+"""What the services share: who acts, and recording one step."""
+
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+from django.db.models import QuerySet
+
+from ledger import context, entities
+from ledger.aggregates import A
+from ledger.errors import Invalid
+from ledger.jobs.models import Job
+from ledger.payloads import Payload
+from ledger.recorder import WorkflowEvent, record
+from privacy.models import AboutResource
+
+R = TypeVar("R", bound=AboutResource)
+SYSTEM = "system:privacy"
+
+
+def unattended(correlation_id: str) -> AbstractContextManager[None]:
+    """For steps that nobody takes. It also keeps whoever released a hold out of a request's events."""
+    return context.acting(actor_id=SYSTEM, recorded_by=SYSTEM, correlation_id=correlation_id, causation_id=None)
+
+
+def step(model: type[A], aggregate_id: str, *payloads: Payload) -> A:
+    record(*(WorkflowEvent(aggregate_id, payload, actor_id=context.actor()) for payload in payloads))
+    return entities.get(model, aggregate_id)
+
+
+def locked(model: type[R], aggregate_id: str) -> R:
+    entities.get(model, aggregate_id).resource.lock()
+    return entities.lock(model, aggregate_id)
+
+
+def open_jobs(request_id: str) -> QuerySet[Job]:
+    return Job.objects.filter(status__in=Job.OPEN, params__request_id=request_id)
+
+
+def required(reason: str) -> str:
+    if not reason.strip():
+        raise Invalid("Is required.", field="reason")
+    return reason
