@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.hashers import check_password, make_password
+from django.contrib.postgres.indexes import HashIndex
 from django.db import models
+from django.db.models.functions import Upper
 from django.utils import timezone
 from msgspec import UNSET
 
@@ -25,7 +27,11 @@ class Member(Aggregate):
     email = models.TextField(null=True)
 
     class Meta(Aggregate.Meta):
-        indexes = [models.Index(fields=["-created_at", "-id"], name="identity_member_newest")]
+        indexes = [
+            models.Index(fields=["-created_at", "-id"], name="identity_member_newest"),
+            # For `@name`. A hash, because a name can be longer than a B-tree takes.
+            HashIndex(Upper("username"), name="identity_member_name"),
+        ]
 
     def __str__(self) -> str:
         return self.username or self.id

@@ -1,4 +1,6 @@
+from django.contrib.postgres.indexes import HashIndex
 from django.db import migrations, models
+from django.db.models.functions import Upper
 
 
 class Migration(migrations.Migration):
@@ -93,7 +95,10 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
                 "base_manager_name": "objects",
-                "indexes": [models.Index(fields=["-created_at", "-id"], name="identity_member_newest")],
+                "indexes": [
+                    models.Index(fields=["-created_at", "-id"], name="identity_member_newest"),
+                    HashIndex(Upper("username"), name="identity_member_name"),
+                ],
             },
         ),
     ]
