@@ -8,6 +8,8 @@ from a2wsgi import WSGIMiddleware
 
 from config import wsgi
 from ledger import limits
+from ledger.live import sockets
+from ledger.live.hub import Hub
 
 THREADS = 12
 # Past every limit on a request's body, so that the view still refuses it by name.
@@ -26,4 +28,12 @@ def with_length(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
         return wsgi.application(measured, start_response)
 
 
-application = WSGIMiddleware(with_length, workers=THREADS)  # type: ignore[arg-type]
+_http: Any = WSGIMiddleware(with_length, workers=THREADS)  # type: ignore[arg-type]
+_hub = Hub()
+
+
+async def application(scope: dict[str, Any], receive: sockets.Receive, send: sockets.Send) -> None:
+    if scope["type"] == "websocket":
+        await sockets.serve(_hub, scope, receive, send)
+    else:
+        await _http(scope, receive, send)

@@ -25,6 +25,8 @@ MODLEDGER_TEAM_OF_ONE = env.bool("MODLEDGER_TEAM_OF_ONE", False)
 MODLEDGER_DELIVERY_ATTEMPTS = env.int("MODLEDGER_DELIVERY_ATTEMPTS", 36)
 MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = env.int("MODLEDGER_WEBHOOK_TIMEOUT_SECONDS", 10)
 MODLEDGER_WEBHOOK_NETWORKS = env.list("MODLEDGER_WEBHOOK_NETWORKS", default=[])
+# A PostgreSQL text search configuration. Rebuild the search index after changing it.
+MODLEDGER_SEARCH_LANGUAGE = env.str("MODLEDGER_SEARCH_LANGUAGE", "english")
 
 DEBUG = env.bool("MODLEDGER_DEBUG", False)
 # Read on first use, because a first start has yet to make it.
@@ -105,6 +107,8 @@ else:
     _url = make_conninfo(host=_socket, port=5432, dbname=embedded.DATABASE, user=embedded.USER)
 # The same database as a libpq connection string.
 MODLEDGER_DATABASE_DSN = _url
+# LISTEN needs a session of its own, which a pooler such as PgBouncer does not give.
+MODLEDGER_LISTEN_DSN = env.str("DATABASE_DIRECT_URL", "") or _url
 _database["CONN_MAX_AGE"] = None
 _database["OPTIONS"] = {
     "connect_timeout": 5,
@@ -197,7 +201,8 @@ UNFOLD = {
     "SITE_SYMBOL": "verified",
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/ledger/icon.svg"}],
-    "STYLES": ["/static/ledger/ledger.css"],
+    "STYLES": ["/static/ledger/ledger.css", "/static/notifications/notifications.css"],
+    "SCRIPTS": ["/static/live/live.js"],
     "ENVIRONMENT": "ledger.admin.site.environment_label",
     "SIDEBAR": {"navigation": "ledger.admin.navigation.sidebar"},
     "COLORS": {

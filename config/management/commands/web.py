@@ -38,6 +38,8 @@ class Command(LedgerCommand):
             log_config=None,
             access_log=False,
             server_header=False,
+            ws_max_size=16 * 1024,
+            ws_per_message_deflate=False,
             timeout_graceful_shutdown=5,
         )
         uvicorn.Server(config).run(sockets=[listener])
