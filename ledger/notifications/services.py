@@ -1,0 +1,116 @@
+"""Sending, reading and withdrawing notifications."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from django.db import transaction
+
+from ledger import access, entities, heads, limits, locks
+from ledger.envelope import StoredEvent
+from ledger.errors import NotFound
+from ledger.events import ERASED_MEMBER
+from ledger.ids import SERVER_PREFIXES, stream_of
+from ledger.importing import RECORDED_BY as IMPORTED
+from ledger.notifications import events
+from ledger.notifications.models import Notification
+from ledger.recorder import WorkflowEvent, record
+
+READ_OWN = access.permission(
+    "notifications.view_own", "Read one's own notifications", roles=access.ROLES, reads_only=True
+)
+MARK_MEMBERS = access.permission(
+    "notifications.mark_members", "Mark members' notifications as read", roles=[access.PLATFORM]
+)
+
+
+class Kind(NamedTuple):
+    name: str
+    # Follows the actor's name in the admin.
+    says: str
+
+
+kinds: dict[str, Kind] = {}
+
+
+def kind(name: str, *, says: str) -> Kind:
+    kinds[name] = Kind(name, says)
+    return kinds[name]
+
+
+def is_news(event: StoredEvent) -> bool:
+    """Imported history notifies nobody."""
+    return event.origin is None and event.recorded_by != IMPORTED
+
+
+def is_member(recipient_id: str) -> bool:
+    return not recipient_id.startswith(SERVER_PREFIXES)
+
+
+def may_read(principal: Any, recipient_id: str) -> bool:
+    if recipient_id == principal.id:
+        return principal.has_perm(READ_OWN)
+    return principal.has_perm(events.READ_MEMBERS if is_member(recipient_id) else "notifications.view_notification")
+
+
+def unread(recipient_id: str) -> int:
+    return Notification.objects.filter(recipient_id=recipient_id, status=Notification.Status.UNREAD).count()
+
+
+@transaction.atomic
+def notify(
+    *,
+    recipient_ids: Collection[str],
+    kind: Kind,
+    cause_event_id: str,
+    target_type: str,
+    target_id: str,
+    parent_id: str | None = None,
+) -> None:
+    """Notify each recipient once for this cause, however often it is called. An erased member is passed over."""
+    locks.shared(map(locks.member, recipient_ids))
+    ids = {recipient: stream_of(cause_event_id, recipient).hex() for recipient in recipient_ids}
+    obstacles = {
+        recipient: {stream_of(events.NOTIFICATION, own_id), stream_of(ERASED_MEMBER, recipient)}
+        for recipient, own_id in ids.items()
+    }
+    existing = {stream for stream, head in heads.among(set().union(*obstacles.values())).items() if head.version}
+    sent = []
+    for recipient, own_id in ids.items():
+        if not existing & obstacles[recipient]:
+            notified = events.MemberNotified if is_member(recipient) else events.StaffNotified
+            sent.append(WorkflowEvent(own_id, notified(recipient, kind.name, target_type, target_id, parent_id)))
+    record(*sent)
+
+
+@transaction.atomic
+def mark_read(*, by: Any, notification_id: str) -> Notification:
+    """Only its recipient may, or the platform for a member. Doing it again changes nothing."""
+    notification = entities.lock(Notification, notification_id)
+    recipient_id = notification.recipient_id
+    if recipient_id is None or not (recipient_id == by.id or is_member(recipient_id)):
+        raise NotFound("There is no such notification.")
+    if recipient_id != by.id:
+        access.require(by, MARK_MEMBERS)
+    if notification.status == Notification.Status.UNREAD:
+        record(WorkflowEvent(notification_id, events.NotificationRead()))
+    return entities.get(Notification, notification_id)
+
+
+def mark_all_read(*, recipient_id: str) -> None:
+    waiting = Notification.objects.filter(recipient_id=recipient_id, status=Notification.Status.UNREAD)
+    for batch in _batches(list(waiting.values_list("id", flat=True))):
+        with transaction.atomic():
+            locked = entities.lock_all((Notification, own_id) for own_id in batch)
+            still = [each.id for each in locked if each and each.status == Notification.Status.UNREAD]
+            record(*[WorkflowEvent(own_id, events.NotificationRead()) for own_id in still])
+
+
+@transaction.atomic
+def withdraw(*, target_type: str, target_ids: Collection[str]) -> None:
+    about = Notification.objects.filter(target_type=target_type, target_id__in=target_ids)
+    for batch in _batches(list(about.values_list("id", flat=True))):
+        record(*[WorkflowEvent(own_id, events.NotificationWithdrawn()) for own_id in batch])
+
+
+def _batches(ids: Sequence[str]) -> Iterable[Sequence[str]]:
+    return (ids[start : start + limits.BATCH_EVENTS] for start in range(0, len(ids), limits.BATCH_EVENTS))

@@ -1,0 +1,44 @@
+"""An `@name` in a new post notifies that member."""
+
+from collections.abc import Sequence
+
+from ledger import heads, locks, reading
+from ledger.delivery.handlers import caused_by, subscriber
+from ledger.notifications import services
+from ledger.reading import Event
+from ledger.recorder import WorkflowEvent, record
+from moderation.content.events import POST
+from moderation.content.mentions import events, names
+
+LIMIT = 10
+MENTION = services.kind("mention", says="mentioned you in a post")
+
+
+@subscriber("mentions", event_types=["post.created"], start="beginning", imported=False, batch=True)
+def notify_mentioned(created: Sequence[Event]) -> None:
+    posts = [event for event in created if services.is_news(event.stored) and "@" in (event.data.body or "")]
+    authors = [locks.member(event.data.author_user_id) for event in posts if event.data.author_user_id]
+    locks.shared([*authors, *(locks.thread(event.data.thread_id) for event in posts)])
+    # Opened again under the locks: an erasure may have come between.
+    for event in reading.opened([event.stored for event in posts]):
+        with caused_by(event):
+            _notify(event)
+
+
+def _notify(event: Event) -> None:
+    post, post_id = event.data, event.stored.aggregate_id
+    # Whoever took the name later was not meant, should the post be delivered again.
+    named = names.members_in(post.body or "", registered_by=event.stored.created_at)
+    members = [member_id for member_id in named if member_id != post.author_user_id]
+    if members:
+        services.notify(
+            recipient_ids=members[:LIMIT],
+            kind=MENTION,
+            cause_event_id=event.stored.event_id,
+            target_type=POST,
+            target_id=post_id,
+            parent_id=post.thread_id,
+        )
+    if len(members) > LIMIT and not heads.of(events.MENTIONS, post_id).version:
+        limited = events.FanoutLimited(post_id, post.thread_id, LIMIT, len(members), len(members) - LIMIT)
+        record(WorkflowEvent(post_id, limited, idempotency_key=f"mention.fanout_limited:{post_id}"))
