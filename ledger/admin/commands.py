@@ -29,12 +29,15 @@ class Command:
     # Whether an entity's page offers it.
     when: Callable[[Any], bool] = lambda state: True
     dangerous: bool = False
+    # Takes the entity if the command is an entity's, and gives what the form starts with.
+    initial: Callable[..., dict[str, Any]] = lambda *subject: {}
 
 
 def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:
     access.require(request.user, command.permission)
     posted = request.method == "POST"
-    form = command.form(request.POST, request.FILES) if posted else command.form(initial=request.GET.dict())
+    initial = request.GET.dict() | command.initial(*subject)
+    form = command.form(request.POST, request.FILES) if posted else command.form(initial=initial)
     if form.is_valid():
         try:
             outcome = command.run(request, *subject, **form.cleaned_data)

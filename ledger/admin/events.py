@@ -41,8 +41,8 @@ def browser(request: Any) -> HttpResponse:
     asked = dict.fromkeys(form.fields) | form.cleaned_data
     if (event_id := as_uuid(asked["q"] or "")) and not asked["older_than"] and store.by_id([event_id]):
         return redirect("admin:event", event_id)
-    kinds = _readable_kinds(request.user)
-    events, found, cursor = _search(asked, kinds, request.user) if asked["q"] else _browse(asked, kinds, request.user)
+    kinds = readable_kinds(request.user)
+    events, found, cursor = _search(asked, kinds, request.user) if asked["q"] else browse(asked, kinds, request.user)
     query = request.GET.copy()
     for name, value in cursor.items():
         query[name] = value
@@ -66,7 +66,7 @@ def one_event(request: Any, event_id: str) -> HttpResponse:
     access.require(request.user, registry.read_permission(stored.aggregate_type, stored.event_type))
     cause_id = as_uuid(stored.causation_id or "")
     unfiltered = dict.fromkeys(Filters.base_fields)
-    effects = _referring("causation_id", stored.event_id, unfiltered, _readable_kinds(request.user), request.user)
+    effects = _referring("causation_id", stored.event_id, unfiltered, readable_kinds(request.user), request.user)
     return pages.render(
         request,
         "ledger/event.html",
@@ -94,7 +94,7 @@ def _proof(event: StoredEvent, position: int) -> dict[str, Any]:
     }
 
 
-def _browse(
+def browse(
     asked: dict[str, Any], kinds: list[EventKind], user: Any
 ) -> tuple[list[StoredEvent], list[heads.Head], dict[str, Any]]:
     before = limits.LAST_POSITION if asked["before"] is None else asked["before"]
@@ -146,7 +146,7 @@ def _referring(field: str, value: str, asked: dict[str, Any], kinds: list[EventK
     return sorted(event_ids, reverse=True)[: ROWS + 1]
 
 
-def _readable_kinds(user: Any) -> list[EventKind]:
+def readable_kinds(user: Any) -> list[EventKind]:
     return [
         kind
         for kind in EventKind.objects.all()
