@@ -36,7 +36,6 @@ ALLOWED_HOSTS = env.list("MODLEDGER_ALLOWED_HOSTS", default=["localhost", "127.0
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",
     "config.apps.AdminConfig",
-    "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
@@ -50,6 +49,8 @@ INSTALLED_APPS = [
     "ledger",
     "ledger.jobs",
     "ledger.identity",
+    # After identity, whose commands replace those that would save an account around the recorder.
+    "django.contrib.auth",
     "ledger.delivery",
     "ledger.live",
     "ledger.notifications",

@@ -30,6 +30,17 @@ class LedgerSite(UnfoldAdminSite):
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
         return redirect("admin:index")
 
+    def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return import_module("ledger.identity.views").Login.as_view()(request)
+
+    def logout(self, request: Any, extra_context: Any = None) -> Any:
+        if request.method == "POST":
+            import_module("ledger.identity.logins").logged_out(request.user)
+        return super().logout(request, extra_context)
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return import_module("ledger.identity.views").ChangePassword.as_view()(request)
+
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Callable[..., Any]:
         """What a view records is its user's act, and a refusal is a page."""
 

@@ -1,7 +1,7 @@
-"""Members, staff, role bindings and tokens."""
+"""Members, staff, roles, tokens and logins."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import UNSET, UnsetType
 
@@ -11,11 +11,13 @@ from ledger.registry import event
 
 USER = "user"
 STAFF = "identity.staff"
+ROLE = "identity.role"
 BINDING = "identity.binding"
 TOKEN = "identity.token"  # noqa: S105
 
 READ_SECURITY = access.permission("identity.view_security", "Read logins and rate-limit blocks", reads_only=True)
-# Each block has an id of its own, so that none waits for another.
+# Each login, failure, logout and block has an id of its own, so that none waits for another.
+LOGIN = registry.aggregate("identity.login", read_permission=READ_SECURITY)
 BLOCK = registry.aggregate("identity.block", read_permission=READ_SECURITY)
 
 
@@ -42,9 +44,73 @@ class StaffCreated(Payload):
     username: Annotated[str | None, Personal("id")]
 
 
+@event("identity.staff_deactivated", on=STAFF, says="deactivated the staff account")
+class StaffDeactivated(Payload):
+    """An account can no longer log in, and its sessions ended."""
+
+
+@event("identity.staff_reactivated", on=STAFF, says="reactivated the staff account")
+class StaffReactivated(Payload):
+    """An account can log in again, with the roles that it had."""
+
+
+@event("identity.staff_erased", on=STAFF, says="erased the staff account")
+class StaffErased(Payload):
+    """A former staff member's name and secrets were destroyed."""
+
+
+@event("identity.password_changed", on=STAFF, says="changed their password")
+class PasswordChanged(Payload):
+    """An account's holder chose a new password."""
+
+
+@event("identity.password_reset", on=STAFF, says="reset the password")
+class PasswordReset(Payload):
+    """An account got a new password without giving the old one."""
+
+
+@event("identity.totp_enabled", on=STAFF, says="turned on two-step login")
+class TotpEnabled(Payload):
+    """Logging in now takes a one-time code too. Its secret is never in an event."""
+
+
+@event("identity.totp_disabled", on=STAFF, says="turned off two-step login")
+class TotpDisabled(Payload):
+    """Logging in no longer takes a one-time code."""
+
+
+@event("role.defined", on=ROLE, says="defined the role", first=None)
+class RoleDefined(Payload):
+    """A role was added to the catalog. Its name is its id."""
+
+    permissions: list[str]
+    description: Annotated[str | None, Personal()] = None
+
+
+@event("role.changed", on=ROLE, says="changed the role")
+class RoleChanged(Payload):
+    """A role's permissions and description were replaced, for everybody who holds it."""
+
+    permissions: list[str]
+    description: Annotated[str | None, Personal()] = None
+
+
+@event("role.retired", on=ROLE, says="retired the role")
+class RoleRetired(Payload):
+    """A role that nobody held left the catalog."""
+
+
 @event("role.bound", on=BINDING, says="granted the role", first=None)
 class RoleBound(Payload):
     """A staff account got a role."""
+
+    staff_id: Id
+    role: Id
+
+
+@event("role.unbound", on=BINDING, says="took away the role")
+class RoleUnbound(Payload):
+    """A staff account lost a role."""
 
     staff_id: Id
     role: Id
@@ -64,7 +130,35 @@ class TokenRevoked(Payload):
     """An API token stopped working."""
 
 
-@event("rate_limit.blocked", on=BLOCK, says="ran into a rate limit", first=True)
+@event("identity.logged_in", on=LOGIN, says="logged in", first=True)
+class LoggedIn(Payload):
+    """A staff account opened a session. `source` stands for the network address, and changes each day."""
+
+    staff_id: Id
+    source: Id
+    with_code: bool
+
+
+Failure = Literal["unknown_name", "wrong_password", "wrong_code", "deactivated"]
+
+
+@event("identity.login_failed", on=LOGIN, says="refused a login", first=True)
+class LoginFailed(Payload):
+    """A login was refused. What was typed is never kept: `staff_id` is null unless the name was an account's."""
+
+    staff_id: OptionalId
+    source: Id
+    reason: Failure
+
+
+@event("identity.logged_out", on=LOGIN, says="logged out", first=True)
+class LoggedOut(Payload):
+    """A staff account closed its session."""
+
+    staff_id: Id
+
+
+@event("rate_limit.blocked", on=BLOCK, says="hit a rate limit", first=True)
 class RateLimitBlocked(Payload):
     """A limit was passed. It is recorded once for each window, however many attempts follow."""
 

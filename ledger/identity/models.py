@@ -1,21 +1,27 @@
-"""Members, staff and tokens. Passwords and token hashes are in tables of their own, which replay leaves alone."""
+"""Members, staff, roles and tokens. Their secrets are in tables of their own, which replay leaves alone."""
 
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.hashers import check_password, make_password
+from django.contrib.auth.models import Group
+from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import HashIndex
 from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
 from msgspec import UNSET
 
-from ledger import access, locks
+from ledger import access, entities, heads, locks
 from ledger.aggregates import Aggregate, Fact, StateQuerySet
-from ledger.identity import events
+from ledger.identity import events, groups
+from ledger.ids import stream_of
+
+# Every active account holds it, whatever its roles.
+OWN_ACCOUNT = access.permission("identity.own_account", "Set up one's own login")
 
 
 class Member(Aggregate):
@@ -67,7 +73,7 @@ class Staff(Aggregate, AbstractBaseUser):
 
     username = models.TextField(null=True, max_length=150, db_index=True)
     is_active = models.BooleanField("active", default=True)
-    last_login = None
+    totp_enabled = models.BooleanField("two-step login", default=False)
 
     objects: ClassVar[StaffManager] = StaffManager()
 
@@ -81,41 +87,120 @@ class Staff(Aggregate, AbstractBaseUser):
         match event.data:
             case events.StaffCreated(username=username):
                 self.username = username
+            case events.StaffDeactivated():
+                self.is_active = False
+            case events.StaffReactivated():
+                self.is_active = True
+            case events.TotpEnabled():
+                self.totp_enabled = True
+            case events.TotpDisabled() | events.StaffErased():
+                self.totp_enabled = False
+
+    def guards(self) -> Iterable[locks.Guard]:
+        return [locks.member(self.id)]
+
+    @cached_property
+    def secret(self) -> "StaffSecret":
+        return StaffSecret.objects.filter(staff_id=self.id).first() or StaffSecret(staff_id=self.id)
 
     @cached_property
     def password(self) -> str:  # type: ignore[override]
-        return StaffSecret.objects.filter(staff_id=self.id).values_list("password", flat=True).first() or "!"
+        return self.secret.password
 
-    def set_password(self, raw_password: str | None) -> None:
-        self.password = make_password(raw_password)
-        if self.id:
-            StaffSecret.objects.update_or_create(staff_id=self.id, defaults={"password": self.password})
+    @property
+    def last_login(self) -> datetime | None:  # type: ignore[override]
+        return self.secret.last_login
 
     def check_password(self, raw_password: str | None) -> bool:
-        return check_password(raw_password, self.password, self.set_password)
+        return check_password(raw_password, self.password, self._strengthen_hash)
+
+    def _strengthen_hash(self, raw_password: str) -> None:
+        stored = StaffSecret.objects.filter(staff_id=self.id, password=self.password)
+        self.password = make_password(raw_password)
+        stored.update(password=self.password)
 
     @cached_property
     def roles(self) -> list[str]:
-        return list(RoleBinding.objects.filter(staff_id=self.id, active=True).values_list("role", flat=True))
+        bindings: list[Any] = list(RoleBinding.objects.filter(staff_id=self.id))
+        if not bindings:
+            # With the table emptied, built-in roles are folded from the ledger: one is needed to ask for the replay.
+            streams = [stream_of(events.BINDING, RoleBinding.id_for(self.id, role)) for role in access.ROLES]
+            bindings = list(entities.at_heads(heads.among(streams).values()).values())
+        return sorted(binding.role for binding in bindings if binding.active)
+
+    @cached_property
+    def permissions(self) -> set[str]:
+        return {OWN_ACCOUNT}.union(*map(permissions_of, self.roles)) if self.is_active else set()
+
+    @property
+    def groups(self) -> models.QuerySet[Group]:
+        return Group.objects.filter(name__in=self.roles)
+
+    def get_all_permissions(self, obj: Any = None) -> set[str]:
+        return set(self.permissions)
 
     def has_perm(self, perm: str, obj: Any = None) -> bool:
-        return self.is_active and any(perm in permissions_of(role) for role in self.roles)
+        return perm in self.permissions
+
+    def has_perms(self, perm_list: Iterable[str], obj: Any = None) -> bool:
+        return self.permissions.issuperset(perm_list)
 
     def has_module_perms(self, app_label: str) -> bool:
-        return any(self.has_perm(name) for name in access.permissions if name.startswith(f"{app_label}."))
+        return any(name.startswith(f"{app_label}.") for name in self.permissions)
+
+
+class Role(Aggregate):
+    """A role that this installation defined. Its id is its name. The built-in ones are in `ledger.access`."""
+
+    aggregate_type = events.ROLE
+    personal_fields = ("description",)
+
+    description = models.TextField(null=True)
+    permissions = ArrayField(models.TextField(), default=list)
+    retired = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.id
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.RoleDefined() | events.RoleChanged():
+                self.permissions, self.description = event.data.permissions, event.data.description
+                self.retired = False
+            case events.RoleRetired():
+                self.permissions, self.retired = [], True
+
+    @classmethod
+    def after_store(cls, states: list[Self]) -> None:
+        groups.mirror({role.id: role.permissions for role in states if not role.retired})
+        groups.remove([role.id for role in states if role.retired])
 
 
 class RoleBinding(Aggregate):
     aggregate_type = events.BINDING
 
-    staff_id = models.TextField(db_index=True)
+    staff_id = models.TextField("staff account", db_index=True)
     role = models.TextField()
     active = models.BooleanField(default=True)
+
+    def __str__(self) -> str:
+        return f"Role {self.role}"
+
+    @staticmethod
+    def id_for(staff_id: str, role: str) -> str:
+        return f"{staff_id}:{role}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.RoleBound(staff_id=staff_id, role=role):
                 self.staff_id, self.role, self.active = staff_id, role, True
+            case events.RoleUnbound():
+                self.active = False
+
+    @classmethod
+    def after_store(cls, states: list[Self]) -> None:
+        # Built-in roles have no events of their own for a replay to rebuild their groups from.
+        groups.mirror({state.role: access.held_by_role[state.role] for state in states if state.role in access.ROLES})
 
 
 class Token(Aggregate):
@@ -126,8 +211,9 @@ class Token(Aggregate):
 
     name = models.TextField()
     role = models.TextField()
-    expires_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField("expires", null=True)
     revoked = models.BooleanField(default=False)
+    issued_by = models.TextField(null=True)
 
     class Meta(Aggregate.Meta):
         verbose_name = "API token"
@@ -138,21 +224,34 @@ class Token(Aggregate):
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.TokenCreated(name=name, role=role, expires_at=expires_at):
-                self.name, self.role, self.expires_at = name, role, expires_at
+                self.name, self.role, self.expires_at, self.issued_by = name, role, expires_at, event.actor_id
             case events.TokenRevoked():
                 self.revoked = True
+
+    @property
+    def roles(self) -> list[str]:
+        return [self.role]
+
+    @cached_property
+    def permissions(self) -> set[str]:
+        return permissions_of(self.role)
 
     def works_at(self, moment: datetime) -> bool:
         return not self.revoked and (self.expires_at is None or moment < self.expires_at)
 
     def has_perm(self, perm: str) -> bool:
-        return self.works_at(timezone.now()) and perm in permissions_of(self.role)
+        return self.works_at(timezone.now()) and perm in self.permissions
 
 
 class StaffSecret(models.Model):
     staff_id = models.TextField(primary_key=True)
-    password = models.TextField()
+    # No password matches "!".
+    password = models.TextField(default="!")
     last_login = models.DateTimeField(null=True)
+    # Encrypted under the account's data key.
+    totp_key = models.TextField(null=True)
+    # The time step of the last code that was accepted. No code works twice.
+    totp_step = models.BigIntegerField(default=0)
 
 
 class TokenSecret(models.Model):
@@ -166,9 +265,20 @@ class RateWindow(models.Model):
     """The attempts of one subject, which is known only by a keyed hash."""
 
     key = models.BinaryField(primary_key=True)
+    scope = models.TextField()
     hits = models.IntegerField()
     ends_at = models.DateTimeField()
 
 
+class DailySalt(models.Model):
+    """Hides one day's network addresses. Once it is deleted, nobody can test a guess at them."""
+
+    day = models.DateField(primary_key=True)
+    salt = models.TextField()
+
+
 def permissions_of(role: str) -> set[str]:
-    return access.held_by_role.get(role, set())
+    if role in access.ROLES:
+        return access.held_by_role[role]
+    defined = entities.find(Role, role)
+    return set(defined.permissions if defined else ())

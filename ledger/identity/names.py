@@ -9,6 +9,7 @@ _SYSTEM = {
     "system:cli": "The command line",
     "system:import": "An import",
     "system:demo": "The demo",
+    "system:login": "The login page",
     "system:python": "ModLedger",
 }
 

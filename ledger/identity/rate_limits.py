@@ -12,21 +12,35 @@ from ledger.ids import new_id
 from ledger.recorder import WorkflowEvent, record
 
 SQL = db.queries(__file__, "rate_limits")
+STRANGERS_EVENTS_AN_HOUR = 30
 
 
-def hit(scope: str, subject: str, *, limit: int, seconds: int, about: str | None = None) -> None:
+def hit(
+    scope: str, subject: str, *, limit: int, seconds: int, about: str | None = None, stranger: bool = False
+) -> None:
     """Count one attempt, and raise `RateLimited` past `limit` in the window that the first attempt opened.
 
     The count outlives the caller's rollback; that costs a connection, so call this before a transaction.
     The subject is never stored. `about` is the id of a member or staff account for the block's record to name.
+    `stranger` is for subjects that somebody with no credentials can make up.
     """
+    counted = {"key": _key(scope, subject), "scope": scope, "seconds": seconds, "limit": limit}
     with db.separate_connection(), transaction.atomic():
-        ((hits, remaining),) = db.rows(SQL["hit"], {"key": _key(scope, subject), "seconds": seconds, "limit": limit})
-        if hits == limit + 1:
+        ((hits, remaining),) = db.rows(SQL["hit"], counted)
+        if hits == limit + 1 and (not stranger or may_record_stranger()):
             record(WorkflowEvent(new_id(), events.RateLimitBlocked(scope, limit, seconds, about)))
     if hits > limit:
         wait = max(1, ceil(remaining))
         raise RateLimited(f"Too many attempts. Try again in {_in_words(wait)}.", retry_after=wait)
+
+
+def may_record_stranger() -> bool:
+    """Made-up names and addresses have no end, so all of them share one allowance of events."""
+    try:
+        hit("login.recorded_strangers", "", limit=STRANGERS_EVENTS_AN_HOUR, seconds=3600)
+    except RateLimited:
+        return False
+    return True
 
 
 def give_back(scope: str, subject: str, *, limit: int) -> None:
@@ -36,6 +50,10 @@ def give_back(scope: str, subject: str, *, limit: int) -> None:
 
 def clear(scope: str, subject: str) -> None:
     db.rows(SQL["clear"], [_key(scope, subject)])
+
+
+def clear_all(scope: str) -> None:
+    db.rows(SQL["clear_all"], [scope])
 
 
 def drop_ended_windows() -> None:

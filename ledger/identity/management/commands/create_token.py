@@ -4,6 +4,7 @@ from django.core.management.base import CommandParser
 
 from ledger import access, times
 from ledger.identity import services
+from ledger.identity.services.tokens import still_to_come
 from ledger.management.base import LedgerCommand
 
 
@@ -12,9 +13,9 @@ class Command(LedgerCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", help="what the token is for")
-        parser.add_argument("--role", required=True, help=", ".join(access.ROLES))
+        parser.add_argument("--role", required=True, help=f"{', '.join(access.ROLES)}, or a role that you defined")
         parser.add_argument("--expires", metavar="DATE", help="when it stops working")
 
     def handle(self, *, name: str, role: str, expires: str | None, **options: Any) -> None:
-        expires_at = times.moment_or_date(expires, "--expires") if expires else None
+        expires_at = still_to_come(times.moment_or_date(expires, "--expires"), "--expires") if expires else None
         self.stdout.write(services.create_token(name=name, role=role, expires_at=expires_at)[1])

@@ -1,12 +1,8 @@
 from django.contrib import admin
-from django.contrib.auth.models import Group
 
 from ledger.admin import navigation
 from ledger.admin.lists import AggregateAdmin
 from ledger.identity.models import Member
-
-# Its stock form would change access around the recorder.
-admin.site.unregister(Group)
 
 navigation.link(
     "Community",

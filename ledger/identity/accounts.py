@@ -1,0 +1,41 @@
+"""Finding staff accounts by name, and ending their sessions."""
+
+import unicodedata
+from typing import Any
+
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
+
+from ledger import entities, heads
+from ledger.errors import NotFound
+from ledger.identity import events
+from ledger.identity.models import Staff, StaffSecret
+from ledger.ids import stream_of
+
+
+def folded(username: str) -> str:
+    """Names that are equal in this form are the same name."""
+    return unicodedata.normalize("NFKC", username).strip().casefold()
+
+
+def find(username: str) -> Staff | None:
+    """It asks the ledger, so names stay unique and logins work while the state table is empty."""
+    with_secret = set(StaffSecret.objects.values_list("staff_id", flat=True))
+    ids = with_secret.union(Staff.objects.values_list("id", flat=True))
+    everyone: Any = entities.at_heads(heads.among([stream_of(events.STAFF, id_) for id_ in ids]).values())
+    wanted = folded(username)
+    named = [staff for staff in everyone.values() if staff.username and folded(staff.username) == wanted]
+    # Another installation's bundle can bring a namesake, but never a password.
+    return max(named, key=lambda staff: staff.id in with_secret, default=None)
+
+
+def get(username: str) -> Staff:
+    if staff := find(username):
+        return staff
+    raise NotFound("No staff account has this name.")
+
+
+def end_sessions(staff_id: str, *, keep: str | None = None) -> None:
+    # Only a right password makes a session, so the table is as small as the team.
+    theirs = [session.pk for session in Session.objects.all() if session.get_decoded().get(SESSION_KEY) == staff_id]
+    Session.objects.filter(pk__in=set(theirs) - {keep}).delete()

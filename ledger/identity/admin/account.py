@@ -1,0 +1,72 @@
+"""Each staff member's own page, where they turn two-step login on and off."""
+
+from base64 import b64encode
+from typing import Any
+
+import qrcode
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from qrcode.image.svg import SvgPathFillImage
+
+from ledger.admin import navigation, pages
+from ledger.admin.commands import show_on
+from ledger.errors import Invalid, InvalidTransition, RateLimited
+from ledger.identity import accounts, logins, totp
+from ledger.identity.models import OWN_ACCOUNT
+from ledger.identity.views import code_field
+
+# The encrypted key that the page showed, until a code confirms it.
+OFFERED_KEY = "identity_offered_key"
+
+navigation.link("Access", "Your account", icon="person", url_name="admin:account", permission=OWN_ACCOUNT, order=90)
+
+
+class Confirmation(forms.Form):
+    code = code_field()
+    password = forms.CharField(
+        label="Your password", strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
+    )
+
+
+@pages.page("account/", name="account", permission=OWN_ACCOUNT)
+def account(request: Any) -> HttpResponse:
+    return pages.render(request, "identity/account.html", "Your account")
+
+
+@pages.page("account/two-step/", name="two_step", permission=OWN_ACCOUNT)
+def two_step(request: Any) -> HttpResponse:
+    staff, session = request.user, request.session
+    is_on = bool(staff.secret.totp_key)
+    if not is_on and OFFERED_KEY not in session:
+        session[OFFERED_KEY] = totp.new_key(staff)
+    form = Confirmation(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            _switch(request, on=not is_on, **form.cleaned_data)
+        except (Invalid, InvalidTransition, RateLimited) as error:
+            show_on(form, error)
+        else:
+            messages.success(request, f"Two-step login is {'off' if is_on else 'on'}.")
+            return redirect("admin:account")
+    offer = {} if is_on else _offer(*totp.for_authenticator(staff, session[OFFERED_KEY]))
+    return pages.render(request, "identity/two_step.html", "Two-step login", form=form, **offer)
+
+
+def _switch(request: Any, *, on: bool, password: str, code: str) -> None:
+    staff, visitor = request.user, logins.Visitor.of(request)
+    logins.confirm_password(visitor, staff, password, field="password")
+    if on:
+        totp.enable(staff, key=request.session[OFFERED_KEY], code=code)
+        del request.session[OFFERED_KEY]
+        # They were opened without a code.
+        accounts.end_sessions(staff.id, keep=request.session.session_key)
+    else:
+        logins.check_code(visitor, staff, code)
+        totp.disable(staff)
+
+
+def _offer(key: str, url: str) -> dict[str, str]:
+    picture = qrcode.make(url, image_factory=SvgPathFillImage).to_string()
+    return {"key": " ".join(key[n : n + 4] for n in range(0, len(key), 4)), "picture": b64encode(picture).decode()}

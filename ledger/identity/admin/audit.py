@@ -1,0 +1,66 @@
+"""The security audit: the event browser's view of logins, blocks and changes of access, with their details."""
+
+from typing import Any
+
+from django.http import HttpResponse
+
+from ledger import reading
+from ledger.admin import events as browser
+from ledger.admin import navigation, pages, timeline
+from ledger.identity import events
+from ledger.identity.names import names_of
+
+_CHANGES = (events.STAFF, events.ROLE, events.BINDING, events.TOKEN)
+# A label, and the aggregate types shown.
+TABS = {
+    "": ("Everything", (events.LOGIN, events.BLOCK, *_CHANGES)),
+    "logins": ("Logins", (events.LOGIN,)),
+    "blocks": ("Rate limits", (events.BLOCK,)),
+    "changes": ("Changes of access", _CHANGES),
+}
+
+navigation.link(
+    "Access",
+    "Security audit",
+    icon="policy",
+    url_name="admin:security_audit",
+    permission=events.READ_SECURITY,
+    order=50,
+)
+
+
+@pages.page("security/", name="security_audit", permission=events.READ_SECURITY)
+def security_audit(request: Any) -> HttpResponse:
+    tab = request.GET.get("show") if request.GET.get("show") in TABS else ""
+    types = TABS[tab][1]
+    form = browser.Filters({"before": request.GET.get("before")})
+    form.is_valid()
+    kinds = [kind for kind in browser.readable_kinds(request.user) if kind.aggregate_type in types]
+    found, _, cursor = browser.browse(dict.fromkeys(form.fields) | form.cleaned_data, kinds, request.user)
+    entries = timeline.described([event for event in found if event.aggregate_type in types], request.user)
+    payloads = [event.payload or {} for event in reading.opened([entry.event for entry in entries])]
+    subjects = [_subject(entry, payload) for entry, payload in zip(entries, payloads, strict=True)]
+    names = names_of(subjects, request.user)
+    rows = [
+        {"entry": entry, "subject": names.get(subject or ""), "details": _details(entry, payload)} | payload
+        for entry, subject, payload in zip(entries, subjects, payloads, strict=True)
+    ]
+    tabs = [(name, label) for name, (label, _) in TABS.items()]
+    return pages.render(request, "identity/audit.html", "Security audit", rows=rows, tabs=tabs, tab=tab, **cursor)
+
+
+def _subject(entry: timeline.Entry, payload: dict[str, Any]) -> str | None:
+    if entry.event.aggregate_type in (events.STAFF, events.TOKEN):
+        return entry.event.aggregate_id
+    return payload.get("staff_id") or payload.get("about_id")
+
+
+def _details(entry: timeline.Entry, payload: dict[str, Any]) -> str:
+    match entry.event.aggregate_type, payload:
+        case events.ROLE, _:
+            return entry.event.aggregate_id
+        case events.BLOCK, {"scope": scope, "limit": limit, "seconds": seconds}:
+            return f"{scope}: over {limit} in {seconds} s"
+        case _, {"with_code": True}:
+            return "with a code"
+    return payload.get("role") or payload.get("reason", "").replace("_", " ")

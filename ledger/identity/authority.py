@@ -1,0 +1,67 @@
+"""Who may change access: nobody grants, or takes over, more than they hold."""
+
+from collections.abc import Collection
+
+from ledger import access, context, entities, locks
+from ledger.errors import Forbidden, InvalidTransition
+from ledger.identity.models import RoleBinding, Staff, StaffSecret, Token, permissions_of
+
+MANAGE_STAFF = access.permission("identity.manage_staff", "Add, deactivate, reset and erase staff accounts")
+GRANT_ROLES = access.permission("identity.grant_roles", "Grant roles and take them away")
+DEFINE_ROLES = access.permission("identity.define_roles", "Define, change and retire roles")
+MANAGE_TOKENS = access.permission("identity.manage_tokens", "Issue and revoke API tokens")
+
+
+class Authority:
+    """What the current caller holds. Making one takes the lock that puts all changes of access in order.
+
+    The caller is read after the lock, so one who has just lost a role cannot still use it.
+    """
+
+    def __init__(self, permission: str) -> None:
+        locks.serialize("access")
+        # The command line and Python have the database itself, so no rule could hold them.
+        self._caller: Staff | Token | None = None
+        caller_id = context.current().recorded_by
+        if caller_id.startswith("staff:"):
+            self._caller = entities.get(Staff, caller_id)
+        elif caller_id.startswith("token:"):
+            self._caller = entities.get(Token, caller_id)
+        self.require(permission)
+
+    def require(self, permission: str) -> None:
+        if self._caller:
+            access.require(self._caller, permission)
+
+    def cover_permissions(self, permissions: Collection[str], *, field: str | None = None) -> None:
+        # A permission that no installed app declares any more allows nothing.
+        for name in sorted(access.permissions.keys() & permissions):
+            if self._caller and not self._caller.has_perm(name):
+                raise Forbidden(f"This involves the permission {name}, which you do not hold.", field=field)
+
+    def cover_roles(self, roles: Collection[str], *, field: str | None = None) -> None:
+        # An owner also holds whatever a later release adds, so no list of permissions equals it.
+        if self._caller and access.OWNER in roles and access.OWNER not in self._caller.roles:
+            raise Forbidden("This involves the owner role, which you do not hold.", field=field)
+        self.cover_permissions(set().union(*map(permissions_of, roles)), field=field)
+
+    def over(self, staff_id: str) -> Staff:
+        """An account that holds nothing which the caller lacks."""
+        staff = entities.get(Staff, staff_id)
+        self.cover_roles(staff.roles)
+        return staff
+
+    def over_another(self, staff_id: str) -> Staff:
+        """As `over`. One's own login changes only with the current password, which an open session does not prove."""
+        if self._caller and self._caller.id == staff_id:
+            raise Forbidden("Change your own login under “Your account”.")
+        return self.over(staff_id)
+
+
+def keep_an_owner(leaving: Staff) -> None:
+    """Refuse if no other owner could log in. The caller holds an `Authority`."""
+    if leaving.is_active and access.OWNER in leaving.roles:
+        bound = RoleBinding.objects.filter(role=access.OWNER, active=True).values("staff_id")
+        others = Staff.objects.filter(id__in=bound, is_active=True).exclude(id=leaving.id)
+        if not StaffSecret.objects.filter(staff_id__in=others.values("id")).exists():
+            raise InvalidTransition("This is the last owner. Make somebody else an owner first.")

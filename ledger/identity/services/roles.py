@@ -1,0 +1,112 @@
+"""The role catalog, and who holds each role."""
+
+import re
+from collections.abc import Collection
+
+from django.contrib.auth.models import Group
+from django.db import transaction
+from django.utils import timezone
+
+from ledger import access, entities, locks
+from ledger.errors import Invalid, InvalidTransition, VersionConflict
+from ledger.identity import events, groups
+from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, keep_an_owner
+from ledger.identity.models import Role, RoleBinding, Staff, Token
+from ledger.ids import printable
+from ledger.recorder import WorkflowEvent, record
+
+_NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
+# The admin's own path for a list's "add" page would hide a role of this name.
+_TAKEN = ("add", "do", *access.ROLES)
+
+
+def names() -> list[str]:
+    return [*access.ROLES, *Role.objects.filter(retired=False).order_by("id").values_list("id", flat=True)]
+
+
+def known(role: str) -> str:
+    if role not in access.ROLES and role not in names():
+        raise Invalid(f"There is no such role. Choose from: {', '.join(names())}.", field="role")
+    return role
+
+
+@transaction.atomic
+def define_role(*, name: str, permissions: Collection[str], description: str = "") -> Role:
+    Authority(DEFINE_ROLES).cover_permissions(permissions, field="permissions")
+    if not _NAME.fullmatch(name):
+        raise Invalid("Use up to 50 small letters, digits and underscores, and start with a letter.", field="name")
+    existing = entities.lock_or_none(Role, name)
+    if name in _TAKEN or (existing and not existing.retired):
+        raise InvalidTransition("This name is taken.", field="name")
+    record(WorkflowEvent(name, events.RoleDefined(_declared(permissions), description or None)))
+    return entities.get(Role, name)
+
+
+@transaction.atomic
+def change_role(*, name: str, permissions: Collection[str], description: str = "", version: int | None = None) -> Role:
+    """`version` is the one that the caller looked at."""
+    authority = Authority(DEFINE_ROLES)
+    role = _in_catalog(name)
+    authority.cover_permissions({*role.permissions, *permissions}, field="permissions")
+    if version not in (None, role.version):
+        raise VersionConflict("Somebody changed the role meanwhile. Open it again.", current_version=role.version)
+    record(WorkflowEvent(name, events.RoleChanged(_declared(permissions), description or None)))
+    return entities.get(Role, name)
+
+
+@transaction.atomic
+def retire_role(*, name: str) -> Role:
+    authority = Authority(DEFINE_ROLES)
+    authority.cover_permissions(_in_catalog(name).permissions)
+    tokens = Token.objects.filter(role=name, revoked=False).exclude(expires_at__lte=timezone.now())
+    if RoleBinding.objects.filter(role=name, active=True).exists() or tokens.exists():
+        raise InvalidTransition("The role is in use. Take it from its staff and revoke its tokens first.")
+    record(WorkflowEvent(name, events.RoleRetired()))
+    return entities.get(Role, name)
+
+
+@transaction.atomic
+def grant_role(*, staff_id: str, role: str) -> Staff:
+    Authority(GRANT_ROLES).cover_roles([known(role)], field="role")
+    staff = entities.get(Staff, staff_id, field="staff_id")
+    if not staff.is_active:
+        raise InvalidTransition("The account is deactivated.")
+    if role in staff.roles:
+        raise InvalidTransition("The account already has this role.", field="role")
+    record(WorkflowEvent(RoleBinding.id_for(staff_id, role), events.RoleBound(staff_id, role)))
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def take_role(*, staff_id: str, role: str) -> Staff:
+    staff = Authority(GRANT_ROLES).over(staff_id)
+    if role not in staff.roles:
+        raise InvalidTransition("The account does not have this role.", field="role")
+    if role == access.OWNER:
+        keep_an_owner(staff)
+    record(WorkflowEvent(RoleBinding.id_for(staff_id, role), events.RoleUnbound(staff_id, role)))
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def refresh_groups() -> None:
+    """A release can change a built-in role, and SQL can change a group, with no event to say so."""
+    locks.serialize("access")
+    catalog = access.held_by_role | dict(Role.objects.filter(retired=False).values_list("id", "permissions"))
+    groups.mirror(catalog)
+    groups.remove(list(Group.objects.exclude(name__in=catalog).values_list("name", flat=True)))
+
+
+def _in_catalog(name: str) -> Role:
+    if name in access.ROLES:
+        raise InvalidTransition("A built-in role cannot be changed. Define another.")
+    role = entities.lock(Role, name)
+    if role.retired:
+        raise InvalidTransition("The role is retired.")
+    return role
+
+
+def _declared(permissions: Collection[str]) -> list[str]:
+    if unknown := set(permissions) - access.permissions.keys():
+        raise Invalid(f"There is no permission {printable(min(unknown))}.", field="permissions")
+    return sorted(set(permissions))

@@ -1,0 +1,143 @@
+"""Staff accounts, from their first password to their erasure."""
+
+import secrets
+import unicodedata
+from collections.abc import Collection
+from itertools import chain, count
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from ledger import access, entities, erasure, locks, retention
+from ledger.errors import Invalid, InvalidTransition
+from ledger.identity import accounts, events, logins, totp
+from ledger.identity.authority import GRANT_ROLES, MANAGE_STAFF, Authority, keep_an_owner
+from ledger.identity.models import RoleBinding, Staff, StaffSecret
+from ledger.identity.services.roles import known
+from ledger.ids import check_text, new_id
+from ledger.models import DataKey
+from ledger.recorder import WorkflowEvent, record
+
+NAME_CHARACTERS = 150
+
+
+def new_password() -> str:
+    return secrets.token_urlsafe(15)
+
+
+@transaction.atomic
+def create_staff(*, username: str, password: str, roles: Collection[str]) -> Staff:
+    authority = Authority(MANAGE_STAFF)
+    if roles:
+        authority.require(GRANT_ROLES)
+        authority.cover_roles([known(role) for role in roles], field="roles")
+    username = unicodedata.normalize("NFKC", username).strip()
+    if not (0 < len(username) <= NAME_CHARACTERS and username.isprintable()):
+        raise Invalid(f"Must be 1 to {NAME_CHARACTERS} printable characters.", field="username")
+    if accounts.find(username):
+        raise InvalidTransition("Another account has this name.", field="username")
+    staff_id = f"staff:{new_id()}"
+    _store_password(staff_id, password)
+    bindings = [
+        WorkflowEvent(RoleBinding.id_for(staff_id, role), events.RoleBound(staff_id, role))
+        for role in dict.fromkeys(roles)
+    ]
+    record(WorkflowEvent(staff_id, events.StaffCreated(username)), *bindings)
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def create_first_owner() -> tuple[str, str] | None:
+    """On a first start, the new owner's name and password."""
+    Authority(MANAGE_STAFF)
+    if StaffSecret.objects.exists():
+        return None
+    # A bundle that was imported first can hold another installation's owner.
+    username = next(name for name in chain(["owner"], (f"owner{n}" for n in count(2))) if not accounts.find(name))
+    password = new_password()
+    create_staff(username=username, password=password, roles=[access.OWNER])
+    return username, password
+
+
+@transaction.atomic
+def deactivate_staff(*, staff_id: str) -> Staff:
+    staff = Authority(MANAGE_STAFF).over(staff_id)
+    if not staff.is_active:
+        raise InvalidTransition("The account is already deactivated.")
+    keep_an_owner(staff)
+    record(WorkflowEvent(staff_id, events.StaffDeactivated()))
+    accounts.end_sessions(staff_id)
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def reactivate_staff(*, staff_id: str) -> Staff:
+    if _not_erased(Authority(MANAGE_STAFF).over(staff_id)).is_active:
+        raise InvalidTransition("The account is already active.")
+    record(WorkflowEvent(staff_id, events.StaffReactivated()))
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def erase_staff(*, staff_id: str) -> Staff:
+    """Destroy a former staff member's name and secrets. What they did stays, under the account's id."""
+    authority = Authority(MANAGE_STAFF)
+    locks.exclusive([locks.member(staff_id)])
+    staff = _not_erased(authority.over(staff_id))
+    if staff.is_active:
+        raise InvalidTransition("Deactivate the account first.")
+    if retention.is_held(staff):
+        raise InvalidTransition("A retention hold covers the account.")
+    unbound = [
+        WorkflowEvent(RoleBinding.id_for(staff_id, role), events.RoleUnbound(staff_id, role)) for role in staff.roles
+    ]
+    erased, *_ = record(WorkflowEvent(staff_id, events.StaffErased()), *unbound)
+    keys = DataKey.objects.filter(owner=staff_id, aggregate_type=events.STAFF).values_list("key_id", flat=True)
+    erasure.destroy_keys(list(keys), cause=erased.event_id)
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def reset_password(*, staff_id: str, password: str) -> Staff:
+    staff = _not_erased(Authority(MANAGE_STAFF).over_another(staff_id))
+    record(WorkflowEvent(staff_id, events.PasswordReset()))
+    _store_password(staff_id, password)
+    accounts.end_sessions(staff_id)
+    logins.lift_lockout(staff)
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def reset_totp(*, staff_id: str) -> Staff:
+    """For somebody who lost their authenticator."""
+    staff = Authority(MANAGE_STAFF).over_another(staff_id)
+    totp.disable(staff)
+    accounts.end_sessions(staff_id)
+    logins.lift_lockout(staff)
+    return entities.get(Staff, staff_id)
+
+
+@transaction.atomic
+def change_own_password(*, staff: Staff, password: str) -> None:
+    """The caller has checked the current password against `staff`."""
+    if entities.lock(Staff, staff.id).password != staff.password:
+        raise InvalidTransition("The password was changed meanwhile.")
+    record(WorkflowEvent(staff.id, events.PasswordChanged()))
+    staff.password = _store_password(staff.id, password)
+
+
+def _store_password(staff_id: str, password: str) -> str:
+    check_text(password, "password")
+    try:
+        validate_password(password)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages), field="password") from None
+    return StaffSecret.objects.update_or_create({"password": make_password(password)}, staff_id=staff_id)[0].password
+
+
+def _not_erased(staff: Staff) -> Staff:
+    if staff.username is None:
+        raise InvalidTransition("The account is erased.")
+    return staff

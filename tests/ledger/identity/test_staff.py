@@ -1,0 +1,129 @@
+import pytest
+from django.contrib.sessions.models import Session
+from django.core.management import CommandError, call_command
+
+from ledger import entities, retention
+from ledger.errors import Invalid, InvalidTransition
+from ledger.identity import accounts, logins, services
+from ledger.identity.models import Staff, StaffSecret
+from ledger.log import relay
+from tests.ledger.identity.steps import command_url, empty_state_tables, list_command_url, recorded, tables_holding
+from tests.support.accounts import PASSWORD, staff_with
+from tests.support.background import drift, verify
+from tests.support.database import count_events
+
+NEW = "another generated password"
+
+
+def test_an_added_account_logs_in_with_the_password_that_was_shown_once(admin_as, browser):
+    owner = admin_as("owner")
+    response = owner.post(list_command_url("staff", "add"), {"username": "New Hire", "roles": ["moderator"]})
+    assert "no-store" in response["Cache-Control"]
+    password = response.context["secret"]
+    assert browser().log_in("new hire", password).status_code == 302
+    assert tables_holding(password) == []
+    assert accounts.get("New Hire").roles == ["moderator"]
+    assert recorded("identity.staff_created")[-1].stored.actor_id == owner.staff.id
+
+
+@pytest.mark.parametrize(
+    ("username", "password", "field"),
+    [
+        ("ANN", PASSWORD, "username"),
+        (" \uff41nn ", PASSWORD, "username"),
+        ("", PASSWORD, "username"),
+        ("a\u200bnn", PASSWORD, "username"),
+        ("x" * 151, PASSWORD, "username"),
+        ("bob", "short", "password"),
+    ],
+)
+def test_a_taken_name_or_a_weak_password_is_refused_even_with_the_table_empty(username, password, field):
+    services.create_staff(username="ann", password=PASSWORD, roles=[])
+    empty_state_tables()
+    with pytest.raises((Invalid, InvalidTransition)) as refusal:
+        services.create_staff(username=username, password=password, roles=[])
+    assert refusal.value.field == field
+    assert count_events() == StaffSecret.objects.count() == 1
+
+
+def test_the_first_owner_is_made_once_and_not_hidden_by_an_imported_one():
+    assert services.create_first_owner()[0] == "owner"
+    assert services.create_first_owner() is None
+    StaffSecret.objects.all().delete()
+    assert services.create_first_owner()[0] == "owner2"
+
+
+def test_deactivation_ends_sessions_for_good(admin_as, browser):
+    owner, staff, visitor = admin_as("owner"), staff_with("moderator"), browser()
+    visitor.log_in(staff)
+    owner.post(command_url(staff, "deactivate"))
+    assert browser().log_in(staff).status_code == 200
+    assert not entities.get(Staff, staff.id).has_perm("identity.view_member")
+    owner.post(command_url(staff, "reactivate"))
+    assert not visitor.is_in
+    assert browser().log_in(staff).status_code == 302
+
+
+def test_a_reset_ends_sessions_and_lifts_the_lockout(admin_as, browser):
+    staff, visitor = staff_with("moderator"), browser()
+    visitor.log_in(staff)
+    for _ in range(logins.GUESSES + 1):
+        browser().log_in(staff, "wrong")
+    admin_as("owner").post(command_url(staff, "reset-password"), {"password": NEW})
+    assert not visitor.is_in
+    assert [browser().log_in(staff, password).status_code for password in (PASSWORD, NEW)] == [200, 302]
+
+
+def test_erasure_leaves_no_name_secret_or_session_and_every_proof(admin_as, browser):
+    owner, staff = admin_as("owner"), staff_with("moderator")
+    browser().log_in(staff)
+    assert "Deactivate the account first" in owner.post(command_url(staff, "erase")).text
+    owner.post(command_url(staff, "deactivate"))
+    assert owner.get(owner.post(command_url(staff, "erase")).url).status_code == 200
+    assert tables_holding(staff.username) == []
+    assert StaffSecret.objects.get().staff_id == owner.staff.id
+    assert Session.objects.count() == 1
+    assert recorded("identity.staff_created")[-1].payload == {"username": None}
+    assert entities.get(Staff, staff.id).roles == []
+    assert "is erased" in owner.post(command_url(staff, "reactivate")).text
+    relay.seal()
+    assert not verify().get("damage")
+    assert drift() == []
+
+
+def test_a_hold_blocks_the_erasure_of_an_account(monkeypatch):
+    staff = services.deactivate_staff(staff_id=staff_with().id)
+    monkeypatch.setattr(retention, "hold_checks", [lambda state: state.id == staff.id])
+    with pytest.raises(InvalidTransition, match="hold"):
+        services.erase_staff(staff_id=staff.id)
+
+
+@pytest.fixture
+def typed(monkeypatch):
+    answers = []
+    monkeypatch.setattr("ledger.identity.management.prompts.getpass", lambda question: answers.pop(0))
+    return answers
+
+
+def test_createsuperuser_and_changepassword_go_through_the_recorder(typed, browser):
+    typed += [PASSWORD, PASSWORD, NEW, "a slip", NEW, NEW]
+    call_command("createsuperuser", "--username", "root")
+    assert accounts.get("root").roles == ["owner"]
+    with pytest.raises(CommandError, match="differ"):
+        call_command("changepassword", "root")
+    call_command("changepassword", "root")
+    assert browser().log_in("root", NEW).status_code == 302
+    assert count_events("identity.password_reset") == 1
+
+
+def test_createsuperuser_takes_djangos_variables(monkeypatch, browser):
+    monkeypatch.setenv("DJANGO_SUPERUSER_USERNAME", "root")
+    monkeypatch.setenv("DJANGO_SUPERUSER_PASSWORD", NEW)
+    call_command("createsuperuser", "--noinput")
+    assert browser().log_in("root", NEW).status_code == 302
+
+
+@pytest.mark.parametrize("command", ["changepassword", "reset_login"])
+def test_an_unknown_name_is_one_line(command):
+    with pytest.raises(CommandError, match="No staff account"):
+        call_command(command, "nobody")

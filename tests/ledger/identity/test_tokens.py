@@ -1,0 +1,73 @@
+from datetime import timedelta
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from ledger import access, db
+from ledger.admin.links import url_of
+from ledger.errors import NotAuthenticated
+from ledger.identity import services
+from ledger.identity.models import Token
+from tests.ledger.identity.steps import command_url, empty_state_tables, list_command_url, tables_holding
+
+ISSUE = {"name": "forum", "role": "platform"}
+
+
+def status_with(secret):
+    return Client().get("/api/v1/log/key/", headers={"Authorization": f"Bearer {secret}"}).status_code
+
+
+def test_a_token_is_shown_once_and_works_until_revoked(admin_as):
+    owner = admin_as("owner")
+    response = owner.post(list_command_url("token", "issue"), ISSUE)
+    secret, token = response.context["secret"], Token.objects.get()
+    assert secret in response.text
+    assert "no-store" in response["Cache-Control"]
+    assert secret not in owner.get(url_of(token)).text
+    assert tables_holding(secret) == []
+    assert token.issued_by == owner.staff.id
+    assert status_with(secret) == 200
+    owner.post(command_url(token, "revoke"))
+    assert status_with(secret) == 401
+    empty_state_tables()
+    assert status_with(secret) == 401
+
+
+def test_a_token_stops_at_its_expiry(monkeypatch):
+    end = timezone.now() + timedelta(hours=1)
+    _, secret = services.create_token(**ISSUE, expires_at=end)
+    assert services.authenticate_token(secret.encode())
+    monkeypatch.setattr(timezone, "now", lambda: end)
+    with pytest.raises(NotAuthenticated):
+        services.authenticate_token(secret.encode())
+
+
+def test_an_expiry_in_the_past_is_refused(admin_as):
+    form = ISSUE | {"expires_at": "2020-01-01T00:00"}
+    assert "in the past" in admin_as("owner").post(list_command_url("token", "issue"), form).text
+    with pytest.raises(CommandError, match="in the past"):
+        call_command("create_token", "forum", "--role", "platform", "--expires", "2020-01-01")
+    assert not Token.objects.exists()
+
+
+@pytest.mark.parametrize("role", ["platform", "writer"])
+def test_authenticating_and_asking_for_a_permission_is_one_query(role, monkeypatch):
+    services.define_role(name="writer", permissions=[access.APPEND])
+    _, secret = services.create_token(name="test", role=role)
+    queries, rows = [], db.rows
+    monkeypatch.setattr(db, "rows", lambda *args, **options: queries.append(args) or rows(*args, **options))
+    with CaptureQueriesContext(connection) as through_orm:
+        token = services.authenticate_token(secret.encode())
+        assert (token.has_perm(access.APPEND), token.has_perm(access.REPLAY)) == (True, False)
+    assert len(queries) + len(through_orm) == 1
+
+
+def test_a_token_of_a_defined_role_works_while_the_state_is_emptied():
+    services.define_role(name="reader", permissions=[access.READ_LOG])
+    _, secret = services.create_token(name="test", role="reader")
+    empty_state_tables()
+    assert status_with(secret) == 200
