@@ -6,6 +6,7 @@ import pkgutil
 import sys
 
 import django
+from django.core.management import call_command
 
 import tests.benchmarks
 import tests.environment
@@ -17,6 +18,9 @@ django.setup()
 from tests.support.database import start_afresh  # noqa: E402
 
 importlib.import_module("ledger.installation").prepare()
+# The peers' tables have no migrations.
+call_command("migrate", run_syncdb=True, verbosity=0)
+call_command("pgtrigger", "install", verbosity=0)
 for module in pkgutil.iter_modules(tests.benchmarks.__path__):
     if module.name.startswith("bench_"):
         importlib.import_module(f"tests.benchmarks.{module.name}")

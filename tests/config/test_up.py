@@ -1,0 +1,118 @@
+import os
+import re
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from config import embedded
+from ledger.keys import keyring
+from ledger.recorder import record
+from tests.support.background import wait_for
+from tests.support.database import count_events
+from tests.support.facts import post
+from tests.support.processes import ROOT, free_port, is_healthy, run
+
+
+@pytest.fixture
+def home():
+    """Too long for a socket's path, and with a space in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / ("a long name " * 9).strip()
+
+
+def family(up, home):
+    server = int((home / "postgres/data/postmaster.pid").read_text().split()[0])
+    return [*psutil.Process(up.pid).children(), psutil.Process(server)]
+
+
+def all_gone(processes):
+    return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
+
+
+def test_up_starts_everything_revives_a_child_stops_all_and_keeps_the_data(processes, home):
+    up = processes.serve("up", MODLEDGER_HOME=str(home))
+    assert re.search(r"Password: +\S{20}", up.log.read_text())
+    token = run("create_token", "test", "--role", "owner", MODLEDGER_HOME=str(home)).stdout
+    assert re.fullmatch(r"\S+\n", token)
+    with httpx.Client(headers={"Authorization": f"Bearer {token.strip()}"}, trust_env=False, timeout=30) as client:
+        event = {"event_type": "order.placed", "aggregate_type": "order", "aggregate_id": 1, "payload": {}}
+        event_id = client.post(f"{up.url}/api/v1/events/", json=event).json()["event_id"]
+        wait_for(lambda: client.get(f"{up.url}/api/v1/events/{event_id}/").json()["position"] is not None)
+        next(child for child in family(up, home) if "worker" in child.cmdline()).kill()
+        job = client.post(f"{up.url}/api/v1/verifications/").json()["id"]
+        wait_for(lambda: client.get(f"{up.url}/api/v1/jobs/{job}/").json()["result"].get("ok"))
+
+        everyone = family(up, home)
+        assert len(everyone) == 5
+        for private in (home / "keys", embedded.socket_folder(home), home / "postgres"):
+            assert stat.S_IMODE(private.stat().st_mode) == 0o700
+        up.send_signal(signal.SIGINT)
+        assert up.wait(15) == 0
+        wait_for(lambda: all_gone(everyone), 2)
+
+        again = processes.serve("up", MODLEDGER_HOME=str(home))
+        assert client.get(f"{again.url}/api/v1/events/{event_id}/").status_code == 200
+    assert "Password" not in again.log.read_text()
+    everyone = family(again, home)
+    again.kill()
+    wait_for(lambda: all_gone(everyone))
+
+
+def test_busy_port_and_unreachable_database_get_one_line():
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        refusals = {"already in use": run("up", "--port", busy.getsockname()[1])}
+    refusals["Cannot reach the database"] = run(
+        "up", "--port", free_port(), DATABASE_URL=f"postgresql://u@127.0.0.1:{free_port()}/x"
+    )
+    refusals["--role"] = run("create_token", "x")
+    for cause, done in refusals.items():
+        assert (done.returncode, len(done.stderr.splitlines()), cause in done.stderr) == (1, 1, True), done.stderr
+
+
+def test_demo_never_mixes_into_real_data():
+    record(post())
+    done = run("up", "--demo", "--port", free_port())
+    assert (done.returncode, "holds real data" in done.stderr, count_events()) == (1, True, 1)
+
+
+def test_missing_master_key_stops_the_program_and_is_not_replaced():
+    keyring.MASTER.path.unlink()
+    done = run("up", "--port", free_port())
+    assert (done.returncode, "master key is missing" in done.stderr, keyring.MASTER.exists()) == (1, True, False)
+
+
+def test_installed_wheel_runs_the_demo_in_its_own_folder(processes, tmp_path, home):
+    source, site = tmp_path / "source", tmp_path / "site"
+    subprocess.run(
+        f"mkdir {source} && git ls-files -coz --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC {source}",
+        shell=True,
+        check=True,
+        cwd=ROOT,
+    )
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, source], check=True
+    )
+    environment = {"PYTHONPATH": str(site), "MODLEDGER_HOME": "", "XDG_DATA_HOME": str(home)}
+    up = processes.serve("up", "--demo", command=[sys.executable, str(site / "bin/modledger")], **environment)
+    wait_for(lambda: "ready at" in up.log.read_text())
+    assert os.listdir(home) == ["modledger-demo"]
+    with httpx.Client(base_url=up.url, trust_env=False, follow_redirects=True, timeout=30) as client:
+        client.get("/")
+        login = {"username": "owner", "password": re.search(r"Password: +(\S+)", up.log.read_text())[1]}
+        dashboard = client.post(
+            "/admin/login/?next=/admin/", data=login | {"csrfmiddlewaretoken": client.cookies["csrftoken"]}
+        ).text
+        assert "Events per day" in dashboard
+        for url in re.findall(r'(?:href|src)="(/(?:static|admin)/[^"]*)"', dashboard):
+            assert client.get(url).status_code == 200, url
+    up.terminate()
+    assert up.wait(15) == 0
+    assert not is_healthy(up.url)

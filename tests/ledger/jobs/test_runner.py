@@ -1,0 +1,108 @@
+import pytest
+from django.db import transaction
+
+from ledger import access, context, errors, reading
+from ledger.jobs import kinds, runner, services
+from ledger.jobs.models import Job
+from ledger.recorder import record
+from tests.support.background import in_thread
+from tests.support.database import count_events, sql
+from tests.support.facts import order
+
+
+@pytest.fixture
+def job_of(monkeypatch):
+    monkeypatch.setattr(kinds, "registered", dict(kinds.registered))
+
+    def start(step, **options):
+        kinds.job("test", title="Test", permission=access.VERIFY, **options)(step)
+        return services.start("test")
+
+    return start
+
+
+def three_orders(job):
+    record(order())
+    job.done += 1
+    return job.done == 3
+
+
+def state_of(job):
+    return Job.objects.values_list("status", "done").get(id=job.id)
+
+
+def test_repeated_message_does_no_harm_and_the_context_passes_through(job_of):
+    with context.acting(actor_id="staff:1", correlation_id="c"):
+        job = job_of(three_orders)
+    for _ in range(2):
+        runner.run(job.id)
+    assert [(event.stored.actor_id, event.stored.correlation_id) for event in reading.history("order", "o1")] == [
+        ("staff:1", "c")
+    ] * 3
+
+
+def test_job_started_in_a_rolled_back_transaction_is_never_sent(job_of):
+    job_of(three_orders)
+    with transaction.atomic():
+        job_of(three_orders)
+        transaction.set_rollback(True)
+    assert (Job.objects.count(), sql("SELECT count(*) FROM pgmq.q_celery")) == (1, [(1,)])
+
+
+@pytest.mark.parametrize(
+    "meanwhile", ["lease = gen_random_uuid()", "due_at = now() - interval '1 s'", "status = 'cancelled'"]
+)
+def test_worker_without_its_lease_cannot_write(job_of, meanwhile):
+    def step(job):
+        if job.done == 1:
+            in_thread(lambda: sql(f"UPDATE ledger_jobs SET {meanwhile}")).result(30)
+        return three_orders(job)
+
+    job = job_of(step)
+    runner.run(job.id)
+    assert (state_of(job)[1], count_events()) == (1, 1)
+
+
+def test_leased_job_is_left_to_its_worker(job_of):
+    def step(job):
+        in_thread(lambda: runner.run(job.id)).result(30)
+        return three_orders(job)
+
+    runner.run(job_of(step).id)
+    assert count_events() == 3
+
+
+def test_refusal_fails_the_job_and_rolls_back_its_batch(job_of):
+    def step(job):
+        three_orders(job)
+        raise errors.Damaged("It is broken.")
+
+    failed = []
+    job = job_of(step, on_failure=failed.append)
+    runner.run(job.id)
+    assert [(job.status, job.error) for job in failed] == [("failed", "It is broken.")]
+    assert count_events() == 0
+
+
+@pytest.mark.parametrize(("persistent", "status"), [(False, "failed"), (True, "running")])
+def test_crash_is_retried_and_its_message_is_not_kept(job_of, persistent, status):
+    attempts = []
+
+    def step(job):
+        attempts.append(job.attempts)
+        raise ValueError("a member's text")
+
+    job = job_of(step, persistent=persistent)
+    for _ in range(runner.ATTEMPTS):
+        Job.objects.update(due_at=None)
+        runner.run(job.id)
+    assert attempts == [1, 2, 3, 4, 5]
+    assert Job.objects.values_list("status", "error").get() == (status, "It kept crashing with ValueError.")
+
+
+def test_stopping_worker_hands_its_job_back_at_once(job_of):
+    job = job_of(three_orders)
+    runner.run(job.id, pause=lambda: count_events() == 2)
+    assert state_of(job) == ("running", 2)
+    runner.run(job.id)
+    assert state_of(job) == ("completed", 3)

@@ -1,0 +1,99 @@
+from threading import Barrier, Event
+
+import pytest
+from django.db import transaction
+
+from ledger import errors, locks
+from ledger.erasure import close_member, destroy_keys
+from ledger.log import relay
+from ledger.models import DataKey
+from ledger.recorder import record
+from moderation.content.models import Post
+from tests.support.background import drift, in_thread, verify, wait_until_blocked
+from tests.support.database import count_events, sql
+from tests.support.facts import edit, order, post
+
+
+def all_at_once(*works):
+    """Each work's result, or the class of its refusal."""
+    barrier = Barrier(len(works))
+
+    def released(work):
+        barrier.wait()
+        return work()
+
+    futures = [in_thread(lambda work=work: released(work)) for work in works]
+    return [type(future.exception(60)) if future.exception(60) else future.result() for future in futures]
+
+
+@pytest.mark.parametrize("make", [order, post])
+def test_one_of_many_creators_wins(make):
+    results = all_at_once(*[lambda: record(make(expected_version=0))] * 6)
+    assert results.count(errors.VersionConflict) == 5
+    assert count_events() == 1
+
+
+@pytest.mark.parametrize(
+    "events", [[order(idempotency_key="a")], [post(idempotency_key="a"), order(idempotency_key="b")]]
+)
+def test_racing_repeats_record_once_and_share_the_receipt(events):
+    results = all_at_once(*[lambda: [receipt.event_id for receipt in record(*events)]] * 6)
+    assert results == [results[0]] * 6
+    assert count_events() == len(events)
+
+
+def test_batches_over_the_same_aggregates_in_any_order_all_succeed():
+    def write(names):
+        return lambda: sum(len(record(*map(order, names))) + len(record(order(names[0]))) for _ in range(15))
+
+    assert all_at_once(write("abcd"), write("dcba"), write("cadb"), write("bdac")) == [75] * 4
+    assert relay.seal() == 300
+    assert verify()["ok"]
+
+
+def test_writer_does_not_wait_for_an_open_write_to_another_aggregate():
+    with transaction.atomic():
+        record(post("p1"), order("o1", idempotency_key="a"))
+        in_thread(lambda: record(post("p2")) + record(order("o2", idempotency_key="b"))).result(30)
+        assert relay.seal() == 2
+
+
+def test_lock_timeout_is_a_retryable_refusal():
+    def impatient():
+        sql("SET lock_timeout = '50ms'")
+        record(order())
+
+    record(order())
+    with transaction.atomic():
+        record(order())
+        assert isinstance(in_thread(impatient).exception(30), errors.Unavailable)
+
+
+def test_write_that_waits_for_an_erasure_is_denied_without_a_deadlock():
+    record(post())
+    with transaction.atomic():
+        close_member("u1", cause="test")
+        writing = in_thread(lambda: record(edit()))
+        wait_until_blocked()
+        sql("SET LOCAL lock_timeout = '500ms'")
+        destroy_keys(list(DataKey.objects.values_list("key_id", flat=True)), cause="test")
+    assert isinstance(writing.exception(30), errors.Denied)
+    assert Post.objects.get().body is None
+    assert drift() == []
+
+
+@pytest.mark.parametrize("guard", [locks.member("u1"), locks.thread("t1")])
+def test_exclusive_lock_waits_for_a_write_that_stores_text(guard):
+    taken = Event()
+
+    @transaction.atomic
+    def exclude():
+        locks.exclusive([guard])
+        taken.set()
+
+    with transaction.atomic():
+        record(post())
+        excluding = in_thread(exclude)
+        wait_until_blocked()
+        assert not taken.is_set()
+    excluding.result(30)

@@ -1,0 +1,76 @@
+import re
+import runpy
+import tempfile
+
+import pytest
+
+from ledger import reading
+from ledger.log import relay
+from ledger.recorder import record
+from tests.support.docs import write_examples
+from tests.support.facts import edit, post
+from tests.support.processes import ROOT, run
+
+USE_POLLS = """
+from django.test import Client
+from ledger import installation
+installation.prepare()
+from ledger.erasure import destroy_keys
+from ledger.identity.services import create_staff
+from ledger.models import DataKey
+from polls import services
+from polls.models import Poll
+
+services.open_poll(poll_id="1", author_id="u1", question="Tea or coffee?")
+client = Client()
+client.force_login(create_staff(username="mod", password="a generated password", roles=["moderator"]))
+client.post("/admin/polls/poll/1/do/close/")
+print("closed the poll" in client.get("/admin/polls/poll/1/history/").text)
+print(client.get("/api/v1/entities/poll/1/?version=1").json()["state"])
+destroy_keys([key.key_id for key in DataKey.objects.filter(owner="u1")], cause="test")
+print(Poll.objects.values_list("question", "closed").get())
+"""
+
+
+def test_new_aggregate_gets_history_time_travel_erasure_and_admin(tmp_path):
+    write_examples("extending.md", tmp_path)
+    with tempfile.TemporaryDirectory() as home:
+        site = {"PYTHONPATH": str(tmp_path), "DJANGO_SETTINGS_MODULE": "site_settings", "MODLEDGER_HOME": home}
+        assert run("makemigrations", "polls", **site).returncode == 0
+        done = run("shell", "--no-imports", "-c", USE_POLLS, **site)
+    assert done.stdout.splitlines() == [
+        "True",
+        "{'author_id': 'u1', 'question': 'Tea or coffee?', 'closed': False}",
+        "(None, True)",
+    ], done.stderr
+
+
+def test_strangers_verifier_from_the_format_page_accepts_our_hashes_and_proofs(tmp_path, api):
+    write_examples("format.md", tmp_path)
+    stranger = runpy.run_path(tmp_path / "verifier.py")
+    record(post(occurred_at="2020-01-01T00:00:00Z"), edit(actor_id='é "\\\n\x01\x7f\N{BICYCLE}', metadata={"a": 1}))
+    relay.seal()
+    auditor = api("auditor")
+    key = auditor.get("log/key/").text
+    for event in reading.history("post", "p1"):
+        shown = auditor.get(f"events/{event.stored.event_id}/").json()
+        digest = stranger["audit_hash"](shown, event.stored.payload, event.stored.metadata)
+        assert digest.hex() == shown["audit_hash"]
+        proof = auditor.get(f"events/{shown['event_id']}/proof/").json()
+        assert (stranger["is_proved"](digest, proof, key), stranger["is_proved"](bytes(32), proof, key)) == (
+            True,
+            False,
+        )
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_migrations_match_the_models():
+    done = run("makemigrations", "--check", "--dry-run")
+    assert done.returncode == 0, done.stdout
