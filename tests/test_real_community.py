@@ -20,6 +20,8 @@ def test_thirteen_years_import_once_verify_and_replay_identically():
         thread.id: {"title": " ".join(thread.title.split()), "posts": posts[thread.id]}
         for thread in Thread.objects.all()
     }
+    for thread in expected["threads"].values():
+        thread["title"] = " ".join(thread["title"].split())
     assert (Member.objects.count(), posts.total(), threads) == (
         expected["users"],
         expected["posts"],

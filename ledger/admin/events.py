@@ -20,6 +20,7 @@ from ledger.models import EventKind, EventRow, LogEntry, OutboxEntry
 
 SQL = db.queries(__file__, "browser")
 ROWS = 50
+WINDOW = 200
 
 navigation.link("Ledger", "Events", icon="receipt_long", url_name="admin:events", permission=access.READ_LOG, order=10)
 
@@ -127,16 +128,22 @@ def _search(
     found = [
         head for head in candidates if head.version and user.has_perm(registry.read_permission(head.aggregate_type))
     ]
-    event_ids = {
-        found for field in ("actor_id", "correlation_id") for found in _referring(field, text, asked, kinds, user)
-    }
-    # The log still lists the events that were archived.
-    sealed = LogEntry.objects.filter(kind__in=_chosen(asked, kinds), event_id__lt=_bound(asked))
+    # Each match is looked through one window at a time, so a busy actor with a rare filter costs no more than any.
+    chosen, bound, fields = _chosen(asked, kinds), _bound(asked), ("actor_id", "correlation_id")
+    windows = [_newest(EventRow.objects.filter(event_id__lt=bound, **{name: text}), limit=WINDOW) for name in fields]
     for head in found:
-        for table in (rows, sealed):
-            event_ids.update(_newest(table.filter(stream=head.stream), "-aggregate_version"))
-    newest = sorted(event_ids, reverse=True)
-    return _events(newest[:ROWS]), found, {"older_than": newest[ROWS - 1]} if len(newest) > ROWS else {}
+        # The log still lists the events that were archived.
+        for table in (EventRow, LogEntry):
+            chain = table.objects.filter(stream=head.stream, event_id__lt=bound)
+            windows.append(_newest(chain, "-aggregate_version", WINDOW))
+    horizon = max((min(window) for window in windows if len(window) == WINDOW), default="")
+    seen = [event_id for window in windows for event_id in window]
+    event_ids = {*_newest(rows.filter(event_id__in=seen)), *_newest(LogEntry.objects.filter(event_id__in=seen, kind__in=chosen))}
+    for search in store.referring_elsewhere:
+        event_ids.update(event_id for name in fields for event_id in search(name, text, chosen, bound, ROWS + 1))
+    newest = sorted((event_id for event_id in event_ids if event_id >= horizon), reverse=True)
+    older_than = newest[ROWS - 1] if len(newest) > ROWS else horizon
+    return _events(newest[:ROWS]), found, {"older_than": older_than} if older_than else {}
 
 
 def _referring(field: str, value: str, asked: dict[str, Any], kinds: list[EventKind], user: Any) -> list[str]:
@@ -185,8 +192,8 @@ def _filtered(asked: dict[str, Any], user: Any) -> QuerySet[EventRow]:
     return rows.filter(event_id__lt=_bound(asked))
 
 
-def _newest(rows: QuerySet[Any], order: str = "-event_id") -> list[str]:
-    return [str(event_id) for event_id in rows.order_by(order).values_list("event_id", flat=True)[: ROWS + 1]]
+def _newest(rows: QuerySet[Any], order: str = "-event_id", limit: int = ROWS + 1) -> list[str]:
+    return [str(event_id) for event_id in rows.order_by(order).values_list("event_id", flat=True)[:limit]]
 
 
 def _events(event_ids: Iterable[str]) -> list[StoredEvent]:

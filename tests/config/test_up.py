@@ -1,4 +1,3 @@
-import os
 import re
 import signal
 import socket
@@ -103,7 +102,7 @@ def test_installed_wheel_runs_the_demo_in_its_own_folder(processes, tmp_path, ho
     environment = {"PYTHONPATH": str(site), "MODLEDGER_HOME": "", "XDG_DATA_HOME": str(home)}
     up = processes.serve("up", "--demo", command=[sys.executable, str(site / "bin/modledger")], **environment)
     wait_for(lambda: "ready at" in up.log.read_text())
-    assert os.listdir(home) == ["modledger-demo"]
+    assert [path.name for path in home.iterdir()] == ["modledger-demo"]
     with httpx.Client(base_url=up.url, trust_env=False, follow_redirects=True, timeout=30) as client:
         client.get("/")
         login = {"username": "owner", "password": re.search(r"Password: +(\S+)", up.log.read_text())[1]}

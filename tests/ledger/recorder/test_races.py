@@ -55,7 +55,7 @@ def test_writer_does_not_wait_for_an_open_write_to_another_aggregate():
     with transaction.atomic():
         record(post("p1"), order("o1", idempotency_key="a"))
         in_thread(lambda: record(post("p2")) + record(order("o2", idempotency_key="b"))).result(30)
-        assert relay.seal() == 2
+        assert in_thread(relay.seal).result(30) == 2
 
 
 def test_lock_timeout_is_a_retryable_refusal():
