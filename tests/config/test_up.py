@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import socket
 import stat
@@ -90,12 +91,7 @@ def test_missing_master_key_stops_the_program_and_is_not_replaced():
 
 def test_installed_wheel_runs_the_demo_in_its_own_folder(processes, tmp_path, home):
     source, site = tmp_path / "source", tmp_path / "site"
-    subprocess.run(
-        f"mkdir {source} && git ls-files -coz --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC {source}",
-        shell=True,
-        check=True,
-        cwd=ROOT,
-    )
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build"))
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, source], check=True
     )

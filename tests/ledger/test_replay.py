@@ -45,9 +45,8 @@ def test_replay_keeps_to_its_scope(community):
 
 
 def test_check_lists_drift_field_by_field_without_text_and_changes_nothing(community):
-    sql(
-        "UPDATE content_post SET body = 'Vandalised', thread_id = 't9' WHERE id = 'p1'; DELETE FROM content_post WHERE id = 'p2'"
-    )
+    sql("UPDATE content_post SET body = 'Vandalised', thread_id = 't9' WHERE id = 'p1'")
+    sql("DELETE FROM content_post WHERE id = 'p2'")
     before, output = rows(), io.StringIO()
     with pytest.raises(CommandError, match="2 entities have drifted"):
         call_command("replay", "--check", stdout=output)

@@ -155,7 +155,7 @@ def test_saved_checkpoint_must_be_part_of_the_log(events):
     [
         "DELETE FROM ledger_data_keys",
         "UPDATE ledger_data_keys SET wrapped = sha256(wrapped)",
-        "UPDATE ledger_data_keys SET wrapped = NULL, erased_at = now(), erased_by = (SELECT min(event_id::text)::uuid FROM ledger_events)",
+        "UPDATE ledger_data_keys SET wrapped = NULL, erased_at = now(), erased_by = log.event_id FROM ledger_log log",
     ],
 )
 def test_missing_key_that_no_erasure_accounts_for_is_damage(events, statement):

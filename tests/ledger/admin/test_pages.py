@@ -117,7 +117,8 @@ def test_no_page_scans_the_event_table(owner):
     def rows_read():
         sql("SELECT pg_stat_force_next_flush()")
         return sql(
-            "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables WHERE relname IN ('ledger_events', 'ledger_log')"
+            "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables WHERE relname = ANY(%s)",
+            [["ledger_events", "ledger_log"]],
         )[0][0]
 
     (receipt,) = record(post())

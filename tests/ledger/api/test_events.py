@@ -58,7 +58,8 @@ def test_refusal_names_the_event_of_the_batch_and_the_current_version(platform):
 
 
 def test_awkward_values_come_back_exactly(platform):
-    payload = '{"big":123456789012345678901234567890,"exact":0.10000000000000000000000001,"id":9223372036854775807,"nul":"a\\u0000b","price":1.10,"smile":"\N{BICYCLE}"}'
+    payload = '{"big":123456789012345678901234567890,"exact":0.10000000000000000000000001,'
+    payload += '"id":9223372036854775807,"nul":"a\\u0000b","price":1.10,"smile":"\N{BICYCLE}"}'
     for envelope in ({}, {"subject_id": "u1"}):
         event_id = platform.post("events/", with_raw("payload", payload, ORDER | envelope)).json()["event_id"]
         assert f'"payload":{payload}' in platform.get(f"events/{event_id}/").text
