@@ -138,7 +138,10 @@ def _search(
             windows.append(_newest(chain, "-aggregate_version", WINDOW))
     horizon = max((min(window) for window in windows if len(window) == WINDOW), default="")
     seen = [event_id for window in windows for event_id in window]
-    event_ids = {*_newest(rows.filter(event_id__in=seen)), *_newest(LogEntry.objects.filter(event_id__in=seen, kind__in=chosen))}
+    event_ids = {
+        *_newest(rows.filter(event_id__in=seen)),
+        *_newest(LogEntry.objects.filter(event_id__in=seen, kind__in=chosen)),
+    }
     for search in store.referring_elsewhere:
         event_ids.update(event_id for name in fields for event_id in search(name, text, chosen, bound, ROWS + 1))
     newest = sorted((event_id for event_id in event_ids if event_id >= horizon), reverse=True)

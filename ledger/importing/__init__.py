@@ -1,5 +1,6 @@
 """Importing JSON Lines: one new event a line, in flat memory, under the rules of any other append."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from ledger.recorder.drafts import Draft, drafted
 # What imported events carry as `recorded_by`.
 RECORDED_BY = "system:import"
 BATCH_BYTES = 4 * limits.MIB
+_BLANK = b" \t\r\n" + BOM_UTF8
 
 
 class Line(NamedTuple):
@@ -61,12 +63,14 @@ def _batches(file: BinaryIO, tally: Tally) -> Iterator[list[Line]]:
         try:
             if len(text) > limits.BATCH_BYTES:
                 raise TooLarge("The line is longer than the limit of 16 MiB.")
-            if text.strip(b" \t\r\n\xef\xbb\xbf"):
+            if text.strip(_BLANK):
                 batch.append(
                     Line(number, drafted(NewEvent.from_json(canonical.parse(text)), acting, datetime.now(UTC)))
                 )
         except LedgerError as error:
             yield batch
+            if text.strip(_BLANK).startswith(b"[") or b"}\r{" in text:
+                error.message = "The file must be JSON Lines: one object a line, each line ending in LF or CRLF."
             raise BadLine(number, error) from None
         size += len(text)
         if len(batch) == limits.BATCH_EVENTS or size >= BATCH_BYTES:

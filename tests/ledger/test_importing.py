@@ -55,7 +55,9 @@ def test_bom_crlf_and_blank_lines_make_no_difference():
     ("bad", "cause"),
     [
         ("{not json", "not valid JSON"),
-        ("[]", "must be a JSON object"),
+        ("5", "must be a JSON object"),
+        ("[", "must be JSON Lines"),
+        (f"{PING}\r{PING}", "ending in LF or CRLF"),
         (line("order.x", "o", occurred_at="2020-01-01T10:00:00"), "occurred_at: A time with no zone is ambiguous"),
         (line("order.x", "o", actorid="u1"), "actorid: Is not a known field"),
         (line("post.deleted", "p9"), "has not been created"),
