@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/operations.md lists them. Importing this touches no file."""
 
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,15 @@ MODLEDGER_TEAM_OF_ONE = env.bool("MODLEDGER_TEAM_OF_ONE", False)
 # With the default, retries go on for more than a day.
 MODLEDGER_DELIVERY_ATTEMPTS = env.int("MODLEDGER_DELIVERY_ATTEMPTS", 36)
 MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = env.int("MODLEDGER_WEBHOOK_TIMEOUT_SECONDS", 10)
-MODLEDGER_WEBHOOK_NETWORKS = env.list("MODLEDGER_WEBHOOK_NETWORKS", default=[])
 # A PostgreSQL text search configuration. Rebuild the search index after changing it.
 MODLEDGER_SEARCH_LANGUAGE = env.str("MODLEDGER_SEARCH_LANGUAGE", "english")
+try:
+    MODLEDGER_WEBHOOK_NETWORKS = [
+        str(ip_network(each, strict=False))
+        for each in env.str("MODLEDGER_WEBHOOK_NETWORKS", "").replace(",", " ").split()
+    ]
+except ValueError as error:
+    raise ImproperlyConfigured(f"MODLEDGER_WEBHOOK_NETWORKS must list networks such as 10.0.0.0/8: {error}.") from None
 
 DEBUG = env.bool("MODLEDGER_DEBUG", False)
 # Read on first use, because a first start has yet to make it.

@@ -62,6 +62,8 @@ def subscriber(
     def register(function: F) -> F:
         if name in registered:
             raise Misconfigured(f"The subscriber {name} is registered twice.")
+        if not name or "/" in name:
+            raise Misconfigured("A subscriber's name is one segment of a URL, so it cannot be empty or hold a slash.")
         if isinstance(event_types, str):
             raise Misconfigured(f"The event_types of the subscriber {name} must be a list.")
         if start not in ("now", "beginning") and not (isinstance(start, int) and start >= 0):

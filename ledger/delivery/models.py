@@ -37,6 +37,9 @@ class Subscriber(models.Model):
     last_failed_at = models.DateTimeField(null=True)
     last_delivered_at = models.DateTimeField(null=True)
 
+    # Not a column: only the object that a new secret was made for has it.
+    secret: str
+
     class Meta:
         db_table = "ledger_subscribers"
         default_permissions = ()
@@ -100,4 +103,4 @@ class Delivery(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.event_type} at position {self.position}"
+        return f"The event at position {self.position:,}"

@@ -13,6 +13,7 @@ from ledger.delivery import handlers, held, selection
 from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, bound_transaction
 from ledger.delivery.held import Held
 from ledger.delivery.retries import Refused
+from ledger.delivery.webhooks.sending import Webhook
 from ledger.envelope import StoredEvent
 from ledger.errors import LedgerError, Unavailable
 
@@ -49,7 +50,9 @@ def take(subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False) ->
 
 
 def _target(cursor: Cursor) -> Target:
-    return handlers.registered[cursor.id]
+    if cursor.webhook_types is None:
+        return handlers.registered[cursor.id]
+    return Webhook(cursor.encrypted_url, cursor.encrypted_secret)
 
 
 class Turn:

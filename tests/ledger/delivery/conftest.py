@@ -1,8 +1,27 @@
 import pytest
 
-from ledger.delivery import handlers
+from ledger.delivery import handlers, retries, services
+from tests.support.receiver import LOOPBACK, Receiver
 
 
 @pytest.fixture(autouse=True)
 def only_the_tests_own_handlers(monkeypatch):
     monkeypatch.setattr(handlers, "registered", {})
+
+
+@pytest.fixture
+def held_retries(monkeypatch):
+    """Retries wait for `skip_the_wait`, however slow the machine is."""
+    monkeypatch.setattr(retries, "FIRST_SECONDS", 600)
+
+
+@pytest.fixture
+def receiver(settings):
+    settings.MODLEDGER_WEBHOOK_NETWORKS = [LOOPBACK]
+    with Receiver() as running:
+        yield running
+
+
+@pytest.fixture
+def webhook(receiver, held_retries):
+    return services.create_webhook(url=receiver.url, event_types=["*"])

@@ -1,0 +1,185 @@
+"""`subscriptions/` and `dead-letters/`."""
+
+from typing import Any
+
+import django_filters
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from ledger.api import repeats
+from ledger.api.inputs import Input
+from ledger.api.views import WorkflowViewSet, routes
+from ledger.delivery import services, standing
+from ledger.delivery.events import MANAGE, VIEW
+from ledger.delivery.models import Delivery, Subscriber
+
+ABOUT_THE_EVENT = ("event_id", "event_type", "aggregate_type", "aggregate_id", "aggregate_version")
+
+
+class SubscriptionInput(Input):
+    url = serializers.CharField()
+    event_types = serializers.ListField(child=serializers.CharField(), help_text="Such as report.* or *.")
+    position = serializers.IntegerField(required=False, allow_null=True, help_text="Where to start; now by default.")
+
+
+class RewindInput(Input):
+    position = serializers.IntegerField(default=0)
+
+
+class SubscriptionSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    kind = serializers.CharField(help_text="webhook or handler.")
+    status = serializers.CharField(help_text="active or paused.")
+    url = serializers.CharField(allow_null=True, help_text="Only its scheme, host and port, unless you manage it.")
+    event_types = serializers.ListField(child=serializers.CharField())
+    secret = serializers.CharField(required=False, help_text="Only in the answer that made it.")
+    position = serializers.IntegerField(help_text="Where its cursor is in the log.")
+    lag = serializers.IntegerField(help_text=f"Events that it has yet to get, counted up to {standing.COUNTED:,}.")
+    lag_seconds = serializers.FloatField()
+    retrying = serializers.IntegerField()
+    dead_letters = serializers.IntegerField()
+    delivered = serializers.IntegerField()
+    failures = serializers.IntegerField()
+    last_error = serializers.CharField(allow_blank=True)
+    last_failed_at = serializers.DateTimeField(allow_null=True)
+    last_delivered_at = serializers.DateTimeField(allow_null=True)
+    created_at = serializers.DateTimeField()
+
+    def to_representation(self, instance: Subscriber) -> dict[str, Any]:
+        (found,) = standing.standings([instance])
+        return super().to_representation(
+            vars(instance)
+            | found._asdict()
+            | {
+                "kind": "webhook" if instance.is_webhook else "handler",
+                "status": "paused" if instance.paused else "active",
+                "url": standing.url_for(self.context["request"].user, instance),
+                "event_types": standing.event_types_of(instance),
+            }
+        )
+
+
+class WebhookTestSerializer(serializers.Serializer[Any]):
+    delivered = serializers.BooleanField()
+    error = serializers.CharField(allow_null=True)
+
+
+class DeadLetterSerializer(serializers.ModelSerializer[Delivery]):
+    """What names the event is null if neither you nor the platform may read that event."""
+
+    subscription_id = serializers.CharField(source="subscriber_id")
+    status = serializers.CharField(help_text="dead; later retrying, delivered or skipped.")
+
+    class Meta:
+        model = Delivery
+        fields = ("id", "subscription_id", "status", "position", *ABOUT_THE_EVENT, "attempts", "last_error", "dead_at")
+        extra_kwargs = {name: {"allow_null": True} for name in ABOUT_THE_EVENT}
+
+    def to_representation(self, instance: Delivery) -> dict[str, Any]:
+        hidden = () if standing.may_see_event(self.context["request"].user, instance) else ABOUT_THE_EVENT
+        return super().to_representation(instance) | dict.fromkeys(hidden)
+
+
+class SubscriptionFilter(django_filters.FilterSet):
+    kind = django_filters.ChoiceFilter(choices=[("webhook", "webhook"), ("handler", "handler")], method="of_kind")
+
+    def of_kind(self, queryset: QuerySet[Subscriber], name: str, value: str) -> QuerySet[Subscriber]:
+        return queryset.filter(event_types__isnull=value == "handler")
+
+
+class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
+    """Webhooks. `?kind=handler` lists the Python handlers instead, whose ids are their names."""
+
+    queryset = Subscriber.objects.all()
+    serializer_class = SubscriptionSerializer
+    filterset_class = SubscriptionFilter
+    requires = dict.fromkeys(("list", "retrieve"), VIEW) | dict.fromkeys(
+        ("create", "destroy", "pause", "resume", "rewind", "retry", "test", "rotate_secret"), MANAGE
+    )
+
+    def get_queryset(self) -> QuerySet[Subscriber]:
+        if self.action == "list" and not self.request.query_params.get("kind"):
+            return standing.subscribers().filter(event_types__isnull=False)
+        return standing.subscribers()
+
+    @extend_schema(request=SubscriptionInput, responses={201: SubscriptionSerializer})
+    def create(self, request: Request) -> Response:
+        """Add a webhook. It gets what the platform role may read."""
+        return self.perform(SubscriptionInput, services.create_webhook, status=201)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        services.delete_webhook(subscriber_id=self.get_object().id)
+        return Response(status=204)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def pause(self, request: Request, pk: str) -> Response:
+        return self.perform(Input, services.pause, subscriber_id=self.get_object().id)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def resume(self, request: Request, pk: str) -> Response:
+        return self.perform(Input, services.resume, subscriber_id=self.get_object().id)
+
+    @extend_schema(request=RewindInput)
+    @action(detail=True, methods=["post"])
+    def rewind(self, request: Request, pk: str) -> Response:
+        """Send everything from a position on, again."""
+        return self.perform(RewindInput, services.rewind, subscriber_id=self.get_object().id)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: str) -> Response:
+        """Try all its failed deliveries now, dead letters too."""
+        return self.perform(Input, services.retry_all, subscriber_id=self.get_object().id)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"], url_path="rotate-secret")
+    def rotate_secret(self, request: Request, pk: str) -> Response:
+        return self.perform(Input, services.rotate_secret, subscriber_id=self.get_object().id)
+
+    @extend_schema(request=None, responses=WebhookTestSerializer)
+    @action(detail=True, methods=["post"])
+    def test(self, request: Request, pk: str) -> Response:
+        """Send an `outbox.test_sent` message, and wait for the receiver's answer."""
+        webhook = self.get_object()
+
+        def send() -> dict[str, Any]:
+            error = services.send_test(subscriber_id=webhook.id)
+            return {"delivered": error is None, "error": error}
+
+        return Response(repeats.once(request, send, public=None)[0])
+
+
+class DeadLetterFilter(django_filters.FilterSet):
+    subscription_id = django_filters.CharFilter("subscriber_id")
+
+
+class DeadLetters(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
+    """Messages whose last attempt failed. One that was retried or skipped leaves the list, and keeps its path."""
+
+    queryset = Delivery.objects.all()
+    serializer_class = DeadLetterSerializer
+    filterset_class = DeadLetterFilter
+    requires = {"list": VIEW, "retrieve": VIEW, "retry": MANAGE, "skip": MANAGE}
+
+    def get_queryset(self) -> QuerySet[Delivery]:
+        return standing.dead_letters() if self.action == "list" else Delivery.objects.filter(dead_at__isnull=False)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: str) -> Response:
+        return self.perform(Input, services.retry_dead_letter, dead_letter_id=pk)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def skip(self, request: Request, pk: str) -> Response:
+        """Give it up, and let its aggregate's later messages go."""
+        return self.perform(Input, services.skip_dead_letter, dead_letter_id=pk)
+
+
+urlpatterns = routes(subscriptions=Subscriptions, dead_letters=DeadLetters)

@@ -1,0 +1,79 @@
+"""Operators' acts on subscribers. A secret never enters one, nor more of a URL than its scheme, host and port."""
+
+from ledger import access, registry
+from ledger.payloads import Payload
+
+VIEW = access.permission(
+    "delivery.view_subscribers", "Read subscribers and dead letters", roles=[access.OPERATOR], reads_only=True
+)
+MANAGE = access.permission(
+    "delivery.manage_subscribers", "Add webhooks, and pause, rewind and retry subscribers", roles=[access.OPERATOR]
+)
+# Its id is the subscriber's. A handler's history starts with the first act on it.
+SUBSCRIPTION = registry.aggregate("outbox.subscription", read_permission=VIEW)
+
+
+@registry.event("outbox.subscription_created", on=SUBSCRIPTION, says="added the webhook", first=True)
+class SubscriptionCreated(Payload):
+    """A webhook was added. It gets events from `position` on."""
+
+    destination: str
+    event_types: list[str]
+    position: int
+
+
+@registry.event("outbox.subscription_deleted", on=SUBSCRIPTION, says="deleted the webhook")
+class SubscriptionDeleted(Payload):
+    """A webhook was deleted, with its secret and its undelivered messages."""
+
+
+@registry.event("outbox.secret_rotated", on=SUBSCRIPTION, says="replaced the webhook's secret")
+class SecretRotated(Payload):
+    """A webhook got a new signing secret."""
+
+
+@registry.event("outbox.test_sent", on=SUBSCRIPTION, says="sent a test")
+class TestSent(Payload):
+    """A test of a webhook. This event is what the receiver gets."""
+
+
+@registry.event("outbox.subscription_paused", on=SUBSCRIPTION, says="paused the subscriber", first=None)
+class SubscriptionPaused(Payload):
+    """Nothing is sent to the subscriber until it is resumed."""
+
+
+@registry.event("outbox.subscription_resumed", on=SUBSCRIPTION, says="resumed the subscriber", first=None)
+class SubscriptionResumed(Payload):
+    """The subscriber goes on from where it was paused."""
+
+
+@registry.event("outbox.subscription_rewound", on=SUBSCRIPTION, says="rewound the subscriber", first=None)
+class SubscriptionRewound(Payload):
+    """The subscriber gets every event from `position` on, whether or not it had it before."""
+
+    position: int
+    previous_position: int
+
+
+@registry.event("outbox.failures_retried", on=SUBSCRIPTION, says="retried all failed deliveries", first=None)
+class FailuresRetried(Payload):
+    """All of the subscriber's dead letters and waiting retries were made due."""
+
+    dead_letters: int
+    retries: int
+
+
+@registry.event("outbox.dead_letter_retried", on=SUBSCRIPTION, says="retried a dead letter", first=None)
+class DeadLetterRetried(Payload):
+    """The event at `position` is tried again, with a full set of attempts."""
+
+    dead_letter_id: str
+    position: int
+
+
+@registry.event("outbox.dead_letter_skipped", on=SUBSCRIPTION, says="skipped a dead letter", first=None)
+class DeadLetterSkipped(Payload):
+    """The subscriber never gets the event at `position`. Its aggregate's later events go on."""
+
+    dead_letter_id: str
+    position: int

@@ -1,0 +1,191 @@
+"""What operators do to subscribers. Each act is recorded."""
+
+from contextlib import closing, suppress
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from ledger import db, reading
+from ledger.delivery import events, handlers, tasks
+from ledger.delivery.models import Delivery, Subscriber
+from ledger.delivery.retries import Refused
+from ledger.delivery.webhooks import addresses, credentials
+from ledger.delivery.webhooks.sending import Webhook
+from ledger.errors import Damaged, Invalid, InvalidTransition, NotFound
+from ledger.ids import as_uuid, checked_id, new_id
+from ledger.log import relay, tree
+from ledger.recorder import WorkflowEvent, record
+
+MOST_EVENT_TYPES = 100
+Status = Delivery.Status
+
+
+def create_webhook(*, url: str, event_types: list[str], position: int | None = None) -> Subscriber:
+    """Subscribe from a position, or from now. What it gives has `secret`, which is never shown again."""
+    if not 0 < len(event_types) <= MOST_EVENT_TYPES:
+        raise Invalid(f"Must list 1 to {MOST_EVENT_TYPES} event types, such as report.* or *.", field="event_types")
+    patterns = list(dict.fromkeys(checked_id(pattern, "event_types") for pattern in event_types))
+    parsed = addresses.Url.parse(url)
+    # Each connection checks again, which is what counts. This only tells the operator early.
+    with suppress(OSError):
+        if not addresses.allowed_addresses(parsed):
+            raise Invalid(addresses.NOT_ALLOWED, field="url")
+    start = _now() if position is None else _checked_position(position)
+    subscription_id, secret = new_id(), credentials.new_secret()
+    with transaction.atomic():
+        record(WorkflowEvent(subscription_id, events.SubscriptionCreated(parsed.origin, patterns, start)))
+        webhook = Subscriber.objects.create(
+            id=subscription_id,
+            destination=parsed.origin,
+            event_types=patterns,
+            position=start,
+            encrypted_url=credentials.encrypt(subscription_id, "url", url),
+            encrypted_secret=credentials.encrypt(subscription_id, "secret", secret),
+        )
+        tasks.hint()
+    webhook.secret = secret
+    return webhook
+
+
+@transaction.atomic
+def delete_webhook(*, subscriber_id: str) -> None:
+    _lock(subscriber_id, webhook=True).delete()
+    record(WorkflowEvent(subscriber_id, events.SubscriptionDeleted()))
+
+
+@transaction.atomic
+def rotate_secret(*, subscriber_id: str) -> Subscriber:
+    webhook = _lock(subscriber_id, webhook=True)
+    webhook.secret = credentials.new_secret()
+    webhook.encrypted_secret = credentials.encrypt(subscriber_id, "secret", webhook.secret)
+    webhook.save(update_fields=["encrypted_secret"])
+    record(WorkflowEvent(subscriber_id, events.SecretRotated()))
+    return webhook
+
+
+def send_test(*, subscriber_id: str) -> str | None:
+    """Send one message now, whatever the webhook's types and state. Gives why it failed, if it did."""
+    webhook = _found(Subscriber.objects.filter(id=subscriber_id).first(), webhook=True)
+    (receipt,) = record(WorkflowEvent(subscriber_id, events.TestSent()))
+    with closing(Webhook(webhook.encrypted_url, webhook.encrypted_secret)) as target:
+        try:
+            target.send([reading.stored_event(receipt.event_id)])
+        except Refused as refusal:
+            return str(refusal)
+    return None
+
+
+@transaction.atomic
+def pause(*, subscriber_id: str) -> Subscriber:
+    subscriber = _lock(subscriber_id)
+    if subscriber.paused:
+        raise InvalidTransition("The subscriber is already paused.")
+    subscriber.paused = True
+    subscriber.save(update_fields=["paused"])
+    record(WorkflowEvent(subscriber_id, events.SubscriptionPaused()))
+    return subscriber
+
+
+@transaction.atomic
+def resume(*, subscriber_id: str) -> Subscriber:
+    subscriber = _lock(subscriber_id)
+    if not subscriber.paused:
+        raise InvalidTransition("The subscriber is not paused.")
+    subscriber.paused = False
+    record(WorkflowEvent(subscriber_id, events.SubscriptionResumed()))
+    return _wake(subscriber)
+
+
+def may_rewind(subscriber: Subscriber) -> bool:
+    """A handler that is not a read model would do its work twice."""
+    return subscriber.is_webhook or handlers.registered[subscriber.id].start is not None
+
+
+@transaction.atomic
+def rewind(*, subscriber_id: str, position: int = 0) -> Subscriber:
+    """Send everything from a position on. Failed deliveries from there on start afresh in their turn."""
+    subscriber = _lock(subscriber_id)
+    if not may_rewind(subscriber):
+        raise InvalidTransition("This handler acts on new events only, so history must not be sent to it again.")
+    record(WorkflowEvent(subscriber_id, events.SubscriptionRewound(_checked_position(position), subscriber.position)))
+    subscriber.deliveries.filter(finished_at=None, position__gte=position).delete()
+    subscriber.position, subscriber.sending_until, subscriber.careful_until = position, None, 0
+    return _wake(subscriber)
+
+
+@transaction.atomic
+def retry_all(*, subscriber_id: str) -> Subscriber:
+    subscriber = _lock(subscriber_id)
+    retries = subscriber.deliveries.filter(status=Status.RETRYING).update(due_at=Now())
+    dead = subscriber.deliveries.filter(status=Status.DEAD).update(status=Status.RETRYING, attempts=0, due_at=Now())
+    record(WorkflowEvent(subscriber_id, events.FailuresRetried(dead_letters=dead, retries=retries)))
+    return _wake(subscriber)
+
+
+@transaction.atomic
+def retry_dead_letter(*, dead_letter_id: str) -> Delivery:
+    letter = _lock_dead_letter(dead_letter_id)
+    letter.attempts = 0
+    record(WorkflowEvent(letter.subscriber_id, events.DeadLetterRetried(str(letter.id), letter.position)))
+    return _reopen(letter, Status.RETRYING)
+
+
+@transaction.atomic
+def skip_dead_letter(*, dead_letter_id: str) -> Delivery:
+    letter = _lock_dead_letter(dead_letter_id)
+    record(WorkflowEvent(letter.subscriber_id, events.DeadLetterSkipped(str(letter.id), letter.position)))
+    return _reopen(letter, Status.SKIPPED)
+
+
+def _now() -> int:
+    """The next position, after sealing what has been recorded already: that belongs to the past."""
+    with db.separate_connection(), suppress(Damaged):
+        relay.seal_batch()
+    return tree.size()
+
+
+def _checked_position(position: int) -> int:
+    size = tree.size()
+    if not 0 <= position <= size:
+        raise Invalid(f"Must be from 0 to {size}, where the log ends.", field="position")
+    return position
+
+
+def _lock(subscriber_id: str, *, webhook: bool = False) -> Subscriber:
+    return _found(Subscriber.objects.select_for_update().filter(id=subscriber_id).first(), webhook=webhook)
+
+
+def _found(subscriber: Subscriber | None, *, webhook: bool) -> Subscriber:
+    if subscriber is None or not (subscriber.is_webhook or subscriber.id in handlers.registered):
+        raise NotFound("There is no such subscriber.")
+    if webhook and not subscriber.is_webhook:
+        raise InvalidTransition("This subscriber is a Python handler, not a webhook.")
+    return subscriber
+
+
+def _lock_dead_letter(dead_letter_id: str) -> Delivery:
+    letters = Delivery.objects.filter(id=as_uuid(dead_letter_id), dead_at__isnull=False)
+    # A subscriber's row is the lock of all its deliveries.
+    subscribers = [_lock(subscriber_id) for subscriber_id in letters.values_list("subscriber_id", flat=True)]
+    if not subscribers or (letter := letters.first()) is None:
+        raise NotFound("There is no such dead letter.")
+    if letter.status != Status.DEAD:
+        raise InvalidTransition("The dead letter was already retried or skipped.")
+    letter.subscriber = subscribers[0]
+    return letter
+
+
+def _reopen(letter: Delivery, status: Delivery.Status) -> Delivery:
+    letter.status, letter.due_at = status, Now()
+    letter.save()
+    _wake(letter.subscriber)
+    return letter
+
+
+def _wake(subscriber: Subscriber) -> Subscriber:
+    """Save a locked subscriber, and end its rest."""
+    if subscriber.lease is None:
+        subscriber.busy_until = None
+    subscriber.save()
+    tasks.hint()
+    return subscriber

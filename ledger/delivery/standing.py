@@ -1,0 +1,82 @@
+"""How each subscriber is doing, for the admin, REST and metrics. It costs the same however long the log is."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from django.db.models import Q, QuerySet
+
+from ledger import db, registry
+from ledger.access import Principal
+from ledger.delivery import handlers, selection
+from ledger.delivery.events import MANAGE
+from ledger.delivery.models import Delivery, Subscriber
+from ledger.delivery.webhooks import credentials
+from ledger.errors import Damaged
+from ledger.ids import uuid_bytes
+from ledger.keys.vault import Vault
+
+SQL = db.queries(__file__, "standing")
+COUNTED = 10_000
+
+
+class Standing(NamedTuple):
+    """Counts stop at `COUNTED`."""
+
+    subscriber: Subscriber
+    # Sealed events that it wants and has not had, those behind a failure included.
+    lag: int
+    # Since the first of them was recorded.
+    lag_seconds: float
+    retrying: int
+    dead_letters: int
+
+
+def subscribers() -> QuerySet[Subscriber]:
+    """The webhooks, and the handlers that the code still has."""
+    return Subscriber.objects.filter(~Q(destination="") | Q(id__in=list(handlers.registered)))
+
+
+def dead_letters() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(status=Delivery.Status.DEAD, subscriber__in=subscribers())
+
+
+def standings(among: Iterable[Subscriber] | None = None) -> list[Standing]:
+    """For every subscriber, or for some. Two queries, and one more for each."""
+    chosen = list(subscribers().order_by("destination", "id") if among is None else among)
+    kinds = selection.kinds()
+    found = []
+    for subscriber in chosen:
+        wanted = selection.select(kinds, subscriber.id, subscriber.event_types)
+        question = {"id": subscriber.id, "position": subscriber.position, "kinds": wanted.kind_ids, "limit": COUNTED}
+        ((lag, first_id, retrying, dead),) = db.rows(SQL["standing"], question)
+        found.append(Standing(subscriber, lag, _age(first_id) if first_id else 0.0, retrying, dead))
+    return found
+
+
+def event_types_of(subscriber: Subscriber) -> list[str]:
+    return subscriber.event_types or list(handlers.registered[subscriber.id].event_types)
+
+
+def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
+    """A path or query may be a credential, so only those who manage webhooks see it. Nobody sees a login."""
+    if not subscriber.is_webhook or not reader.has_perm(MANAGE):
+        return subscriber.destination or None
+    try:
+        scheme, _, rest = credentials.decrypt(Vault(), "url", subscriber.encrypted_url).partition("://")
+    except Damaged:
+        return subscriber.destination
+    login, at, _ = urlsplit(f"//{rest}").netloc.rpartition("@")
+    return f"{scheme}://{'***' if at else ''}{rest.removeprefix(login)}"
+
+
+def may_see_event(reader: Principal, delivery: Delivery) -> bool:
+    """Whoever looks after webhooks knows what they carry. Other events show as their position only."""
+    permission = registry.read_permission(delivery.aggregate_type, delivery.event_type)
+    return selection.WEBHOOK_VIEW.has_perm(permission) or reader.has_perm(permission)
+
+
+def _age(event_id: str) -> float:
+    """A UUIDv7 starts with its time, so the event itself, which may be archived, need not be read."""
+    return max(0.0, round(time.time() - int.from_bytes(uuid_bytes(event_id)[:6]) / 1000, 3))

@@ -1,0 +1,1 @@
+"""Subscribers outside ModLedger, reached by signed HTTP requests."""

@@ -1,0 +1,81 @@
+"""Which URLs and addresses a webhook may reach."""
+
+import re
+import socket
+from base64 import b64encode
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import NamedTuple, Self
+from urllib.parse import quote, unquote_to_bytes, urlsplit
+
+from django.conf import settings
+
+from ledger.errors import Invalid
+
+URL_CHARACTERS = 2000
+NOT_ALLOWED = "The host has a private or loopback address, and MODLEDGER_WEBHOOK_NETWORKS does not list it."
+_PORTS = {"http": 80, "https": 443}
+_PUBLIC_IPV6 = IPv6Network("2000::/3")
+_NAT64 = IPv6Network("64:ff9b::/96")
+# Python counts some of these as global. The last is where Azure's machines reach their host.
+_ALSO_PRIVATE = [ip_network(each) for each in ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "168.63.129.16/32")]
+
+
+class Url(NamedTuple):
+    scheme: str
+    # In ASCII, without brackets.
+    host: str
+    port: int
+    # The path and the query.
+    target: str
+    # The Authorization header for a user name and password in the URL.
+    authorization: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if len(text) > URL_CHARACTERS or not text.isprintable() or re.search(r"[\s\\]", text):
+            raise Invalid(f"Must be at most {URL_CHARACTERS:,} characters, with no spaces or backslashes.", field="url")
+        try:
+            parts = urlsplit(text)
+            host = (parts.hostname or "").encode("idna").decode()
+            port = _PORTS[parts.scheme] if parts.port is None else parts.port
+            valid = parts.scheme in _PORTS and port and re.fullmatch(r"[\w.:-]{1,253}", host)
+        except (KeyError, ValueError):
+            valid = False
+        if not valid:
+            raise Invalid("Must be an http or https URL with a host.", field="url")
+        target = quote((parts.path or "/") + (parts.query and f"?{parts.query}"), safe="%/?:@!$&'()*+,;=[]")
+        login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+        authorization = None if parts.username is None else f"Basic {b64encode(login).decode()}"
+        return cls(parts.scheme, host, port, target, authorization)
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == _PORTS[self.scheme] else f"{host}:{self.port}"
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{self.authority}"
+
+
+def is_allowed(text: str) -> bool:
+    address = ip_address(text)
+    if isinstance(address, IPv6Address):
+        address = address.ipv4_mapped or address
+    return any(address in ip_network(each) for each in settings.MODLEDGER_WEBHOOK_NETWORKS) or _is_public(address)
+
+
+def allowed_addresses(url: Url) -> list[str]:
+    """Those of the host's addresses that may be reached. Connect to these, never to the name again."""
+    found = socket.getaddrinfo(url.host, url.port, type=socket.SOCK_STREAM)
+    return [address for address in dict.fromkeys(str(each[4][0]) for each in found) if is_allowed(address)]
+
+
+def _is_public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv6Address):
+        # These forms lead to the IPv4 address inside them.
+        if inside := IPv4Address(address.packed[-4:]) if address in _NAT64 else address.sixtofour:
+            return _is_public(inside)
+        if address not in _PUBLIC_IPV6:
+            return False
+    return address.is_global and not address.is_multicast and not any(address in each for each in _ALSO_PRIVATE)

@@ -1,0 +1,34 @@
+"""A webhook's URL and secret, kept under a data key of its own so that rotating the master key covers them."""
+
+import os
+from base64 import b64decode, b64encode
+
+from ledger import heads
+from ledger.delivery.events import SUBSCRIPTION
+from ledger.errors import Damaged
+from ledger.keys.vault import AGGREGATES_OWN, Vault
+
+_PREFIX = "whsec_"
+
+
+def new_secret() -> str:
+    return _PREFIX + b64encode(os.urandom(32)).decode()
+
+
+def signing_key(secret: str) -> bytes:
+    return b64decode(secret.removeprefix(_PREFIX))
+
+
+def encrypt(subscription_id: str, field: str, text: str) -> str:
+    head, vault = heads.of(SUBSCRIPTION, subscription_id), Vault()
+    vault.load_live([(head.stream, AGGREGATES_OWN)])
+    ciphertext = vault.encrypt(head, AGGREGATES_OWN, field, text.encode())
+    vault.save()
+    return ciphertext
+
+
+def decrypt(vault: Vault, field: str, ciphertext: str) -> str:
+    plain = vault.decrypt(ciphertext, field)
+    if plain is None:
+        raise Damaged("The webhook's key was destroyed. Delete the webhook and add it again.")
+    return plain.decode()

@@ -1,0 +1,136 @@
+import json
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+from standardwebhooks import WebhookVerificationError
+
+from ledger import canonical, erasure, replay
+from ledger.delivery import services
+from ledger.delivery.models import Delivery, Subscriber
+from ledger.jobs import services as jobs
+from ledger.models import DataKey
+from ledger.recorder import record
+from tests.support.accounts import staff_with
+from tests.support.background import in_thread, verify
+from tests.support.database import sql
+from tests.support.delivery import deliver, skip_the_wait
+from tests.support.facts import fact, order, post, thread
+
+
+def test_message_is_a_signed_cloud_event_around_the_stored_event(api, receiver, webhook):
+    (receipt,) = record(post(body="Grüße"))
+    deliver()
+    (message,) = receiver.verified(webhook.secret)
+    assert (message.get_id(), message.get_type()) == (receipt.event_id, "post.created")
+    assert message.get_extension("partitionkey") == "post:p1"
+    stored = api("platform").get(f"events/{receipt.event_id}/").json()
+    assert message.get_data() == stored | {"contract": "modledger.domain_event", "contract_version": 1}
+    assert stored["payload"]["body"] == "Grüße"
+    assert receiver.requests[0].headers["Content-Type"] == "application/cloudevents+json"
+
+
+def test_numbers_arrive_exactly(receiver, webhook):
+    payload = {"id": 2**70, "price": Decimal("0.10")}
+    record(order(payload=payload))
+    deliver()
+    assert canonical.encode(payload) in receiver.requests[0].body
+
+
+def test_webhook_has_the_platforms_view_and_no_more(receiver, webhook):
+    staff_with("moderator")
+    services.pause(subscriber_id=webhook.id)
+    services.resume(subscriber_id=webhook.id)
+    record(order())
+    deliver()
+    assert [data["event_type"] for data in receiver.accepted] == ["order.placed"]
+
+
+def test_webhook_starts_now_even_if_earlier_events_are_unsealed(receiver):
+    record(order("before"))
+    services.create_webhook(url=receiver.url, event_types=["order.*"])
+    record(order("after"), thread())
+    deliver()
+    assert receiver.places == [("after", 1)]
+
+
+def test_only_the_star_is_special_in_a_pattern(receiver):
+    services.create_webhook(url=receiver.url, event_types=["order.[a]?"])
+    record(fact("order.ab", "o1"), fact("order.[a]?", "o2"))
+    deliver()
+    assert receiver.places == [("o2", 1)]
+
+
+def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receiver, webhook):
+    def erase():
+        with transaction.atomic():
+            erasure.destroy_keys(DataKey.objects.filter(owner="u2").values_list("key_id", flat=True), cause="test")
+
+    record(post("p1", "kept", "u1"), post("p2", "regretted", "u2"))
+    receiver.answer = lambda data: in_thread(erase).result() or 204
+    deliver()
+    assert [(data["payload"]["body"], data["erased"]) for data in receiver.accepted] == [("kept", []), (None, ["body"])]
+
+
+def test_replay_sends_nothing(receiver, webhook):
+    record(thread())
+    deliver()
+    jobs.run_here("replay", **replay.params_for())
+    deliver()
+    assert receiver.places == [("t1", 1)]
+
+
+def test_neither_secret_nor_url_is_stored_in_the_clear(receiver, held_retries):
+    url = receiver.url.replace("//", "//robot:pass-in-url@") + "/token-in-path"
+    webhook = services.create_webhook(url=url, event_types=["*"])
+    receiver.answer = lambda data: 500
+    record(order())
+    deliver(failing=True)
+    assert receiver.requests[0].path == "/hook/token-in-path"
+    assert receiver.requests[0].headers["Authorization"] == "Basic cm9ib3Q6cGFzcy1pbi11cmw="
+    tables = [name for (name,) in sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")]
+    stored = str([sql(f"SELECT row::text FROM {name} row") for name in tables])
+    for text in (webhook.secret.removeprefix("whsec_"), "pass-in-url", "token-in-path"):
+        assert text not in stored
+        assert text.encode().hex() not in stored
+    assert verify()["ok"]
+
+
+def test_new_secret_replaces_the_old_one(receiver, webhook):
+    secret = services.rotate_secret(subscriber_id=webhook.id).secret
+    record(order())
+    deliver()
+    assert len(receiver.verified(secret)) == 1
+    with pytest.raises(WebhookVerificationError):
+        receiver.verified(webhook.secret)
+
+
+def test_retry_after_rests_the_whole_subscriber(receiver, webhook):
+    receiver.answer = lambda data: (429, {"Retry-After": "7200"})
+    record(order("a"), order("b"))
+    deliver(failing=True)
+    assert len(receiver.requests) == 1
+    for moment in (Delivery.objects.get().due_at, Subscriber.objects.get().busy_until):
+        assert timedelta(hours=1.9) < moment - timezone.now() <= timedelta(hours=2)
+    receiver.answer = lambda data: 200
+    skip_the_wait()
+    deliver()
+    assert receiver.places == [("a", 1), ("b", 1)]
+
+
+def test_address_is_checked_again_at_each_connection(settings, receiver, webhook):
+    settings.MODLEDGER_WEBHOOK_NETWORKS = []
+    record(order())
+    deliver(failing=True)
+    assert receiver.requests == []
+    assert "MODLEDGER_WEBHOOK_NETWORKS" in Delivery.objects.get().last_error
+
+
+def test_test_message_reaches_only_the_webhook_that_is_tested(receiver, webhook):
+    services.create_webhook(url=f"{receiver.url}/other", event_types=["*"])
+    assert services.send_test(subscriber_id=webhook.id) is None
+    deliver()
+    assert [(each.path, json.loads(each.body)["type"]) for each in receiver.requests] == [("/hook", "outbox.test_sent")]
+    assert len(receiver.verified(webhook.secret)) == 1
