@@ -173,6 +173,17 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
+MODLEDGER_ATTACHMENT_TYPES = (
+    (
+        env.str("MODLEDGER_ATTACHMENT_TYPES", "")
+        or "image/png,image/jpeg,image/gif,image/webp,application/pdf,text/plain"
+    )
+    .lower()
+    .replace(",", " ")
+    .split()
+)
+MODLEDGER_CLAMD_ADDRESS = env.str("MODLEDGER_CLAMD_ADDRESS", "")
+
 STATIC_URL = "/static/"
 # Served from the installed packages, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True

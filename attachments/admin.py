@@ -1,0 +1,230 @@
+"""The quarantine gallery, an attachment's commands, and its tiles on other apps' pages."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import admin
+from django.template.defaultfilters import filesizeformat
+
+from attachments import permissions, scanning, services, serving
+from attachments.models import Attachment, BlockedHash, Status
+from ledger import entities
+from ledger.admin import navigation, pages
+from ledger.admin.commands import Command
+from ledger.admin.links import entity_url
+from ledger.admin.lists import AggregateAdmin
+from ledger.identity.names import names_of
+from ledger.jobs.models import Job
+
+TILES = 24
+COUNTED = 99
+NEEDED_TO_OPEN: dict[str, str] = {Status.AVAILABLE: permissions.FETCH, Status.QUARANTINED: permissions.REVIEW}
+TILES_PANEL = "attachments/panel.html"
+
+
+class Reason(forms.Form):
+    reason = forms.CharField(widget=forms.Textarea, max_length=10_000, help_text="The file's owner may be shown this.")
+
+
+class OptionalReason(forms.Form):
+    reason = forms.CharField(widget=forms.Textarea, max_length=10_000, required=False)
+
+
+COMMANDS = [
+    Command(
+        "release",
+        "Release",
+        permissions.REVIEW,
+        run=lambda request, file, reason: services.release(attachment_id=file.id, reason=reason),
+        form=Reason,
+        explanation="The platform can fetch the file again, whatever its scan found.",
+        done="The file was released.",
+        when=lambda file: file.status == Status.QUARANTINED,
+    ),
+    Command(
+        "quarantine",
+        "Quarantine",
+        permissions.REVIEW,
+        run=lambda request, file, reason: services.quarantine(attachment_id=file.id, reason=reason),
+        form=Reason,
+        explanation="The platform cannot fetch the file until a moderator releases it.",
+        done="The file is in quarantine.",
+        when=lambda file: file.status in (Status.PENDING, Status.AVAILABLE),
+    ),
+    Command(
+        "rescan",
+        "Rescan",
+        permissions.REVIEW,
+        run=lambda request, file: services.rescan(attachment_id=file.id),
+        explanation="A new finding quarantines the file. A clean scan never releases it.",
+        done="The file will be scanned again.",
+        when=lambda file: not file.is_gone and file.is_scanned,
+    ),
+    Command(
+        "block",
+        "Block this hash",
+        permissions.REVIEW,
+        run=lambda request, file: services.block_hash(attachment_id=file.id),
+        explanation="Every file with exactly these bytes is quarantined, now and in future. "
+        "The hash stays on the blocklist even if its owner's data is erased.",
+        done="The hash is blocked.",
+        when=lambda file: file.status == Status.QUARANTINED and not scanning.is_blocked(str(file.sha256)),
+    ),
+    Command(
+        "delete",
+        "Delete",
+        permissions.DELETE,
+        run=lambda request, file, reason: services.delete(attachment_id=file.id, reason=reason),
+        form=OptionalReason,
+        explanation="This cannot be undone. The bytes are removed, unless a retention hold keeps them.",
+        done="The attachment was deleted.",
+        when=lambda file: not file.deleted,
+        dangerous=True,
+    ),
+]
+
+
+@admin.register(Attachment)
+class AttachmentAdmin(AggregateAdmin):
+    list_display = ("name", "status", "media_type", "size", "owner_user_id", "post_id", "created_at")
+    list_filter = ("status",)
+    search_fields = ("id__exact", "owner_user_id__exact", "post_id__exact")
+    search_help_text = "An attachment's, a post's or an owner's id"
+    ordering = ("-id",)
+    sortable_by = ()
+    references = {"owner_user_id": "user", "post_id": "post", "thread_id": "thread"}
+    overview_template = "attachments/overview.html"
+    commands = COMMANDS
+
+    @admin.display(description="File")
+    def name(self, attachment: Attachment) -> str:
+        return attachment.file_name or "(erased)"
+
+    def size(self, attachment: Attachment) -> str:
+        return filesizeformat(attachment.byte_size)
+
+
+@admin.register(BlockedHash)
+class BlockedHashAdmin(AggregateAdmin):
+    list_display = ("__str__", "blocked", "created_at")
+    search_fields = ("id__exact",)
+    search_help_text = "A whole SHA-256, in hex"
+    sortable_by = ()
+    references = {"attachment_id": "attachment"}
+    commands = [
+        Command(
+            "unblock",
+            "Unblock",
+            permissions.REVIEW,
+            run=lambda request, listed: services.unblock_hash(sha256=listed.id),
+            explanation="Files that are in quarantine stay there until each is released.",
+            done="The hash is no longer blocked.",
+            when=lambda listed: listed.blocked,
+        )
+    ]
+
+
+@pages.page("quarantine/", name="quarantine", permission=permissions.VIEW_QUARANTINE)
+def gallery(request: Any) -> Any:
+    quarantined = Attachment.objects.filter(status=Status.QUARANTINED).order_by("-id")
+    if before := request.GET.get("before"):
+        quarantined = quarantined.filter(id__lt=before)
+    page = list(quarantined[: TILES + 1])
+    stalled = Job.objects.filter(kind=services.SCAN, status__in=Job.OPEN).exclude(error="").order_by("id").first()
+    return pages.render(
+        request,
+        "attachments/gallery.html",
+        "Quarantine",
+        tiles=_tiles(request, page[:TILES]),
+        older=page[TILES - 1].id if len(page) > TILES else None,
+        before=before,
+        has_antivirus=bool(settings.MODLEDGER_CLAMD_ADDRESS),
+        stalled=stalled,
+    )
+
+
+@pages.page("files/<str:attachment_id>/", name="attachment_content", permission=permissions.FETCH)
+def content(request: Any, attachment_id: str) -> Any:
+    return serving.content(request.user, attachment_id)
+
+
+@pages.page("files/<str:attachment_id>/thumbnail/", name="attachment_thumbnail", permission=permissions.FETCH)
+def thumbnail(request: Any, attachment_id: str) -> Any:
+    return serving.thumbnail(request.user, attachment_id)
+
+
+@pages.page("files/<str:attachment_id>/blurred/", name="attachment_blurred", permission=permissions.VIEW_QUARANTINE)
+def blurred(request: Any, attachment_id: str) -> Any:
+    return serving.blurred_thumbnail(request.user, attachment_id)
+
+
+@pages.panel("attachment", "attachments/preview.html", permission=permissions.VIEW, order=0)
+def preview(request: Any, attachment_id: str) -> dict[str, Any] | None:
+    attachment = entities.find(Attachment, attachment_id)
+    return {"tile": _tiles(request, [attachment])[0]} if attachment else None
+
+
+@pages.panel("post", TILES_PANEL, permission=permissions.VIEW, order=20)
+def of_post(request: Any, post_id: str) -> dict[str, Any] | None:
+    return _panel(request, Attachment.objects.filter(post_id=post_id), search=post_id)
+
+
+@pages.panel("user", TILES_PANEL, permission=permissions.VIEW, order=70)
+def of_member(request: Any, member_id: str) -> dict[str, Any] | None:
+    return _panel(request, Attachment.objects.filter(owner_user_id=member_id), search=member_id)
+
+
+@pages.panel("case target", TILES_PANEL, permission=permissions.VIEW)
+def of_case_target(request: Any, target_type: str, target_id: str) -> dict[str, Any] | None:
+    if target_type == "attachment":
+        return _panel(request, Attachment.objects.filter(id=target_id), search=target_id)
+    return of_post(request, target_id) if target_type == "post" else None
+
+
+def _panel(request: Any, attachments: Any, *, search: str) -> dict[str, Any] | None:
+    page = list(attachments.order_by("-id")[: TILES + 1])
+    return {"tiles": _tiles(request, page[:TILES]), "more": len(page) > TILES, "search": search} if page else None
+
+
+def _tiles(request: Any, attachments: list[Attachment]) -> list[dict[str, Any]]:
+    user = request.user
+    names = names_of((attachment.owner_user_id for attachment in attachments), user)
+    return [
+        {
+            "file": file,
+            "owner": names[file.owner_user_id],
+            "may_open": file.status in NEEDED_TO_OPEN and user.has_perm(NEEDED_TO_OPEN[file.status]),
+            "has_preview": file.has_thumbnail and not file.is_gone and user.has_perm(permissions.VIEW_QUARANTINE),
+            "buttons": [
+                (command, entity_url(file.aggregate_type, file.id, "command", command.name))
+                for command in COMMANDS
+                if user.has_perm(command.permission) and command.when(file)
+            ],
+        }
+        for file in attachments
+    ]
+
+
+def _waiting(request: Any) -> object:
+    count = Attachment.objects.filter(status=Status.QUARANTINED)[: COUNTED + 1].count()
+    return f"{COUNTED}+" if count > COUNTED else count
+
+
+navigation.link(
+    "Moderation",
+    "Quarantine",
+    icon="gpp_maybe",
+    url_name="admin:quarantine",
+    permission=permissions.VIEW_QUARANTINE,
+    order=60,
+    badge=_waiting,
+)
+navigation.link(
+    "Community",
+    "Attachments",
+    icon="attach_file",
+    url_name="admin:attachments_attachment_changelist",
+    permission=permissions.VIEW,
+    order=25,
+)

@@ -1,0 +1,27 @@
+from importlib import import_module
+from typing import Any
+
+from django.apps import AppConfig
+from django.conf import settings
+from django.core import checks
+
+from ledger.errors import Misconfigured
+
+
+class AttachmentsConfig(AppConfig):
+    name = "attachments"
+
+    def ready(self) -> None:
+        import_module("attachments.integrity")
+        checks.register(check_clamd_address)
+
+
+def check_clamd_address(**kwargs: Any) -> list[checks.Error]:
+    from attachments import clamd
+
+    try:
+        if settings.MODLEDGER_CLAMD_ADDRESS:
+            clamd.parse(settings.MODLEDGER_CLAMD_ADDRESS)
+    except Misconfigured as error:
+        return [checks.Error(error.message, id="attachments.E001")]
+    return []

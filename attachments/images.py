@@ -1,0 +1,121 @@
+"""Decoding images, within the pixel limit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from threading import BoundedSemaphore
+from typing import IO
+
+from PIL import Image, ImageFilter, ImageOps
+
+from ledger.errors import Invalid, TooLarge
+
+PIXELS = 50_000_000
+# An animation is decoded no further than either of these.
+ANIMATION_FRAMES = 2000
+ANIMATION_PIXELS = 4 * PIXELS
+THUMBNAIL_SIZE = (480, 480)
+THUMBNAIL_TYPE = "image/jpeg"
+# Pillow is only ever given the decoder of the detected type.
+FORMATS = {
+    "image/png": "PNG",
+    "image/jpeg": "JPEG",
+    "image/gif": "GIF",
+    "image/webp": "WEBP",
+    "image/bmp": "BMP",
+    "image/tiff": "TIFF",
+}
+
+# The largest image takes 200 MB, and a worker has a dozen threads.
+_decoders = BoundedSemaphore(2)
+
+
+class TooManyPixels(TooLarge):
+    """An image has at most 50 megapixels."""
+
+
+class Undecodable(Invalid):
+    """The image is damaged, or is not what it claims to be."""
+
+
+def check_size(file: IO[bytes], media_type: str) -> None:
+    """Refuse an image whose header declares too many pixels. Any other fault is for the scan to find."""
+    if media_type in FORMATS:
+        with suppress(Undecodable), _translating():
+            _open(file, media_type)
+
+
+def decode(file: IO[bytes], media_type: str, *, keep_alive: Callable[[], None]) -> bytes:
+    """Decode the image, and give its thumbnail."""
+    while not _decoders.acquire(timeout=1):
+        keep_alive()
+    try:
+        with _translating():
+            thumbnail = _thumbnail(_open(file, media_type))
+        # What follows a JPEG's first picture is a camera's extra, which editors often break.
+        if media_type != "image/jpeg":
+            for _ in _later_frames(file, media_type):
+                keep_alive()
+        return thumbnail
+    finally:
+        _decoders.release()
+
+
+def blurred(thumbnail: IO[bytes]) -> bytes:
+    with _translating():
+        image = _open(thumbnail, THUMBNAIL_TYPE)
+        return _as_jpeg(image.filter(ImageFilter.GaussianBlur(max(image.size) / 16)))
+
+
+def _open(file: IO[bytes], media_type: str) -> Image.Image:
+    file.seek(0)
+    return _within_limit(Image.open(file, formats=[FORMATS[media_type]]))
+
+
+def _within_limit(image: Image.Image) -> Image.Image:
+    if image.width * image.height > PIXELS:
+        raise TooManyPixels(field="file")
+    return image
+
+
+def _later_frames(file: IO[bytes], media_type: str) -> Iterator[None]:
+    with _translating():
+        image, pixels = _open(file, media_type), 0
+        for frame in range(1, min(getattr(image, "n_frames", 1), ANIMATION_FRAMES)):
+            image.seek(frame)
+            _within_limit(image).load()
+            pixels += image.width * image.height
+            if pixels > ANIMATION_PIXELS:
+                return
+            yield
+
+
+def _thumbnail(image: Image.Image) -> bytes:
+    if image.mode.startswith("I;16"):
+        image = image.convert("I").point(lambda value: value / 256).convert("L")
+    image.thumbnail(THUMBNAIL_SIZE)
+    # A photo whose EXIF data is broken is still a photo.
+    with suppress(Exception):
+        image = ImageOps.exif_transpose(image)
+    flattened = Image.new("RGBA", image.size, "silver")
+    flattened.alpha_composite(image.convert("RGBA"))
+    return _as_jpeg(flattened)
+
+
+def _as_jpeg(image: Image.Image) -> bytes:
+    output = BytesIO()
+    image.convert("RGB").save(output, "JPEG", quality=80)
+    return output.getvalue()
+
+
+@contextmanager
+def _translating() -> Iterator[None]:
+    try:
+        yield
+    except (TooManyPixels, MemoryError):
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise TooManyPixels(field="file") from None
+    # Decoders fail in many ways, and their messages can quote the file.
+    except Exception:
+        raise Undecodable from None

@@ -1,0 +1,150 @@
+from collections.abc import Iterable
+from typing import Self, cast
+
+from django.db import models
+from django.db.models import Q
+
+from attachments import events, files
+from ledger import access, folding, heads, locks
+from ledger.aggregates import Aggregate, Fact
+
+ANTIVIRUS = "clamav"
+
+
+class Status(models.TextChoices):
+    PENDING = "pending"
+    AVAILABLE = "available"
+    QUARANTINED = "quarantined"
+    DELETED = "deleted"
+
+
+AWAITING_REMOVAL = Q(status=Status.DELETED, stored=True)
+# Quarantined, perhaps deleted since, and not yet erased.
+KEPT_FROM_QUARANTINE = Q(quarantined_at__isnull=False, sha256__isnull=False)
+
+
+class Attachment(Aggregate):
+    aggregate_type = events.ATTACHMENT
+    readers = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
+    personal_fields = ("file_name", "sha256", "reason")
+
+    file_name = models.TextField(null=True)
+    status = models.TextField(choices=Status, default=Status.PENDING.value)
+    # Why it was last quarantined, released or deleted.
+    reason = models.TextField(null=True)
+    owner_user_id = models.TextField("owner")
+    post_id = models.TextField("post", null=True)
+    thread_id = models.TextField("thread", null=True)
+    media_type = models.TextField()
+    byte_size = models.BigIntegerField("size in bytes")
+    sha256 = models.TextField("SHA-256", null=True)
+    # These three are the latest scan's.
+    scan_status = models.TextField(default="unscanned")
+    finding = models.TextField("scan's finding", null=True)
+    engines = models.JSONField("scan's engines", default=list)
+    quarantined_at = models.DateTimeField("quarantined", null=True)
+    deleted = models.BooleanField(default=False)
+    object_key = models.TextField()
+    stored = models.BooleanField("bytes stored", default=True)
+    has_thumbnail = models.BooleanField(default=False)
+
+    class Meta(Aggregate.Meta):
+        indexes = [
+            models.Index(fields=["status", "-id"], name="attachments_status"),
+            models.Index(fields=["owner_user_id", "-id"], name="attachments_owner"),
+            models.Index(fields=["post_id", "-id"], name="attachments_post"),
+            models.Index(fields=["sha256", "id"], name="attachments_hash"),
+            models.Index(fields=["id"], name="attachments_awaiting_removal", condition=AWAITING_REMOVAL),
+            models.Index(
+                fields=["id", "quarantined_at"], name="attachments_once_quarantined", condition=KEPT_FROM_QUARANTINE
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.file_name or super().__str__()
+
+    @classmethod
+    def from_events(cls, attachment_id: str) -> Self | None:
+        """The state whatever its row says, for decisions that destroy bytes."""
+        head = heads.of(cls.aggregate_type, attachment_id)
+        return cast("Self", folding.fold([head])[head.stream]) if head.version else None
+
+    @property
+    def is_erased(self) -> bool:
+        return self.sha256 is None
+
+    @property
+    def is_gone(self) -> bool:
+        return self.deleted or self.is_erased
+
+    @property
+    def is_scanned(self) -> bool:
+        return self.scan_status != "unscanned"
+
+    @property
+    def is_virus_checked(self) -> bool:
+        return ANTIVIRUS in self.engines
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.Uploaded() as uploaded:
+                self.file_name, self.sha256 = uploaded.file_name, uploaded.sha256
+                self.owner_user_id = uploaded.owner_user_id
+                self.post_id, self.thread_id = uploaded.post_id, uploaded.thread_id
+                self.media_type, self.byte_size = uploaded.media_type, uploaded.byte_size
+                # Derived again, so that an imported event cannot name somebody else's object.
+                self.object_key = files.key_of(self.id)
+            case events.Scanned() as scanned:
+                self.scan_status, self.finding, self.engines = scanned.scan_status, scanned.reason, scanned.engines
+                self.has_thumbnail = scanned.has_thumbnail
+                if scanned.scan_status == "flagged":
+                    self.quarantined_at = self.quarantined_at or event.occurred_at
+            case events.Quarantined(reason=reason):
+                self.quarantined_at, self.reason = event.occurred_at, reason
+            case events.Released(reason=reason):
+                self.quarantined_at, self.reason = None, reason
+            case events.Deleted(reason=reason):
+                self.deleted, self.reason = True, reason
+            case events.BytesRemoved():
+                self.stored = self.has_thumbnail = False
+        self.status = self._status().value
+
+    def _status(self) -> Status:
+        if self.deleted:
+            return Status.DELETED
+        if self.quarantined_at:
+            return Status.QUARANTINED
+        return Status.AVAILABLE if self.is_scanned else Status.PENDING
+
+    def guards(self) -> Iterable[locks.Guard]:
+        return [locks.member(self.owner_user_id), *([locks.thread(self.thread_id)] if self.thread_id else [])]
+
+    def parent(self) -> tuple[str, str] | None:
+        return ("post", self.post_id) if self.post_id else None
+
+    def stored_files(self) -> list[str]:
+        if not self.stored or self.is_erased:
+            return []
+        return [self.object_key, *([files.thumbnail_key_of(self.id)] if self.has_thumbnail else [])]
+
+
+class BlockedHash(Aggregate):
+    aggregate_type = events.BLOCKED_HASH
+    readers = (access.MODERATOR,)
+
+    blocked = models.BooleanField(default=False)
+    attachment_id = models.TextField("blocked from")
+
+    class Meta(Aggregate.Meta):
+        verbose_name_plural = "blocked hashes"
+        indexes = [models.Index(fields=["-created_at", "-id"], name="attachments_blocked_newest")]
+
+    def __str__(self) -> str:
+        return f"Hash {self.id[:16]}"
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.HashBlocked(attachment_id=attachment_id):
+                self.blocked, self.attachment_id = True, attachment_id
+            case events.HashUnblocked():
+                self.blocked = False

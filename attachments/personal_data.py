@@ -1,0 +1,59 @@
+"""Attachments' part in erasure, retention and a member's export."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from attachments import events, media_types, services
+from attachments.models import KEPT_FROM_QUARANTINE, Attachment, Status
+from ledger import entities, heads, member_export, retention
+from ledger.ids import stream_of
+from ledger.jobs import services as jobs
+from ledger.models import DataKey
+from ledger.recorder import WorkflowEvent, record
+
+EXPORTED = ("id", "file_name", "media_type", "byte_size", "sha256", "post_id", "status", "reason", "created_at")
+
+
+def delete_erased(keys: Sequence[DataKey]) -> None:
+    """An erased file is deleted in the erasure's own transaction, and a job then removes its bytes."""
+    for attachment in _erased_by(keys):
+        if not attachment.deleted:
+            record(WorkflowEvent(attachment.id, events.Deleted(attachment.id), f"attachment.deleted:{attachment.id}"))
+        if attachment.stored:
+            jobs.start(services.REMOVE, attachment_id=attachment.id)
+
+
+def bytes_remain(keys: Sequence[DataKey]) -> bool:
+    return any(attachment.stored for attachment in _erased_by(keys))
+
+
+def quarantined_before(moment: datetime, after: str) -> Iterator[str]:
+    expired = Attachment.objects.filter(KEPT_FROM_QUARANTINE, quarantined_at__lt=moment)
+    while page := list(expired.filter(id__gt=after).order_by("id").values_list("id", flat=True)[:500]):
+        yield from page
+        after = page[-1]
+
+
+@member_export.section("attachments", title="Attachments", order=40)
+def files_of(member_id: str) -> Iterator[member_export.Item]:
+    """The platform downloads an export, so it lists pending and quarantined files without their bytes."""
+    owned = Attachment.objects.filter(owner_user_id=member_id, sha256__isnull=False).order_by("id")
+    for attachment in owned.iterator():
+        name = media_types.fitting_name(str(attachment.file_name), attachment.media_type)
+        file = (attachment.object_key, name) if attachment.status == Status.AVAILABLE else None
+        yield member_export.Item({field: getattr(attachment, field) for field in EXPORTED}, file)
+
+
+def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:
+    streams = {
+        stream_of(key.aggregate_type, key.aggregate_id) for key in keys if key.aggregate_type == events.ATTACHMENT
+    }
+    states = entities.at_heads(heads.among(streams).values()).values()
+    return [state for state in states if isinstance(state, Attachment) and state.is_erased]
+
+
+retention.erasure_steps.append(delete_erased)
+retention.leftover_checks.append(bytes_remain)
+retention.policy_subjects["quarantined_files"] = retention.PolicySubject(
+    "Quarantined files", events.ATTACHMENT, quarantined_before
+)

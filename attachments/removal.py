@@ -1,0 +1,26 @@
+"""Removing a deleted file's bytes. The event of its deletion has committed by then."""
+
+from django.db import transaction
+
+from attachments import events, files, services
+from attachments.models import Attachment
+from ledger import context, retention
+from ledger.recorder import WorkflowEvent, record
+
+REMOVER = "system:storage"
+
+
+@transaction.atomic
+def remove_bytes(*, attachment_id: str) -> str:
+    """Says what became of them. After a crash halfway, it can simply run again."""
+    services.lock(attachment_id)
+    attachment = Attachment.from_events(attachment_id)
+    if attachment is None or not attachment.deleted:
+        return "kept: the ledger records no deletion"
+    if attachment.stored:
+        if retention.is_held(attachment):
+            return "kept until a retention hold ends"
+        files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
+        with context.acting(actor_id=REMOVER, recorded_by=REMOVER):
+            record(WorkflowEvent(attachment_id, events.BytesRemoved(attachment_id)))
+    return "removed"

@@ -1,0 +1,93 @@
+"""Jobs that follow an attachment's events, and the rounds that catch what has no job."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from celery import shared_task
+from django.conf import settings
+from django.utils import timezone
+
+from attachments import permissions, removal, scanning, services, sweep
+from attachments.models import AWAITING_REMOVAL, Attachment, Status
+from ledger import broker, entities, retention
+from ledger.errors import Unavailable
+from ledger.jobs import kinds, runner
+from ledger.jobs import services as jobs
+from ledger.jobs.models import Job
+
+BATCH = 200
+LONGEST_WAIT_SECONDS = 300
+SWEEP_EVERY = timedelta(hours=6)
+
+
+@kinds.job(services.SCAN, title="Scan an attachment", permission=permissions.VIEW_JOBS, persistent=True)
+def scan(job: Job) -> bool:
+    attachment = entities.get(Attachment, job.params["attachment_id"])
+    if not attachment.is_gone and (job.params.get("again") or not attachment.is_scanned):
+        with _backing_off(job):
+            address, keep_alive = settings.MODLEDGER_CLAMD_ADDRESS, runner.keeping_lease(job)
+            verdict = scanning.examine(attachment, clamd_address=address, keep_alive=keep_alive)
+            scanning.conclude(attachment.id, verdict)
+        job.result = {"engines": verdict.engines, "findings": verdict.findings}
+    return True
+
+
+@kinds.job(
+    services.SCAN_COPIES, title="Find copies of a blocked file", permission=permissions.VIEW_JOBS, persistent=True
+)
+def scan_copies(job: Job) -> bool:
+    copies = Attachment.objects.filter(sha256=job.params["sha256"], id__gt=job.cursor.get("after", ""))
+    page = copies.filter(status__in=(Status.PENDING, Status.AVAILABLE)).order_by("id")[:BATCH]
+    for copy in page:
+        jobs.start(services.SCAN, attachment_id=copy.id, again=True)
+        job.cursor = {"after": copy.id}
+        job.done += 1
+    return len(page) < BATCH
+
+
+@kinds.job(services.REMOVE, title="Remove a deleted file", permission=permissions.VIEW_JOBS, persistent=True)
+def remove(job: Job) -> bool:
+    with _backing_off(job):
+        job.result = {"bytes": removal.remove_bytes(attachment_id=job.params["attachment_id"])}
+    return True
+
+
+@broker.every(seconds=15)
+@shared_task(name="attachments.pick_up")
+def pick_up() -> None:
+    """Start the scans of imported files, and the removals that a hold no longer stops."""
+    for attachment in Attachment.objects.filter(status=Status.PENDING).exclude(id__in=_under_way(services.SCAN))[
+        :BATCH
+    ]:
+        if not attachment.is_erased:
+            jobs.start(services.SCAN, attachment_id=attachment.id)
+    # In no fixed order, so that files under long holds cannot hide the others. The job asks again, under locks.
+    waiting = Attachment.objects.filter(AWAITING_REMOVAL).exclude(id__in=_under_way(services.REMOVE))
+    for attachment in waiting.order_by("?")[:BATCH]:
+        if not retention.is_held(attachment):
+            jobs.start(services.REMOVE, attachment_id=attachment.id)
+
+
+# Beat forgets its times when it restarts, so the last job tells when the next is due.
+@broker.every(seconds=600)
+@shared_task(name="attachments.sweep_when_due")
+def sweep_when_due() -> None:
+    latest = Job.objects.filter(kind=sweep.KIND).order_by("-id").first()
+    if latest is None or (not latest.is_open and latest.created_at < timezone.now() - SWEEP_EVERY):
+        jobs.start(sweep.KIND)
+
+
+def _under_way(kind: str) -> list[str]:
+    return list(Job.objects.filter(kind=kind, status__in=Job.OPEN).values_list("params__attachment_id", flat=True))
+
+
+@contextmanager
+def _backing_off(job: Job) -> Iterator[None]:
+    """The longer an outage has lasted, the longer the job waits before it tries again."""
+    try:
+        yield
+    except Unavailable as outage:
+        waited = (timezone.now() - job.created_at).total_seconds()
+        outage.details["retry_after"] = min(2 + waited / 4, LONGEST_WAIT_SECONDS)
+        raise

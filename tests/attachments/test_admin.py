@@ -1,0 +1,74 @@
+import re
+from random import Random
+
+from django.test import RequestFactory
+
+from attachments import admin, demo, services
+from attachments.models import Attachment, BlockedHash
+from ledger.admin import pages
+from ledger.admin.links import entity_url, url_of
+from ledger.recorder import record
+from moderation.content import demo as community
+from tests.support.accounts import staff_with
+from tests.support.background import drift, run_jobs
+from tests.support.facts import post
+from tests.support.uploads import now, quarantined, scanned
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def test_members_text_stays_text_on_every_page(admin_as):
+    record(post("p1"))
+    attachment, moderator = quarantined(name=f'"{MARKUP}', reason=MARKUP, post_id="p1"), admin_as("moderator")
+    for url in ("/admin/quarantine/", "/admin/attachments/attachment/", url_of(attachment), entity_url("post", "p1")):
+        text = moderator.get(url).text
+        assert "&lt;img src=x" in text
+        assert MARKUP not in text
+
+
+def test_case_panel_shows_a_posts_files_or_the_reported_one():
+    first, _ = scanned(name="first.png", post_id="p1"), scanned(name="second.png", post_id="p1")
+    request = RequestFactory().get("/")
+    request.user = staff_with("moderator")
+
+    def names(*target):
+        return set(re.findall(r"(\w+)\.png", "".join(pages.panels_for("case target", request, *target))))
+
+    assert names("post", "p1") == {"first", "second"}
+    assert names("attachment", first.id) == {"first"}
+    assert names("user", "p1") == names("post", "p2") == set()
+
+
+def test_gallery_pages_through_every_quarantined_file(admin_as, monkeypatch):
+    monkeypatch.setattr(admin, "TILES", 2)
+    ids, moderator = [quarantined().id for _ in range(3)], admin_as("moderator")
+    first = moderator.get("/admin/quarantine/").context
+    second = moderator.get("/admin/quarantine/", {"before": first["older"]}).context
+    assert [tile["file"].id for tile in first["tiles"] + second["tiles"]] == ids[::-1]
+    assert second["older"] is None
+
+
+def test_auditor_sees_the_gallery_and_changes_nothing(admin_as):
+    attachment, auditor = quarantined(), admin_as("auditor")
+    assert auditor.get("/admin/quarantine/").context["tiles"][0]["buttons"] == []
+    for command in admin.COMMANDS:
+        url = entity_url("attachment", attachment.id, "command", command.name)
+        assert auditor.post(url, {"reason": "Because"}).status_code == 403
+    assert now(attachment).version == attachment.version
+    assert admin_as("operator").get("/admin/quarantine/").status_code == 403
+
+
+def test_hash_is_unblocked_from_the_blocklist(admin_as):
+    attachment, moderator = quarantined(), admin_as("moderator")
+    services.block_hash(attachment_id=attachment.id)
+    assert attachment.sha256[:16] in moderator.get("/admin/attachments/blockedhash/").text
+    moderator.post(entity_url(BlockedHash.aggregate_type, attachment.sha256, "command", "unblock"))
+    assert not BlockedHash.objects.get().blocked
+
+
+def test_demo_has_files_in_each_lasting_status():
+    community.populate(Random(1))
+    demo.populate(Random(1))
+    run_jobs()
+    assert {each.status for each in Attachment.objects.all()} == {"available", "quarantined", "deleted"}
+    assert not drift()

@@ -1,0 +1,58 @@
+from django.db import transaction
+
+from attachments import removal, services, tasks
+from ledger import locks
+from ledger.jobs.models import Job
+from ledger.recorder import record
+from tests.support.accounts import refusal
+from tests.support.background import in_thread, run_jobs, wait_until_blocked
+from tests.support.database import count_events, sql
+from tests.support.facts import post
+from tests.support.uploads import now, picture, scanned, stored_bytes, stored_keys
+
+
+def test_deleting_twice_records_once_and_spares_a_copy(platform, moderator):
+    attachment, copy = scanned(), scanned()
+    path = f"attachments/{attachment.id}/"
+    assert [platform.delete(path).status_code for _ in range(2)] == [200, 200]
+    run_jobs()
+    assert count_events("attachment.deleted") == 1
+    assert stored_keys() == set(copy.stored_files())
+    assert refusal(moderator.post(f"{path}rescan/"))[:2] == (409, "invalid_transition")
+
+
+def test_hold_keeps_a_deleted_files_bytes_until_it_ends(platform, held):
+    attachment = scanned()
+    held.add(attachment.id)
+    services.delete(attachment_id=attachment.id)
+    run_jobs()
+    tasks.pick_up()
+    assert not Job.objects.filter(status__in=Job.OPEN).exists()
+    assert stored_bytes(attachment.object_key) == picture()
+    assert platform.get(f"attachments/{attachment.id}/content/").status_code == 404
+
+    held.clear()
+    tasks.pick_up()
+    run_jobs()
+    assert (stored_keys(), now(attachment).stored, now(attachment).stored_files()) == (set(), False, [])
+
+
+def test_removal_waits_for_a_hold_being_placed_on_a_post_created_after_the_upload(held):
+    attachment = scanned(post_id="p1")
+    record(post("p1", author="u2", thread_id="t1"))
+    services.delete(attachment_id=attachment.id)
+    with transaction.atomic():
+        locks.exclusive([locks.thread("t1")])
+        removing = in_thread(lambda: removal.remove_bytes(attachment_id=attachment.id))
+        wait_until_blocked()
+        held.add(attachment.id)
+    assert "hold" in removing.result()
+    assert stored_bytes(attachment.object_key) == picture()
+
+
+def test_row_that_wrongly_says_deleted_removes_nothing():
+    attachment = scanned()
+    sql("UPDATE attachments_attachment SET status = 'deleted', deleted = true")
+    tasks.pick_up()
+    run_jobs()
+    assert stored_bytes(attachment.object_key) == picture()

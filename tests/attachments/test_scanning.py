@@ -1,0 +1,99 @@
+import pytest
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from attachments import scanning, services, tasks
+from ledger.jobs.models import Job
+from tests.support.accounts import refusal
+from tests.support.background import drift, run_jobs
+from tests.support.database import count_events
+from tests.support.uploads import PDF, now, pending, picture, quarantined, scanned, stored_keys
+
+
+@pytest.mark.parametrize(
+    "content",
+    [picture()[:2000], picture()[:8] + bytes(99), picture("JPEG")[:1500], picture("GIF", frames=3)[:-900]],
+    ids=["cut png", "only a signature", "cut jpeg", "cut in a later frame"],
+)
+def test_image_that_does_not_decode_is_quarantined(content, platform):
+    attachment = scanned(content)
+    assert (attachment.status, attachment.scan_status) == ("quarantined", "flagged")
+    event = platform.get(f"history/attachment/{attachment.id}/").json()["results"][-1]
+    assert (event["event_type"], event["payload"]["scan_status"]) == ("attachment.quarantined", "flagged")
+    assert "damaged" in event["payload"]["reason"]
+
+
+def test_scan_names_only_the_engines_that_ran():
+    assert scanned().engines == ["blocklist", "pillow"]
+    assert scanned(PDF).engines == ["blocklist"]
+
+
+def test_blocked_hash_quarantines_stored_copies_and_later_ones(moderator):
+    copy, other, original = scanned(owner="u2"), scanned(picture(seed=1)), quarantined()
+    for _ in range(2):
+        assert moderator.post(f"attachments/{original.id}/block-hash/").status_code == 200
+    later = scanned(name="renamed.gif", owner="u3")
+    assert [now(each).status for each in (copy, later, other)] == ["quarantined", "quarantined", "available"]
+    assert count_events("attachment.hash_blocked") == 1
+
+    services.unblock_hash(sha256=original.sha256)
+    assert (scanned().status, now(later).status) == ("available", "quarantined")
+    assert not drift()
+
+
+def test_only_a_quarantined_files_hash_can_be_blocked(moderator):
+    assert refusal(moderator.post(f"attachments/{scanned().id}/block-hash/"))[:2] == (409, "invalid_transition")
+
+
+def test_clean_rescan_does_not_release(moderator):
+    attachment = quarantined()
+    assert moderator.post(f"attachments/{attachment.id}/rescan/").status_code == 202
+    run_jobs()
+    assert count_events("attachment.scanned") == 2
+    assert (now(attachment).scan_status, now(attachment).status) == ("clean", "quarantined")
+
+
+def test_rescan_quarantines_bytes_that_changed():
+    attachment = scanned(b"some text")
+    default_storage.delete(attachment.object_key)
+    default_storage.save(attachment.object_key, ContentFile(b"other text"))
+    services.rescan(attachment_id=attachment.id)
+    run_jobs()
+    assert now(attachment).status == "quarantined"
+
+
+def test_only_a_moderator_with_a_reason_releases(api, moderator):
+    path = f"attachments/{scanned(picture()[:2000]).id}/release/"
+    for role in ("platform", "auditor", "operator", "privacy_officer"):
+        assert refusal(api(role).post(path, {"reason": "Fine"}))[:2] == (403, "forbidden")
+    for body in ({}, {"reason": "  "}):
+        assert refusal(moderator.post(path, body)) == (400, "invalid", "reason")
+    assert moderator.post(path, {"reason": "Fine"}).json()["status"] == "available"
+    assert refusal(moderator.post(path, {"reason": "Fine"}))[:2] == (409, "invalid_transition")
+
+
+def test_release_does_not_skip_the_scan(moderator):
+    attachment = pending()
+    assert moderator.post(f"attachments/{attachment.id}/quarantine/", {"reason": "?"}).json()["status"] == "quarantined"
+    assert services.release(attachment_id=attachment.id, reason="Fine").status == "pending"
+    run_jobs()
+    assert now(attachment).status == "available"
+
+
+def test_scan_that_ends_after_a_deletion_stores_and_records_nothing():
+    attachment = pending()
+    verdict = scanning.examine(attachment, clamd_address="")
+    services.delete(attachment_id=attachment.id)
+    run_jobs()
+    scanning.conclude(attachment.id, verdict)
+    assert (stored_keys(), count_events("attachment.scanned")) == (set(), 0)
+
+
+def test_beat_picks_up_a_pending_file_that_has_no_job_once():
+    attachment = pending()
+    Job.objects.all().delete()
+    tasks.pick_up()
+    tasks.pick_up()
+    assert Job.objects.count() == 1
+    run_jobs()
+    assert now(attachment).status == "available"
