@@ -2,7 +2,6 @@
 
 import codecs
 import mimetypes
-import re
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -13,7 +12,7 @@ from attachments import files
 TEXT = "text/plain"
 UNKNOWN = "application/octet-stream"
 # Control characters other than those that editors and terminals leave in text.
-_BINARY = re.compile(rb"[\x00-\x06\x0e-\x19\x1c-\x1f]")
+_BINARY = bytes(code for code in range(32) if code not in b"\a\b\t\n\v\f\r\x1a\x1b")
 _MARKUP = ("text/html", "image/svg+xml")
 # Shorter ones, such as `<!--`, also start Markdown.
 _MARKUP_SIGNATURE_BYTES = 5
@@ -25,9 +24,12 @@ def detect(file: IO[bytes]) -> str:
     head = next(files.chunks(file))
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return TEXT
-    is_text = not any(_BINARY.search(chunk) for chunk in files.chunks(file))
-    head = head.removeprefix(codecs.BOM_UTF8).lstrip()
-    matches = [match for match in puremagic.magic_string(head) if match.mime_type] if head else []
+    is_text = all(chunk.translate(None, _BINARY) == chunk for chunk in files.chunks(file))
+    head = head.removeprefix(codecs.BOM_UTF8).strip()
+    try:
+        matches = [match for match in puremagic.magic_string(head) if match.mime_type] if head else []
+    except puremagic.PureError:
+        matches = []
     if is_text:
         # Prose can start like anything: "BMX" has a bitmap's signature.
         return next((match.mime_type for match in matches if _is_a_text_format(match)), TEXT)
