@@ -86,3 +86,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _callers_json = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_without_repeats)
+
+
+def as_text(value: object) -> str:
+    """An `enc_hook` that shows anything as text. `str` will not do: it gives a SafeString back as it is."""
+    return str.__str__(str(value))

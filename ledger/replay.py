@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from django.db import transaction
 
-from ledger import access, entities, folding, heads, registry, state_rows
+from ledger import access, canonical, entities, folding, heads, registry, state_rows
 from ledger.aggregates import Aggregate
 from ledger.errors import Invalid, NotFound
 from ledger.heads import Head
@@ -36,7 +36,7 @@ class Drift(NamedTuple):
         model = registry.models()[self.aggregate_type]
         if self.field in model.personal_fields:
             return self._asdict() | {"stored": None, "expected": None, "personal": True}
-        return msgspec.to_builtins(self._asdict(), enc_hook=str) | {"personal": False}
+        return msgspec.to_builtins(self._asdict(), enc_hook=canonical.as_text) | {"personal": False}
 
 
 def params_for(

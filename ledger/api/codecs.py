@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from ledger import canonical, limits
 from ledger.errors import TooLarge
 
-_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
+_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=canonical.as_text).encode
 
 
 class ExactJSONParser(BaseParser):

@@ -6,6 +6,7 @@ from django import template
 from django.utils.formats import date_format
 from django.utils.html import format_html
 
+from ledger import canonical
 from ledger.admin import links
 
 register = template.Library()
@@ -13,7 +14,7 @@ register.simple_tag(links.entity_url)
 register.simple_tag(links.url_of)
 register.simple_tag(links.actor_url)
 
-_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
+_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=canonical.as_text).encode
 
 
 @register.filter
