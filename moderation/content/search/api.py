@@ -1,0 +1,88 @@
+"""`search/` and `search/rebuilds/`."""
+
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from ledger.api.inputs import ChoiceField, Input
+from ledger.api.pagination import page_limit
+from ledger.api.views import ApiView, WorkflowViewSet, routes
+from ledger.errors import Invalid
+from moderation.content.search import finding, rebuilds
+from moderation.content.search.models import Rebuild
+
+OPTIONS = ("aggregate_type", "thread_id", "category_id", "cursor")
+
+
+class SearchHit(serializers.Serializer[Any]):
+    aggregate_type = serializers.CharField()
+    aggregate_id = serializers.CharField()
+    thread_id = serializers.CharField()
+    title = serializers.CharField(allow_null=True, help_text="The thread's, as plain text.")
+    category_id = serializers.CharField(allow_null=True)
+    author_user_id = serializers.CharField(allow_null=True)
+    created_at = serializers.DateTimeField()
+    hidden = serializers.BooleanField()
+    deleted = serializers.BooleanField()
+    rank = serializers.FloatField()
+    excerpt = serializers.CharField(help_text="Escaped HTML, with the words found in `<mark>`.")
+
+
+class SearchPage(serializers.Serializer[Any]):
+    results = SearchHit(many=True)
+    next = serializers.URLField(allow_null=True)
+
+
+class Search(ApiView):
+    requires = {"get": finding.SEARCH}
+
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("q", required=True, description='Words, "a phrase", this or that, -without.'),
+            *map(OpenApiParameter, OPTIONS),
+            OpenApiParameter("limit", int),
+        ],
+        responses=SearchPage,
+    )
+    def get(self, request: Request) -> Response:
+        """Threads and posts that hold the words, the best first."""
+        asked = request.query_params
+        if "q" not in asked:
+            raise Invalid("Is required.", field="q")
+        options = {name: asked.get(name) for name in OPTIONS}
+        hits, cursor = finding.search(by=self.principal, q=asked["q"], limit=page_limit(request), **options)
+        following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+        return Response(SearchPage({"results": hits, "next": following}).data)
+
+
+class SearchRebuildSerializer(serializers.ModelSerializer[Rebuild]):
+    status = serializers.CharField(help_text="`running` or `completed`.")
+
+    class Meta:
+        model = Rebuild
+        fields = ("id", "status", "entity_type", "step", "threads", "posts", "created_at", "updated_at")
+
+
+class NewSearchRebuild(Input):
+    entity_type = ChoiceField(list(rebuilds.STAGES), required=False)
+
+
+class Rebuilds(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
+    """Rebuilds of the search index."""
+
+    requires = {"list": "search.view_rebuild", "retrieve": "search.view_rebuild", "create": rebuilds.REBUILD}
+    queryset = Rebuild.objects.all()
+    serializer_class = SearchRebuildSerializer
+
+    @extend_schema(request=NewSearchRebuild, responses={202: SearchRebuildSerializer})
+    def create(self, request: Request) -> Response:
+        """Start a rebuild. Search keeps answering while it runs."""
+        return self.perform(NewSearchRebuild, rebuilds.start, status=202)
+
+
+urlpatterns = [path("search/", Search.as_view()), *routes(search__rebuilds=Rebuilds)]

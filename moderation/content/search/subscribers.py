@@ -1,0 +1,31 @@
+"""What keeps the index current."""
+
+from collections.abc import Sequence
+
+from ledger.delivery.handlers import subscriber
+from ledger.reading import Event
+from moderation.content.events import POST, THREAD
+from moderation.content.search import events, indexing, rebuilds, threads
+
+
+@subscriber("search", event_types=["thread.*", "post.*"], start="beginning", batch=True)
+def index_changes(changes: Sequence[Event]) -> None:
+    indexing.take_turn()
+    # The platform may use names such as `post.liked` on aggregates of its own.
+    ours = [change for change in changes if change.stored.aggregate_type in (THREAD, POST)]
+    threads.follow_changes([change for change in ours if change.stored.aggregate_type == THREAD])
+    indexing.index({change.stored.stream for change in ours})
+
+
+@subscriber(
+    "search_batches",
+    event_types=["search.rebuild_requested", "search.thread_posts_requested"],
+    start="beginning",
+    imported=False,
+)
+def index_batch(event: Event) -> None:
+    indexing.take_turn()
+    if isinstance(event.data, events.RebuildRequested):
+        rebuilds.do_step(event)
+    else:
+        threads.continue_chain(event)

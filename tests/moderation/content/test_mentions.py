@@ -1,0 +1,89 @@
+import io
+import json
+
+import pytest
+from django.db import transaction
+
+from ledger import reading
+from ledger.importing import Tally, import_lines
+from ledger.jobs import services as jobs
+from ledger.notifications.models import Notification
+from ledger.recorder import record
+from ledger.replay import params_for
+from moderation.content.mentions import names, subscribers
+from tests.support.background import drift
+from tests.support.database import count_events, sql
+from tests.support.facts import edit, member, post
+from tests.support.searching import delivered, erase_content, erase_member
+
+
+def notified():
+    return sorted(Notification.objects.exclude(recipient_id=None).values_list("recipient_id", flat=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("@ada, (@bo_2) and @ada.", ["ada", "bo_2"]),
+        ("@mary-ann: @j.doe... @Zoë's", ["mary-ann", "j.doe", "Zoë"]),
+        ("ada@example.org https://example.org/@ada @@ada @ ada", []),
+        ("@" + "a" * 1_000_000, []),
+    ],
+    ids=range(4),
+)
+def test_names_are_told_from_addresses_and_punctuation(text, found):
+    assert names.names_in(text) == found
+
+
+def test_new_post_notifies_each_member_named_once_but_not_its_author(api):
+    record(member("u1", "ada"), member("u2", "Zoë"), member("u3", "bo"), member("u4", "Bo"), member("u5", "cy"))
+    delivered(post(body="@ada @ZOË @zoë @Bo @nobody"), edit(body="@cy"))
+    assert notified() == ["u2", "u4"]
+    (mention,) = api("platform").get("notifications/", user_id="u2").json()["results"]
+    wanted = {"kind": "mention", "target_id": "p1", "parent_id": "t1", "actor_id": "u1", "status": "unread"}
+    assert mention.items() >= wanted.items()
+
+
+@pytest.mark.parametrize(("mentions", "limited"), [(10, 0), (13, 1)])
+def test_mentions_past_ten_are_dropped_and_that_is_recorded(mentions, limited):
+    members = [f"m{n:02}" for n in range(mentions)]
+    record(*[member(name, name) for name in members])
+    delivered(post(body="@unknown " + " ".join(f"@{name}" for name in members)))
+    assert notified() == members[:10]
+    assert [event.data.dropped for event in reading.history("mention.fanout", "p1")] == [3] * limited
+
+
+def test_imports_replay_and_repeated_delivery_notify_nobody():
+    members = [f"m{n:02}" for n in range(11)]
+    record(*[member(name, name) for name in members])
+    line = {"event_type": "post.created", "aggregate_type": "post", "aggregate_id": "old"}
+    import_lines(io.BytesIO(json.dumps(line | {"payload": {"thread_id": "t1", "body": "@m10"}}).encode()), Tally())
+    delivered(post(body="@late " + " ".join(f"@{name}" for name in members)))
+    delivered(member("late", "late"))
+    recorded = count_events()
+    with transaction.atomic():
+        subscribers.notify_mentioned(list(reading.history("post", "p1")))
+    sql("TRUNCATE notifications_notification, content_post")
+    jobs.run_here("replay", **params_for())
+    delivered()
+    assert (notified(), count_events()) == (members[:10], recorded)
+
+
+@pytest.mark.parametrize("erase", [lambda: erase_member("u2"), lambda: erase_member("u1"), lambda: erase_content("p1")])
+def test_mention_goes_when_its_member_or_its_post_is_erased(api, erase):
+    delivered(member("u2", "bo"), post(body="@bo"))
+    assert notified() == ["u2"]
+    erase()
+    delivered()
+    assert api("platform").get("notifications/", user_id="u2").json()["results"] == []
+    assert sql("SELECT recipient_id, target_id, actor_id FROM notifications_notification") == [(None, None, None)]
+    assert drift() == []
+
+
+def test_post_erased_after_it_was_read_for_delivery_notifies_nobody():
+    record(member("u2", "bo"), post(body="@bo"))
+    read_earlier = list(reading.history("post", "p1"))
+    erase_content("p1")
+    with transaction.atomic():
+        subscribers.notify_mentioned(read_earlier)
+    assert notified() == []
