@@ -34,6 +34,7 @@ try:
     ]
 except ValueError as error:
     raise ImproperlyConfigured(f"MODLEDGER_WEBHOOK_NETWORKS must list networks such as 10.0.0.0/8: {error}.") from None
+MODLEDGER_REPORTS_PER_MINUTE = env.int("MODLEDGER_REPORTS_PER_MINUTE", 30)
 
 DEBUG = env.bool("MODLEDGER_DEBUG", False)
 # Read on first use, because a first start has yet to make it.
