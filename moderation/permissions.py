@@ -1,0 +1,19 @@
+from ledger.access import MODERATOR, OPERATOR, PLATFORM, permission
+
+FILE_REPORT = permission("moderation.file_report", "File members' reports", roles=[PLATFORM])
+FILE_APPEAL = permission("moderation.file_appeal", "File members' appeals", roles=[PLATFORM])
+WORK_CASES = permission("moderation.work_cases", "Take, escalate and decide cases; mute reporters", roles=[MODERATOR])
+ACT = permission("moderation.take_action", "Hide, lock and warn, and reverse those", roles=[MODERATOR])
+SUSPEND = permission("moderation.suspend_member", "Suspend members, and revoke suspensions", roles=[MODERATOR])
+DECIDE_APPEALS = permission("moderation.decide_appeal", "Decide appeals", roles=[MODERATOR])
+KEEP_RULES = permission("moderation.keep_rules", "Write and retire rules", roles=[OPERATOR])
+READ_STATEMENTS = permission(
+    "moderation.view_statements", "Read statements of reasons", roles=[PLATFORM, MODERATOR], reads_only=True
+)
+# Each model declares its own permission to read it.
+READ_CASES = "moderation.view_case"
+
+
+def for_measure(measure: str) -> str:
+    """What a moderator needs to put this into a decision on a case."""
+    return SUSPEND if measure == "suspend" else ACT

@@ -1,0 +1,49 @@
+"""The open cases in order of priority, and the figures about them. Nothing here reads more than a page's worth."""
+
+from datetime import timedelta
+from statistics import median_low
+
+from django.db.models import Q, QuerySet
+
+from moderation.models import Case
+
+COUNTED = 1000
+DECISIONS_TIMED = 200
+
+
+def undecided() -> QuerySet[Case]:
+    return Case.objects.filter(resolved_at=None).order_by("queued_at", "id")
+
+
+def waiting() -> QuerySet[Case]:
+    """What "Next case" hands out."""
+    return undecided().filter(assigned_moderator_user_id=None, escalated=False)
+
+
+def decided() -> QuerySet[Case]:
+    return Case.objects.filter(resolved_at__isnull=False).order_by("-resolved_at", "-id")
+
+
+def following(cases: QuerySet[Case], last: Case | None) -> QuerySet[Case]:
+    """Of undecided cases, those that rank below one."""
+    if last is None:
+        return cases
+    return cases.filter(Q(queued_at__gt=last.queued_at) | Q(id__gt=last.id), queued_at__gte=last.queued_at)
+
+
+def decided_before(cases: QuerySet[Case], last: Case | None) -> QuerySet[Case]:
+    if last is None or last.resolved_at is None:
+        return cases
+    return cases.filter(Q(resolved_at__lt=last.resolved_at) | Q(id__lt=last.id), resolved_at__lte=last.resolved_at)
+
+
+def count(rows: QuerySet) -> str:  # type: ignore[type-arg]
+    found = rows.values("pk")[:COUNTED].count()
+    return f"{COUNTED - 1}+" if found == COUNTED else str(found)
+
+
+def time_to_decision() -> tuple[timedelta, int] | None:
+    """The median over the latest decided cases, and how many those are."""
+    latest = decided().values_list("created_at", "resolved_at")[:DECISIONS_TIMED]
+    waits = [resolved_at - opened_at for opened_at, resolved_at in latest if resolved_at]
+    return (median_low(waits), len(waits)) if waits else None

@@ -1,0 +1,1 @@
+"""Moderation's commands. Each locks, checks the rules and records, in one transaction."""

@@ -1,0 +1,153 @@
+"""Hiding, locking and warning, and undoing them.
+
+A target is hidden, or locked, if the latest of its actions on that flag which still stands says so.
+"""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from ledger import entities
+from ledger.errors import Invalid, InvalidTransition, LedgerError, VersionConflict
+from ledger.ids import new_id
+from ledger.recorder import WorkflowEvent
+from moderation import events, journal, targets
+from moderation.content import events as content
+from moderation.models import Action
+from moderation.services import rules
+from moderation.services.rules import Grounds
+from moderation.targets import POST, THREAD, Target
+
+# The flag that each kind of action sets, and to what.
+SETS = {"hide": ("hidden", True), "restore": ("hidden", False), "lock": ("locked", True), "unlock": ("locked", False)}
+EFFECTS: dict[tuple[str, str, bool], type[content.Moderated]] = {
+    (POST, "hidden", True): content.PostHidden,
+    (POST, "hidden", False): content.PostRestored,
+    (THREAD, "hidden", True): content.ThreadHidden,
+    (THREAD, "hidden", False): content.ThreadRestored,
+    (THREAD, "locked", True): content.ThreadLocked,
+    (THREAD, "locked", False): content.ThreadUnlocked,
+}
+
+
+@transaction.atomic
+def take_action(
+    *,
+    action: str,
+    target_type: str,
+    target_id: str,
+    reason: str,
+    rule: str | None = None,
+    automated: bool = False,
+    expected_version: int | None = None,
+) -> Action:
+    check_applies(action, target_type)
+    why = rules.grounds(reason, rule, automated)
+    (target,) = targets.lock([targets.get(target_type, target_id)], exclusively=changes_locking(action))
+    if expected_version not in (None, target.version):
+        raise VersionConflict(
+            f"The {target.noun} has changed, and is at version {target.version}.",
+            field="expected_version",
+            current_version=target.version,
+        )
+    steps = taking([(action, target)], why)
+    journal.write(steps)
+    return entities.get(Action, steps[0].aggregate_id)
+
+
+@transaction.atomic
+def reverse_action(*, action_id: str, reason: str) -> Action:
+    reason = journal.required(reason)
+    if not reverse_all([entities.get(Action, action_id)], reason):
+        raise InvalidTransition("The action was already reversed.")
+    return entities.get(Action, action_id)
+
+
+def check_applies(action: str, target_type: str) -> None:
+    if action not in Action.Kind.values:
+        raise Invalid(f"Must be one of: {', '.join(Action.Kind.values)}.", field="action")
+    if action in SETS and (target_type, *SETS[action]) not in EFFECTS:
+        possible = " or a ".join(kind for kind in targets.TYPES if (kind, *SETS[action]) in EFFECTS)
+        raise Invalid(f"You can {action} only a {possible}.", field="target_type")
+
+
+def changes_locking(action: str) -> bool:
+    return action in (Action.Kind.LOCK, Action.Kind.UNLOCK)
+
+
+def obstacle(action: str, target: Target) -> LedgerError | None:
+    if action == Action.Kind.WARN:
+        return None if target.user_id else Invalid(f"The {target.noun} has no author to warn.", field="target_id")
+    flag, value = SETS[action]
+    return None if value or getattr(target.state, flag) else InvalidTransition(f"The {target.noun} is not {flag}.")
+
+
+def taking(
+    wanted: Sequence[tuple[str, Target]], why: Grounds, *, case_id: str | None = None, batch_id: str | None = None
+) -> list[WorkflowEvent]:
+    """Two events for each action on a locked target: the action, and its effect."""
+    erased = journal.erased_among(target.user_id for _, target in wanted)
+    steps = []
+    for action, target in wanted:
+        if refusal := obstacle(action, target):
+            raise refusal
+        action_id, reason = new_id(), None if target.user_id in erased else why.reason
+        taken = events.ActionTaken(
+            moderation_action_id=action_id,
+            action=action,
+            target_type=target.type,
+            target_id=target.id,
+            target_version=target.version,
+            user_id=target.user_id,
+            reason=reason,
+            rule=why.rule.id,
+            rule_version=why.rule.version,
+            automated=why.automated,
+            case_id=case_id,
+            batch_id=batch_id,
+        )
+        steps.append(WorkflowEvent(action_id, taken, f"moderation_action.taken:{action_id}"))
+        if action in SETS:
+            steps.append(_effect(target, *SETS[action], action_id, reason))
+        else:
+            warned = events.UserWarned(action_id, target.type, target.id, str(target.user_id), reason)
+            steps.append(WorkflowEvent(action_id, warned))
+    return steps
+
+
+def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None = None) -> int:
+    """Reverse those that still stand, and say how many. They are of one kind, on different targets of one type."""
+    kind, target_type = actions[0].action, actions[0].target_type
+    found = targets.find_all(target_type, [action.target_id for action in actions])
+    locked = {target.id: target for target in targets.lock(found, exclusively=changes_locking(kind))}
+    current = entities.lock_all((Action, action.id) for action in actions)
+    standing = [action for action in current if action.status == Action.Status.ACTIVE]
+    erased = journal.erased_among(action.user_id for action in standing)
+    called_for = _called_for_without(standing, SETS[kind][0]) if standing and kind in SETS else {}
+    steps = []
+    for action in standing:
+        target, words = locked[action.target_id], None if action.user_id in erased else reason
+        undone = events.ActionReversed(action.id, target.type, target.id, action.user_id, words, appeal_id)
+        steps.append(WorkflowEvent(action.id, undone, f"moderation_action.reversed:{action.id}"))
+        if kind in SETS:
+            flag, value = SETS[kind][0], called_for.get(target.id, False)
+            if getattr(target.state, flag) != value:
+                steps.append(_effect(target, flag, value, action.id, words))
+    journal.write(steps)
+    return len(standing)
+
+
+def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[str, bool]:
+    """By target, what the latest of the other standing actions sets the flag to."""
+    others = Action.objects.filter(
+        target_type=reversed_now[0].target_type,
+        target_id__in=[action.target_id for action in reversed_now],
+        action__in=[kind for kind, (its_flag, _) in SETS.items() if its_flag == flag],
+        status=Action.Status.ACTIVE,
+    ).exclude(id__in=[action.id for action in reversed_now])
+    in_order = others.order_by("target_version", "id").values_list("target_id", "action")
+    return {target_id: SETS[kind][1] for target_id, kind in in_order}
+
+
+def _effect(target: Target, flag: str, value: bool, action_id: str, reason: str | None) -> WorkflowEvent:
+    return WorkflowEvent(target.id, EFFECTS[target.type, flag, value](action_id, target.type, target.id, reason))

@@ -1,0 +1,130 @@
+"""Appeals against an action, a suspension or a report's dismissal."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+
+from ledger import context, entities, locks
+from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
+from ledger.ids import checked_id, checked_member_id, new_id
+from ledger.recorder import WorkflowEvent
+from moderation import events, journal, targets
+from moderation.models import Action, Appeal, Report, Resolution, Suspension
+from moderation.services import actions, reports, suspensions
+
+Contested = Action | Suspension | Report
+# The longest that six calendar months can be.
+WINDOW = timedelta(days=184)
+OUTCOMES = {"upheld": events.AppealUpheld, "overturned": events.AppealOverturned}
+
+
+@transaction.atomic
+def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appeal:
+    appellant_id, statement = checked_member_id(appellant_id, "appellant_id"), journal.required(statement, "statement")
+    decision = contested(decision_id)
+    locks.shared([locks.member(appellant_id)])
+    decision = entities.lock(type(decision), decision.id)  # type: ignore[assignment]
+    if appellant_id != appellant_of(decision):
+        raise Invalid("Only the member whom the decision concerns can appeal it.", field="appellant_id")
+    if why_not := why_not_appealable(decision, latest_appeal(decision.id)):
+        raise InvalidTransition(why_not, field="decision_id")
+    appeal_id = new_id()
+    filed = events.AppealFiled(appeal_id, decision.id, decision.aggregate_type, appellant_id, statement)
+    journal.write([WorkflowEvent(appeal_id, filed, f"appeal.filed:{appeal_id}", actor_id=appellant_id)])
+    return entities.get(Appeal, appeal_id)
+
+
+@transaction.atomic
+def decide_appeal(*, appeal_id: str, outcome: str, reason: str) -> Appeal:
+    """`upheld` lets the decision stand. `overturned` undoes it."""
+    if outcome not in OUTCOMES:
+        raise Invalid(f"Must be one of: {', '.join(OUTCOMES)}.", field="outcome")
+    reason, appeal = journal.required(reason), entities.get(Appeal, appeal_id)
+    decision = _lock_for_undoing(contested(appeal.decision_id))
+    appeal = entities.lock(Appeal, appeal_id)
+    if appeal.status != Appeal.Status.PENDING:
+        raise InvalidTransition(f"The appeal was already decided: the decision was {appeal.status}.")
+    if not may_decide(context.actor(), decision):
+        raise Forbidden("You took this decision, so another moderator decides the appeal.")
+    names = (appeal.id, appeal.decision_id, appeal.decision_type, appeal.appellant_id)
+    decided = OUTCOMES[outcome](*names, journal.about(appeal.appellant_id, reason))
+    journal.write([WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}")])
+    if outcome == Appeal.Status.OVERTURNED:
+        _undo(decision, reason, appeal.id)
+    return entities.get(Appeal, appeal_id)
+
+
+def contested(decision_id: str) -> Contested:
+    decision_id = checked_id(decision_id, "decision_id")
+    found = (
+        entities.find(Action, decision_id)
+        or entities.find(Suspension, decision_id)
+        or entities.find(Report, decision_id)
+    )
+    if found is None:
+        raise NotFound("There is no action, suspension or report with this id.", field="decision_id")
+    return found
+
+
+def appellant_of(decision: Contested) -> str | None:
+    return decision.reporter_id if isinstance(decision, Report) else decision.user_id
+
+
+def latest_appeal(decision_id: str) -> Appeal | None:
+    return Appeal.objects.filter(decision_id=decision_id).order_by("-id").first()
+
+
+def deadline(decision: Contested) -> datetime:
+    decided_at = decision.resolved_at if isinstance(decision, Report) else None
+    return (decided_at or decision.created_at) + WINDOW
+
+
+def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None:
+    match decision:
+        case Report() if decision.resolution != Resolution.DISMISSED:
+            return "Only a dismissed report can be appealed."
+        case Action() if decision.action not in Action.SANCTIONS:
+            return "The action restricts nobody, so there is nothing to appeal."
+        case Action(status=Action.Status.REVERSED):
+            return "The action was already reversed."
+        case Suspension() if decision.revoked_at:
+            return "The suspension was already revoked."
+    if appeal:
+        return "The decision has already been appealed."
+    return "The six months for an appeal are over." if journal.now() > deadline(decision) else None
+
+
+def may_decide(moderator_id: str, decision: Contested) -> bool:
+    return settings.MODLEDGER_TEAM_OF_ONE or moderator_id != decision.decided_by
+
+
+def _lock_for_undoing(decision: Contested) -> Contested:
+    if isinstance(decision, Suspension):
+        return suspensions.lock(decision.id)
+    target = targets.find(decision.target_type, decision.target_id)
+    if isinstance(decision, Action):
+        targets.lock([target], exclusively=actions.changes_locking(decision.action))
+        return entities.lock(Action, decision.id)
+    targets.lock([target], members=[decision.reporter_id])
+    return entities.lock(Report, decision.id)
+
+
+def _undo(decision: Contested, reason: str, appeal_id: str) -> None:
+    match decision:
+        case Action():
+            actions.reverse_all([decision], reason, appeal_id=appeal_id)
+        # Even one that has run out is revoked, so that it leaves the member's record.
+        case Suspension(revoked_at=None):
+            suspensions.record_revocation(decision, reason, appeal_id=appeal_id)
+        case Report():
+            _reopen(decision, appeal_id)
+
+
+def _reopen(report: Report, appeal_id: str) -> None:
+    target = targets.find(report.target_type, report.target_id)
+    case = reports.lock_open_case(target)
+    joining = reports.join_case(target, case, report.id, report.reporter_id, report.target_version)
+    holder = case.assigned_moderator_user_id if case else None
+    reopened = events.ReportReopened(report.id, target.type, target.id, joining[0].aggregate_id, appeal_id, holder)
+    journal.write([WorkflowEvent(report.id, reopened), *joining])

@@ -1,0 +1,111 @@
+"""One action on many targets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db import transaction
+
+from ledger import entities, limits, registry
+from ledger.errors import Invalid, InvalidTransition, TooLarge, VersionConflict
+from ledger.ids import new_id
+from ledger.recorder import WorkflowEvent
+from moderation import events, journal, targets
+from moderation.models import Action, Batch
+from moderation.services import actions, rules
+from moderation.targets import POST, THREAD, Target
+
+MOST_TARGETS = limits.BATCH_EVENTS
+
+
+class Preview(NamedTuple):
+    affected: list[Target]
+    # Why each of the others would be passed over, by its id.
+    skipped: dict[str, str]
+
+
+def preview(
+    *, action: str, target_type: str, target_ids: Sequence[str] = (), author_user_id: str | None = None
+) -> Preview:
+    """What a bulk action would do to the listed targets, or to one author's posts or threads."""
+    return _sorted_out(action, _selected(action, target_type, target_ids, author_user_id))
+
+
+@transaction.atomic
+def apply(
+    *,
+    action: str,
+    target_type: str,
+    reason: str,
+    target_ids: Sequence[str] = (),
+    author_user_id: str | None = None,
+    rule: str | None = None,
+    automated: bool = False,
+    expected_count: int | None = None,
+) -> Batch:
+    why = rules.grounds(reason, rule, automated)
+    selected = _selected(action, target_type, target_ids, author_user_id)
+    known = [target for target in selected if targets.exists(target)]
+    locked = {target.id: target for target in targets.lock(known, exclusively=actions.changes_locking(action))}
+    affected, skipped = _sorted_out(action, [locked.get(target.id, target) for target in selected])
+    if expected_count not in (None, len(affected)):
+        raise VersionConflict(
+            f"The count has changed from {expected_count} to {len(affected)} since the preview.", field="expected_count"
+        )
+    if not affected:
+        raise InvalidTransition(f"There is nothing to {action}. A preview says why.")
+    batch_id = new_id()
+    applied = WorkflowEvent(batch_id, events.BatchApplied(action, target_type, len(affected), skipped))
+    journal.write([applied, *actions.taking([(action, target) for target in affected], why, batch_id=batch_id)])
+    return entities.get(Batch, batch_id)
+
+
+@transaction.atomic
+def reverse(*, batch_id: str, reason: str) -> Batch:
+    """Reverse those of its actions that still stand."""
+    reason = journal.required(reason)
+    entities.get(Batch, batch_id)
+    if taken := actions_of(batch_id):
+        actions.reverse_all(taken, reason)
+    if entities.lock(Batch, batch_id).status == Action.Status.REVERSED:
+        raise InvalidTransition("The bulk action was already reversed.")
+    journal.write([WorkflowEvent(batch_id, events.BatchReversed())])
+    return entities.get(Batch, batch_id)
+
+
+def actions_of(batch_id: str) -> list[Action]:
+    return list(Action.objects.filter(batch_id=batch_id).defer("reason", "reversal_reason").order_by("id"))
+
+
+def _selected(action: str, target_type: str, target_ids: Sequence[str], author_user_id: str | None) -> list[Target]:
+    actions.check_applies(action, target_type)
+    if bool(target_ids) == bool(author_user_id):
+        raise Invalid("Give either a list of ids or an author.", field="target_ids")
+    if len(target_ids) > MOST_TARGETS:
+        raise TooLarge(f"A bulk action takes at most {MOST_TARGETS:,} targets.", field="target_ids")
+    if author_user_id:
+        if target_type not in (POST, THREAD) or action not in actions.SETS:
+            raise Invalid("Selects only posts or threads to hide, restore, lock or unlock.", field="author_user_id")
+        flag, value = actions.SETS[action]
+        # Only what would change, so that repeating the action works through a prolific author.
+        theirs = registry.models()[target_type].objects.filter(**{"author_user_id": author_user_id, flag: not value})
+        target_ids = list(theirs.order_by("-created_at").values_list("id", flat=True)[:MOST_TARGETS])
+    return targets.find_all(target_type, target_ids)
+
+
+def _sorted_out(action: str, selected: Sequence[Target]) -> Preview:
+    outcome = Preview([], {})
+    for target in selected:
+        if why_not := _why_not(action, target):
+            outcome.skipped[target.id] = why_not
+        else:
+            outcome.affected.append(target)
+    return outcome
+
+
+def _why_not(action: str, target: Target) -> str | None:
+    if not targets.exists(target):
+        return f"There is no such {target.noun}."
+    if refusal := actions.obstacle(action, target):
+        return refusal.message
+    flag, value = actions.SETS.get(action, ("", False))
+    return f"The {target.noun} is already {flag}." if value and getattr(target.state, flag) else None

@@ -1,0 +1,208 @@
+"""Working a case. Each step is one event on the case and one on each of its reports."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from django.db import transaction
+
+from ledger import context, entities, locks
+from ledger.errors import Invalid, InvalidTransition, VersionConflict
+from ledger.identity.models import Staff, Token
+from ledger.ids import new_id
+from ledger.payloads import Payload
+from ledger.recorder import WorkflowEvent
+from moderation import events, journal, permissions, queue, targets
+from moderation.models import Case, Note, Report, Resolution
+from moderation.services import actions, rules, suspensions
+from moderation.targets import ATTACHMENT, POST, THREAD, Target
+
+SUSPEND = "suspend"
+# What a decision on a case can hold.
+MEASURES = ("hide", "lock", "warn", SUSPEND)
+CANDIDATES = 20
+
+
+@transaction.atomic
+def assign(*, case_id: str, assigned_moderator_user_id: str | None = None, takeover: bool = False) -> Case:
+    """To the caller by default. Only its holder passes a case on, unless this is a takeover."""
+    moderator_id = _moderator(assigned_moderator_user_id) or context.actor()
+    case = _lock_open(case_id, anyones=takeover)
+    if case.assigned_moderator_user_id == moderator_id:
+        raise InvalidTransition("The case is already assigned to that moderator.")
+    return _assign(case, moderator_id)
+
+
+@transaction.atomic
+def release(*, case_id: str) -> Case:
+    case = _lock_open(case_id)
+    if (holder := case.assigned_moderator_user_id) is None:
+        raise InvalidTransition("The case is not assigned to anybody.")
+    return _step(case, events.CaseReleased(), lambda names, leads: events.ReportReleased(*names, holder))
+
+
+@transaction.atomic
+def escalate(*, case_id: str, assigned_moderator_user_id: str | None = None, note: str | None = None) -> Case:
+    """Ask for a second opinion, of one moderator or of any."""
+    moderator_id = _moderator(assigned_moderator_user_id)
+    _hold_member(case_id)
+    case = _lock_open(case_id)
+    if case.escalated and case.assigned_moderator_user_id == moderator_id:
+        raise InvalidTransition("The case is already escalated.")
+    if note and journal.about(case.user_id, note):
+        add_note(case_id=case_id, text=note)
+    return _step(
+        case,
+        events.CaseEscalated(moderator_id),
+        lambda names, leads: events.ReportEscalated(*names, moderator_id, leads),
+    )
+
+
+@transaction.atomic
+def add_note(*, case_id: str, text: str) -> Note:
+    case, note_id = entities.get(Case, case_id), new_id()
+    journal.write([WorkflowEvent(note_id, events.NoteAdded(case.id, case.user_id, journal.required(text, "text")))])
+    return entities.get(Note, note_id)
+
+
+@transaction.atomic
+def take_next(*, after: str | None = None) -> Case | None:
+    """Assign the top unclaimed case to the caller. `after` names a case to go on from, instead of the top."""
+    locks.serialize("moderation: next case")
+    passed = entities.get(Case, after, field="after") if after else None
+    while candidates := list(queue.following(queue.waiting(), passed)[:CANDIDATES]):
+        for passed in candidates:
+            case = entities.lock_or_none(Case, passed.id)
+            if case and case.status == Case.Status.OPEN and not case.escalated:
+                return _assign(case, context.actor())
+    return None
+
+
+@transaction.atomic
+def resolve(
+    *,
+    case_id: str,
+    resolution: str,
+    measures: Sequence[str] = (),
+    reason: str | None = None,
+    rule: str | None = None,
+    valid_to: datetime | None = None,
+    automated: bool = False,
+    expected_version: int | None = None,
+    expected_target_version: int | None = None,
+) -> Case:
+    """Close the case and all its reports, and take the measures, all or none."""
+    measures = _checked(resolution, measures, valid_to)
+    why = rules.grounds(reason, rule, automated) if measures else None
+    case = entities.get(Case, case_id)
+    reported = targets.find(case.target_type, case.target_id)
+    possible = measures_for(reported)
+    if impossible := [measure for measure in measures if measure not in possible]:
+        raise Invalid(f"This case offers nothing to {impossible[0]}.", field="actions")
+    reported, *subjects = targets.lock(
+        [reported, *(possible[measure] for measure in measures)], exclusively=bool({"lock", SUSPEND} & set(measures))
+    )
+    case = _lock_open(case_id)
+    _check_fresh("case", case.version, expected_version, "expected_version")
+    _check_fresh(reported.noun, reported.version, expected_target_version, "expected_target_version")
+    moment, steps = journal.now(), []
+    if why:
+        wanted = [pair for pair in zip(measures, subjects, strict=True) if pair[0] != SUSPEND]
+        steps = actions.taking(wanted, why, case_id=case.id)
+        if SUSPEND in measures:
+            steps.append(suspensions.suspending(str(reported.user_id), why, moment, valid_to, case_id=case.id))
+    journal.write(steps, at=moment)
+    decision_ids = [step.aggregate_id for step in steps if isinstance(step.payload, events.Decided)]
+    return _step(
+        case,
+        events.CaseResolved(resolution, decision_ids),
+        lambda names, leads: events.ReportResolved(*names, resolution, moment),
+        at=moment,
+    )
+
+
+def measures_for(reported: Target) -> dict[str, Target]:
+    """The measures that a case on this target offers, and what each would act on."""
+    post_id = getattr(reported.state, "post_id", None) if reported.type == ATTACHMENT else None
+    content = targets.find(POST, post_id) if post_id else reported
+    thread = targets.find(THREAD, content.thread_id) if content.thread_id else None
+    offered = {
+        "hide": content if content.type in (POST, THREAD) else None,
+        "lock": thread,
+        "warn": reported if reported.user_id else None,
+        SUSPEND: reported if reported.user_id else None,
+    }
+    return {measure: target for measure, target in offered.items() if target and targets.exists(target)}
+
+
+def case_of(report_id: str) -> str:
+    """A step on a report is a step on its whole case."""
+    report = entities.get(Report, report_id)
+    if report.case_id is None:
+        raise InvalidTransition("The report is in no case, because its reporter was muted.")
+    return report.case_id
+
+
+def _checked(resolution: str, measures: Sequence[str], valid_to: datetime | None) -> list[str]:
+    if resolution not in Resolution.values:
+        raise Invalid(f"Must be one of: {', '.join(Resolution.values)}.", field="resolution")
+    if not set(measures) <= set(MEASURES):
+        raise Invalid(f"Each must be one of: {', '.join(MEASURES)}.", field="actions")
+    if measures and resolution == Resolution.DISMISSED:
+        raise Invalid("A dismissal takes no action.", field="actions")
+    if valid_to and SUSPEND not in measures:
+        raise Invalid("Is only for a suspension.", field="valid_to")
+    return [measure for measure in MEASURES if measure in measures]
+
+
+def _check_fresh(noun: str, version: int, expected: int | None, field: str) -> None:
+    if expected not in (None, version):
+        raise VersionConflict(f"The {noun} has changed since you read it.", field=field, current_version=version)
+
+
+def _moderator(moderator_id: str | None) -> str | None:
+    if moderator_id:
+        account = entities.find(Token if moderator_id.startswith("token:") else Staff, moderator_id)
+        if not (account and account.has_perm(permissions.WORK_CASES)):  # type: ignore[attr-defined]
+            raise Invalid("Is not an account or a token that may work cases.", field="assigned_moderator_user_id")
+    return moderator_id or None
+
+
+def _hold_member(case_id: str) -> None:
+    if user_id := entities.get(Case, case_id).user_id:
+        locks.shared([locks.member(user_id)])
+
+
+def _lock_open(case_id: str, *, anyones: bool = False) -> Case:
+    case = entities.lock(Case, case_id)
+    if case.status == Case.Status.RESOLVED:
+        raise InvalidTransition(f"The case was already decided: its reports were {case.resolution}.")
+    if not anyones and (holder := case.assigned_moderator_user_id) not in (None, context.actor()):
+        raise InvalidTransition(
+            "Another moderator holds this case. Take it over first.", assigned_moderator_user_id=holder
+        )
+    return case
+
+
+def _assign(case: Case, moderator_id: str) -> Case:
+    holder = case.assigned_moderator_user_id
+    return _step(
+        case,
+        events.CaseAssigned(moderator_id, taken_from=None if holder == context.actor() else holder),
+        lambda names, leads: events.ReportAssigned(*names, moderator_id, leads),
+    )
+
+
+def _step(
+    case: Case,
+    step: Payload,
+    for_report: Callable[[tuple[str, str, str, str], bool], Payload],
+    *,
+    at: datetime | None = None,
+) -> Case:
+    report_ids = Report.objects.filter(case_id=case.id).order_by("id").values_list("id", flat=True)
+    each = [
+        WorkflowEvent(report_id, for_report((report_id, case.target_type, case.target_id, case.id), number == 0))
+        for number, report_id in enumerate(report_ids)
+    ]
+    journal.write([WorkflowEvent(case.id, step), *each], at=at)
+    return entities.get(Case, case.id)

@@ -1,0 +1,110 @@
+"""Filing reports, gathering them into cases, and muting reporters."""
+
+from collections import Counter
+
+from django.conf import settings
+from django.db import transaction
+
+from ledger import entities, locks
+from ledger.errors import InvalidTransition
+from ledger.identity import rate_limits
+from ledger.ids import checked_member_id, new_id
+from ledger.recorder import WorkflowEvent
+from moderation import events, journal, targets
+from moderation.models import Case, Report, Reporter, Resolution
+from moderation.targets import Target
+
+MOST_POINTS = 20
+REPORTS_WEIGHED = 50
+
+
+def file_report(
+    *, target_type: str, target_id: str, reporter_id: str, reason: str, details: str | None = None
+) -> Report:
+    """Gives the reporter's open report on the target, with `repeated` set, if there is one already."""
+    reporter_id, reason = checked_member_id(reporter_id, "reporter_id"), journal.required(reason)
+    target = targets.get(target_type, target_id)
+    rate_limits.hit("reports", reporter_id, limit=settings.MODLEDGER_REPORTS_PER_MINUTE, seconds=60, about=reporter_id)
+    with transaction.atomic():
+        (target,) = targets.lock([target], members=[reporter_id])
+        case, muted = lock_open_case(target), is_muted(reporter_id)
+        if first := _open_report(target, reporter_id, muted):
+            blocked = events.ReportDuplicateBlocked(first.id, target.type, target.id, first.case_id, first.id)
+            journal.write([WorkflowEvent(first.id, blocked, actor_id=reporter_id)])
+            first = entities.get(Report, first.id)
+            first.repeated = True  # type: ignore[attr-defined]
+            return first
+        report_id = new_id()
+        joining = [] if muted else join_case(target, case, report_id, reporter_id, target.version)
+        created = events.ReportCreated(
+            report_id=report_id,
+            target_type=target.type,
+            target_id=target.id,
+            case_id=joining[0].aggregate_id if joining else None,
+            reporter_id=reporter_id,
+            target_version=target.version,
+            reason=reason,
+            details=details or None,
+            assigned_moderator_user_id=case.assigned_moderator_user_id if case and joining else None,
+        )
+        journal.write(
+            [WorkflowEvent(report_id, created, f"report.created:{report_id}", actor_id=reporter_id), *joining]
+        )
+        return entities.get(Report, report_id)
+
+
+def lock_open_case(target: Target) -> Case | None:
+    """The caller holds the target's lock, so no other case can open or close meanwhile."""
+    found = Case.objects.filter(target_type=target.type, target_id=target.id, resolved_at=None).first()
+    return entities.lock(Case, found.id) if found else None
+
+
+def join_case(target: Target, case: Case | None, report_id: str, reporter_id: str, version: int) -> list[WorkflowEvent]:
+    """The case's events for one more report, opening the case if there is none."""
+    case_id = case.id if case else new_id()
+    opening = [] if case else [events.CaseOpened(target.type, target.id, version, target.user_id)]
+    # Somebody whose dismissed report is reopened may have reported the target again meanwhile.
+    counted = case and Report.objects.filter(case_id=case_id, reporter_id=reporter_id).exists()
+    joined = events.CaseJoined(report_id, 0 if counted else points_of(reporter_id))
+    return [WorkflowEvent(case_id, step, actor_id=reporter_id) for step in (*opening, joined)]
+
+
+def points_of(reporter_id: str) -> int:
+    """From 1 to 20, by the share of their latest reports that was upheld. A newcomer gets 10."""
+    latest = Report.objects.filter(reporter_id=reporter_id).order_by("-id")[:REPORTS_WEIGHED]
+    outcomes = Counter(latest.values_list("resolution", flat=True))
+    upheld, dismissed = outcomes[Resolution.UPHELD], outcomes[Resolution.DISMISSED]
+    return max(1, round(MOST_POINTS * (upheld + 1) / (upheld + dismissed + 2)))
+
+
+def is_muted(member_id: str) -> bool:
+    reporter = entities.find(Reporter, member_id)
+    return bool(reporter and reporter.muted)
+
+
+@transaction.atomic
+def mute(*, user_id: str, reason: str) -> Reporter:
+    user_id, reason = checked_member_id(user_id, "user_id"), journal.required(reason)
+    locks.shared([locks.member(user_id)])
+    reporter = entities.lock_or_none(Reporter, user_id)
+    if reporter and reporter.muted:
+        raise InvalidTransition("The reporter is already muted.")
+    journal.write([WorkflowEvent(user_id, events.ReporterMuted(user_id, journal.about(user_id, reason)))])
+    return entities.get(Reporter, user_id)
+
+
+@transaction.atomic
+def unmute(*, user_id: str) -> Reporter:
+    reporter = entities.lock_or_none(Reporter, user_id)
+    if not (reporter and reporter.muted):
+        raise InvalidTransition("The reporter is not muted.")
+    journal.write([WorkflowEvent(user_id, events.ReporterUnmuted(user_id))])
+    return entities.get(Reporter, user_id)
+
+
+def _open_report(target: Target, reporter_id: str, muted: bool) -> Report | None:
+    theirs = Report.objects.filter(
+        target_type=target.type, target_id=target.id, reporter_id=reporter_id, resolved_at=None
+    )
+    # A report from while they were muted does not stand in the way once they are heard again.
+    return (theirs if muted else theirs.exclude(status=Report.Status.MUTED)).order_by("id").first()

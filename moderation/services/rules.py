@@ -1,0 +1,74 @@
+"""The rules that decisions cite."""
+
+import re
+from typing import NamedTuple
+
+from django.db import transaction
+
+from ledger import entities, folding, heads
+from ledger.errors import Invalid, InvalidTransition
+from ledger.recorder import WorkflowEvent
+from moderation import events, journal
+from moderation.models import Rule
+
+GENERAL = Rule(
+    id="general",
+    title="Community guidelines",
+    text="Members follow the community's terms and guidelines, and treat each other with respect.",
+    ground=Rule.Ground.TERMS.value,
+)
+ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
+
+
+class Grounds(NamedTuple):
+    """Why a decision is taken."""
+
+    reason: str
+    rule: Rule
+    automated: bool = False
+
+
+def grounds(reason: str | None, rule: str | None, automated: bool = False) -> Grounds:
+    cited = GENERAL if rule in (None, GENERAL.id) else entities.find(Rule, str(rule))
+    if cited is None or cited.retired:
+        choices = ", ".join(choice.id for choice in in_force())
+        raise Invalid(f"Is not a rule in force. Choose from: {choices}.", field="rule")
+    return Grounds(journal.required(reason), cited, automated)
+
+
+def in_force() -> list[Rule]:
+    """The oldest first, so that a rule keeps its number key when another is added."""
+    return [GENERAL, *Rule.objects.filter(retired=False).order_by("created_at", "id")]
+
+
+def as_cited(rule_id: str, version: int) -> Rule:
+    """The rule in the words that it had when a decision cited it."""
+    if rule_id == GENERAL.id:
+        return GENERAL
+    return folding.fold_to(heads.of(events.RULE, rule_id), version)  # type: ignore[return-value]
+
+
+@transaction.atomic
+def save(*, id: str, title: str, text: str, ground: str = Rule.Ground.TERMS, reference: str | None = None) -> Rule:
+    """Add a rule, reword it, or bring it back."""
+    if not ID_PATTERN.fullmatch(id):
+        raise Invalid("Use up to 50 lower-case letters, digits, hyphens and underscores.", field="id")
+    if id == GENERAL.id:
+        raise Invalid("The general rule is built in. Choose another id.", field="id")
+    if ground not in Rule.Ground.values:
+        raise Invalid(f"Must be one of: {', '.join(Rule.Ground.values)}.", field="ground")
+    if ground == Rule.Ground.LAW and not reference:
+        raise Invalid("A rule that rests on the law must name the provision.", field="reference")
+    words = journal.required(title, "title"), journal.required(text, "text")
+    journal.write([WorkflowEvent(id, events.RuleSaved(*words, str(ground), reference or None))])
+    return entities.get(Rule, id)
+
+
+@transaction.atomic
+def retire(*, rule_id: str) -> Rule:
+    if rule_id == GENERAL.id:
+        raise InvalidTransition("The general rule is built in, and cannot be retired.")
+    if entities.lock(Rule, rule_id).retired:
+        raise InvalidTransition("The rule is already retired.")
+    journal.write([WorkflowEvent(rule_id, events.RuleRetired())])
+    return entities.get(Rule, rule_id)
