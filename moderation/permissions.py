@@ -1,4 +1,4 @@
-from ledger.access import MODERATOR, OPERATOR, PLATFORM, permission
+from ledger.access import MODERATOR, OPERATOR, PLATFORM, PRIVACY_OFFICER, permission
 
 FILE_REPORT = permission("moderation.file_report", "File members' reports", roles=[PLATFORM])
 FILE_APPEAL = permission("moderation.file_appeal", "File members' appeals", roles=[PLATFORM])
@@ -9,6 +9,9 @@ DECIDE_APPEALS = permission("moderation.decide_appeal", "Decide appeals", roles=
 KEEP_RULES = permission("moderation.keep_rules", "Write and retire rules", roles=[OPERATOR])
 READ_STATEMENTS = permission(
     "moderation.view_statements", "Read statements of reasons", roles=[PLATFORM, MODERATOR], reads_only=True
+)
+NOTICE_CASES = permission(
+    "moderation.notice_open_cases", "See which open cases a deletion touches", roles=[PRIVACY_OFFICER], reads_only=True
 )
 # Each model declares its own permission to read it.
 READ_CASES = "moderation.view_case"

@@ -1,12 +1,17 @@
 """The open cases in order of priority, and the figures about them. Nothing here reads more than a page's worth."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from datetime import timedelta
 from statistics import median_low
+from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
-from moderation.models import Case
+from ledger import db
+from moderation.models import Action, Case, Suspension
 
+SQL = db.queries(__file__, "queue")
 COUNTED = 1000
 DECISIONS_TIMED = 200
 
@@ -37,7 +42,7 @@ def decided_before(cases: QuerySet[Case], last: Case | None) -> QuerySet[Case]:
     return cases.filter(Q(resolved_at__lt=last.resolved_at) | Q(id__lt=last.id), resolved_at__lte=last.resolved_at)
 
 
-def count(rows: QuerySet) -> str:  # type: ignore[type-arg]
+def count(rows: QuerySet[Any]) -> str:
     found = rows.values("pk")[:COUNTED].count()
     return f"{COUNTED - 1}+" if found == COUNTED else str(found)
 
@@ -47,3 +52,23 @@ def time_to_decision() -> tuple[timedelta, int] | None:
     latest = decided().values_list("created_at", "resolved_at")[:DECISIONS_TIMED]
     waits = [resolved_at - opened_at for opened_at, resolved_at in latest if resolved_at]
     return (median_low(waits), len(waits)) if waits else None
+
+
+def reasons_of(case_ids: Collection[str]) -> dict[str, list[tuple[str, int]]]:
+    """By case, the reasons that reporters gave and how often, the commonest first."""
+    reasons = defaultdict(list)
+    for case_id, reason, times in db.rows(SQL["reasons"], [list(case_ids)]):
+        reasons[case_id].append((reason, times))
+    return reasons
+
+
+def sanctions_of(member_ids: Collection[str]) -> Counter[str | None]:
+    """By member, the hides, locks, warnings and suspensions that were not taken back."""
+    standing = (
+        Action.objects.filter(action__in=Action.SANCTIONS, status=Action.Status.ACTIVE),
+        Suspension.objects.filter(revoked_at=None),
+    )
+    counts: Counter[str | None] = Counter()
+    for decisions in standing:
+        counts.update(dict(decisions.filter(user_id__in=member_ids).values_list("user_id").annotate(Count("id"))))
+    return counts

@@ -26,6 +26,9 @@ class Target(NamedTuple):
     # None for a member whom the ledger knows only by id.
     state: Any
 
+    def __str__(self) -> str:
+        return f"{self.noun} {(self.type == USER and self.text) or self.id}"
+
     @property
     def version(self) -> int:
         return self.state.version if self.state else 0

@@ -126,6 +126,7 @@ class Rules(Decisions):
 class Statements(WorkflowViewSet):
     """Statements of reasons, the newest first. Each may be shown to its member as it is."""
 
+    queryset = Action.objects.none()
     serializer_class = shapes.Statement
     requires = reading(permissions.READ_STATEMENTS)
 

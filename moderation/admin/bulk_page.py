@@ -1,0 +1,38 @@
+"""A bulk action: choose, see what it would do, and confirm."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from ledger.admin import pages
+from ledger.admin.commands import show_on
+from ledger.admin.links import entity_url
+from ledger.errors import InvalidTransition, LedgerError, VersionConflict
+from moderation.admin import forms
+from moderation.permissions import ACT
+from moderation.services import bulk
+
+SELECTION = ("action", "target_type", "target_ids", "author_user_id")
+
+
+@pages.page("moderation/bulk/", name="moderation_bulk", permission=ACT)
+def bulk_action(request: Any) -> HttpResponse:
+    form = forms.Bulk(request.POST) if request.method == "POST" else forms.Bulk(initial=request.GET.dict())
+    preview = conflict = None
+    if form.is_valid() and "change" not in request.POST:
+        given = form.cleaned_data
+        try:
+            if "confirm" in request.POST and given["expected_count"] is not None:
+                try:
+                    batch = bulk.apply(**given)
+                except (VersionConflict, InvalidTransition) as error:
+                    conflict = error.message
+                else:
+                    messages.success(request, f"Done: {batch.applied} applied, {len(batch.skipped)} skipped.")
+                    return redirect(entity_url(batch.aggregate_type, batch.id))
+            preview = bulk.preview(**{name: given[name] for name in SELECTION})
+        except LedgerError as error:
+            show_on(form, error)
+    return pages.render(request, "moderation/bulk.html", "Bulk action", form=form, preview=preview, conflict=conflict)

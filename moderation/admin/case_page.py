@@ -1,0 +1,162 @@
+"""The case page, and the steps that are taken on it."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from ledger import access, entities
+from ledger.admin import pages
+from ledger.admin.commands import show_on
+from ledger.errors import InvalidTransition, LedgerError, NotFound, VersionConflict
+from ledger.identity.names import names_of
+from moderation import events, permissions, queue, targets
+from moderation.admin import evidence, forms, story
+from moderation.admin.queue_page import move_on
+from moderation.models import Action, Case, Suspension
+from moderation.permissions import READ_CASES, WORK_CASES
+from moderation.services import cases, rules
+from moderation.targets import Target
+
+ROUTE = "moderation/queue/<str:case_id>/"
+KEYS = {"hide": "h", "lock": "l", "warn": "w", "suspend": "s"}
+
+
+@pages.page(ROUTE, name="moderation_case", permission=READ_CASES)
+def case_page(request: Any, case_id: str) -> HttpResponse:
+    return _render(request, case_id)
+
+
+@pages.page(f"{ROUTE}decide/", name="moderation_decide", permission=WORK_CASES)
+def decide(request: Any, case_id: str) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("admin:moderation_case", case_id)
+    form = forms.CaseDecision(request.POST)
+    if not form.is_valid():
+        return _render(request, case_id, form, status=400)
+    decision = form.decision()
+    for measure in decision["measures"]:
+        access.require(request.user, permissions.for_measure(measure))
+    try:
+        case = cases.resolve(case_id=case_id, **decision)
+    except (VersionConflict, InvalidTransition) as error:
+        return _render(request, case_id, form, conflict=error, status=error.status)
+    except LedgerError as error:
+        show_on(form, error)
+        return _render(request, case_id, form, status=error.status)
+    taken = f": {', '.join(decision['measures'])}" if decision["measures"] else ""
+    messages.success(request, f"{case} {case.resolution}{taken}.")
+    return redirect("admin:moderation_case", case_id) if "stay" in request.POST else move_on(request)
+
+
+@pages.page(f"{ROUTE}step/", name="moderation_step", permission=WORK_CASES)
+def step(request: Any, case_id: str) -> HttpResponse:
+    case, name = entities.get(Case, case_id), request.POST.get("step")
+    try:
+        match name:
+            case "take" | "takeover":
+                cases.assign(case_id=case_id, takeover=name == "takeover")
+            case "release":
+                cases.release(case_id=case_id)
+                return redirect("admin:moderation_queue")
+            case "skip":
+                if case.assigned_moderator_user_id == request.user.id and not case.resolved_at:
+                    cases.release(case_id=case_id)
+                return move_on(request, after=None if case.resolved_at else case_id)
+            case "note":
+                note = forms.Note(request.POST)
+                if note.is_valid():
+                    cases.add_note(case_id=case_id, **note.cleaned_data)
+                else:
+                    messages.error(request, f"The note was not added. {note.errors['text'][0]}")
+            case str():
+                raise NotFound("There is no such step.")
+    except InvalidTransition as error:
+        messages.error(request, error.message)
+    return redirect("admin:moderation_case", case_id)
+
+
+def _render(
+    request: Any,
+    case_id: str,
+    form: forms.CaseDecision | None = None,
+    *,
+    conflict: LedgerError | None = None,
+    status: int = 200,
+) -> HttpResponse:
+    access.require(request.user, READ_CASES)
+    user, case = request.user, entities.get(Case, case_id)
+    target = targets.find(case.target_type, case.target_id)
+    decisions: list[Action | Suspension] = [
+        *Action.objects.filter(case_id=case.id).order_by("id"),
+        *Suspension.objects.filter(case_id=case.id),
+    ]
+    names, reasons = names_of([case.assigned_moderator_user_id, case.decided_by], user), queue.reasons_of([case.id])
+    may_work, holder = user.has_perm(WORK_CASES), case.assigned_moderator_user_id
+    may_decide = may_work and not case.resolved_at and holder in (None, user.id)
+    return pages.render(
+        request,
+        "moderation/case.html",
+        str(case),
+        status=status,
+        case=case,
+        priority=case.priority_at(timezone.now()),
+        reasons=reasons[case.id],
+        holder=names.get(holder or ""),
+        decider=names.get(case.decided_by or ""),
+        mine=holder == user.id,
+        may_work=may_work,
+        content=evidence.content(target, case.target_version, user),
+        panels=pages.panels_for("case target", request, target.type, target.id),
+        surroundings=evidence.surroundings(target, user),
+        record=evidence.record_of(case.user_id) if case.user_id else None,
+        decisions=evidence.with_statuses(decisions),
+        story=story.of(case, decisions, user),
+        story_is_cut=case.version > story.STEPS_SHOWN,
+        form=form,
+        choices=_choices(target, [reason for reason, _ in reasons[case.id]], form, user) if may_decide else None,
+        conflict=conflict,
+        changes=_changes(case, form, user) if conflict and form else [],
+    )
+
+
+def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None, user: Any) -> dict[str, Any]:
+    """What the decision's form offers, and what it starts with. After a refusal, that is what was sent."""
+    in_force = rules.in_force()
+    by_id = {rule.id: rule for rule in in_force}
+    sent: Any = form.data if form else None
+    likely = next((by_id[reason] for reason in reasons if reason in by_id), rules.GENERAL)
+    rule = by_id.get(sent.get("rule"), likely) if sent else likely
+    measures = [
+        {
+            "name": measure,
+            "key": KEYS[measure],
+            "label": f"{measure.capitalize()} {subject.noun}" if measure in ("hide", "lock") else measure.capitalize(),
+        }
+        for measure, subject in cases.measures_for(target).items()
+        if user.has_perm(permissions.for_measure(measure))
+    ]
+    return {
+        "measures": measures,
+        "chosen": sent.getlist("choice") if sent else [],
+        "rules": [(one, _standard_reason(target, one)) for one in in_force],
+        "rule": rule.id,
+        "reason": sent.get("reason", "") if sent else _standard_reason(target, rule),
+        "lengths": forms.LENGTHS,
+        "length": sent.get("length") if sent else "7",
+    }
+
+
+def _standard_reason(target: Target, rule: Any) -> str:
+    what = "conduct" if target.type == targets.USER else target.noun
+    return f"A moderator reviewed your {what} and found that it breaks the rule “{rule}”."
+
+
+def _changes(case: Case, form: forms.CaseDecision, reader: Any) -> list[Any]:
+    seen = form.cleaned_data
+    return [
+        *story.since(events.CASE, case.id, seen["expected_version"], reader),
+        *story.since(case.target_type, case.target_id, seen["expected_target_version"], reader),
+    ]

@@ -1,0 +1,88 @@
+"""What a moderator reads before deciding: the content, its surroundings, and its author's record."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from ledger import folding, heads, registry
+from ledger.admin import diffs
+from ledger.identity.names import names_of
+from moderation import journal, queue, statements, targets
+from moderation.content.models import Post
+from moderation.models import Action, Case, Suspension
+from moderation.services import reports, suspensions
+from moderation.targets import ATTACHMENT, POST, THREAD, USER, Target
+
+NEIGHBOURS = 2
+RECORD_SHOWN = 6
+
+
+def content(target: Target, version: int, reader: Any) -> dict[str, Any]:
+    """The target as it was at a version, and what has become of it."""
+    then = target
+    if 0 < version < target.version:
+        then = target._replace(state=folding.fold_to(heads.of(target.type, target.id), version))
+    reworded = then.text != target.text and then.text is not None and target.text is not None
+    flags = [flag for flag in ("deleted", "hidden", "locked") if getattr(target.state, flag, False)]
+    return {
+        "target": target,
+        "then": then,
+        "author": names_of([target.user_id], reader).get(target.user_id or ""),
+        "diff": diffs.text_diff(str(then.text), str(target.text)) if reworded else None,
+        "flags": [flag if getattr(then.state, flag, False) else f"{flag} since" for flag in flags],
+    }
+
+
+def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
+    """A post among its neighbours, a thread's opening, a member's latest posts, or an attachment's post."""
+    if not (targets.exists(target) and reader.has_perm(registry.read_permission(POST))):
+        return None
+    if target.type == POST:
+        others, at = Post.objects.filter(thread_id=target.thread_id).exclude(id=target.id), target.state.created_at
+        before = list(others.filter(created_at__lte=at).order_by("-created_at")[:NEIGHBOURS])
+        posts = [*before[::-1], target.state, *others.filter(created_at__gt=at).order_by("created_at")[:NEIGHBOURS]]
+    else:
+        found = {
+            THREAD: Post.objects.filter(thread_id=target.id).order_by("created_at"),
+            USER: Post.objects.filter(author_user_id=target.id).order_by("-created_at"),
+            ATTACHMENT: Post.objects.filter(id=getattr(target.state, "post_id", None) or ""),
+        }
+        posts = list(found[target.type][: 2 * NEIGHBOURS])
+    names = names_of((post.author_user_id for post in posts), reader)
+    headings = {POST: "In the thread", THREAD: "The first posts", USER: "Their latest posts", ATTACHMENT: "Its post"}
+    thread = targets.find(THREAD, str(target.thread_id)).state if target.type == POST else None
+    rows = [(post, names.get(post.author_user_id, "No author"), post is target.state) for post in posts]
+    return {"heading": headings[target.type], "thread": thread, "posts": rows} if posts else None
+
+
+def record_of(member_id: str) -> dict[str, Any]:
+    now, member = timezone.now(), targets.find(USER, member_id)
+    theirs = Suspension.objects.filter(user_id=member_id)
+    ends = list(suspensions.with_status(theirs, Suspension.Status.ACTIVE, now).values_list("valid_to", flat=True))
+    return {
+        "member": member,
+        "erased": bool(journal.erased_among([member_id])),
+        "suspended": bool(ends),
+        "suspended_until": max(filter(None, ends)) if ends and all(ends) else None,
+        "muted": reports.is_muted(member_id),
+        "posts": queue.count(Post.objects.filter(author_user_id=member_id)),
+        "cases": queue.count(Case.objects.filter(user_id=member_id)),
+        "sanctions": queue.sanctions_of([member_id])[member_id],
+        "decisions": with_statuses(statements.latest(member_id, limit=RECORD_SHOWN)),
+    }
+
+
+def with_statuses(decisions: Any) -> list[tuple[Action | Suspension, str, str]]:
+    """Each decision, what it did, and whether it stands."""
+    now = timezone.now()
+    return [
+        (one, str(one) if one.action != Action.Kind.WARN else "Warning", one.status)
+        if isinstance(one, Action)
+        else (one, _suspension_in_words(one), one.status_at(now))
+        for one in decisions
+    ]
+
+
+def _suspension_in_words(suspension: Suspension) -> str:
+    end = suspension.valid_to
+    return f"Suspension until {end.day} {end:%b %Y}" if end else "Indefinite suspension"

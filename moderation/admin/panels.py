@@ -1,0 +1,119 @@
+"""What moderation adds to the dashboard and to entities' pages."""
+
+from functools import partial
+from typing import Any
+
+from django.db.models import Q
+
+from ledger import entities, registry
+from ledger.admin import pages
+from ledger.identity.names import names_of
+from ledger.ids import SERVER_PREFIXES
+from moderation import events, permissions, queue, statements, targets
+from moderation.admin import evidence
+from moderation.content.models import Post
+from moderation.models import Action, Appeal, Batch, Case, Report, Suspension
+from moderation.permissions import READ_CASES
+from moderation.services import actions, appeals, bulk, rules
+from moderation.targets import ATTACHMENT, POST, THREAD, USER
+
+SHOWN = 20
+
+
+@pages.panel(pages.DASHBOARD_FIGURES, "moderation/panels/figures.html", permission=READ_CASES, order=10)
+def figures(request: Any) -> dict[str, Any]:
+    return {
+        "open": queue.count(queue.undecided()),
+        "waiting": queue.count(queue.waiting()),
+        "timing": queue.time_to_decision(),
+        "appeals": queue.count(Appeal.objects.filter(status=Appeal.Status.PENDING)),
+    }
+
+
+@pages.panel(USER, "moderation/panels/record.html", permission=READ_CASES, order=10)
+def members_record(request: Any, member_id: str) -> dict[str, Any] | None:
+    if member_id.startswith(SERVER_PREFIXES):
+        return None
+    return {"record": evidence.record_of(member_id), "may": _may(request.user), "with_buttons": True}
+
+
+def moderation_of(target_type: str, request: Any, target_id: str) -> dict[str, Any] | None:
+    target = targets.find(target_type, target_id)
+    if not targets.exists(target):
+        return None
+    on_it = {"target_type": target.type, "target_id": target.id}
+    changing = [
+        action
+        for action, (flag, value) in actions.SETS.items()
+        if (target.type, flag, value) in actions.EFFECTS and getattr(target.state, flag) != value
+    ]
+    return {
+        "target": target,
+        "offered": [*changing, *(["warn"] if target.user_id else [])] if _may(request.user)["act"] else [],
+        "cases": Case.objects.filter(**on_it).order_by("-id")[:SHOWN],
+        "decisions": evidence.with_statuses(Action.objects.filter(**on_it).order_by("-id")[:SHOWN]),
+    }
+
+
+for _type in (POST, THREAD):
+    pages.panel(_type, "moderation/panels/target.html", permission=READ_CASES, order=10)(partial(moderation_of, _type))
+
+
+@pages.panel(events.ACTION, "moderation/panels/statement.html", permission=permissions.READ_STATEMENTS)
+@pages.panel(events.SUSPENSION, "moderation/panels/statement.html", permission=permissions.READ_STATEMENTS)
+def statement_of_reasons(request: Any, decision_id: str) -> dict[str, Any] | None:
+    decision = entities.find(Action, decision_id) or entities.find(Suspension, decision_id)
+    return {"statement": statements.of([decision])[0]} if decision and statements.restricts(decision) else None
+
+
+@pages.panel(events.BATCH, "moderation/panels/batch.html", permission="moderation.view_action")
+def items_of_batch(request: Any, batch_id: str) -> dict[str, Any] | None:
+    batch = entities.find(Batch, batch_id)
+    return {"batch": batch, "actions": bulk.actions_of(batch_id)} if batch else None
+
+
+@pages.panel(events.APPEAL, "moderation/panels/appeal.html", permission=READ_CASES)
+def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
+    user, appeal = request.user, entities.find(Appeal, appeal_id)
+    if appeal is None:
+        return None
+    decision = appeals.contested(appeal.decision_id)
+    case = entities.find(Case, decision.case_id) if decision.case_id else None
+    # A suspension has no target of its own, but the case that led to it has.
+    about: Any = case if isinstance(decision, Suspension) else decision
+    names = names_of([appeal.appellant_id, appeal.decided_by, decision.decided_by], user)
+    ruled = None if isinstance(decision, Report) else decision
+    return {
+        "appeal": appeal,
+        "appellant": names[appeal.appellant_id],
+        "judge": names.get(appeal.decided_by or ""),
+        "decision": decision,
+        "decider": names.get(decision.decided_by or ""),
+        "decisions": evidence.with_statuses([ruled] if ruled else []),
+        "rule": rules.as_cited(ruled.rule, ruled.rule_version) if ruled else None,
+        "case": case,
+        "content": about
+        and evidence.content(targets.find(about.target_type, about.target_id), about.target_version, user),
+        "record": evidence.record_of(appeal.appellant_id),
+        "may_decide": user.has_perm(permissions.DECIDE_APPEALS),
+        "is_own": not appeals.may_decide(user.id, decision),
+    }
+
+
+@pages.panel("deletion preview", "moderation/panels/open_cases.html", permission=permissions.NOTICE_CASES)
+def open_cases_about(request: Any, resource_type: str, resource_id: str) -> dict[str, Any] | None:
+    """Erasure would leave these cases with nothing to judge. It shows no reporter and no report's words."""
+    about = Q(user_id=resource_id) if resource_type == USER else Q(target_type=resource_type, target_id=resource_id)
+    if resource_type in (THREAD, POST):
+        posts = Post.objects.filter(**{"thread_id" if resource_type == THREAD else "id": resource_id}).values("id")
+        about |= Q(target_type=POST, target_id__in=posts)
+        if attachments := registry.model_of(ATTACHMENT):
+            about |= Q(target_type=ATTACHMENT, target_id__in=attachments.objects.filter(post_id__in=posts).values("id"))  # type: ignore[misc]
+    found = list(queue.undecided().filter(about)[: SHOWN + 1])
+    shown = {"cases": found[:SHOWN], "more": bool(found[SHOWN:]), "may_open": request.user.has_perm(READ_CASES)}
+    return shown if found else None
+
+
+def _may(user: Any) -> dict[str, bool]:
+    wanted = {"act": permissions.ACT, "suspend": permissions.SUSPEND, "mute": permissions.WORK_CASES}
+    return {name: user.has_perm(permission) for name, permission in wanted.items()}

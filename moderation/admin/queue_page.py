@@ -1,0 +1,129 @@
+"""The queue: one row for each case, the most pressing first."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.html import format_html
+
+from ledger import entities
+from ledger.admin import navigation, pages
+from ledger.errors import Invalid
+from ledger.identity.names import names_of
+from moderation import queue, targets
+from moderation.admin.forms import id_field
+from moderation.models import Case, Report
+from moderation.permissions import READ_CASES, WORK_CASES
+from moderation.services import cases
+
+ROWS = 50
+EXCERPT_CHARACTERS = 600
+TABS = {"open": "All open", "waiting": "Unclaimed", "mine": "Mine", "escalated": "Escalated", "decided": "Decided"}
+
+
+class Filters(forms.Form):
+    tab = forms.ChoiceField(choices=TABS, required=False)
+    type = forms.ChoiceField(
+        choices={"": "Any kind"} | {name: f"{noun.capitalize()}s" for name, noun in targets.NOUNS.items()},
+        required=False,
+    )
+    reason = forms.CharField(required=False, max_length=100)
+    member = id_field("Member", required=False)
+    after = id_field("After", required=False)
+
+
+def open_cases_badge(request: Any) -> str:
+    count = queue.count(queue.undecided())
+    return format_html('<span id="queue-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
+
+
+navigation.link(
+    "Moderation",
+    "Queue",
+    icon="inbox",
+    url_name="admin:moderation_queue",
+    permission=READ_CASES,
+    order=10,
+    badge=open_cases_badge,
+)
+
+
+@pages.page("moderation/queue/", name="moderation_queue", permission=READ_CASES)
+def queue_page(request: Any) -> HttpResponse:
+    form = Filters(request.GET)
+    if not form.is_valid():
+        name, problems = next(iter(form.errors.items()))
+        raise Invalid(str(problems[0]), field=name)
+    asked = form.cleaned_data
+    tab = asked["tab"] or "open"
+    by_tab = {name: _filtered(found, asked) for name, found in _tabs(request.user.id).items()}
+    last = entities.get(Case, asked["after"], field="after") if asked["after"] else None
+    page = list((queue.decided_before if tab == "decided" else queue.following)(by_tab[tab], last)[: ROWS + 1])
+    return pages.render(
+        request,
+        "moderation/queue.html",
+        "Queue",
+        form=form,
+        tab=tab,
+        tabs=[(name, TABS[name], None if name == "decided" else queue.count(found)) for name, found in by_tab.items()],
+        rows=_rows(page[:ROWS], request.user),
+        after=page[ROWS - 1].id if page[ROWS:] else None,
+        filtered=any(asked[name] for name in ("type", "reason", "member")),
+        may_work=request.user.has_perm(WORK_CASES),
+    )
+
+
+@pages.page("moderation/next-case/", name="moderation_next", permission=WORK_CASES)
+def next_case(request: Any) -> HttpResponse:
+    return move_on(request) if request.method == "POST" else redirect("admin:moderation_queue")
+
+
+def move_on(request: Any, *, after: str | None = None) -> HttpResponse:
+    if case := cases.take_next(after=after):
+        return redirect("admin:moderation_case", case.id)
+    messages.info(request, "No other case is waiting." if after else "No case is waiting.")
+    return redirect("admin:moderation_queue")
+
+
+def _tabs(moderator_id: str) -> dict[str, QuerySet[Case]]:
+    return {
+        "open": queue.undecided(),
+        "waiting": queue.waiting(),
+        "mine": queue.undecided().filter(assigned_moderator_user_id=moderator_id),
+        "escalated": queue.undecided().filter(escalated=True),
+        "decided": queue.decided(),
+    }
+
+
+def _filtered(found: QuerySet[Case], asked: dict[str, str]) -> QuerySet[Case]:
+    if asked["type"]:
+        found = found.filter(target_type=asked["type"])
+    if asked["member"]:
+        found = found.filter(user_id=asked["member"])
+    if asked["reason"]:
+        found = found.filter(Exists(Report.objects.filter(case_id=OuterRef("id"), reason__icontains=asked["reason"])))
+    return found
+
+
+def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
+    texts = targets.texts_of(((case.target_type, case.target_id) for case in page), length=EXCERPT_CHARACTERS)
+    reasons = queue.reasons_of([case.id for case in page])
+    sanctions = queue.sanctions_of({case.user_id for case in page if case.user_id})
+    people = (person for case in page for person in (case.user_id, case.assigned_moderator_user_id, case.decided_by))
+    names, now = names_of(people, reader), timezone.now()
+    return [
+        {
+            "case": case,
+            "priority": case.priority_at(now),
+            "text": texts.get((case.target_type, case.target_id), case.target_id),
+            "reasons": reasons[case.id],
+            "author": names.get(case.user_id or ""),
+            "sanctions": sanctions[case.user_id],
+            "moderator": names.get(case.decided_by or case.assigned_moderator_user_id or ""),
+        }
+        for case in page
+    ]

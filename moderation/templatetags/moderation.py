@@ -1,0 +1,56 @@
+from datetime import datetime, timedelta
+
+from django import template
+from django.contrib.admin.utils import quote
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+
+from moderation import targets
+
+register = template.Library()
+
+TONES = {"upheld": "good", "overturned": "warning", "pending": "warning", "active": "bad", "open": "warning"}
+
+
+@register.filter
+def brief(span: timedelta) -> str:
+    minutes = max(0, span // timedelta(minutes=1))
+    if minutes < 60:
+        return f"{minutes} min"
+    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+
+
+@register.filter
+def age(moment: datetime) -> SafeString:
+    return format_html(
+        '<time datetime="{}" title="{} UTC">{}</time>',
+        moment.isoformat(),
+        f"{moment:%Y-%m-%d %H:%M}",
+        brief(timezone.now() - moment),
+    )
+
+
+@register.filter
+def excerpt(text: str | None, length: int = 160) -> str:
+    if text is None:
+        return format_html('<span class="ml-erased">{}</span>', "erased")
+    return Truncator(" ".join(text[: 4 * length].split())).chars(length) or "(empty)"
+
+
+@register.filter
+def noun(target_type: str) -> str:
+    return targets.NOUNS.get(target_type, target_type)
+
+
+@register.filter
+def badge(status: str) -> SafeString:
+    return format_html('<span class="ml-badge {}">{}</span>', TONES.get(status, ""), status)
+
+
+@register.simple_tag
+def step_url(name: str, *ids: str) -> str:
+    """The address of one of moderation's pages. An id may hold any character."""
+    return reverse(f"admin:moderation_{name}", args=[quote(part) for part in ids])
