@@ -4,6 +4,7 @@ import pytest
 from django.db import transaction
 
 from ledger import reading, store
+from ledger.delivery.handlers import caused_by
 from ledger.ids import stream_of
 from ledger.jobs import services as jobs
 from ledger.log import relay
@@ -76,7 +77,8 @@ def test_repeated_messages_fork_no_chain_even_when_posts_came_since(long_thread)
     def repeat_all():
         subscribers.index_changes(logged("thread.updated"))
         for event in logged(("search.thread_posts_requested", "search.rebuild_requested")):
-            subscribers.index_batch(event)
+            with caused_by(event):
+                subscribers.index_batch(event)
 
     recorded = count_events()
     repeat_all()
