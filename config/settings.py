@@ -2,7 +2,7 @@
 
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
@@ -10,9 +10,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.functional import lazy
 from django.utils.module_loading import import_string
 from platformdirs import user_data_path
-from psycopg.conninfo import make_conninfo
 
-from config import embedded, storage
+from config import database, storage
 from ledger import __version__, limits
 
 django_stubs_ext.monkeypatch()
@@ -40,6 +39,19 @@ DEBUG = env.bool("MODLEDGER_DEBUG", False)
 # Read on first use, because a first start has yet to make it.
 SECRET_KEY = lazy(lambda: import_string("ledger.keys.keyring.web_secret")(), str)()
 ALLOWED_HOSTS = env.list("MODLEDGER_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+# The address that a TLS proxy serves. The proxy must set X-Forwarded-Proto itself.
+if _public_url := env.str("MODLEDGER_PUBLIC_URL", "").rstrip("/"):
+    _public = urlsplit(_public_url)
+    if _public.scheme != "https" or not _public.hostname or _public.path:
+        raise ImproperlyConfigured("MODLEDGER_PUBLIC_URL must look like https://mod.example.org.")
+    ALLOWED_HOSTS = [*ALLOWED_HOSTS, _public.hostname]
+    CSRF_TRUSTED_ORIGINS = [_public_url]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",
@@ -102,40 +114,19 @@ TEMPLATES = [
     }
 ]
 
-_database: dict[str, Any]
-if _url := env.str("DATABASE_URL", ""):
-    if not _url.startswith(("postgres://", "postgresql://")):
-        raise ImproperlyConfigured(
-            "DATABASE_URL must start with postgresql://. ModLedger needs PostgreSQL 15 or later."
-        )
-    _database = env.db_url_config(_url)
-else:
-    _socket = str(embedded.socket_folder(Path(MODLEDGER_HOME)))
-    _database = {"ENGINE": "config.postgres", "HOME": MODLEDGER_HOME, "HOST": _socket, "PORT": 5432}
-    _database |= {"NAME": embedded.DATABASE, "USER": embedded.USER}
-    _url = make_conninfo(host=_socket, port=5432, dbname=embedded.DATABASE, user=embedded.USER)
-# The same database as a libpq connection string.
-MODLEDGER_DATABASE_DSN = _url
-# LISTEN needs a session of its own, which a pooler such as PgBouncer does not give.
-MODLEDGER_LISTEN_DSN = env.str("DATABASE_DIRECT_URL", "") or _url
-_database["CONN_MAX_AGE"] = None
-_database["OPTIONS"] = {
-    "connect_timeout": 5,
-    "options": "-c lock_timeout=5s -c jit=off",
-    # Only queries that `ledger.db` marks as hot are prepared.
-    "prepare_threshold": 2**30,
-    **_database.get("OPTIONS", {}),
-}
+_direct_url = env.str("DATABASE_DIRECT_URL", "")
+_database, MODLEDGER_DATABASE_DSN = database.configured(
+    env.str("DATABASE_URL", ""), MODLEDGER_HOME, pooled=bool(_direct_url)
+)
+# LISTEN and long polls need a session of their own, which a pooler such as PgBouncer does not give.
+MODLEDGER_LISTEN_DSN = _direct_url or MODLEDGER_DATABASE_DSN
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "pgmq://database"
 if CELERY_BROKER_URL == "pgmq://database":
+    CELERY_BROKER_TRANSPORT = "config.pgmq_transport:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
-        "conn_string": MODLEDGER_DATABASE_DSN,
-        "init_extension": False,
-        "pool_size": 4,
-        "pool_timeout": 3,
         "wait_time_seconds": 1,
         "poll_interval_ms": 25,
         "polling_interval": 0.01,

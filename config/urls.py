@@ -21,6 +21,7 @@ _api = [
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("healthz", health.healthz),
+    path("metrics", health.Metrics.as_view()),
     path("admin/", admin.site.urls),
     path("api/v1/", include([path("", include("ledger.api.urls")), *_api])),
     path("api/schema/", SpectacularAPIView.as_view(content_negotiation_class=DefaultContentNegotiation), name="schema"),

@@ -12,9 +12,9 @@ class LedgerConfig(AppConfig):
 
     def ready(self) -> None:
         # Importing a module registers its event types, gates, jobs and scheduled tasks.
-        for module in ("ledger.erasure", "ledger.replay", "ledger.verification"):
+        for module in ("ledger.erasure", "ledger.replay", "ledger.verification.nightly"):
             import_module(module)
-        autodiscover_modules("events", "gates", "tasks", "subscribers", "personal_data")
+        autodiscover_modules("events", "gates", "tasks", "subscribers", "personal_data", "metrics")
         post_migrate.connect(_set_up, sender=self)
 
 

@@ -8,8 +8,10 @@ from django.utils import timezone
 from ledger import db
 from ledger.models import Heartbeat
 
+# The worker's beat is a scheduled task, so it also shows that Celery beat and the broker are working.
+PROCESSES = ("relay", "worker")
 INTERVAL_SECONDS = 5
-SILENT_AFTER = timedelta(seconds=30)
+SILENT_AFTER = timedelta(seconds=20)
 
 
 def beat(name: str, problem: str = "") -> None:

@@ -1,9 +1,11 @@
 """Making a database and a data folder ready, and checking that they belong together."""
 
 import secrets
+from collections.abc import Callable
 
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import ProgrammingError, connection, transaction
+from django.db.migrations.exceptions import MigrationSchemaMissing
 from django.db.migrations.executor import MigrationExecutor
 from pgmq.install import get_embedded_install_sql
 
@@ -13,13 +15,25 @@ from ledger.keys import keyring
 from ledger.log import copies, merkle, relay
 from ledger.models import Installation
 
+_SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
+    "server_version_num": (lambda value: int(value) >= 150000, "ModLedger needs PostgreSQL 15 or later."),
+    "server_encoding": (lambda value: value == "UTF8", "Create it with ENCODING 'UTF8'."),
+    "default_transaction_isolation": (lambda value: value == "read committed", "ModLedger needs read committed."),
+    "lock_timeout": (lambda value: value != "0", "Behind a pooler, run: ALTER ROLE ... SET lock_timeout = '5s'"),
+}
+
 
 def prepare() -> None:
     """What each command does first: apply any new migrations, make the keys once, and check them."""
+    _check_server()
     if _has_pending_migrations():
         # Two first commands at once must not both migrate.
         with durable.locked(conf.private_folder("locks")):
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            try:
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            except (ProgrammingError, MigrationSchemaMissing) as error:
+                reason = str(error).partition("\n")[0]
+                raise Misconfigured(f"Run `modledger migrate` as the role that owns the tables: {reason}") from error
     set_up()
 
 
@@ -34,6 +48,16 @@ def set_up() -> None:
     # It only signs sessions, so nothing is lost with it.
     if not keyring.WEB.exists():
         keyring.WEB.write(secrets.token_urlsafe(48))
+
+
+def _check_server() -> None:
+    """What the recorder's promises rest on, and no connection option can set through a pooler."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT name, setting FROM pg_settings WHERE name = ANY(%s)", [list(_SERVER_SETTINGS)])
+        for name, value in cursor.fetchall():
+            is_right, remedy = _SERVER_SETTINGS[name]
+            if not is_right(value):
+                raise Misconfigured(f"The database has {name} = {value}. {remedy}")
 
 
 def _has_pending_migrations() -> bool:
@@ -65,3 +89,4 @@ def _install_broker() -> None:
         cursor.execute("SELECT to_regnamespace('pgmq')")
         if cursor.fetchone() == (None,):
             cursor.execute(get_embedded_install_sql())
+        cursor.execute("SELECT pgmq.create('celery') WHERE to_regclass('pgmq.q_celery') IS NULL")

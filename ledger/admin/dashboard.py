@@ -12,6 +12,7 @@ from ledger.jobs import kinds
 from ledger.jobs.models import Job
 from ledger.log import tree
 from ledger.models import DailyCount, OutboxEntry, SignedCheckpoint
+from ledger.verification import nightly
 from ledger.verification.findings import in_words
 
 DAYS_CHARTED = 60
@@ -27,8 +28,7 @@ def dashboard(request: Any) -> HttpResponse:
 
 @pages.panel(pages.DASHBOARD_FIGURES, "ledger/panels/health.html", permission=access.READ_LOG)
 def health(request: Any) -> dict[str, Any]:
-    ended = (Job.Status.COMPLETED, Job.Status.FAILED)
-    verification = Job.objects.filter(kind="verify", status__in=ended).order_by("-id").first()
+    verification = nightly.latest()
     damage = verification.result.get("damage") if verification else None
     return {
         "checkpoint": tree.latest_checkpoint(),

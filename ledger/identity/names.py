@@ -6,6 +6,7 @@ from ledger.access import Principal
 from ledger.identity.models import Member, Staff, Token
 
 _SYSTEM = {
+    "system:beat": "The schedule",
     "system:cli": "The command line",
     "system:import": "An import",
     "system:demo": "The demo",

@@ -1,0 +1,39 @@
+"""Kombu's PostgreSQL transport on ModLedger's own connection string.
+
+The stock one rebuilds the string from five of its parts, which drops `sslmode` and breaks some passwords.
+"""
+
+from typing import Any
+
+from django.conf import settings
+from kombu.transport import pgmq
+from pgmq import PGMQueue
+from psycopg_pool import ConnectionPool
+
+
+class Channel(pgmq.Channel):
+    def _new_queue(self, queue: str, **options: Any) -> None:
+        # Creating it again would wait for a worker's poll, and needs its owner's rights.
+        if not self._has_queue(queue):
+            super()._new_queue(queue, **options)
+
+
+class Client(PGMQueue):
+    def close(self) -> None:
+        if self.pool is not None:
+            self.pool.close()
+
+
+class Transport(pgmq.Transport):
+    Channel = Channel
+
+    def _create_pgmq_client(self) -> PGMQueue:
+        pool = ConnectionPool(
+            settings.MODLEDGER_LISTEN_DSN,
+            min_size=1,
+            max_size=4,
+            timeout=3,
+            check=ConnectionPool.check_connection,
+            open=True,
+        )
+        return Client(pool=pool, conn_string=None, init_extension=False)

@@ -1,0 +1,124 @@
+"""The setup in docs/operations.md: PostgreSQL, PgBouncer, Redis, a restricted role and two of each process."""
+
+import json
+import re
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psycopg
+import pytest
+from websockets.sync.client import connect
+
+from ledger.keys import keyring
+from tests.support.background import wait_for
+from tests.support.processes import ROOT, run
+from tests.support.receiver import LOOPBACK, Receiver
+from tests.support.services import Services
+
+TLS = {"MODLEDGER_PUBLIC_URL": "https://mod.example.org"}
+
+
+@pytest.fixture
+def services():
+    with Services() as started:
+        yield started
+
+
+@pytest.fixture
+def deployment(services, tmp_path):
+    """The runtime role's environment."""
+    port = services.postgres()
+    script = re.search(r"```sql\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
+    with psycopg.connect(host="127.0.0.1", port=port, user="postgres", autocommit=True) as superuser:
+        for statement in script.strip().splitlines():
+            superuser.execute(statement)
+    (tmp_path / "signing.key").write_text(keyring.new_signer().secret_text())
+    owner = {
+        "MODLEDGER_HOME": str(tmp_path / "home"),
+        "MODLEDGER_MASTER_KEY": keyring.new_master_key(),
+        "MODLEDGER_SIGNING_KEY_FILE": str(tmp_path / "signing.key"),
+        "MODLEDGER_SECRET_KEY": secrets.token_urlsafe(48),
+        "DATABASE_URL": f"postgresql://modledger_owner@127.0.0.1:{port}/modledger",
+    }
+    runtime = owner | {
+        "DATABASE_URL": f"postgresql://modledger_app@127.0.0.1:{services.pgbouncer(port, 'modledger_app')}/modledger",
+        "DATABASE_DIRECT_URL": f"postgresql://modledger_app@127.0.0.1:{port}/modledger",
+        "CELERY_BROKER_URL": f"redis://127.0.0.1:{services.redis()}/0",
+        "MODLEDGER_WEBHOOK_NETWORKS": LOOPBACK,
+    }
+    assert "Run `modledger migrate`" in run("verify", **runtime).stderr
+    for command in (["migrate"], ["grant_runtime_role", "modledger_app"]):
+        done = run(*command, **owner)
+        assert done.returncode == 0, done.stderr
+    return runtime
+
+
+def new_post(number):
+    payload = {"thread_id": "t1", "author_user_id": f"u{number % 2}", "body": f"Spokes {number}"}
+    return {"event_type": "post.created", "aggregate_type": "post", "aggregate_id": number, "payload": payload}
+
+
+def test_whole_product_runs_behind_pgbouncer_on_redis_with_a_role_that_cannot_change_history(
+    deployment, processes, tmp_path
+):
+    token = run("create_token", "test", "--role", "owner", **deployment).stdout.strip()
+    headers = {"Authorization": f"Bearer {token}"}
+    environment = deployment | {"MODLEDGER_TEAM_OF_ONE": "1"}
+    urls = [processes.serve(**environment).url for _ in range(2)]
+    with (
+        httpx.Client(base_url=f"{urls[0]}/api/v1/", headers=headers, trust_env=False, timeout=30) as client,
+        Receiver() as receiver,
+    ):
+        assert client.get(f"{urls[0]}/healthz?all").text == "not working: relay, worker\n"
+        for name in ("relay", "relay", "worker", "worker", "beat"):
+            processes.start(name, **environment)
+        assert client.post("subscriptions/", json={"url": receiver.url, "event_types": ["post.*"]}).status_code == 201
+
+        with connect(f"ws{urls[1].removeprefix('http')}/ws/", additional_headers=headers, proxy=None) as live:
+            live.send(json.dumps({"subscribe": "thread:t1", "after": 0}))
+            with ThreadPoolExecutor(6) as clients:
+                answers = clients.map(
+                    lambda n: client.post(f"{urls[n % 2]}/api/v1/events/", json=new_post(n)), range(40)
+                )
+                assert {answer.status_code for answer in answers} == {201}
+            wait_for(lambda: json.loads(live.recv(40)).get("type") == "thread.update")
+        wait_for(lambda: len(set(receiver.places)) == 40)
+        wait_for(lambda: len(client.get("search/", params={"q": "spokes", "limit": 50}).json()["results"]) == 40)
+
+        deletion = client.post("privacy/deletions/", json={"resource_type": "user", "resource_id": "u1"}).json()["id"]
+        client.post(f"privacy/deletions/{deletion}/approve/")
+        wait_for(lambda: client.get(f"privacy/deletions/{deletion}/").json()["status"] == "completed")
+        assert client.post("events/", json=new_post(41)).json()["code"] == "denied"
+        wait_for(lambda: client.get(f"{urls[0]}/healthz?all").status_code == 200)
+
+    for command in (["archive", "--before", "2999-01-01"], ["verify"], ["replay", "--check"]):
+        done = run(*command, **deployment)
+        assert done.returncode == 0, done.stderr
+    with psycopg.connect(deployment["DATABASE_DIRECT_URL"], autocommit=True) as runtime:
+        runtime.execute("SET ledger.removing = 'on'")
+        for statement in (
+            "UPDATE ledger_events SET actor_id = 'x'",
+            "DELETE FROM ledger_events",
+            "TRUNCATE ledger_log",
+            "ALTER TABLE ledger_events DISABLE TRIGGER append_only",
+            "DROP FUNCTION ledger_refuse_change CASCADE",
+            "SET session_replication_role = replica",
+        ):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                runtime.execute(statement)
+    assert not any(text in log.read_text() for log in tmp_path.glob("*.log") for text in ("Traceback", "ERROR"))
+
+
+def test_deploy_check_is_clean_behind_a_tls_proxy():
+    assert run("check", "--deploy", "--fail-level", "WARNING").returncode == 1
+    done = run("check", "--deploy", "--fail-level", "WARNING", **TLS)
+    assert done.returncode == 0, done.stderr
+
+
+def test_behind_a_tls_proxy_plain_http_is_redirected_and_cookies_are_secure(processes):
+    with httpx.Client(
+        base_url=processes.serve(**TLS).url, headers={"Host": "mod.example.org"}, trust_env=False
+    ) as client:
+        assert client.get("/admin/login/").headers["Location"] == "https://mod.example.org/admin/login/"
+        assert "Secure" in client.get("/admin/login/", headers={"X-Forwarded-Proto": "https"}).headers["Set-Cookie"]
