@@ -22,7 +22,7 @@ def run(*arguments, stdin=None, **environment):
     """Run a command to its end, as a user would."""
     command = [*MANAGE, *map(str, arguments)]
     return subprocess.run(
-        command, input=stdin, capture_output=True, text=True, env=os.environ | environment, timeout=180
+        command, input=stdin, capture_output=True, text=True, env=_as_users_have_it() | environment, timeout=180
     )
 
 
@@ -59,7 +59,7 @@ class Processes:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                env=os.environ | environment,
+                env=_as_users_have_it() | environment,
                 cwd=self._folder,
             )
         process.log = log
@@ -74,3 +74,7 @@ class Processes:
         wait_for(lambda: process.poll() is not None or is_healthy(process.url), 90)
         assert process.poll() is None, process.log.read_text()
         return process
+
+
+def _as_users_have_it():
+    return {name: value for name, value in os.environ.items() if name != "DJANGO_ALLOW_ASYNC_UNSAFE"}
