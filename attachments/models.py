@@ -127,6 +127,9 @@ class Attachment(Aggregate):
             return []
         return [self.object_key, *([files.thumbnail_key_of(self.id)] if self.has_thumbnail else [])]
 
+    def file_digests(self) -> dict[str, str]:
+        return {self.object_key: self.sha256} if self.sha256 else {}
+
 
 class BlockedHash(Aggregate):
     aggregate_type = events.BLOCKED_HASH

@@ -77,6 +77,10 @@ class Aggregate(models.Model):
         """Keys in Django's default storage that belong to it, and that a readable bundle carries."""
         return []
 
+    def file_digests(self) -> dict[str, str]:
+        """The SHA-256, in hex, of those stored files that its events vouch for. An import checks them."""
+        return {}
+
     def state(self) -> dict[str, Any]:
         """The state as its readers see it."""
         names = [field.attname for field in self._meta.concrete_fields if not field.generated]

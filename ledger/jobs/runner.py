@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from django.conf import settings
@@ -19,6 +20,7 @@ from ledger.jobs.models import Job
 # A job that crashes or kills its worker this often with no progress has failed.
 ATTEMPTS = 5
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
@@ -78,6 +80,16 @@ def keeping_lease(job: Job) -> Callable[[], None]:
             renewed = monotonic()
 
     return renew
+
+
+def while_keeping_lease(job: Job, call: Callable[[], T]) -> T:
+    """For one long call that does not use the database, such as an upload."""
+    renew = keeping_lease(job)
+    with ThreadPoolExecutor(1) as pool:
+        calling = pool.submit(call)
+        while not wait([calling], timeout=0.5).done:
+            renew()
+        return calling.result()
 
 
 def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], bool] | None) -> None:

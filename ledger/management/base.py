@@ -1,9 +1,12 @@
 """What ModLedger's commands share: a ready installation, one-line errors, and progress on a terminal."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from io import BufferedReader
+from pathlib import Path
+from typing import Any, cast
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from rich.console import Console
@@ -55,3 +58,10 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
         task = progress.add_task(label, total=None)
         yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+@contextmanager
+def opened_input(name: str) -> Iterator[tuple[BufferedReader, int | None]]:
+    """A file, or standard input for `-`, and its size if that is known."""
+    with nullcontext(cast("BufferedReader", sys.stdin.buffer)) if name == "-" else Path(name).open("rb") as file:
+        yield file, os.fstat(file.fileno()).st_size or None
