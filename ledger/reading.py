@@ -10,7 +10,7 @@ from ledger import canonical, heads, personal, registry, schema, store
 from ledger.access import Principal
 from ledger.aggregates import Fact
 from ledger.envelope import StoredEvent
-from ledger.errors import NotFound
+from ledger.errors import FutureVersion, NotFound
 from ledger.ids import as_uuid
 from ledger.keys.vault import Vault, key_id_of
 from ledger.registry import Fields
@@ -106,7 +106,10 @@ def _open(event: StoredEvent, vault: Vault) -> Event:
     if event.subject_id is not None:
         payload = payload[personal.WHOLE_PAYLOAD]
     elif kind := registry.event_types.get(event.event_type):
-        payload = schema.upcast(kind, event.schema_version, payload)
+        stored, payload = payload, schema.upcast(kind, event.schema_version, payload)
+        erased = erased and schema.upcast_erased(kind, stored, payload, erased)
+    elif event.schema_version:
+        raise FutureVersion(f"This release does not know the stored event type {event.event_type}.")
     metadata = None
     if event.metadata is not None:
         metadata = personal.decrypt_value(event.metadata.decode(), personal.METADATA, vault)

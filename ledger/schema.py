@@ -1,16 +1,17 @@
 """Typed payloads on the way in, and the one seam where stored ones are upcast on the way out."""
 
 import re
+from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any
 
 import msgspec
 
-from ledger import canonical
+from ledger import canonical, registry
 from ledger.errors import Damaged, FutureVersion, Invalid, Misconfigured
 from ledger.ids import checked_id, checked_member_id, printable
 from ledger.payloads import Payload
-from ledger.registry import EventType, Fields
+from ledger.registry import EventType, Fields, Upcaster
 
 
 def validated(kind: EventType, fields: Fields, *, from_platform: bool) -> tuple[Payload, Fields]:
@@ -43,6 +44,19 @@ def unknown_field(given: Fields, known: frozenset[str], *, prefix: str = "") -> 
     )
 
 
+def upcaster(payload: type[Payload], *, from_version: int) -> Callable[[Upcaster], Upcaster]:
+    """Register the step from one version's fields to the next one's. It is pure, and erased fields reach it as None."""
+
+    def register(step: Upcaster) -> Upcaster:
+        kind = registry.by_payload[payload]
+        if from_version in kind.upcasters:
+            raise Misconfigured(f"{kind.name} has two upcasters from version {from_version}.")
+        kind.upcasters[from_version] = step
+        return step
+
+    return register
+
+
 def upcast(kind: EventType, version: int, fields: Fields) -> Fields:
     """Fields of any version as the current one has them. Version 0 is taken as it is."""
     if version > kind.version:
@@ -55,6 +69,15 @@ def upcast(kind: EventType, version: int, fields: Fields) -> Fields:
             raise Misconfigured(f"{kind.name} has no upcaster from version {step}.")
         fields = kind.upcasters[step](dict(fields))
     return fields
+
+
+def upcast_erased(kind: EventType, stored: Fields, current: Fields, erased: dict[str, str]) -> dict[str, str]:
+    """The erased fields' key ids under the current version's names. `current` is `stored`, upcast."""
+    kept = {name: key_id for name, key_id in erased.items() if name in kind.field_names}
+    if len(kept) == len(erased):
+        return erased
+    key_id = next(key_id for name, key_id in erased.items() if name not in kept)
+    return kept | {name: key_id for name in kind.personal if name not in stored and current.get(name, "") is None}
 
 
 def typed(kind: EventType, fields: Fields) -> Any:
