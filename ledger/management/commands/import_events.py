@@ -1,29 +1,45 @@
-import os
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
+from ledger.bundles import importing as bundles
+from ledger.bundles.checking import trusted_keys
+from ledger.bundles.lines import OPENING
 from ledger.ids import checked_id
 from ledger.importing import BadLine, Tally, import_lines
 from ledger.log import relay
-from ledger.management.base import LedgerCommand, progress_bar
+from ledger.management.base import LedgerCommand, opened_input, progress_bar
 
 
 class Command(LedgerCommand):
-    help = "Import JSON Lines, one new event a line. Lines that are already there are passed over."
+    help = "Import JSON Lines, one new event a line, or another ledger's bundle. What is there is passed over."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", help="the file, or - for standard input")
         parser.add_argument("--source", metavar="NAME", help="where the events come from; kept as their origin")
+        parser.add_argument("--key", metavar="VKEY", help="for a bundle: its ledger's verifier key, or a file with it")
 
-    def handle(self, *, file: str, source: str | None, **options: Any) -> None:
+    def handle(self, *, file: str, source: str | None, key: str | None, **options: Any) -> None:
         source = None if source is None else checked_id(source, "--source")
+        if key is None:
+            self._lines(file, source)
+        else:
+            self._bundle(file, source, key)
+
+    def _bundle(self, file: str, source: str | None, key: str) -> None:
+        trusted = trusted_keys(key)
+        with opened_input(file) as (bundle, size), progress_bar("Importing") as show:
+            total = size and size * bundles.PASSES
+            counts = bundles.import_bundle(bundle, trusted, source=source, progress=lambda done: show(done, total))
+        relay.seal()
+        self.stdout.write(bundles.summary(counts))
+
+    def _lines(self, file: str, source: str | None) -> None:
         tally = Tally()
-        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as lines:
-            size = os.fstat(lines.fileno()).st_size or None
+        with opened_input(file) as (lines, size):
+            if lines.peek().startswith(OPENING):
+                raise CommandError("This is a bundle. Give its ledger's verifier key with --key.")
             try:
                 with progress_bar("Importing") as show:
                     path = file if file == "-" else str(Path(file).resolve())

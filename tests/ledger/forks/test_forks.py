@@ -3,7 +3,7 @@ import json
 from hashlib import sha256
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 from django.db import DatabaseError, transaction
 
 from ledger import canonical, entities, erasure, gates, heads, store
@@ -18,6 +18,7 @@ from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread, run_jobs, verify, wait_until_blocked
 from tests.support.database import count_events, sql, tamper
 from tests.support.facts import edit, fact, import_bicycles, order, post
+from tests.support.operations import command
 
 TABLES = ("ledger_heads", "ledger_idempotency", "ledger_events")
 
@@ -28,11 +29,6 @@ def body(fork_id, post_id="p1", **when):
 
 def rows():
     return [sql(f"SELECT count(*) FROM {table}")[0][0] for table in TABLES]
-
-
-def command(*arguments):
-    call_command("fork", *arguments, stdout=(out := io.StringIO()))
-    return out.getvalue()
 
 
 def test_fork_reads_main_up_to_its_position_and_then_its_own():
@@ -78,11 +74,11 @@ def test_fork_changes_nothing_of_main():
 
 def test_report_depends_only_on_source_and_position():
     record(post(), edit())
-    one, same, other = (json.loads(command("create", n, "--position", p)) for n, p in ("a1", "b1", "c0"))
+    one, same, other = (json.loads(command("fork", "create", n, "--position", p)) for n, p in ("a1", "b1", "c0"))
     assert one == same != other
     assert (one["source"], one["position"], one["root_hash"]) == ("main", 1, tree.root(2).hex())
     assert one.pop("report_hash") == sha256(canonical.encode(one)).hexdigest()
-    assert [line.split("\t")[:2] for line in command("list").splitlines()] == [
+    assert [line.split("\t")[:2] for line in command("fork", "list").splitlines()] == [
         ["a", "position 1"],
         ["b", "position 1"],
         ["c", "position 0"],
@@ -100,7 +96,7 @@ def test_fork_of_an_empty_ledger_sees_nothing_later():
 def test_bad_name_or_position_is_refused(arguments):
     record(post())
     with pytest.raises(CommandError, match=r"name|position"):
-        command("create", *arguments)
+        command("fork", "create", *arguments)
     assert count_events("ledger.%") == 0
 
 
@@ -113,7 +109,7 @@ def test_wipe_removes_only_that_fork_and_frees_its_name_and_keys():
     line = {"event_type": "order.placed", "aggregate_type": "order", "aggregate_id": 1, "payload": {}}
     import_lines(io.BytesIO(canonical.encode(line | {"fork_id": "trial"})), Tally())
     record(edit(body="gone", fork_id="trial", idempotency_key="k"))
-    command("wipe", "trial")
+    command("fork", "wipe", "trial")
     # The act itself is one event and one head.
     assert rows() == [before[0] + 1, before[1], before[2] + 1]
     with pytest.raises(NotFound):
@@ -139,7 +135,7 @@ def test_large_fork_is_closed_at_once_and_removed_by_a_job(monkeypatch):
         services.create(name="trial")
     assert verify()["ok"]
     run_jobs()
-    command("wipe", "other")
+    command("fork", "wipe", "other")
     assert (count_events("order.%"), services.existing().count()) == (1, 0)
 
 

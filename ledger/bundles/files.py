@@ -1,0 +1,91 @@
+"""A readable bundle's files on their way in. Only the state that its events give says where one may go."""
+
+import tempfile
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import IO
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from ledger import entities, registry
+from ledger.aggregates import Aggregate, Fact
+from ledger.bundles import erasures, lines
+from ledger.bundles.carrying import Source
+from ledger.bundles.scratch import SQL, Scratch
+from ledger.errors import Invalid, InvalidTransition
+
+
+def types_with_files() -> list[str]:
+    return [name for name, model in registry.models().items() if model.stored_files is not Aggregate.stored_files]
+
+
+def survey(bundle: IO[bytes], scratch: Scratch, source: Source) -> Iterator[None]:
+    """Settle which files to store, and refuse any that is not what its events say. It yields as it goes."""
+    for stream, rows in groupby(scratch.execute(SQL["file_events"]), itemgetter(0)):
+        state = _folded(bundle, [offset for _, offset in rows], source)
+        local = entities.find(type(state), state.id)
+        here = local.stored_files() if local else []
+        scratch.executemany(SQL["note_local_file"], [(key, state.aggregate_type, state.id) for key in here])
+        # With no event to add, what is missing here was removed here.
+        for key in state.stored_files() if not local or local.version < state.version else ():
+            if key not in here:
+                scratch.execute(SQL["want_file"], (key, _checked_offset(scratch, key, stream, state)))
+        yield
+
+
+def store(bundle: IO[bytes], scratch: Scratch) -> Iterator[None]:
+    for key, offset in scratch.execute(SQL["wanted_files"]):
+        bundle.seek(offset)
+        with tempfile.TemporaryFile() as file:
+            for line in map(lines.decode, lines.raw_lines(bundle)):
+                if not isinstance(line, lines.Chunk):
+                    break
+                file.write(line.data)
+            if not _is_stored(key, file):
+                default_storage.save(key, File(file))
+        yield
+
+
+def remove_unclaimed(scratch: Scratch) -> Iterator[None]:
+    """Remove the files of an earlier import that the new events did away with."""
+    for key, aggregate_type, aggregate_id in scratch.execute(SQL["local_files"]):
+        if key not in entities.get(registry.models()[aggregate_type], aggregate_id).stored_files():
+            default_storage.delete(key)
+        yield
+
+
+def _folded(bundle: IO[bytes], offsets: list[int], source: Source) -> Aggregate:
+    first = lines.event_at(bundle, offsets[0])
+    state = registry.models()[first.aggregate_type](id=first.aggregate_id)
+    for offset in offsets:
+        line = lines.event_at(bundle, offset)
+        draft = source.draft(line, erasures.closed_here(source, erasures.owners_in(source, [line])))
+        state.advance(
+            Fact(draft.data, line.aggregate_version, line.event_id, draft.actor_id, draft.occurred_at, draft.created_at)
+        )
+    return state
+
+
+def _checked_offset(scratch: Scratch, key: str, stream: bytes, state: Aggregate) -> int:
+    name = f"{state.aggregate_type} {state.id}"
+    if not key.isprintable() or "\\" in key or {"", ".", ".."}.intersection(key.split("/")):
+        raise Invalid(f"A file of {name} has a path that is not plain and relative.")
+    offset, digest = scratch.execute(SQL["file"], (key, stream)).fetchone() or (None, None)
+    if offset is None:
+        raise Invalid(f"The bundle lacks a file of {name}. Export again, with --readable.")
+    if state.file_digests().get(key, digest) != digest:
+        raise Invalid(f"A file of {name} is not the one that its events describe.")
+    return offset
+
+
+def _is_stored(key: str, file: IO[bytes]) -> bool:
+    """Whether an interrupted import stored it. Another file in its place is never replaced."""
+    file.seek(0)
+    if not default_storage.exists(key):
+        return False
+    with default_storage.open(key) as stored:
+        if any(chunk != file.read(len(chunk)) for chunk in stored.chunks()) or file.read(1):
+            raise InvalidTransition(f"The storage already holds another file at {key}. No event was imported.")
+    return True

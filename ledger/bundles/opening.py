@@ -1,0 +1,43 @@
+"""Decrypting a readable bundle's event with the keys on its own line."""
+
+from typing import Any, NamedTuple
+
+from ledger import canonical, personal
+from ledger.bundles import lines
+from ledger.envelope import StoredEvent
+from ledger.errors import Damaged, Invalid
+from ledger.keys.vault import Vault, key_id_of
+
+
+class Field(NamedTuple):
+    key_id: str
+    owner: str
+    # None if it is erased.
+    value: Any
+
+
+class _CarriedKeys(Vault):
+    def __init__(self, keys: dict[str, lines.Key]) -> None:
+        super().__init__()
+        self._carried = keys
+
+    def key(self, key_id: str) -> bytes | None:
+        return self._carried[key_id].secret
+
+
+def ciphertexts(event: StoredEvent) -> dict[str, str]:
+    """By field. Metadata counts as one."""
+    found = canonical.decode(event.payload)[personal.MARK] if personal.is_encrypted(event) else {}
+    return found if event.metadata is None else found | {personal.METADATA: event.metadata.decode()}
+
+
+def personal_fields(event: StoredEvent, keys: dict[str, lines.Key] | None) -> dict[str, Field]:
+    keys = keys or {}
+    vault = _CarriedKeys(keys)
+    try:
+        return {
+            name: Field(key_id_of(text), keys[key_id_of(text)].owner, personal.decrypt_value(text, name, vault))
+            for name, text in ciphertexts(event).items()
+        }
+    except (Damaged, KeyError, TypeError, ValueError, RecursionError):
+        raise Invalid("The bundle's keys do not open its personal fields.") from None
