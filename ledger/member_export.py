@@ -1,6 +1,7 @@
 """What apps register so that a member's export holds their part of the member's data."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -32,6 +33,9 @@ class Section(NamedTuple):
 
 sections: dict[str, Section] = {}
 
+# Set by the job that collects. A section that may read for long without yielding calls it, to keep the job's lease.
+keep_alive: ContextVar[Callable[[], None]] = ContextVar("export_keep_alive", default=lambda: None)
+
 
 def section(name: str, *, title: str, order: int = 50) -> Callable[[Collect], Collect]:
     def register(collect: Collect) -> Collect:
@@ -60,4 +64,5 @@ def _stored(aggregates: Iterator[tuple[str, str]]) -> Iterator[StoredEvent]:
         found = heads.among(streams)
         for head in filter(None, map(found.get, streams)):
             for page in store.history(head):
+                keep_alive.get()()
                 yield from page

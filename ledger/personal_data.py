@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from ledger import registry
 from ledger.envelope import StoredEvent
 from ledger.identity.events import USER
 from ledger.keys.vault import key_id_of
@@ -23,8 +22,7 @@ def profile(member_id: str) -> Iterator[Item]:
 
 @section("events", title="Other records about you", order=80)
 def subject_events(member_id: str) -> Iterator[Item]:
-    keys = _live_keys(member_id).exclude(aggregate_type__in=registry.aggregate_types)
-    for event in events_of(_aggregates(keys), lambda stored: stored.subject_id == member_id):
+    for event in events_of(_aggregates(_live_keys(member_id)), lambda stored: stored.subject_id == member_id):
         yield Item(_about(event.stored) | {"payload": event.payload})
 
 

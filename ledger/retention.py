@@ -7,6 +7,10 @@ from typing import NamedTuple
 from ledger.aggregates import Aggregate
 from ledger.models import DataKey
 
+# Starts the owner of a key whose text is about a member, thread, post or attachment, and is nobody's own. Such an
+# owner is no account, and means the same in every ledger.
+DOSSIER_PREFIX = "system:privacy/"
+
 
 class PolicySubject(NamedTuple):
     """Something that an operator may have erased after a number of days."""
@@ -20,6 +24,9 @@ class PolicySubject(NamedTuple):
 # Whether a hold in force covers an aggregate. Inside a transaction, no hold is placed from then until it ends, so
 # ask after taking every other lock.
 hold_checks: list[Callable[[Aggregate], bool]] = []
+
+# The ids of those of the keys that a hold in force covers, on their owner or on their aggregate. Ask as above.
+key_hold_checks: list[Callable[[Sequence[DataKey]], set[str]]] = []
 
 # Called in the transaction that destroys keys, after the state is rebuilt. A step clears what its app derived
 # from them, or starts a persistent job that does.
@@ -39,3 +46,7 @@ has_parts: dict[str, Callable[[str], bool]] = {}
 
 def is_held(state: Aggregate) -> bool:
     return any(check(state) for check in hold_checks)
+
+
+def held_keys(keys: Sequence[DataKey]) -> set[str]:
+    return set().union(*(check(keys) for check in key_hold_checks))

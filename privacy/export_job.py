@@ -10,7 +10,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from ledger import entities, locks
+from ledger import entities, locks, member_export
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
 from ledger.jobs.runner import keeping_lease
@@ -41,7 +41,11 @@ def build(job: Job) -> bool:
 
     # It has no name, so a killed worker leaves nothing behind.
     with TemporaryFile() as archive:
-        export_zip.write(archive, export, progress)
+        before = member_export.keep_alive.set(renew)
+        try:
+            export_zip.write(archive, export, progress)
+        finally:
+            member_export.keep_alive.reset(before)
         locks.shared([locks.member(export.resource_id)])
         if export.resource.erased_keys().count() != erased_before:
             return False

@@ -3,16 +3,29 @@
 from collections.abc import Sequence
 
 from ledger import retention
+from ledger.aggregates import Aggregate
 from ledger.ids import SERVER_PREFIXES
 from ledger.models import DataKey
 from privacy import coverage
+from privacy.resources import Resource
 from privacy.services import exports
+
+
+def is_held(state: Aggregate) -> bool:
+    """A hold that comes after the key is gone keeps nothing, such as a file that still awaits removal."""
+    resource = Resource.of_aggregate(state.aggregate_type, state.id)
+    return bool(coverage.holds_on_aggregate(state)) and not (resource and resource.is_erased())
+
+
+def held_keys(keys: Sequence[DataKey]) -> set[str]:
+    return {key_id for key_id, holds in coverage.holds_by_key(keys, with_authors=False).items() if holds}
 
 
 def withdraw_exports(keys: Sequence[DataKey]) -> None:
     exports.withdraw(member_ids={key.owner for key in keys if key.owner and not key.owner.startswith(SERVER_PREFIXES)})
 
 
-retention.hold_checks.append(lambda state: bool(coverage.holds_on_aggregate(state)))
+retention.hold_checks.append(is_held)
+retention.key_hold_checks.append(held_keys)
 retention.erasure_steps.append(withdraw_exports)
 retention.member_steps.append(lambda member_id: exports.withdraw(member_ids=[member_id]))

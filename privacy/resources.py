@@ -17,7 +17,6 @@ from privacy.events import ResourceType
 
 TYPES: tuple[str, ...] = get_args(ResourceType)
 LABELS = {kind: kind.capitalize() for kind in TYPES} | {"user": "Member", "staff": "Staff member"}
-DOSSIER_PREFIX = "system:privacy/"
 
 
 class Resource(NamedTuple):
@@ -45,7 +44,7 @@ class Resource(NamedTuple):
             raise Invalid(f"Must be one of: {', '.join(TYPES)}.", field="resource_type")
         resource_id = checked_id(resource_id, field)
         resource = cls.person(resource_id) if resource_type == USER else cls(resource_type, resource_id)
-        if resource_id.startswith(DOSSIER_PREFIX) or not resource.is_known():
+        if resource_id.startswith(retention.DOSSIER_PREFIX) or not resource.is_known():
             raise NotFound(f"The ledger knows no such {LABELS[resource.type].lower()}.", field=field)
         return resource
 
@@ -64,7 +63,7 @@ class Resource(NamedTuple):
         So a reason can still be given about an erased member, and a standing hold outlives their keys. It also
         lets holds be found by their keys, which are there even while the state tables are being rebuilt.
         """
-        return f"{DOSSIER_PREFIX}{self.type}/{self.id}"
+        return f"{retention.DOSSIER_PREFIX}{self.type}/{self.id}"
 
     def state(self) -> Aggregate | None:
         model = registry.model_of(self.aggregate_type)

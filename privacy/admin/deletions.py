@@ -66,7 +66,7 @@ class DeletionAdmin(ResourceAdmin):
             "request",
             "Request a deletion",
             permissions.REQUEST_DELETION,
-            lambda request, **fields: deletions.request_deletion(**fields),
+            lambda request, **fields: deletions.request_by(request.user, **fields),
             form=RequestForm,
             explanation="Nothing is erased until the request is approved.",
             done="The request is filed.",

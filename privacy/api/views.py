@@ -11,7 +11,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import access, entities, retention
+from ledger import entities, retention
 from ledger.aggregates import Aggregate
 from ledger.api.inputs import Input
 from ledger.api.views import WorkflowViewSet
@@ -71,13 +71,7 @@ class Deletions(PrivacyViewSet):
     @extend_schema(request=shapes.DeletionInput, responses={201: shapes.DeletionSerializer})
     def create(self, request: Request) -> Response:
         """File a request. If the resource has an open one, the answer is that one, with status 200."""
-
-        def file(*, resource_type: str, resource_id: str, **more: Any) -> Deletion:
-            if resource_type == "staff" or (resource_type == "user" and resource_id.startswith("staff:")):
-                access.require(self.principal, permissions.DECIDE_DELETION)
-            return deletions.request_deletion(resource_type=resource_type, resource_id=resource_id, **more)
-
-        return self.perform(shapes.DeletionInput, file, status=201)
+        return self.perform(shapes.DeletionInput, deletions.request_by, status=201, principal=self.principal)
 
     @extend_schema(request=shapes.DeletionApprovalInput)
     @action(detail=True, methods=["post"])

@@ -4,12 +4,13 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import context, entities, erasure, locks
+from ledger import access, context, entities, erasure, locks
+from ledger.access import Principal
 from ledger.errors import Forbidden, Invalid, InvalidTransition
 from ledger.identity.models import Staff
 from ledger.ids import new_id
 from ledger.jobs import services as jobs
-from privacy import coverage, deadlines, destruction, events
+from privacy import coverage, deadlines, destruction, events, permissions
 from privacy.models import Deletion
 from privacy.resources import Resource
 from privacy.services.recording import locked, open_jobs, required, step, unattended
@@ -23,7 +24,7 @@ def request_deletion(*, resource_type: str, resource_id: str, received_at: datet
     resource, now = Resource.named(resource_type, resource_id), timezone.now()
     if received_at and received_at > now:
         raise Invalid("Cannot be in the future.", field="received_at")
-    _require_erasable(resource)
+    require_erasable(resource)
     locks.serialize(f"deletion {resource.dossier}")
     if existing := deadlines.open_requests().filter(resource_type=resource.type, resource_id=resource.id).first():
         existing.repeated = True  # type: ignore[attr-defined]
@@ -39,7 +40,7 @@ def approve(*, request_id: str, reason: str | None = None) -> Deletion:
     deletion = _pending(request_id)
     if is_own_request(deletion):
         raise Forbidden("Whoever asked for a deletion cannot approve it. Ask a colleague.")
-    _require_erasable(deletion.resource)
+    require_erasable(deletion.resource)
     approved = events.DeletionApproved(*deletion.names, reason or None)
     if coverage.holds_on(deletion.resource):
         return step(Deletion, request_id, approved, events.DeletionHeld(*deletion.names))
@@ -80,6 +81,13 @@ def carry_on(*, request_id: str) -> None:
             jobs.start(ERASURE_JOB, request_id=request_id)
 
 
+def request_by(principal: Principal, *, resource_type: str, resource_id: str, **more: datetime | None) -> Deletion:
+    """The platform speaks for its members, but not for staff."""
+    if resource_type == "staff" or (resource_type == "user" and Resource.person(resource_id).type == "staff"):
+        access.require(principal, permissions.DECIDE_DELETION)
+    return request_deletion(resource_type=resource_type, resource_id=resource_id, **more)
+
+
 def is_own_request(deletion: Deletion) -> bool:
     return deletion.requested_by == context.actor() and not settings.MODLEDGER_TEAM_OF_ONE
 
@@ -97,7 +105,7 @@ def _pending(request_id: str) -> Deletion:
     return deletion
 
 
-def _require_erasable(resource: Resource) -> None:
+def require_erasable(resource: Resource) -> None:
     state = resource.state()
     if isinstance(state, Staff) and state.is_active:
         raise InvalidTransition("Only former staff can be erased. Deactivate the account first.", field="resource_id")

@@ -1,0 +1,114 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from ledger.jobs.models import Job
+from ledger.recorder import record
+from moderation.content.models import Post
+from privacy import destruction, tasks
+from privacy.services import policies
+from tests.support.accounts import refusal
+from tests.support.background import drift, in_thread, run_jobs, verify
+from tests.support.facts import edit, fact
+from tests.support.privacy import hold, release
+
+pytestmark = pytest.mark.usefixtures("community")
+PATH = "privacy/policies/"
+SUBJECT = "deleted_posts"
+
+
+def delete(post_id, days_ago):
+    record(fact("post.deleted", post_id, occurred_at=timezone.now() - timedelta(days=days_ago)))
+
+
+def gone():
+    tasks.apply_retention_policies()
+    run_jobs()
+    return set(Post.objects.filter(body=None).values_list("id", flat=True))
+
+
+def activate(days=30):
+    policies.draft(subject=SUBJECT, days=days)
+    policies.activate(subject=SUBJECT)
+
+
+def test_policy_erases_nothing_until_it_is_activated(api):
+    delete("p1", 40)
+    delete("p2", 20)
+    operator = api("operator")
+    assert (operator.get(PATH).json()["results"], gone()) == ([], set())
+    assert operator.post(PATH, {"subject": SUBJECT, "days": 30}).json()["status"] == "draft"
+    assert operator.get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 1, "more": False}
+    assert gone() == set()
+
+    assert refusal(operator.post(f"{PATH}{SUBJECT}/activate/", {"days": 60}))[0] == 409
+    assert operator.post(f"{PATH}{SUBJECT}/activate/").json()["status"] == "active"
+    assert gone() == {"p1"}
+    assert verify()["ok"]
+    assert not drift()
+
+
+def test_beat_erases_each_post_when_its_time_comes(days_pass):
+    delete("p2", 20)
+    activate()
+    assert gone() == set()
+    days_pass(11)
+    assert gone() == {"p2"}
+
+
+@pytest.mark.parametrize("change", [policies.stop, lambda subject: policies.draft(subject=subject, days=1)])
+def test_stopped_or_changed_policy_erases_nothing_more(change):
+    delete("p1", 40)
+    activate()
+    change(subject=SUBJECT)
+    assert gone() == set()
+
+
+@pytest.mark.parametrize("resource", [("post", "p1"), ("thread", "t1"), ("user", "u1")])
+def test_policy_obeys_holds(api, resource):
+    delete("p1", 40)
+    delete("p4", 40)
+    placed = hold(*resource)
+    activate()
+    preview = api("privacy_officer").get(f"{PATH}{SUBJECT}/preview/").json()
+    assert preview == {"due": 1, "held": 1, "more": False, "examples": ["p4"]}
+    assert gone() == gone() == {"p4"}
+    assert Job.objects.filter(kind=policies.RETENTION_JOB).count() == 1
+    release(placed)
+    assert gone() == {"p1", "p4"}
+
+
+def test_post_undeleted_just_before_the_lock_stays(monkeypatch):
+    delete("p1", 40)
+    activate()
+    lock = destruction.lock
+
+    def undelete_first(keys):
+        in_thread(lambda: record(fact("post.undeleted", "p1"))).result()
+        lock(keys)
+
+    monkeypatch.setattr(destruction, "lock", undelete_first)
+    assert gone() == set()
+
+
+def test_late_event_does_not_make_a_deletion_look_older():
+    delete("p1", 1)
+    record(edit("p1", "From long ago", occurred_at=timezone.now() - timedelta(days=90)))
+    activate()
+    assert gone() == set()
+
+
+def test_post_that_a_policy_erased_can_be_written_again():
+    delete("p1", 40)
+    activate()
+    assert gone() == {"p1"}
+    record(fact("post.undeleted", "p1"), edit("p1", "A fresh start"))
+    assert gone() == set()
+
+
+@pytest.mark.parametrize(
+    ("body", "field"), [({"subject": "posts", "days": 1}, "subject"), ({"subject": SUBJECT, "days": -1}, "days")]
+)
+def test_bad_policy_is_refused(api, body, field):
+    assert refusal(api("operator").post(PATH, body)) == (400, "invalid", field)
