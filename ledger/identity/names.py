@@ -12,6 +12,7 @@ _SYSTEM = {
     "system:demo": "The demo",
     "system:login": "The login page",
     "system:python": "ModLedger",
+    "system:privacy": "ModLedger",
 }
 
 

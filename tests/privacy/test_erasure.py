@@ -1,3 +1,5 @@
+from io import BytesIO
+
 import pytest
 from django.db import transaction
 
@@ -72,10 +74,10 @@ def test_retry_and_repeated_import_bring_nothing_back():
     keyed = post("p8", "Once", "u1", idempotency_key="k")
     line = b'{"event_type":"post.updated","aggregate_type":"post","aggregate_id":"p3","payload":{"body":"Imported"}}\n'
     (first,) = record(keyed)
-    import_lines([line], Tally())
+    import_lines(BytesIO(line), Tally())
     erased()
     assert record(keyed) == [first]
-    import_lines([line], Tally())
+    import_lines(BytesIO(line), Tally())
     assert (bodies()["p8"], bodies()["p3"]) == (None, None)
 
 
