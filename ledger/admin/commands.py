@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from ledger import access
 from ledger.admin import pages
@@ -35,6 +36,10 @@ class Command:
 
 def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:
     access.require(request.user, command.permission)
+    # A page that offers the commands of many entities asks to be returned to.
+    came_from = request.GET.get("next", "")
+    came_from = came_from if came_from.startswith("/") and url_has_allowed_host_and_scheme(came_from, None) else ""
+    back = came_from or back
     posted = request.method == "POST"
     initial = request.GET.dict() | command.initial(*subject)
     form = command.form(request.POST, request.FILES) if posted else command.form(initial=initial)
@@ -47,7 +52,7 @@ def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **cont
             if isinstance(outcome, HttpResponseBase):
                 return outcome  # type: ignore[return-value]
             messages.success(request, command.done)
-            return redirect(url_of(outcome) or back)
+            return redirect(came_from or url_of(outcome) or back)
     return pages.render(
         request, "ledger/command.html", command.label, command=command, form=form, back=back, subject=subject, **context
     )

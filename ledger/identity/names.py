@@ -13,6 +13,8 @@ _SYSTEM = {
     "system:login": "The login page",
     "system:python": "ModLedger",
     "system:privacy": "ModLedger",
+    "system:scanner": "The file scanner",
+    "system:storage": "The file storage",
 }
 
 
