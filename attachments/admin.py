@@ -1,6 +1,7 @@
 """The quarantine gallery, an attachment's commands, and its tiles on other apps' pages."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.conf import settings
@@ -188,7 +189,10 @@ def _panel(request: Any, attachments: Any, *, search: str) -> dict[str, Any] | N
 
 
 def _tiles(request: Any, attachments: list[Attachment]) -> list[dict[str, Any]]:
-    user = request.user
+    user, come_back = (
+        request.user,
+        f"?{urlencode({'next': request.get_full_path()})}" if request.method == "GET" else "",
+    )
     names = names_of((attachment.owner_user_id for attachment in attachments), user)
     return [
         {
@@ -197,7 +201,7 @@ def _tiles(request: Any, attachments: list[Attachment]) -> list[dict[str, Any]]:
             "may_open": file.status in NEEDED_TO_OPEN and user.has_perm(NEEDED_TO_OPEN[file.status]),
             "has_preview": file.has_thumbnail and not file.is_gone and user.has_perm(permissions.VIEW_QUARANTINE),
             "buttons": [
-                (command, entity_url(file.aggregate_type, file.id, "command", command.name))
+                (command, entity_url(file.aggregate_type, file.id, "command", command.name) + come_back)
                 for command in COMMANDS
                 if user.has_perm(command.permission) and command.when(file)
             ],

@@ -67,7 +67,7 @@ class Attachments(mixins.ListModelMixin, WorkflowViewSet):
             raise Invalid("Send it in a multipart/form-data body.", field="file")
         body = AttachmentUpload(data=request.data)
         body.is_valid(raise_exception=True)
-        given = {"post_id": None, **body.validated_data}
+        given: dict[str, Any] = {"post_id": None, **body.validated_data}
         sent = given.pop("file")
         attachment_id, repeated = repeats.once(
             request,

@@ -10,6 +10,7 @@ from ledger.errors import Misconfigured
 
 class AttachmentsConfig(AppConfig):
     name = "attachments"
+    verbose_name = "Community"
 
     def ready(self) -> None:
         import_module("attachments.integrity")

@@ -18,7 +18,8 @@ NOTES = b"Generated demo data.\n\nMarch: sow under glass.\nMay: harden off.\nJun
 
 def populate(rng: Random) -> None:
     post_model: Any = registry.models()["post"]
-    posts = iter(post_model.objects.filter(deleted=False).exclude(author_user_id=None).order_by("-created_at")[:120:7])
+    newest = post_model.objects.filter(deleted=False, hidden=False).exclude(author_user_id=None).order_by("-created_at")
+    posts = reversed(newest[:77:7])
 
     def attach(file_name: str, content: bytes) -> Attachment:
         post = next(posts)

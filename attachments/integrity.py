@@ -22,23 +22,25 @@ def verify_files(job: Job) -> bool:
         keep_alive()
         job.cursor = {"after": head.stream.hex()}
         job.done += 1
-        if attachment := _expected(head.aggregate_id):
-            job.result["files"] += 1
-            # It may have been removed, rightly, while it was being read.
-            if (fault := _fault(attachment)) and _expected(attachment.id):
-                job.result["damaged"] += 1
-                job.result["faults"] = [*job.result["faults"], f"attachment {attachment.id} {fault}"][:FAULTS_NAMED]
+        attachment = Attachment.from_events(head.aggregate_id)
+        if attachment is None or not attachment.stored_files():
+            continue
+        fault = _fault(attachment)
+        if fault and _may_be_gone(attachment.id):
+            continue
+        job.result["files"] += 1
+        if fault:
+            job.result["damaged"] += 1
+            job.result["faults"] = [*job.result["faults"], f"attachment {attachment.id} {fault}"][:FAULTS_NAMED]
     if not page:
         job.result |= {"ok": not job.result["damaged"], "summary": _summary(**job.result)}
     return not page
 
 
-def _expected(attachment_id: str) -> Attachment | None:
-    """The attachment, if its bytes must be there. A deleted one's may go at any moment, unless they are held."""
+def _may_be_gone(attachment_id: str) -> bool:
+    """Read afresh, because a deleted file's bytes go at any moment unless they are held."""
     attachment = Attachment.from_events(attachment_id)
-    if attachment and attachment.stored_files() and (not attachment.deleted or retention.is_held(attachment)):
-        return attachment
-    return None
+    return attachment is None or not attachment.stored or (attachment.deleted and not retention.is_held(attachment))
 
 
 def _fault(attachment: Attachment) -> str | None:

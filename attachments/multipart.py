@@ -49,9 +49,7 @@ class Form(MultiPartParser):
 class UploadParser(BaseParser):
     media_type = "multipart/form-data"
 
-    def parse(
-        self, stream: IO[bytes], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
-    ) -> Any:
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Mapping[str, Any] | None = None) -> Any:
         meta = (parser_context or {})["request"].META
         if int(meta["CONTENT_LENGTH"]) > services.FILE_BYTES + FORM_BYTES:
             raise services.FileTooLarge(field="file")

@@ -11,10 +11,8 @@ from django.db import transaction
 
 from attachments import events, files, images, media_types
 from attachments.models import Attachment, BlockedHash, Status
-from ledger import context, entities, heads, limits, locks, registry
-from ledger.aggregates import Aggregate
+from ledger import context, entities, erasure, limits, locks, registry
 from ledger.errors import Invalid, InvalidTransition, TooLarge
-from ledger.events import ERASED_MEMBER
 from ledger.ids import checked_id, checked_member_id, new_id
 from ledger.jobs import services as jobs
 from ledger.payloads import Payload
@@ -54,7 +52,7 @@ def upload(
         file_name=plain_name(file_name),
         sha256=files.sha256_of(file),
         post_id=post_id,
-        thread_id=getattr(find_post(post_id), "thread_id", None),
+        thread_id=_thread_of(post_id),
     )
     key = f"attachment.uploaded:{attachment_id}"
     try:
@@ -124,17 +122,9 @@ def delete(*, attachment_id: str, reason: str | None = None) -> Attachment:
 
 
 def lock(attachment_id: str) -> Attachment:
-    """Lock the attachment, and keep holds and erasure from changing around it."""
-    known = entities.get(Attachment, attachment_id)
-    # Its post may have been created after it.
-    post = find_post(known.post_id)
-    locks.shared([*known.guards(), *(post.guards() if post else ())])
+    """Lock the attachment, and keep its owner from being erased meanwhile."""
+    locks.shared(entities.get(Attachment, attachment_id).guards())
     return entities.lock(Attachment, attachment_id)
-
-
-def find_post(post_id: str | None) -> Aggregate | None:
-    model = registry.model_of("post")
-    return entities.find(model, post_id) if model and post_id else None
 
 
 def quarantined(attachment: Attachment, scan_status: Any, reason: str | None) -> events.Quarantined:
@@ -167,6 +157,11 @@ def _admit(file: IO[bytes]) -> tuple[int, str]:
     return byte_size, media_type
 
 
+def _thread_of(post_id: str | None) -> str | None:
+    parent = post.parent() if post_id and (post := entities.find(registry.models()["post"], post_id)) else None
+    return parent[1] if parent else None
+
+
 def _lock_present(attachment_id: str) -> Attachment:
     attachment = lock(attachment_id)
     if attachment.is_gone:
@@ -189,7 +184,7 @@ def _required(reason: str) -> str:
 
 def _unless_erased(attachment: Attachment, reason: str | None) -> str | None:
     """An erased member's held file can still be withheld or deleted, but nothing new is written about them."""
-    erased = attachment.is_erased or heads.of(ERASED_MEMBER, attachment.owner_user_id).version
+    erased = attachment.is_erased or erasure.is_closed(attachment.owner_user_id)
     return None if erased else reason or None
 
 

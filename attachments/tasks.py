@@ -24,12 +24,17 @@ SWEEP_EVERY = timedelta(hours=6)
 @kinds.job(services.SCAN, title="Scan an attachment", permission=permissions.VIEW_JOBS, persistent=True)
 def scan(job: Job) -> bool:
     attachment = entities.get(Attachment, job.params["attachment_id"])
-    if not attachment.is_gone and (job.params.get("again") or not attachment.is_scanned):
-        with _backing_off(job):
+    if attachment.is_gone or (attachment.is_scanned and not job.params.get("again")):
+        return True
+    with _backing_off(job):
+        # Attempts that left no error took their worker with them, as a crash in a decoder does.
+        if job.attempts > runner.ATTEMPTS and not job.error:
+            verdict = scanning.Verdict(findings=["The worker kept dying while it scanned this file."])
+        else:
             address, keep_alive = settings.MODLEDGER_CLAMD_ADDRESS, runner.keeping_lease(job)
             verdict = scanning.examine(attachment, clamd_address=address, keep_alive=keep_alive)
-            scanning.conclude(attachment.id, verdict)
-        job.result = {"engines": verdict.engines, "findings": verdict.findings}
+        scanning.conclude(attachment.id, verdict)
+    job.result = {"engines": verdict.engines, "findings": verdict.findings}
     return True
 
 

@@ -1,7 +1,9 @@
 import re
 from random import Random
 
+import pytest
 from django.test import RequestFactory
+from django.urls import reverse
 
 from attachments import admin, demo, services
 from attachments.models import Attachment, BlockedHash
@@ -72,3 +74,21 @@ def test_demo_has_files_in_each_lasting_status():
     run_jobs()
     assert {each.status for each in Attachment.objects.all()} == {"available", "quarantined", "deleted"}
     assert not drift()
+
+
+@pytest.mark.parametrize(("asked", "followed"), [("/admin/quarantine/", True), ("//example.org/", False), ("x", False)])
+def test_command_returns_only_to_a_page_of_this_site(admin_as, asked, followed):
+    attachment = scanned()
+    answer = admin_as("moderator").post(f"{entity_url('attachment', attachment.id, 'command', 'rescan')}?next={asked}")
+    assert answer["Location"] == (asked if followed else url_of(attachment))
+
+
+@pytest.mark.parametrize("target_type", ["post", "attachment"])
+def test_reported_file_is_shown_on_its_case(admin_as, platform, moderator, target_type):
+    record(post("p1"))
+    attachment = scanned(post_id="p1")
+    target = {"target_type": target_type, "target_id": "p1" if target_type == "post" else attachment.id}
+    assert platform.post("reports/", target | {"reporter_id": "u2", "reason": "spam"}).status_code == 201
+    (case,) = moderator.get("cases/").json()["results"]
+    page = admin_as("moderator").get(reverse("admin:moderation_case", args=[case["id"]]))
+    assert f"/admin/files/{attachment.id}/blurred/" in page.text

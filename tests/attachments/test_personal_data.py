@@ -1,12 +1,18 @@
 from datetime import timedelta
+from io import BytesIO
+from zipfile import ZipFile
 
 from django.utils import timezone
 
 from attachments import personal_data, services
 from ledger import erasure, member_export, retention
+from ledger.jobs import runner
+from ledger.jobs.models import Job
 from ledger.models import DataKey
-from tests.support.background import drift, run_jobs, verify
+from ledger.recorder import record
+from tests.support.background import drift, run_jobs, verify, wait_for
 from tests.support.database import count_events
+from tests.support.facts import member
 from tests.support.uploads import now, pending, picture, quarantined, scanned, send, stored_keys
 
 
@@ -78,3 +84,24 @@ def test_retention_finds_quarantined_files_until_they_are_released_or_erased():
     assert list(expired(timezone.now(), "")) == [first.id, deleted.id]
     assert list(expired(timezone.now(), first.id)) == [deleted.id]
     assert list(expired(timezone.now() - timedelta(days=1), "")) == []
+
+
+def test_members_export_and_deletion_requests_reach_their_files(api, platform):
+    record(member("u1"))
+    scanned(name="mine.png"), quarantined(picture(seed=1))
+    export = platform.post("privacy/exports/", {"user_id": "u1"}).json()
+    run_jobs()
+    with ZipFile(BytesIO(platform.get(f"privacy/exports/{export['id']}/download/").getvalue())) as archive:
+        assert [archive.read(name) for name in archive.namelist() if name.endswith(".png")] == [picture()]
+
+    request = platform.post("privacy/deletions/", {"resource_type": "user", "resource_id": "u1"}).json()
+    api("privacy_officer").post(f"privacy/deletions/{request['id']}/approve/", {})
+
+    def completed():
+        Job.objects.update(due_at=None)
+        for job in Job.objects.filter(status__in=Job.OPEN):
+            runner.run(job.id)
+        return platform.get(f"privacy/deletions/{request['id']}/").json()["status"] == "completed"
+
+    wait_for(completed)
+    assert stored_keys() == set()

@@ -1,13 +1,13 @@
+import pytest
 from django.db import transaction
 
 from attachments import removal, services, tasks
-from ledger import locks
 from ledger.jobs.models import Job
 from ledger.recorder import record
 from tests.support.accounts import refusal
 from tests.support.background import in_thread, run_jobs, wait_until_blocked
 from tests.support.database import count_events, sql
-from tests.support.facts import post
+from tests.support.facts import member, post, thread
 from tests.support.uploads import now, picture, scanned, stored_bytes, stored_keys
 
 
@@ -37,15 +37,30 @@ def test_hold_keeps_a_deleted_files_bytes_until_it_ends(platform, held):
     assert (stored_keys(), now(attachment).stored, now(attachment).stored_files()) == (set(), False, [])
 
 
-def test_removal_waits_for_a_hold_being_placed_on_a_post_created_after_the_upload(held):
-    attachment = scanned(post_id="p1")
-    record(post("p1", author="u2", thread_id="t1"))
+@pytest.mark.parametrize("covering", ["attachment", "user", "post", "thread"])
+def test_real_hold_keeps_the_bytes_even_if_the_post_came_after_the_upload(api, covering):
+    attachment, officer = scanned(post_id="p1"), api("privacy_officer")
+    record(member("u1"), thread("t1", author="u2"), post("p1", author="u2", thread_id="t1"))
+    resource_id = {"attachment": attachment.id, "user": "u1", "post": "p1", "thread": "t1"}[covering]
+    hold = officer.post("privacy/holds/", {"resource_type": covering, "resource_id": resource_id, "reason": "Court"})
+    services.delete(attachment_id=attachment.id)
+    run_jobs()
+    assert stored_bytes(attachment.object_key) == picture()
+
+    officer.post(f"privacy/holds/{hold.json()['id']}/release/", {"reason": "Settled"})
+    tasks.pick_up()
+    run_jobs()
+    assert stored_keys() == set()
+
+
+def test_removal_waits_for_a_hold_that_is_being_placed(api):
+    attachment, officer = scanned(post_id="p1"), api("privacy_officer")
     services.delete(attachment_id=attachment.id)
     with transaction.atomic():
-        locks.exclusive([locks.thread("t1")])
+        hold = officer.post("privacy/holds/", {"resource_type": "post", "resource_id": "p1", "reason": "Court"})
+        assert hold.status_code == 201
         removing = in_thread(lambda: removal.remove_bytes(attachment_id=attachment.id))
         wait_until_blocked()
-        held.add(attachment.id)
     assert "hold" in removing.result()
     assert stored_bytes(attachment.object_key) == picture()
 

@@ -97,3 +97,10 @@ def test_beat_picks_up_a_pending_file_that_has_no_job_once():
     assert Job.objects.count() == 1
     run_jobs()
     assert now(attachment).status == "available"
+
+
+def test_file_that_keeps_killing_its_worker_is_quarantined_unscanned():
+    attachment = pending()
+    Job.objects.update(attempts=5)
+    run_jobs()
+    assert (now(attachment).status, now(attachment).engines) == ("quarantined", [])

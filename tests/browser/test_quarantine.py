@@ -18,11 +18,11 @@ def test_moderator_works_through_the_gallery_with_a_real_worker(processes, page)
         return page.locator(".ml-files article", has_text=name)
 
     def command(name, label, reason=None):
-        page.locator("a[href='/admin/quarantine/']").first.click()
         tile(name).get_by_role("link", name=label).click()
         if reason:
             page.fill("[name=reason]", reason)
         page.get_by_role("button", name=label).click()
+        page.wait_for_url("**/admin/quarantine/")
 
     page.locator("a[href='/admin/quarantine/']").first.click()
     image = tile("harmless.png").locator("img")
@@ -45,6 +45,6 @@ def test_moderator_works_through_the_gallery_with_a_real_worker(processes, page)
     wait_for(lambda: not now(advert).stored)
     assert advert.object_key not in stored_keys()
 
-    page.locator("a[href='/admin/quarantine/']").first.click()
+    page.reload()
     expect(page.locator(".ml-files article h3")).to_have_text(["copy.png"])
     expect(tile("copy.png")).to_contain_text("blocklist")
