@@ -128,7 +128,7 @@ if CELERY_BROKER_URL == "pgmq://database":
     CELERY_BROKER_TRANSPORT = "config.pgmq_transport:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "wait_time_seconds": 1,
-        "poll_interval_ms": 25,
+        "poll_interval_ms": 100,
         "polling_interval": 0.01,
         "visibility_timeout": 60,
     }

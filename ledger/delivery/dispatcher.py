@@ -21,6 +21,9 @@ QUICK_THREADS = 32
 SLOW_THREADS = 16
 # Hints make it look sooner, but nothing depends on them.
 LOOK_SECONDS = 2
+# After a hint it looks often for a while, so a busy relay need not send one for every seal.
+ALERT_SECONDS = 0.6
+ALERT_LOOK_SECONDS = 0.025
 
 logger = logging.getLogger(__name__)
 
@@ -31,12 +34,13 @@ class Dispatcher:
         self._running: set[str] = set()
         self._quick = ThreadPoolExecutor(QUICK_THREADS, "delivery")
         self._slow = ThreadPoolExecutor(SLOW_THREADS, "slow-delivery")
-        self._next_beat = 0.0
+        self._next_beat = self._alert_until = 0.0
 
     def start(self) -> None:
         Thread(target=self._run, name="dispatcher", daemon=True).start()
 
     def wake(self) -> None:
+        self._alert_until = monotonic() + ALERT_SECONDS
         self._woken.set()
 
     def _run(self) -> None:
@@ -61,7 +65,8 @@ class Dispatcher:
             if not due.in_seconds:
                 self._running.add(due.id)
                 (self._slow if due.slow else self._quick).submit(self._take_turn, due.id)
-        return min([LOOK_SECONDS, *(due.in_seconds for due in idle if due.in_seconds)])
+        usual = ALERT_LOOK_SECONDS if monotonic() < self._alert_until else LOOK_SECONDS
+        return min([usual, *(due.in_seconds for due in idle if due.in_seconds)])
 
     def _take_turn(self, subscriber_id: str) -> None:
         worked = False
@@ -72,7 +77,7 @@ class Dispatcher:
         finally:
             self._running.discard(subscriber_id)
             if worked:
-                self.wake()
+                self._woken.set()
 
 
 def _recover(error: Exception) -> None:

@@ -23,7 +23,7 @@ class Subscriber(models.Model):
     position = models.BigIntegerField()
     # The events from `position` up to here are being sent. Found set by the next turn, it tells of a crash.
     sending_until = models.BigIntegerField(null=True)
-    # Up to here a batch goes one event at a time, to find the one that kills workers.
+    # Up to here events go strictly one at a time, to find the one that kills workers.
     careful_until = models.BigIntegerField(db_default=0)
     lease = models.UUIDField(null=True)
     # Until then it is leased, or rests because it asked to or keeps failing.

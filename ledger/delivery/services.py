@@ -98,7 +98,7 @@ def resume(*, subscriber_id: str) -> Subscriber:
 
 def may_rewind(subscriber: Subscriber) -> bool:
     """A handler that is not a read model would do its work twice."""
-    return subscriber.is_webhook or handlers.registered[subscriber.id].start is not None
+    return subscriber.is_webhook or handlers.registered[subscriber.id].imported
 
 
 @transaction.atomic
@@ -106,7 +106,7 @@ def rewind(*, subscriber_id: str, position: int = 0) -> Subscriber:
     """Send everything from a position on. Failed deliveries from there on start afresh in their turn."""
     subscriber = _lock(subscriber_id)
     if not may_rewind(subscriber):
-        raise InvalidTransition("This handler acts on new events only, so history must not be sent to it again.")
+        raise InvalidTransition("This handler starts work, so it must not get the same events again.")
     record(WorkflowEvent(subscriber_id, events.SubscriptionRewound(_checked_position(position), subscriber.position)))
     subscriber.deliveries.filter(finished_at=None, position__gte=position).delete()
     subscriber.position, subscriber.sending_until, subscriber.careful_until = position, None, 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from time import monotonic
 from typing import Any
 
 from celery import shared_task, signals
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from ledger import broker, heartbeats
 from ledger.delivery import cursor
-from ledger.delivery.dispatcher import HEARTBEAT, Dispatcher
+from ledger.delivery.dispatcher import ALERT_SECONDS, HEARTBEAT, Dispatcher
 from ledger.delivery.models import Delivery
 from ledger.envelope import StoredEvent
 from ledger.log import relay
@@ -44,10 +45,15 @@ def hint() -> None:
         broker.hint(deliver)
 
 
-def _on_seal(events: Sequence[StoredEvent]) -> None:
-    # A handler's "now" is the first seal that knows of it, however much later a worker starts.
-    cursor.enrol_handlers(events[0].position or 0)
-    hint()
+class SealListener:
+    hinted_until = 0.0
+
+    def __call__(self, events: Sequence[StoredEvent]) -> None:
+        # A handler's "now" is the first seal that knows of it, however much later a worker starts.
+        cursor.enrol_handlers(events[0].position or 0)
+        if monotonic() > self.hinted_until:
+            self.hinted_until = monotonic() + ALERT_SECONDS / 2
+            hint()
 
 
-relay.on_seal.append(_on_seal)
+relay.on_seal.append(SealListener())

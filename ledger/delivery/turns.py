@@ -20,6 +20,8 @@ from ledger.errors import LedgerError, Unavailable
 TURN_SECONDS = 1
 SLOW_SECONDS = 2
 PAGE = 500
+# A quick webhook's progress is stored this often, rather than after each message.
+SAVE_SECONDS = 0.005
 RETRIES_AT_ONCE = 50
 # After this many failures in a row the subscriber counts as down. It then gets a few new events a second, so
 # that an outage does not turn the whole backlog into retries.
@@ -62,6 +64,9 @@ class Turn:
         self.wanted = selection.select(selection.kinds(), cursor.id, cursor.webhook_types)
         self.newly_held: set[bytes] = set()
         self.loaded: dict[int | None, StoredEvent] = {}
+        # The aggregates that were sent to since the cursor was stored, and until when more may join them.
+        self.unsaved: set[bytes] = set()
+        self.save_by = 0.0
 
     def run(self) -> None:
         with suppress(Interrupted):
@@ -119,6 +124,7 @@ class Turn:
             down = self.tally.in_a_row >= DOWN_AFTER
             entries, reached = self.cursor.ahead(self.wanted, PAGE_WHILE_DOWN if down else PAGE)
             self._load(entries)
+            self.save_by = 0.0
             whole = self.target.batch and self.cursor.position >= self.cursor.careful_until
             # A stack, whose top is the earliest.
             pending = [entries] if whole else [[entry] for entry in reversed(entries)]
@@ -130,23 +136,36 @@ class Turn:
                 if just_went_down or self._over(deadline):
                     self.cursor.move(group[0].position)
                     return
+                self._announce(group, reached)
                 pending += self._send(group)
             self.cursor.move(reached)
             if self.tally.in_a_row >= DOWN_AFTER:
                 return
 
+    def _announce(self, group: list[Entry], page_end: int) -> None:
+        """Store what is about to be sent, and with it a webhook's successes so far.
+
+        An aggregate's next event never goes before its last success is stored, so a repeat after a crash is
+        of its latest event only, and never takes the receiver back in time.
+        """
+        first = group[0]
+        exact = self.target.transactional or first.position < self.cursor.careful_until
+        if exact or first.stream in self.unsaved or monotonic() > self.save_by:
+            if self.cursor.move(first.position, sending_until=group[-1].position + 1 if exact else page_end):
+                raise Interrupted
+            self.unsaved, self.save_by = set(), monotonic() + SAVE_SECONDS
+        self.unsaved.add(first.stream)
+
     def _send(self, group: list[Entry]) -> list[list[Entry]]:
         """Send new events. If a batch fails, gives its halves to try, the later one first."""
         first, end = group[0].position, group[-1].position + 1
-        # This is also what stores a webhook's previous success.
-        if self.cursor.move(first, sending_until=end):
-            raise Interrupted
         refusal = self._attempt([entry.position for entry in group], end)
         if refusal and len(group) > 1:
             return [group[len(group) // 2 :], group[: len(group) // 2]]
         if refusal:
             self._hold(first, refusal)
             self.newly_held.add(group[0].stream)
+            self.save_by = 0.0
         return []
 
     def _attempt(self, positions: list[int], then_at: int, finish: Callable[[], None] | None = None) -> Refused | None:

@@ -146,7 +146,10 @@ def test_paused_subscriber_loses_nothing(receiver, webhook):
     assert receiver.places == [("o1", 1), ("o1", 2)]
 
 
-def test_worker_that_lost_its_lease_sends_nothing_more(receiver, webhook):
+def test_worker_that_lost_its_lease_sends_nothing_more(monkeypatch, receiver, webhook):
+    # A real lease takes far longer to run out.
+    monkeypatch.setattr(turns, "SAVE_SECONDS", 0)
+
     def take_over():
         skip_the_wait()
         turns.take(webhook.id)
