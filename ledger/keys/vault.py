@@ -35,7 +35,9 @@ class Vault:
     def load(self, key_ids: Iterable[str]) -> None:
         """Fetch keys for reading, in one query."""
         wanted = [key_id for key_id in set(key_ids) if key_id not in self._keys and key_id not in self.erased_at]
-        if wanted:
+        if len(wanted) == 1:
+            self._keep(db.rows(SQL["one"], wanted, hot=True))
+        elif wanted:
             self._keep(db.rows(SQL["by_id"], [wanted]))
 
     def load_live(self, wanted: Collection[tuple[bytes, str]]) -> None:

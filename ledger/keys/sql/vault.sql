@@ -1,3 +1,6 @@
+-- name: one
+SELECT {key} FROM ledger_data_keys WHERE key_id = %s
+
 -- name: by_id
 SELECT {key} FROM ledger_data_keys WHERE key_id = ANY(%b::text[])
 
