@@ -25,6 +25,8 @@ _WITHOUT_BYTES = EVENT_COLUMNS.replace("event.payload, event.metadata", "''::byt
 SQL = db.queries(__file__, "relay", event=_WITHOUT_BYTES)
 BATCH = 5000
 POLL_SECONDS = 0.025
+# With nothing to seal for a while it looks less often, which is most of what an idle installation costs.
+IDLE_AFTER_SECONDS, IDLE_POLL_SECONDS = 2, 0.1
 _LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea")
 
 logger = logging.getLogger(__name__)
@@ -88,7 +90,7 @@ def publish(size: int, root: bytes) -> None:
 
 def run(stop: Event) -> None:
     """Seal until told to stop. Damage and outages are reported and tried again."""
-    reported, next_beat = None, 0.0
+    reported, next_beat, idle_at = None, 0.0, 0.0
     while not stop.is_set():
         problem, due = "", monotonic() >= next_beat
         try:
@@ -97,7 +99,8 @@ def run(stop: Event) -> None:
                     locks.serialize("relay")
                     trusted_frontier()
                 copies.catch_up(keyring.signer().verifier.name)
-            seal()
+            if seal():
+                idle_at = monotonic() + IDLE_AFTER_SECONDS
         except (LedgerError, OSError, *db.OUTAGES) as error:
             problem = str(error).partition("\n")[0]
             connection.close_if_unusable_or_obsolete()
@@ -107,7 +110,7 @@ def run(stop: Event) -> None:
             heartbeats.beat("relay", problem)
             next_beat = 0.0 if problem else monotonic() + heartbeats.INTERVAL_SECONDS
         reported = problem
-        stop.wait(1 if problem else POLL_SECONDS)
+        stop.wait(1 if problem else POLL_SECONDS if monotonic() < idle_at else IDLE_POLL_SECONDS)
 
 
 def _sound_start(waiting: list[db.Row]) -> tuple[list[tuple[int, int, StoredEvent]], Damaged | None]:
