@@ -24,6 +24,7 @@ USER = "postgres"
 SETTINGS = """
 listen_addresses = ''
 unix_socket_permissions = 0700
+max_connections = 200
 shared_buffers = 256MB
 max_wal_size = 2GB
 max_locks_per_transaction = 256
