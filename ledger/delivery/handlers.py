@@ -23,6 +23,9 @@ class Handler:
     imported: bool
     transactional: ClassVar[bool] = True
 
+    def expect(self, page: Sequence[StoredEvent]) -> None:
+        """A handler opens its events in its own transaction, never ahead."""
+
     def send(self, stored: Sequence[StoredEvent]) -> None:
         events = reading.opened([event for event in stored if self.imported or event.origin is None])
         with context.acting(recorded_by=f"system:{self.name}", actor_id=None, correlation_id=None, causation_id=None):

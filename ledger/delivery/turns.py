@@ -38,6 +38,8 @@ class Target(Protocol):
     @property
     def batch(self) -> bool: ...
 
+    def expect(self, page: Sequence[StoredEvent]) -> None: ...
+
     def send(self, stored: Sequence[StoredEvent]) -> None: ...
 
     def close(self) -> None: ...
@@ -220,6 +222,7 @@ class Turn:
         # If one cannot be read, its own attempt will say so.
         with suppress(LedgerError, OSError):
             self.loaded = {event.position: event for event in store.at_positions([each.position for each in entries])}
+        self.target.expect(list(self.loaded.values()))
 
     def _events(self, positions: list[int]) -> list[StoredEvent]:
         if all(position in self.loaded for position in positions):

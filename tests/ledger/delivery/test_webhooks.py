@@ -15,7 +15,7 @@ from ledger.models import DataKey
 from ledger.recorder import record
 from tests.support.accounts import staff_with
 from tests.support.background import in_thread, verify
-from tests.support.database import sql
+from tests.support.database import sql, tamper
 from tests.support.delivery import deliver, skip_the_wait
 from tests.support.facts import fact, order, post, thread
 
@@ -68,10 +68,18 @@ def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receive
         with transaction.atomic():
             erasure.destroy_keys(DataKey.objects.filter(owner="u2").values_list("key_id", flat=True), cause="test")
 
-    record(post("p1", "kept", "u1"), post("p2", "regretted", "u2"))
-    receiver.answer = lambda data: in_thread(erase).result() or 204
+    record(post("p0", "kept", "u1"), post("p1", "kept", "u1"), post("p2", "regretted", "u2"))
+    receiver.answer = lambda data: (data["aggregate_id"] == "p1" and in_thread(erase).result()) or 204
     deliver()
-    assert [(data["payload"]["body"], data["erased"]) for data in receiver.accepted] == [("kept", []), (None, ["body"])]
+    sent = [(data["payload"]["body"], data["erased"]) for data in receiver.accepted]
+    assert sent == [("kept", []), ("kept", []), (None, ["body"])]
+
+
+def test_damaged_key_holds_up_only_the_event_that_needs_it(receiver, webhook):
+    record(*(post(f"p{number}") for number in range(4)))
+    tamper("UPDATE ledger_data_keys SET wrapped = sha256(wrapped) WHERE aggregate_id = 'p2'")
+    deliver(failing=True)
+    assert receiver.places == [("p0", 1), ("p1", 1), ("p3", 1)]
 
 
 def test_replay_sends_nothing(receiver, webhook):
