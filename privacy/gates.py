@@ -3,6 +3,7 @@ from datetime import datetime
 
 from ledger import db, entities, gates, registry
 from ledger.recorder.drafts import Draft
+from privacy import deadlines
 from privacy.coverage import SQL
 from privacy.models import Hold
 
@@ -14,6 +15,14 @@ def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draf
     for draft in drafts:
         if (draft.aggregate_type, draft.aggregate_id) in purged:
             yield draft, f"The {draft.aggregate_type} was erased on request, and takes no new text."
+
+
+@gates.gate("staff_being_erased", order=12, event_types=["identity.staff_reactivated"])
+def deny_return_of_staff_being_erased(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
+    """Otherwise a request could go on to erase an active account, even the last owner's."""
+    for draft in drafts:
+        if deadlines.open_requests().filter(resource_type="staff", resource_id=draft.aggregate_id).exists():
+            yield draft, "A request to erase the account is open."
 
 
 def _status_of_hold(hold_id: str, moment: datetime) -> str:

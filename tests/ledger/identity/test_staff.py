@@ -3,13 +3,13 @@ from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 
 from ledger import entities, retention
-from ledger.errors import Invalid, InvalidTransition
+from ledger.errors import Denied, Invalid, InvalidTransition
 from ledger.identity import accounts, logins, services
 from ledger.identity.models import Staff, StaffSecret
 from ledger.log import relay
 from tests.ledger.identity.steps import command_url, empty_state_tables, list_command_url, recorded, tables_holding
 from tests.support.accounts import PASSWORD, staff_with
-from tests.support.background import drift, verify
+from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events
 
 NEW = "another generated password"
@@ -87,7 +87,7 @@ def test_erasure_leaves_no_name_secret_or_session_and_every_proof(admin_as, brow
     assert entities.get(Staff, staff.id).roles == []
     assert "is erased" in owner.post(command_url(staff, "reactivate")).text
     relay.seal()
-    assert not verify().get("damage")
+    assert verify()["ok"]
     assert drift() == []
 
 
@@ -96,6 +96,17 @@ def test_a_hold_blocks_the_erasure_of_an_account(monkeypatch):
     monkeypatch.setattr(retention, "hold_checks", [lambda state: state.id == staff.id])
     with pytest.raises(InvalidTransition, match="hold"):
         services.erase_staff(staff_id=staff.id)
+
+
+def test_a_deletion_request_erases_an_account_that_cannot_come_back_meanwhile(api):
+    staff = services.deactivate_staff(staff_id=staff_with("moderator").id)
+    request = api("privacy_officer").post("privacy/deletions/", {"resource_type": "staff", "resource_id": staff.id})
+    with pytest.raises(Denied):
+        services.reactivate_staff(staff_id=staff.id)
+    api("privacy_officer").post(f"privacy/deletions/{request.json()['id']}/approve/")
+    run_jobs()
+    assert tables_holding(staff.username) == []
+    assert not StaffSecret.objects.exists()
 
 
 @pytest.fixture
