@@ -92,7 +92,7 @@ class AttachmentAdmin(AggregateAdmin):
     list_filter = ("status",)
     search_fields = ("id__exact", "owner_user_id__exact", "post_id__exact")
     search_help_text = "An attachment's, a post's or an owner's id"
-    ordering = ("-id",)
+    ordering: Any = ("-id",)
     sortable_by = ()
     references = {"owner_user_id": "user", "post_id": "post", "thread_id": "thread"}
     overview_template = "attachments/overview.html"
