@@ -49,13 +49,25 @@ def text_diff(old: str, new: str) -> SafeString:
     removed, added = before[start : len(before) - end], after[start : len(after) - end]
     steps: Any = [("replace", 0, len(removed), 0, len(added))]
     if max(len(removed), len(added)) <= MATCHED_WORDS:
-        steps = SequenceMatcher(None, removed, added).get_opcodes()
+        steps = _in_phrases(SequenceMatcher(None, removed, added).get_opcodes(), added)
     parts = [("span", before[:start])]
     for step, old_start, old_end, new_start, new_end in steps:
         old_words, new_words = removed[old_start:old_end], added[new_start:new_end]
         parts += [("span", new_words)] if step == "equal" else [("del", old_words), ("ins", new_words)]
     parts.append(("span", before[len(before) - end :]))
     return format_html_join("", "<{0}>{1}</{0}>", ((tag, "".join(words)) for tag, words in parts if words))
+
+
+def _in_phrases(steps: Any, added: list[str]) -> list[Any]:
+    """Join changes that only a space divides, so that a rewritten phrase reads as one."""
+    joined: list[Any] = []
+    for step, old_start, old_end, new_start, new_end in steps:
+        changed = step != "equal" or added[new_start:new_end] == [" "]
+        if changed and joined and joined[-1][0] != "equal":
+            joined[-1] = ("replace", joined[-1][1], old_end, joined[-1][3], new_end)
+        else:
+            joined.append((step, old_start, old_end, new_start, new_end))
+    return joined
 
 
 def _shared_start(one: list[str], other: list[str]) -> int:

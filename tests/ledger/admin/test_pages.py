@@ -179,6 +179,11 @@ def test_dashboard_shows_the_backlog_and_a_failed_verification(owner):
     assert "It was sealed, and is gone" in owner.get("/admin/").text
 
 
+def test_diff_shows_a_rewritten_phrase_as_one_change():
+    diff = diffs.text_diff("You killed every plant here", "You had bad luck here")
+    assert diff == "<span>You </span><del>killed every plant</del><ins>had bad luck</ins><span> here</span>"
+
+
 @given(st.text("ab <\n", max_size=40), st.text("ab <\n", max_size=40))
 def test_diff_holds_exactly_the_old_and_the_new_text(old, new):
     parts = re.findall(r"<(\w+)>(.*?)</\1>", diffs.text_diff(old, new), re.DOTALL)
