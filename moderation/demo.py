@@ -54,9 +54,10 @@ OPEN = [
 
 def populate(rng: Random) -> None:
     demo = Trouble(rng)
-    with demo.hours_ago(24 * 30):
-        for rule_id, (title, text) in RULES.items():
+    for turn, (rule_id, (title, text)) in enumerate(RULES.items()):
+        with demo.hours_ago(24 * 40 - turn):
             rules.save(id=rule_id, title=title, text=text)
+    with demo.hours_ago(24 * 30):
         demo.fact("user.registered", SELLER, SELLER, username="miracle_root")
         demo.fact("user.registered", GROUCH, GROUCH, username="thorny_bramble")
     for hours, author, body, complaints, measures in DECIDED:

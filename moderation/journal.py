@@ -7,7 +7,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from ledger import context, heads, limits
+from ledger import context, erasure, heads, limits
 from ledger.errors import Invalid
 from ledger.events import ERASED_MEMBER
 from ledger.ids import stream_of
@@ -55,4 +55,4 @@ def erased_among(member_ids: Iterable[str | None]) -> set[str]:
 
 def about(member_id: str | None, text: str | None) -> str | None:
     """The text, unless the member was erased: the ledger would deny it, and the step must still be possible."""
-    return None if erased_among([member_id]) else text
+    return None if member_id and erasure.is_closed(member_id) else text

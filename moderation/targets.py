@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from django.db.models.functions import Left
+from msgspec.structs import replace
 
-from ledger import entities, heads, locks, registry
+from ledger import entities, folding, heads, locks, registry
 from ledger.errors import Invalid, NotFound
 from ledger.heads import Head
 from ledger.ids import checked_id, checked_member_id, stream_of
@@ -18,6 +19,13 @@ POST, THREAD, USER, ATTACHMENT = TYPES = ("post", "thread", "user", "attachment"
 NOUNS = {POST: "post", THREAD: "thread", USER: "member", ATTACHMENT: "attachment"}
 # The field of each type's state that a moderator reads first.
 TEXT_FIELDS = {POST: "body", THREAD: "title", USER: "username", ATTACHMENT: "file_name"}
+
+Name = tuple[str, str]
+
+
+class Excerpt(NamedTuple):
+    text: str | None
+    edited_since: bool = False
 
 
 class Target(NamedTuple):
@@ -86,21 +94,26 @@ def lock(wanted: Sequence[Target], *, members: Iterable[str] = (), exclusively: 
     return _loaded(names, heads.claim(names))
 
 
-def texts_of(names: Iterable[tuple[str, str]], *, length: int) -> dict[tuple[str, str], str | None]:
-    """The start of each target's text, in one query for each type."""
-    from_type: dict[str, list[str]] = {}
-    for target_type, target_id in names:
-        from_type.setdefault(target_type, []).append(target_id)
-    return {
-        (target_type, target_id): text
-        for target_type, ids in from_type.items()
-        if (model := registry.model_of(target_type))
-        for target_id, text in model.objects.filter(id__in=ids).values_list(
-            "id", Left(TEXT_FIELDS[target_type], length)
+def excerpts(versions: dict[Name, int | None], *, length: int) -> dict[Name, Excerpt]:
+    """The start of each target's text, at a version or now, in the same few queries however many there are."""
+    found, outdated = {}, {}
+    for target_type in {target_type for target_type, _ in versions}:
+        rows = registry.models()[target_type].objects.filter(
+            id__in=[name[1] for name in versions if name[0] == target_type]
         )
-    }
+        for target_id, version, text in rows.values_list("id", "version", Left(TEXT_FIELDS[target_type], length)):
+            name = (target_type, target_id)
+            found[name] = Excerpt(text)
+            if (wanted := versions[name]) and wanted < version:
+                outdated[stream_of(*name)] = wanted
+    earlier = [replace(head, version=outdated[stream]) for stream, head in heads.among(outdated).items()]
+    for state in folding.fold(earlier).values():
+        name = (state.aggregate_type, state.id)
+        if text := Target(*name, state).text:
+            found[name] = Excerpt(text[:length], edited_since=text[:length] != found[name].text)
+    return found
 
 
-def _loaded(names: list[tuple[str, str]], found: dict[bytes, Head]) -> list[Target]:
+def _loaded(names: list[Name], found: dict[bytes, Head]) -> list[Target]:
     states = entities.at_heads(found.values())
     return [Target(*name, states.get(stream_of(*name))) for name in names]

@@ -4,10 +4,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from ledger import folding, heads, registry
+from ledger import erasure, folding, heads, registry
 from ledger.admin import diffs
 from ledger.identity.names import names_of
-from moderation import journal, queue, statements, targets
+from moderation import queue, statements, targets
 from moderation.content.models import Post
 from moderation.models import Action, Case, Suspension
 from moderation.services import reports, suspensions
@@ -61,7 +61,7 @@ def record_of(member_id: str) -> dict[str, Any]:
     ends = list(suspensions.with_status(theirs, Suspension.Status.ACTIVE, now).values_list("valid_to", flat=True))
     return {
         "member": member,
-        "erased": bool(journal.erased_among([member_id])),
+        "erased": erasure.is_closed(member_id),
         "suspended": bool(ends),
         "suspended_until": max(filter(None, ends)) if ends and all(ends) else None,
         "muted": reports.is_muted(member_id),

@@ -110,7 +110,9 @@ def _filtered(found: QuerySet[Case], asked: dict[str, str]) -> QuerySet[Case]:
 
 
 def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
-    texts = targets.texts_of(((case.target_type, case.target_id) for case in page), length=EXCERPT_CHARACTERS)
+    # An open case shows what was reported, so that an edit cannot make it look harmless.
+    versions = {(case.target_type, case.target_id): None if case.resolved_at else case.target_version for case in page}
+    excerpts = targets.excerpts(versions, length=EXCERPT_CHARACTERS)
     reasons = queue.reasons_of([case.id for case in page])
     sanctions = queue.sanctions_of({case.user_id for case in page if case.user_id})
     people = (person for case in page for person in (case.user_id, case.assigned_moderator_user_id, case.decided_by))
@@ -119,7 +121,7 @@ def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
         {
             "case": case,
             "priority": case.priority_at(now),
-            "text": texts.get((case.target_type, case.target_id), case.target_id),
+            "excerpt": excerpts.get((case.target_type, case.target_id), targets.Excerpt(case.target_id)),
             "reasons": reasons[case.id],
             "author": names.get(case.user_id or ""),
             "sanctions": sanctions[case.user_id],

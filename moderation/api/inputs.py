@@ -6,12 +6,22 @@ from rest_framework import serializers as s
 
 from ledger import limits
 from ledger.api.inputs import ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
+from ledger.errors import TooLarge
 from moderation import targets
 from moderation.models import Action, Resolution, Rule
-from moderation.services import appeals, cases
+from moderation.services import appeals, bulk, cases
 
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 VERSION: dict[str, Any] = {"min_value": 0, "max_value": limits.LAST_VERSION, **OPTIONAL}
+
+
+class BoundedList(s.ListField):
+    """Refuses a list that is too long before it checks any item."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, list) and len(data) > bulk.MOST_TARGETS:
+            raise TooLarge(f"Takes at most {bulk.MOST_TARGETS:,} items.", field=self.field_name)
+        return super().to_internal_value(data)
 
 
 class NoFields(Input):
@@ -47,7 +57,7 @@ class Escalation(Input):
 
 class CaseDecision(Grounds):
     resolution = ChoiceField(Resolution.values)
-    actions = s.ListField(child=s.ChoiceField(cases.MEASURES), source="measures", max_length=10, required=False)
+    actions = BoundedList(child=s.ChoiceField(cases.MEASURES), source="measures", required=False)
     reason = PersonalText(help_text="Required with `actions`. The member reads it.", **OPTIONAL)
     valid_to = MomentField(help_text="When a suspension ends; never by default.", **OPTIONAL)
     expected_version = s.IntegerField(help_text="Of the case.", **VERSION)
@@ -68,7 +78,7 @@ class NewAction(Grounds):
 class BulkSelection(Input):
     action = ChoiceField(Action.Kind.values)
     target_type = ChoiceField(targets.TYPES)
-    target_ids = s.ListField(child=IdField(), required=False)
+    target_ids = BoundedList(child=IdField(), required=False)
     author_user_id = MemberIdField(help_text="In place of `target_ids`: this member's posts or threads.", **OPTIONAL)
 
 

@@ -90,7 +90,8 @@ def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None
             return "The action was already reversed."
         case Suspension() if decision.revoked_at:
             return "The suspension was already revoked."
-    if appeal:
+    # A report that was reopened and then dismissed again has a new decision.
+    if appeal and appeal.status != Appeal.Status.OVERTURNED:
         return "The decision has already been appealed."
     return "The six months for an appeal are over." if journal.now() > deadline(decision) else None
 
