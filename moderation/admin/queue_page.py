@@ -6,11 +6,10 @@ from django import forms
 from django.contrib import messages
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.utils.html import format_html
 
-from ledger import entities
 from ledger.admin import navigation, pages
 from ledger.errors import Invalid
 from ledger.identity.names import names_of
@@ -61,7 +60,7 @@ def queue_page(request: Any) -> HttpResponse:
     asked = form.cleaned_data
     tab = asked["tab"] or "open"
     by_tab = {name: _filtered(found, asked) for name, found in _tabs(request.user.id).items()}
-    last = entities.get(Case, asked["after"], field="after") if asked["after"] else None
+    last = get_object_or_404(Case, id=asked["after"]) if asked["after"] else None
     page = list((queue.decided_before if tab == "decided" else queue.following)(by_tab[tab], last)[: ROWS + 1])
     return pages.render(
         request,
