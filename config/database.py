@@ -24,7 +24,7 @@ def configured(url: str, home: str, *, pooled: bool) -> tuple[dict[str, Any], st
         raise ImproperlyConfigured(
             "DATABASE_URL must start with postgresql://. ModLedger needs PostgreSQL 15 or later."
         )
-    # Only queries that `ledger.db` marks as hot are prepared. A pooler keeps nothing of a session.
-    session = {} if pooled else {"options": "-c lock_timeout=5s -c jit=off", "prepare_threshold": 2**30}
+    # A pooler keeps nothing of a session: no options, cursors or prepared statements.
+    session = {} if pooled else {"options": "-c lock_timeout=5s -c jit=off"}
     database["OPTIONS"] = {"connect_timeout": 5, "keepalives_idle": 30, **session, **database.get("OPTIONS", {})}
     return database | {"CONN_MAX_AGE": None, "DISABLE_SERVER_SIDE_CURSORS": pooled}, url

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ from django import db
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from ledger.errors import Unavailable
+from ledger.hot_queries import HotQuery
 
 Params = Sequence[Any] | Mapping[str, Any] | None
 Row = tuple[Any, ...]
 
 # Lost connections, deadlocks and lock timeouts, as the ORM and the driver raise them.
 OUTAGES = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
+
+_statement_numbers = count()
 
 
 class LostRace(Unavailable):
@@ -31,11 +35,12 @@ def queries(module_file: str, name: str, **fragments: str) -> dict[str, str]:
 
 
 def rows(query: str, params: Params = None, *, hot: bool = False, binary: bool = True) -> list[Row]:
-    """Run a query. A `hot` one is small and frequent, so its plan and cursor are kept."""
+    """Run a query. A `hot` one is small and frequent, so it is prepared."""
     wrapper = connections[DEFAULT_DB_ALIAS]
     try:
-        cursor = _kept_cursor(wrapper, query) if hot else psycopg.Cursor(_driver(wrapper))
-        cursor.execute(query, params, prepare=hot, binary=binary)
+        if hot:
+            return _hot_query(wrapper, query).rows(params, binary=binary)
+        cursor = psycopg.Cursor(_driver(wrapper)).execute(query, params, binary=binary)
         return cursor.fetchall() if cursor.rownumber is not None else []
     except (psycopg.Error, *OUTAGES) as error:
         raise _translated(wrapper, error) from error
@@ -88,13 +93,14 @@ def _driver(wrapper: Any) -> psycopg.Connection[Row]:
     return wrapper.connection
 
 
-def _kept_cursor(wrapper: Any, query: str) -> psycopg.Cursor[Row]:
+def _hot_query(wrapper: Any, query: str) -> HotQuery:
     driver = _driver(wrapper)
-    kept = wrapper.__dict__.setdefault("ledger_cursors", {})
-    cursor = kept.get(query)
-    if cursor is None or cursor.connection is not driver:
-        cursor = kept[query] = psycopg.Cursor(driver)
-    return cursor
+    kept = wrapper.__dict__.setdefault("ledger_hot_queries", {})
+    found = kept.get(query)
+    if found is None or found.driver is not driver:
+        pooled = wrapper.settings_dict["DISABLE_SERVER_SIDE_CURSORS"]
+        found = kept[query] = HotQuery(driver, query, name=None if pooled else f"ledger_{next(_statement_numbers)}")
+    return found
 
 
 def _translated(wrapper: Any, error: Exception) -> Exception:

@@ -22,6 +22,8 @@ class Table:
         self.fields: list[Any] = [field for field in model._meta.concrete_fields if not field.generated]
         self.names = [field.attname for field in self.fields]
         self._adapted = [(n, field) for n, field in enumerate(self.fields) if not isinstance(field, _PLAIN_FIELDS)]
+        # Django's own conversions, such as JSON's, expect what the text format gives.
+        self._binary = not any(hasattr(field, "from_db_value") for field in self.fields)
         columns = [sql.Identifier(field.column) for field in self.fields]
         parts = {
             "table": sql.Identifier(model._meta.db_table),
@@ -33,9 +35,9 @@ class Table:
 
     def load(self, ids: Collection[str]) -> dict[str, Aggregate]:
         if len(ids) == 1:
-            rows = db.rows(self._sql["one"], list(ids), hot=True, binary=False)
+            rows = db.rows(self._sql["one"], list(ids), hot=True, binary=self._binary)
         else:
-            rows = db.rows(self._sql["many"], [list(ids)], binary=False)
+            rows = db.rows(self._sql["many"], [list(ids)], binary=self._binary)
         states = [self.model.from_db(DEFAULT_DB_ALIAS, self.names, self._from_db(row)) for row in rows]
         return {state.id: state for state in states}
 
