@@ -11,7 +11,7 @@ from privacy.models import Hold
 @gates.gate("erased_content", order=11, event_types=["thread.updated", "post.updated"])
 def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     """An edit carries the whole text, so a late one would bring back what a request erased."""
-    purged = set(db.rows(SQL["purged"], [[draft.aggregate_id for draft in drafts]]))
+    purged = set(db.rows(SQL["purged"], [[draft.aggregate_id for draft in drafts]], hot=True))
     for draft in drafts:
         if (draft.aggregate_type, draft.aggregate_id) in purged:
             yield draft, f"The {draft.aggregate_type} was erased on request, and takes no new text."
