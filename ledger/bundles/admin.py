@@ -126,7 +126,8 @@ def run_command(request: Any, name: str) -> HttpResponse:
 
 @pages.page("bundles/<str:job_id>/download/", name="bundle_download", permission=exporting.EXPORT)
 def download(request: Any, job_id: str) -> Any:
-    job = Job.objects.filter(id=as_uuid(job_id), kind=tasks.EXPORT, status=Job.Status.COMPLETED).first()
+    exports = Job.objects.filter(kind=tasks.EXPORT, status=Job.Status.COMPLETED)
+    job = exports.filter(id=spelled).first() if (spelled := as_uuid(job_id)) else None
     if job is None or not default_storage.exists(tasks.file_of(job)):
         raise NotFound("There is no such bundle. One is kept for a day.")
     name = f"modledger-{job.created_at:%Y-%m-%d}.bundle"

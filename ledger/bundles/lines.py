@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import IO, Annotated, Self
+from typing import IO, Annotated, Any, Self
 
 import msgspec
 
@@ -83,13 +83,15 @@ class Event(Line, tag="event"):
         payload = event.payload.decode(errors="replace")
         metadata = None if event.metadata is None else event.metadata.decode(errors="replace")
         chain = (event.aggregate_version, event.previous_hash.hex(), event.audit_hash.hex(), event.position)
-        return cls(*(*msgspec.structs.astuple(event)[:_ENVELOPE], payload, metadata, *chain))
+        columns: Any = (*msgspec.structs.astuple(event)[:_ENVELOPE], payload, metadata, *chain)
+        return cls(*columns)
 
     def stored(self) -> StoredEvent:
         content = (self.payload.encode(), None if self.metadata is None else self.metadata.encode())
         stream = stream_of(self.aggregate_type, self.aggregate_id, self.fork_id)
         chain = (self.aggregate_version, bytes.fromhex(self.previous_hash), bytes.fromhex(self.audit_hash))
-        return StoredEvent(*(*msgspec.structs.astuple(self)[:_ENVELOPE], *content, stream, *chain, self.position))
+        columns: Any = (*msgspec.structs.astuple(self)[:_ENVELOPE], *content, stream, *chain, self.position)
+        return StoredEvent(*columns)
 
 
 class File(Line, tag="file"):
