@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from ledger import db
+from ledger import db, locks
 from ledger.envelope import NO_HASH
 from ledger.errors import NotFound
 from ledger.ids import MAIN, checked_id, stream_of
@@ -60,7 +60,9 @@ def inherit(among: Iterable[Head]) -> None:
 
 def hold_forks(names: Collection[str]) -> set[str]:
     """Keep forks from being wiped until the transaction ends, and give those that exist. Do it before `lock`."""
-    return {name for (name,) in db.rows(SQL["hold_forks"], [list(names)])}
+    for name in sorted(names):
+        locks.share(f"fork {name}")
+    return {name for (name,) in db.rows(SQL["open_forks"], [list(names)])}
 
 
 def left_main_at(fork_id: str) -> datetime:

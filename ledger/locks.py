@@ -49,6 +49,12 @@ def serialize(name: str) -> None:
     db.rows(SQL["serialize"], [crc32(name.encode()) >> 1], hot=True)
 
 
+def share(name: str) -> None:
+    """Hold a name together with others. They wait only for `serialize`, and never overtake it."""
+    _require_transaction()
+    db.rows(SQL["share_name"], [crc32(name.encode()) >> 1], hot=True)
+
+
 def _take(query: str, guards: Iterable[Guard]) -> list[db.Row]:
     _require_transaction()
     slots = sorted({crc32(f"{kind}\0{name}".encode()) % SLOTS for kind, name in guards})

@@ -47,7 +47,7 @@ def event_type(request: Any, name: str) -> HttpResponse:
     return pages.render(
         request,
         "catalog/event_type.html",
-        name,
+        "Event catalog",
         kind=kind,
         description=shapes.description_of(kind),
         fields=shapes.fields_of(kind).items(),

@@ -100,14 +100,14 @@ class ForkAdmin(ReadOnlyAdmin):
         )
 
 
-@pages.page("forks/named/<str:name>/wipe/", name="fork_wipe", permission=services.MANAGE)
+@pages.page("forks/fork/named/<str:name>/wipe/", name="fork_wipe", permission=services.MANAGE)
 def wipe(request: Any, name: str) -> HttpResponse:
     back = reverse("admin:forks_fork_changelist")
     return ask_and_run(request, WIPE, services.named(name), back=back, opts=Fork._meta)
 
 
 @pages.page(
-    "forks/named/<str:name>/compare/<str:aggregate_type>/<str:aggregate_id>/",
+    "forks/fork/named/<str:name>/compare/<str:aggregate_type>/<str:aggregate_id>/",
     name="fork_compare",
     permission=services.VIEW,
 )

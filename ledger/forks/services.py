@@ -73,7 +73,8 @@ def wipe(*, name: str) -> Fork:
     if name == MAIN:
         raise Invalid("Main cannot be wiped.", field="name")
     # This waits for the fork's writers, and turns away those that come later.
-    fork = Fork.objects.select_for_update().get(id=named(name).id)
+    locks.serialize(f"fork {named(name)}")
+    fork = named(name)
     if fork.status == Fork.Status.OPEN:
         fork.status = Fork.Status.WIPING
         fork.save()

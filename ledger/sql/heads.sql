@@ -35,8 +35,8 @@ LEFT JOIN LATERAL (
 ) base ON true
 ORDER BY wanted.place
 
--- name: hold_forks
-SELECT name FROM ledger_forks WHERE name = ANY(%b::text[]) AND status = 'open' ORDER BY name FOR SHARE
+-- name: open_forks
+SELECT name FROM ledger_forks WHERE name = ANY(%b::text[]) AND status = 'open'
 
 -- name: left_main_at
 SELECT left_main_at FROM ledger_forks WHERE name = %s AND status = 'open'

@@ -151,6 +151,19 @@ def test_hold_comes_along_with_the_data_that_it_keeps_of_a_closed_member():
     assert retention.is_held(Post.objects.get())
 
 
+def test_decisions_come_along_and_start_nothing(api):
+    record(member(), post())
+    moderator = api("moderator")
+    moderator.post("actions/", {"action": "hide", "target_type": "post", "target_id": "p1", "reason": "Spam"})
+    moderator.post("suspensions/", {"user_id": "u1", "reason": "Spam"})
+    counts = imported(*moved())
+    run_jobs()
+    assert Post.objects.get().hidden
+    assert count_events() == counts["added"] + count_events("ledger.bundle_imported")
+    with pytest.raises(Denied):
+        record(post("p2"))
+
+
 def test_sources_staff_are_never_mistaken_for_local_ones():
     record(WorkflowEvent("staff:same", identity.StaffCreated("theirs")))
     with context.acting(actor_id="staff:same"):

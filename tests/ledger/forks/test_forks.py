@@ -17,8 +17,8 @@ from moderation.content.models import Post, Thread
 from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread, run_jobs, verify, wait_until_blocked
 from tests.support.database import count_events, sql, tamper
-from tests.support.facts import edit, fact, import_bicycles, order, post
-from tests.support.operations import command
+from tests.support.facts import edit, fact, import_bicycles, member, order, post
+from tests.support.operations import archive_all, command
 
 TABLES = ("ledger_heads", "ledger_idempotency", "ledger_events")
 
@@ -159,7 +159,11 @@ def test_wipe_waits_for_a_write_and_leaves_nothing_of_it():
         record(order(fork_id="trial"))
         wiping = in_thread(lambda: services.wipe(name="trial"))
         wait_until_blocked()
+        # A stream of writers must not starve it.
+        later = in_thread(lambda: record(order("o2", fork_id="trial")))
+        wait_until_blocked(2)
     assert wiping.result().status == "wiped"
+    assert isinstance(later.exception(), NotFound)
     assert count_events("order.%") == 0
 
 
@@ -192,6 +196,36 @@ def test_erasure_reaches_forks_and_closes_the_member_there():
         record(edit(fork_id="trial"))
     assert count_events("ledger.denied") == 0
     assert verify()["ok"]
+
+
+def test_approved_deletion_completes_for_text_that_is_only_in_a_fork(api):
+    services.create(name="trial")
+    record(post(fork_id="trial"))
+    request = api("platform").post("privacy/deletions/", {"resource_type": "user", "resource_id": "u1"}).json()
+    officer = api("privacy_officer")
+    officer.post(f"privacy/deletions/{request['id']}/approve/")
+    run_jobs()
+    assert officer.get(f"privacy/deletions/{request['id']}/").json()["status"] == "completed"
+    assert body("trial") is None
+
+
+def test_fork_reads_and_extends_archived_history():
+    record(post(body="one"), edit(body="two"))
+    services.create(name="trial", position=0)
+    record(fact("post.deleted", "p1", fork_id="trial"))
+    archive_all()
+    record(fact("post.undeleted", "p1", fork_id="trial"))
+    assert (body("trial"), body("main")) == ("one", "two")
+    assert verify()["ok"]
+
+
+def test_main_suspension_after_the_fork_does_not_show_in_it(api):
+    record(member())
+    services.create(name="trial")
+    moderator = api("moderator")
+    assert moderator.post("suspensions/", {"user_id": "u1", "reason": "Spam"}).status_code == 201
+    shown = [moderator.get("entities/user/u1/", fork_id=name).json()["state"] for name in ("main", "trial")]
+    assert [state["suspended"] for state in shown] == [True, False]
 
 
 def test_key_that_a_fork_made_still_serves_main_after_the_wipe():
@@ -258,7 +292,7 @@ def test_admin_compares_an_entity_with_main(admin_as):
     assert "<del>old</del><ins>&lt;new&gt;</ins>" in owner.get(comparison).text
     assert "post a/b" not in operator.get(page).text
     assert operator.get(comparison).status_code == admin_as("moderator").get(page).status_code == 403
-    assert operator.post("/admin/forks/named/trial/wipe/", follow=True).status_code == 200
+    assert operator.post("/admin/forks/fork/named/trial/wipe/", follow=True).status_code == 200
     assert not services.existing().exists()
 
 

@@ -1,0 +1,59 @@
+"""Bundles through the real commands at two sizes, to show speed and flat memory; and what creating a fork costs."""
+
+import os
+import subprocess
+import tempfile
+import time
+
+import psutil
+
+from ledger.forks import services as forks
+from ledger.keys import keyring
+from ledger.log import relay
+from ledger.recorder import record
+from tests.benchmarks import shapes
+from tests.benchmarks.measure import benchmark, report
+from tests.support import facts
+from tests.support.database import start_afresh
+from tests.support.processes import MANAGE
+
+LARGE = int(os.environ.get("BENCH_BUNDLE_EVENTS", 1_000_000))
+
+
+@benchmark
+def bundles():
+    small, large = _measure(LARGE // 5), _measure(LARGE)
+    for name, (seconds, peak) in large.items():
+        figure = f"{LARGE / seconds:,.0f} events/s; {peak:.0f} MiB, and {small[name][1]:.0f} MiB at a fifth of the size"
+        report(f"{name}, {LARGE:,} events", figure, target="flat memory", met=peak < 1.25 * small[name][1])
+
+
+def _measure(events):
+    """Half are posts, which are encrypted and have state."""
+    start_afresh(compact=True)
+    for start in range(0, events // 2, 500):
+        numbers = range(start, start + 500)
+        posts = [facts.post(f"p{n}", shapes.TEXT, f"u{n % 5000}", f"t{n // 10}") for n in numbers]
+        record(*posts, *(facts.order(n // 3, shapes.payload(n)) for n in numbers))
+    relay.seal()
+    started = time.perf_counter()
+    forks.create(name="trial")
+    report(f"Creating a fork, {events:,} events", f"{(time.perf_counter() - started) * 1000:.0f} ms")
+    key = keyring.signer().verifier
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/bundle"
+        costs = {"Readable export": _cost("export_events", path, "--readable")}
+        costs["Verifying a bundle"] = _cost("verify", "--bundle", path, "--key", key)
+        start_afresh(compact=True)
+        return costs | {"Importing a bundle": _cost("import_events", path, "--key", key)}
+
+
+def _cost(*arguments):
+    """Seconds, start-up included, and the peak of memory in MiB."""
+    started, peak = time.perf_counter(), 0
+    process = subprocess.Popen([*MANAGE, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return time.perf_counter() - started, peak / 2**20
