@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from ledger.admin import navigation, pages
 from ledger.admin.links import entity_url
 from ledger.admin.lists import BoundedPaginator
+from ledger.identity.models import OWN_ACCOUNT
 from ledger.identity.names import names_of
 from ledger.notifications import services
 from ledger.notifications.models import Notification
@@ -32,13 +33,13 @@ navigation.link(
     "Notifications",
     icon="notifications",
     url_name="admin:notifications",
-    permission=services.READ_OWN,
+    permission=OWN_ACCOUNT,
     order=60,
     badge=badge,
 )
 
 
-@pages.page("notifications/", name="notifications", permission=services.READ_OWN)
+@pages.page("notifications/", name="notifications", permission=OWN_ACCOUNT)
 def inbox(request: Any) -> HttpResponse:
     if request.method == "POST":
         return _open(request) if "open" in request.POST else _mark_all(request)

@@ -16,7 +16,7 @@ from ledger.notifications.models import Notification
 from ledger.recorder import WorkflowEvent, record
 
 READ_OWN = access.permission(
-    "notifications.view_own", "Read one's own notifications", roles=access.ROLES, reads_only=True
+    "notifications.view_own", "Read one's own notifications over REST", roles=access.ROLES, reads_only=True
 )
 MARK_MEMBERS = access.permission(
     "notifications.mark_members", "Mark members' notifications as read", roles=[access.PLATFORM]
@@ -48,7 +48,7 @@ def is_member(recipient_id: str) -> bool:
 
 def may_read(principal: Any, recipient_id: str) -> bool:
     if recipient_id == principal.id:
-        return principal.has_perm(READ_OWN)
+        return True
     return principal.has_perm(events.READ_MEMBERS if is_member(recipient_id) else "notifications.view_notification")
 
 

@@ -44,7 +44,8 @@ document.addEventListener("DOMContentLoaded", () => {
     ids.forEach((id) => stale.delete(id));
     try {
       if (ids.length) {
-        const response = await fetch(location.href);
+        const onlyBadges = ids.every((id) => document.getElementById(id).closest("#nav-sidebar-apps"));
+        const response = await fetch(onlyBadges ? "/admin/live/badges/" : location.href);
         if (response.status >= 500) throw new Error(response.statusText);
         const page = new DOMParser().parseFromString(await response.text(), "text/html");
         for (const id of ids) {
