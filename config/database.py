@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -20,6 +21,8 @@ def configured(url: str, home: str, *, pooled: bool) -> tuple[dict[str, Any], st
         url = make_conninfo(host=socket, port=5432, dbname=embedded.DATABASE, user=embedded.USER)
     elif url.startswith(("postgres://", "postgresql://")):
         database = environ.Env.db_url_config(url)
+        # As libpq does, for a socket's folder written as %2Frun%2Fpostgresql.
+        database["HOST"] = unquote(database["HOST"])
     else:
         raise ImproperlyConfigured(
             "DATABASE_URL must start with postgresql://. ModLedger needs PostgreSQL 15 or later."
