@@ -9,6 +9,7 @@ from ledger.envelope import COLUMNS, StoredEvent
 from ledger.errors import Damaged
 from ledger.heads import Head, inherit
 from ledger.ids import MAIN
+from ledger.models import EventKind, EventRow
 
 EVENT_COLUMNS = ", ".join(f"event.{name}" for name in COLUMNS).replace("event_id", "event_id::text", 1)
 SQL = db.queries(__file__, "store", event=EVENT_COLUMNS)
@@ -44,6 +45,14 @@ def by_id(event_ids: Collection[str]) -> dict[str, StoredEvent]:
         positions = [position for (position,) in db.rows(SQL["positions_of"], [absent])]
         found.update((event.event_id, event) for event in _recall(positions))
     return found
+
+
+def has_actor(actor_id: str) -> bool:
+    """Whether any event names this actor."""
+    if EventRow.objects.filter(actor_id=actor_id).exists():
+        return True
+    kinds = list(EventKind.objects.values_list("id", flat=True))
+    return any(search("actor_id", actor_id, kinds, UUID(int=2**128 - 1), 1) for search in referring_elsewhere)
 
 
 def sealed(start: int, limit: int) -> list[StoredEvent]:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self, get_args
 
 from django.db.models import QuerySet
 
-from ledger import entities, erasure, heads, locks, registry, retention
+from ledger import entities, erasure, heads, locks, registry, retention, store
 from ledger.aggregates import Aggregate
 from ledger.errors import Invalid, NotFound
 from ledger.identity.events import STAFF, USER
 from ledger.ids import checked_id, stream_of
 from ledger.keys.vault import AGGREGATES_OWN
-from ledger.models import DataKey, EventRow
+from ledger.models import DataKey
 from privacy.events import ResourceType
 
 TYPES: tuple[str, ...] = get_args(ResourceType)
@@ -75,8 +75,7 @@ class Resource(NamedTuple):
         if heads.of(self.aggregate_type, self.id).version:
             return True
         if self.type == USER:
-            acted = EventRow.objects.filter(actor_id=self.id)
-            return self.keys().exists() or erasure.is_closed(self.id) or acted.exists()
+            return self.keys().exists() or erasure.is_closed(self.id) or store.has_actor(self.id)
         return self.type in retention.has_parts and retention.has_parts[self.type](self.id)
 
     def keys(self) -> QuerySet[DataKey]:

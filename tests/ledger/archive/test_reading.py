@@ -164,3 +164,10 @@ def test_the_event_browser_finds_archived_events(admin_as):
     assert not sql("SELECT 1 FROM ledger_events WHERE actor_id = 'u9'")
     assert [listed(auditor, path) for path in paths] == before
     assert listed(operator, "?q=u9") == listed(operator, "?q=o1") == []
+
+
+def test_a_member_whose_only_acts_are_archived_is_still_known(api):
+    record(facts.order(actor_id="u9"))
+    archive_all()
+    statuses = [api("platform").post("privacy/exports/", {"user_id": name}).status_code for name in ("u9", "u8")]
+    assert statuses == [202, 404]
