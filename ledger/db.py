@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -76,13 +76,22 @@ def separate_connection() -> Iterator[None]:
     if not in_transaction():
         yield
         return
-    callers = connections[DEFAULT_DB_ALIAS]
-    connections[DEFAULT_DB_ALIAS] = separate = connections.create_connection(DEFAULT_DB_ALIAS)
+    with second_connection() as separate, using(separate):
+        yield
+
+
+def second_connection() -> closing[Any]:
+    return closing(connections.create_connection(DEFAULT_DB_ALIAS))
+
+
+@contextmanager
+def using(wrapper: Any) -> Iterator[None]:
+    """Send the block's queries to another connection."""
+    callers, connections[DEFAULT_DB_ALIAS] = connections[DEFAULT_DB_ALIAS], wrapper
     try:
         yield
     finally:
         connections[DEFAULT_DB_ALIAS] = callers
-        separate.close()
 
 
 def _driver(wrapper: Any) -> psycopg.Connection[Row]:

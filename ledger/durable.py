@@ -14,7 +14,11 @@ def write(path: Path, text: str) -> None:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    Path(file.name).replace(path)
+    rename(Path(file.name), path)
+
+
+def rename(synced: Path, path: Path) -> None:
+    synced.replace(path)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

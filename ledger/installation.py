@@ -22,10 +22,13 @@ _SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
     "lock_timeout": (lambda value: value != "0", "Behind a pooler, run: ALTER ROLE ... SET lock_timeout = '5s'"),
 }
 
+# Called at every start, once the tables and the keys are ready.
+before_serving: list[Callable[[], None]] = []
+
 
 def prepare() -> None:
     """What each command does first: apply any new migrations, make the keys once, and check them."""
-    _check_server()
+    check_server()
     if _has_pending_migrations():
         # Two first commands at once must not both migrate.
         with durable.locked(conf.private_folder("locks")):
@@ -35,6 +38,8 @@ def prepare() -> None:
                 reason = str(error).partition("\n")[0]
                 raise Misconfigured(f"Run `modledger migrate` as the role that owns the tables: {reason}") from error
     set_up()
+    for step in before_serving:
+        step()
 
 
 def set_up() -> None:
@@ -50,7 +55,7 @@ def set_up() -> None:
         keyring.WEB.write(secrets.token_urlsafe(48))
 
 
-def _check_server() -> None:
+def check_server() -> None:
     """What the recorder's promises rest on, and no connection option can set through a pooler."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT name, setting FROM pg_settings WHERE name = ANY(%s)", [list(_SERVER_SETTINGS)])
@@ -74,7 +79,7 @@ def _install() -> Installation:
             keyring.MASTER.write(keyring.new_master_key())
         if not keyring.SIGNING.exists():
             keyring.SIGNING.write(keyring.new_signer().secret_text())
-        _install_broker()
+        install_broker()
         relay.publish(0, merkle.EMPTY_ROOT)
         verifier = keyring.signer().verifier
         installation = Installation.objects.create(
@@ -84,7 +89,7 @@ def _install() -> Installation:
     return installation
 
 
-def _install_broker() -> None:
+def install_broker() -> None:
     with connection.cursor() as cursor:
         cursor.execute("SELECT to_regnamespace('pgmq')")
         if cursor.fetchone() == (None,):
