@@ -19,6 +19,8 @@ env = environ.Env()
 
 MODLEDGER_HOME = str(Path(env.str("MODLEDGER_HOME", "") or user_data_path("modledger")).expanduser().resolve())
 MODLEDGER_LEASE_SECONDS = env.int("MODLEDGER_LEASE_SECONDS", 20)
+# How long a backup that was started from the admin or REST stays in the data folder.
+MODLEDGER_BACKUP_DAYS = env.int("MODLEDGER_BACKUP_DAYS", 7)
 # Lets one person approve their own request and decide an appeal against their own decision.
 MODLEDGER_TEAM_OF_ONE = env.bool("MODLEDGER_TEAM_OF_ONE", False)
 # With the default, retries go on for more than a day.
@@ -68,6 +70,7 @@ INSTALLED_APPS = [
     "config.apps.ProcessesConfig",
     "ledger",
     "ledger.jobs",
+    "ledger.keys",
     "ledger.identity",
     # After identity, whose commands replace those that would save an account around the recorder.
     "django.contrib.auth",

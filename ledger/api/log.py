@@ -35,6 +35,13 @@ class VerifierKey(LogView):
         return HttpResponse(f"{keyring.signer().verifier}\n", content_type=TEXT)
 
 
+class VerifierKeys(LogView):
+    @extend_schema(responses={(200, "text/plain"): OpenApiTypes.STR})
+    def get(self, request: Request) -> HttpResponse:
+        """Every key that has signed, one a line: the current one, then the retired ones."""
+        return HttpResponse("".join(f"{verifier}\n" for verifier in keyring.verifiers()), content_type=TEXT)
+
+
 class Consistency(LogView):
     @extend_schema(
         parameters=[

@@ -20,5 +20,6 @@ urlpatterns = [
     path("history/<str:aggregate_type>/<text:aggregate_id>/", entities.History.as_view()),
     path("log/checkpoint/", log.LatestCheckpoint.as_view(), name="log-checkpoint"),
     path("log/key/", log.VerifierKey.as_view(), name="log-key"),
+    path("log/keys/", log.VerifierKeys.as_view(), name="log-keys"),
     path("log/consistency/", log.Consistency.as_view()),
 ]

@@ -33,6 +33,10 @@ class Secret(NamedTuple):
     def exists(self) -> bool:
         return bool(os.environ.get(self.variable)) or self.path.exists()
 
+    def is_from_environment(self) -> bool:
+        """Then somebody else manages it, and no command changes it."""
+        return bool(os.environ.get(self.variable) or os.environ.get(f"{self.variable}_FILE"))
+
     def read(self) -> str:
         if text := os.environ.get(self.variable):
             return text
@@ -79,7 +83,7 @@ class MasterKey:
 
 def master_keys() -> dict[str, MasterKey]:
     """By id, the current one first."""
-    return _parse_master_keys(MASTER.read())
+    return parse_master_keys(MASTER.read())
 
 
 def current_master_key() -> MasterKey:
@@ -102,8 +106,10 @@ def signer() -> Signer:
 
 def verifiers() -> list[Verifier]:
     """Every key that has signed for this installation, the current one first."""
+    # A rotation retires a key before it replaces it, so reading in this order misses none.
+    current = signer().verifier
     retired = RETIRED.read().split() if RETIRED.exists() else []
-    return [signer().verifier, *map(Verifier.parse, retired)]
+    return list(dict.fromkeys([current, *map(Verifier.parse, retired)]))
 
 
 def web_secret() -> str:
@@ -125,7 +131,7 @@ def _read_file(path: str, inode: int, modified: int) -> str:
 
 
 @lru_cache(maxsize=2)
-def _parse_master_keys(text: str) -> dict[str, MasterKey]:
+def parse_master_keys(text: str) -> dict[str, MasterKey]:
     try:
         keys = [b64decode(line, validate=True) for line in text.split()]
     except ValueError:
