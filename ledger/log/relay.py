@@ -27,6 +27,7 @@ BATCH = 5000
 POLL_SECONDS = 0.025
 # With nothing to seal for a while it looks less often, which is most of what an idle installation costs.
 IDLE_AFTER_SECONDS, IDLE_POLL_SECONDS = 2, 0.1
+WAY_OUT = "Restore a newer backup, or run `modledger accept_loss`."
 _LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea")
 
 logger = logging.getLogger(__name__)
@@ -68,11 +69,15 @@ def trusted_frontier() -> merkle.Frontier:
     if copied and copied.size > latest.size:
         raise Damaged(
             f"The database holds {latest.size:,} sealed events, but a checkpoint for {copied.size:,} was signed. "
-            "It was rolled back or cut short, so nothing more is signed."
+            f"It was rolled back or cut short, so nothing more is signed. {WAY_OUT}"
         )
     frontier = tree.frontier(latest.size)
-    if latest.origin != origin or not latest.is_signed_by(keyring.verifiers()):
+    if not latest.is_signed_by(keyring.verifiers()):
         raise Damaged("The latest checkpoint is not signed by this installation's key, so nothing more is signed.")
+    if latest.origin != origin:
+        raise Damaged(
+            f"The database's log has the retired origin {latest.origin}, so nothing more is signed. {WAY_OUT}"
+        )
     if (
         frontier.root() != latest.root
         or tree.size() != latest.size

@@ -34,6 +34,9 @@ def check_batch(job: Job) -> bool:
     cursor = job.cursor
     frontier = merkle.Frontier(job.done, [bytes.fromhex(peak) for peak in cursor.get("peaks", [])])
     start = frontier.size
+    if start == 0 and (given := job.params.get("checkpoint")):
+        _check_signature(Checkpoint.parse(given))
+        _check_not_abandoned(Checkpoint.parse(given))
     end = min(store.page_end(start, BATCH), job.total or 0)
     leaves = [Leaf(*row) for row in db.rows(SQL["leaves"], [start, end])]
     due = _checkpoints_due(job, start, end)
@@ -144,6 +147,21 @@ def _check_checkpoints(job: Job, checkpoints: list[Checkpoint], frontier: merkle
             message = f"The events at positions {vouched} to {frontier.size - 1} are not those that were signed for."
             raise Finding(REWRITTEN, message, event_id=_event_id_at(vouched), position=vouched)
         job.cursor["vouched"] = frontier.size
+
+
+def _check_not_abandoned(checkpoint: Checkpoint) -> None:
+    """A retired origin ends where the database's last checkpoint of it does."""
+    if checkpoint.origin == tree.latest_checkpoint().origin:
+        return
+    of_origin = SignedCheckpoint.objects.filter(note__startswith=f"{checkpoint.origin}\n")
+    last = of_origin.order_by("-size").first()
+    if last and last.size < checkpoint.size:
+        raise Finding(
+            TRUNCATED,
+            f"The checkpoint covers {checkpoint.size} events of the retired origin {checkpoint.origin}. "
+            f"Only the first {last.size} survive: the event ledger.loss_accepted records the loss of the others.",
+            position=last.size,
+        )
 
 
 def _check_signature(checkpoint: Checkpoint) -> None:

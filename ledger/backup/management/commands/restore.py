@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from ledger import conf
+from ledger.backup import loss, restoring
+from ledger.keys.portable import Keys
+from ledger.log import copies, relay
+from ledger.management.base import LedgerCommand, progress_bar
+
+
+class Command(LedgerCommand):
+    help = "Restore a backup into an empty installation."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument(
+            "--keys",
+            type=Path,
+            metavar="FILE",
+            help="the keys file; by default FILE.keys, or else this installation's keys",
+        )
+        parser.add_argument("--check", action="store_true", help="only check that all of it opens; needs no database")
+
+    def needs_installation(self, options: dict[str, Any]) -> bool:
+        return False
+
+    def handle(self, *, file: Path, keys: Path | None, check: bool, **options: Any) -> None:
+        beside = Path(f"{file}.keys")
+        given = keys or (beside if beside.exists() else None)
+        joined = Keys.here().joined_with(Keys.read(given)) if given else Keys.here()
+        knows_later = any(copies.latest(verifier.name) for verifier in joined.verifiers())
+        with file.open("rb") as backup, progress_bar("Reading") as show:
+            size = os.fstat(backup.fileno()).st_size
+            work = restoring.check if check else restoring.restore
+            manifest = work(backup, joined, lambda done: show(done, size or None))
+        summary = f"{manifest.sealed_events} sealed events, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC"
+        self.stdout.write(f"The backup is whole, and the keys open it: {summary}." if check else f"Restored {summary}.")
+        if not check:
+            self._say_what_is_next(knows_later=knows_later)
+
+    def _say_what_is_next(self, *, knows_later: bool) -> None:
+        if lost := loss.lost_checkpoint():
+            self.stdout.write(
+                f"The journalled erasures were applied again. A later checkpoint, for {lost.size} events, was signed, "
+                "so the relay signs nothing until you restore a newer backup or run `modledger accept_loss`."
+            )
+        elif knows_later:
+            relay.seal()
+        else:
+            self.stdout.write(
+                "This data folder knows nothing of what happened after the backup. Before you start it, copy the old "
+                f"data folder's checkpoints/ over {conf.home() / 'checkpoints'}, so that later erasures are applied "
+                "again. If that is gone and more was signed, run `modledger accept_loss --presumed`."
+            )

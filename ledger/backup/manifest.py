@@ -1,0 +1,22 @@
+"""What a backup holds. It is the first member."""
+
+from datetime import datetime
+
+import msgspec
+
+MANIFEST = "manifest"
+JOURNAL = "journal"
+TABLE = "table/"
+FILE = "file/"
+
+
+class Manifest(msgspec.Struct):
+    release: str
+    taken_at: datetime
+    sealed_events: int
+    verifier_key: str
+    master_ids: list[str]
+    # A restore builds the tables as these left them, loads the rows, and only then applies later migrations.
+    migrations: list[tuple[str, str]]
+    columns: dict[str, list[str]]
+    sequences: dict[str, int]

@@ -1,0 +1,118 @@
+"""Restoring a backup into an empty installation, in one transaction."""
+
+from collections.abc import Callable, Iterator
+from typing import IO
+
+import msgspec
+from django.contrib.contenttypes.models import ContentType
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from ledger import conf, db, durable, installation
+from ledger.backup import container, files, journal, tables
+from ledger.backup.events import Restored
+from ledger.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
+from ledger.errors import InvalidTransition, Misconfigured
+from ledger.identity.models import Staff
+from ledger.ids import new_id, printable
+from ledger.keys import portable
+from ledger.recorder import WorkflowEvent, record
+
+SQL = db.queries(__file__, "backup")
+Members = Iterator[tuple[str, Iterator[bytes]]]
+
+
+def check(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None]) -> Manifest:
+    """Read all of a backup, and change nothing."""
+    manifest, members = _opened(file, keys, progress)
+    for _ in members:
+        pass
+    return manifest
+
+
+def restore(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None]) -> Manifest:
+    """Afterwards the installation has these keys, this release's tables, and every journalled erasure."""
+    manifest, members = _opened(file, keys, progress)
+    portable.changes_for(keys)
+    installation.check_server()
+    stored: list[str] = []
+    # The lock that a first start takes to migrate.
+    with durable.locked(conf.private_folder("locks")), transaction.atomic():
+        db.rows("SET LOCAL statement_timeout = 0")
+        db.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
+        _require_empty()
+        tables.check_known(manifest)
+        tables.rebuild_empty(manifest)
+        try:
+            _load(manifest, members, stored)
+        except BaseException:
+            for name in stored:
+                default_storage.delete(name)
+            raise
+        db.rows(SQL["cancel_backups"])
+        installation.install_broker()
+        # Before the commit: with the keys alone, a restore can be run again.
+        portable.install(keys)
+    ContentType.objects.clear_cache()
+    installation.prepare()
+    record(WorkflowEvent(new_id(), Restored(manifest.taken_at, manifest.release, manifest.sealed_events)))
+    return manifest
+
+
+def _opened(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None]) -> tuple[Manifest, Members]:
+    reader, masters = container.Reader(file), keys.master_keys()
+    if reader.header.master_id not in masters:
+        raise _lacking(f"the master key with id {printable(reader.header.master_id)}")
+    members = reader.members(masters[reader.header.master_id], progress)
+    name, chunks = next(members, ("", iter(())))
+    try:
+        manifest = msgspec.json.decode(next(chunks) if name == MANIFEST else b"", type=Manifest)
+    except msgspec.DecodeError:
+        raise container.BrokenBackup from None
+    if absent := set(manifest.master_ids) - set(masters):
+        raise _lacking(f"the master key with id {min(absent)}")
+    if manifest.verifier_key not in map(str, keys.verifiers()):
+        raise _lacking(f"the signing key for {manifest.verifier_key}")
+    return manifest, members
+
+
+def _lacking(key: str) -> Misconfigured:
+    return Misconfigured(
+        f"This backup needs {key}. Give --keys the keys file that `backup` wrote with it, "
+        "or one that `keys export` wrote later."
+    )
+
+
+def _require_empty() -> None:
+    if any(table.name == "ledger_events" for table in tables.ours()) and _holds_data():
+        raise InvalidTransition(
+            "This installation is not empty, and a restore never overwrites data. "
+            "Use a new MODLEDGER_HOME, or an empty database."
+        )
+    if db.rows(SQL["other_sessions"])[0][0]:
+        raise InvalidTransition("Other programs are connected to this database. Stop them, and restore again.")
+
+
+def _holds_data() -> bool:
+    """Anything but journalled erasures, which are applied again, and a first start's owner who never logged in."""
+    kinds = sorted(kind for (kind,) in db.rows(SQL["first_events"], [journal.RECORDED_BY]))
+    return bool(kinds) and not (
+        kinds == ["identity.staff_created", "role.bound"] and Staff.objects.filter(username="owner").exists()
+    )
+
+
+def _load(manifest: Manifest, members: Members, stored: list[str]) -> None:
+    awaited = dict(manifest.columns)
+    for name, chunks in members:
+        if name.startswith(FILE):
+            if files.put(file_name := files.checked_name(name.removeprefix(FILE)), chunks):
+                stored.append(file_name)
+        elif name.startswith(TABLE) and (table := name.removeprefix(TABLE)) in awaited:
+            tables.load(table, awaited.pop(table), chunks)
+        elif name == JOURNAL:
+            journal.append(chunks)
+        else:
+            raise container.BrokenBackup(f"The backup holds something unknown: {printable(name)}")
+    if awaited:
+        raise container.BrokenBackup(f"The backup lacks the table {min(awaited)}.")
+    tables.finish(manifest)

@@ -1,0 +1,44 @@
+"""The backups that the admin started. They stay in the data folder, no page serves them, and they expire."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from django.conf import settings
+
+from ledger import conf
+from ledger.jobs.models import Job
+
+PREFIX = "admin-"
+
+
+class Kept(NamedTuple):
+    path: Path
+    size: int
+    made_at: datetime
+
+    @property
+    def expires_at(self) -> datetime:
+        return self.made_at + timedelta(days=settings.MODLEDGER_BACKUP_DAYS)
+
+
+def path_for(job: Job) -> Path:
+    return conf.private_folder("backups") / f"{PREFIX}{job.created_at:%Y%m%d-%H%M%S}-{str(job.id)[-6:]}.backup"
+
+
+def kept() -> list[Kept]:
+    """The newest first."""
+    found = []
+    for path in sorted((conf.home() / "backups").glob(f"{PREFIX}*.backup"), reverse=True):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            found.append(Kept(path, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC)))
+    return found
+
+
+def remove_expired() -> None:
+    """A backup holds the data keys of its day, so one kept for ever would keep erased text for ever."""
+    for backup in kept():
+        if backup.expires_at <= datetime.now(UTC):
+            backup.path.unlink(missing_ok=True)

@@ -1,0 +1,119 @@
+"""The database's part of a backup: rows by binary COPY, which any PostgreSQL from 15 on reads, and no schema."""
+
+import re
+from collections.abc import Generator, Iterable
+from typing import NamedTuple
+
+import psycopg
+from django.apps import apps
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from psycopg.sql import SQL as Statement  # noqa: N811
+from psycopg.sql import Composed, Identifier
+
+from ledger import db
+from ledger.backup.container import BrokenBackup
+from ledger.backup.manifest import Manifest
+from ledger.errors import FutureVersion
+
+SQL = db.queries(__file__, "backup")
+MIGRATIONS = "django_migrations"
+# Logins and signs of life belong to the running system.
+NOT_COPIED = (MIGRATIONS, "django_session", "ledger_heartbeats")
+
+
+class Table(NamedTuple):
+    name: str
+    unlogged: bool
+    columns: list[str]
+
+
+def ours() -> list[Table]:
+    """Other programs' tables in the same database are neither copied nor dropped."""
+    return [Table(*row) for row in db.rows(SQL["tables"], _ours())]
+
+
+def columns_to_copy() -> dict[str, list[str]]:
+    return {table.name: table.columns for table in ours() if not table.unlogged and table.name not in NOT_COPIED}
+
+
+def sequences() -> dict[str, int]:
+    rows = db.rows(SQL["sequences"], _ours())
+    return {name: value for name, value in rows if value is not None and not name.startswith(MIGRATIONS)}
+
+
+def hold(names: Iterable[str]) -> None:
+    """Keep a migration from changing tables that are still to be copied. Writers are not held up."""
+    _run("LOCK {} IN ACCESS SHARE MODE", *names)
+
+
+def dump(driver: psycopg.Connection[db.Row], name: str, columns: list[str]) -> Generator[memoryview, None, None]:
+    """About one row at a time."""
+    with psycopg.Cursor(driver).copy(_copy("COPY {} ({}) TO STDOUT (FORMAT binary)", name, columns)) as stream:
+        yield from stream  # type: ignore[misc]
+
+
+def check_known(manifest: Manifest) -> None:
+    if unknown := set(manifest.migrations) - set(MigrationExecutor(connection).loader.graph.nodes):
+        raise FutureVersion(
+            f"The backup needs the migration {'.'.join(min(unknown))}, which this installation lacks. "
+            f"It was made by release {manifest.release}: restore it with that or a later one, and the same apps."
+        )
+
+
+def rebuild_empty(manifest: Manifest) -> None:
+    """Make the tables anew as they were at the backup, with no rows, and their triggers off until `finish`."""
+    for table in ours():
+        _run("DROP TABLE {} CASCADE", table.name)
+    for (signature,) in db.rows(SQL["functions"], _ours()):
+        db.rows(f"DROP FUNCTION IF EXISTS {signature} CASCADE")
+    for name, _ in db.rows(SQL["sequences"], _ours()):
+        _run("DROP SEQUENCE {}", name)
+    executor = MigrationExecutor(connection)
+    everything = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    wanted = set(manifest.migrations)
+    executor.migrate([], plan=[step for step in everything if (step[0].app_label, step[0].name) in wanted])
+    made = columns_to_copy()
+    if {name: set(columns) for name, columns in made.items()} != {
+        name: set(columns) for name, columns in manifest.columns.items()
+    }:
+        raise BrokenBackup("The backup's tables are not those that its migrations make.")
+    db.rows("SET CONSTRAINTS ALL IMMEDIATE")
+    for name in made:
+        _run("ALTER TABLE {} DISABLE TRIGGER USER", name)
+    _run("TRUNCATE {}", *made)
+    db.rows("SET CONSTRAINTS ALL DEFERRED")
+
+
+def load(name: str, columns: list[str], chunks: Iterable[bytes]) -> None:
+    statement = _copy("COPY {} ({}) FROM STDIN (FORMAT binary)", name, columns)
+    try:
+        with psycopg.Cursor(connection.connection).copy(statement) as stream:
+            for chunk in chunks:
+                stream.write(chunk)
+    except (psycopg.DataError, psycopg.IntegrityError) as error:
+        raise BrokenBackup(f"The backup's rows do not fit the table {name} ({type(error).__name__}).") from None
+
+
+def finish(manifest: Manifest) -> None:
+    db.rows("SET CONSTRAINTS ALL IMMEDIATE")
+    for name in manifest.columns:
+        _run("ALTER TABLE {} ENABLE TRIGGER USER", name)
+    for name, _ in db.rows(SQL["sequences"], _ours()):
+        if name in manifest.sequences:
+            db.rows(SQL["set_sequence"], [name, manifest.sequences[name]])
+    _run("ANALYZE {}", *manifest.columns)
+
+
+def _ours() -> dict[str, str]:
+    names = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {MIGRATIONS}
+    labels = {app.label for app in apps.get_app_configs() if not app.name.startswith("django.")}
+    return {"ours": f"^({'|'.join(map(re.escape, sorted(names | labels)))})(_|$)"}
+
+
+def _run(template: str, *names: str) -> None:
+    db.rows(Statement(template).format(Statement(", ").join(map(Identifier, names))).as_string())
+
+
+def _copy(template: str, name: str, columns: list[str]) -> Composed:
+    return Statement(template).format(Identifier(name), Statement(", ").join(map(Identifier, columns)))
