@@ -62,7 +62,6 @@ def events_of(aggregates: Iterable[tuple[str, str]], wanted: Callable[[StoredEve
 def _stored(aggregates: Iterator[tuple[str, str]]) -> Iterator[StoredEvent]:
     while streams := [stream_of(*name) for name in islice(aggregates, OPENED_TOGETHER)]:
         found = heads.among(streams)
-        for head in filter(None, map(found.get, streams)):
-            for page in store.history(head):
-                keep_alive.get()()
-                yield from page
+        for page in store.histories(filter(None, map(found.get, streams))):
+            keep_alive.get()()
+            yield from page

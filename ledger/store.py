@@ -91,6 +91,11 @@ def history(head: Head, first: int = 1, last: int | None = None) -> Iterator[lis
         raise
 
 
+def histories(heads: Iterable[Head]) -> Iterator[list[StoredEvent]]:
+    """Pages of the events of many aggregates of main, chain by chain."""
+    return map(_in_spans, _pages(heads, 1, None))
+
+
 def facts(heads: Sequence[Head]) -> Iterator[list[db.Row]]:
     """Pages of the few columns that a fold needs, chain by chain.
 
