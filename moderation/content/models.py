@@ -83,6 +83,10 @@ class Post(Aggregate):
             models.Index(fields=["-created_at", "-id"], name="content_post_newest"),
             models.Index(fields=["thread_id", "created_at"], name="content_post_thread"),
             models.Index(fields=["author_user_id", "created_at"], name="content_post_author"),
+            # What a retention policy may still have to erase.
+            models.Index(
+                fields=["id"], condition=models.Q(deleted=True, body__isnull=False), name="content_post_deleted"
+            ),
         ]
 
     def apply(self, event: Fact) -> None:

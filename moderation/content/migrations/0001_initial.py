@@ -28,6 +28,11 @@ class Migration(migrations.Migration):
                     models.Index(fields=["-created_at", "-id"], name="content_post_newest"),
                     models.Index(fields=["thread_id", "created_at"], name="content_post_thread"),
                     models.Index(fields=["author_user_id", "created_at"], name="content_post_author"),
+                    models.Index(
+                        condition=models.Q(("body__isnull", False), ("deleted", True)),
+                        fields=["id"],
+                        name="content_post_deleted",
+                    ),
                 ],
             },
         ),
