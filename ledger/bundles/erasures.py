@@ -83,5 +83,5 @@ def destroy(source: Source, key_ids: list[str]) -> tuple[int, int]:
     }
     members = [locks.member(key.owner) for key in keys if key.owner]
     locks.exclusive([*members, *(guard for state in states.values() for guard in state.guards())])
-    free = [key.key_id for key in keys if key.key_id not in states or not retention.is_held(states[key.key_id])]
+    free = {key.key_id for key in keys} - retention.held_keys(keys)
     return len(erasure.destroy_keys(free, cause=source.cause)), len(keys) - len(free)
