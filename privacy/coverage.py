@@ -66,7 +66,7 @@ def holds_stopping(resource: Resource) -> list[Hold]:
     """The holds that leave nothing more of it to erase. None if anything can go."""
     if whole := holds_on(resource):
         return whole
-    found = {}
+    found: dict[str, Hold] = {}
     for _, holds in survey(resource):
         if not holds:
             return []

@@ -10,7 +10,7 @@ from ledger.jobs.models import Job
 from privacy import coverage, destruction, events
 from privacy.models import Deletion, Hold
 from privacy.permissions import VIEW_HOLDS
-from privacy.services.deletions import ERASURE_JOB, require_erasable
+from privacy.services.deletions import ERASURE_JOB
 from privacy.services.recording import locked, step, unattended
 
 CHECK_JOB = "erasure_check"
@@ -28,7 +28,6 @@ def erase(job: Job) -> bool:
         if holds := coverage.holds_on(resource):
             _mark_held(deletion, holds)
             return True
-        require_erasable(resource)
         # From here on a person gets no new keys, so one pass finds them all.
         if resource.is_person:
             erasure.close_member(resource.id, cause=deletion.id)

@@ -92,7 +92,9 @@ class _Writer:
 
 
 def _as_html(fields: dict[str, Any], path: str | None) -> str:
-    rows = [(name.replace("_", " ").capitalize(), escape(_in_words(value))) for name, value in fields.items()]
+    rows: list[tuple[str, str]] = [
+        (name.replace("_", " ").capitalize(), escape(_in_words(value))) for name, value in fields.items()
+    ]
     if path:
         rows.append(("File", f'<a href="{quote(path)}" download>{escape(path)}</a>'))
     return f"<dl>{''.join(f'<dt>{escape(label)}</dt><dd>{value}</dd>' for label, value in rows)}</dl>"

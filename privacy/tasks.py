@@ -53,8 +53,7 @@ def apply_policy(job: Job) -> bool:
     policy = entities.lock(Policy, policy.id)
     if policy.status != Policy.Status.ACTIVE:
         return True
-    still_expired = set(policies.expired(policy, after))
-    keys = [key for key in keys if key.aggregate_id in still_expired]
+    keys = policies.live_keys(policy, {key.aggregate_id for key in keys}.intersection(policies.expired(policy, after)))
     destroyed = destruction.destroy_unless_held(keys, cause=f"policy:{policy.id}", whole_aggregates=True)
     job.cursor["after"] = ids[-1]
     job.done += len({key.aggregate_id for key in destroyed})

@@ -23,7 +23,8 @@ def _revisions(model: type[Thread | Post], member_id: str, text: str) -> Iterato
     kind = model.aggregate_type
     ids = model.objects.filter(author_user_id=member_id).order_by("created_at").values_list("id", flat=True)
     wordings = (f"{kind}.created", f"{kind}.updated")
-    revision, place = 0, {}
+    revision = 0
+    place: dict[str, str | None] = {}
     for event in events_of(((kind, name) for name in ids.iterator()), lambda stored: stored.event_type in wordings):
         stored, payload = event.stored, event.payload or {}
         if stored.aggregate_version == 1:

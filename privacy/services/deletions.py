@@ -24,7 +24,7 @@ def request_deletion(*, resource_type: str, resource_id: str, received_at: datet
     resource, now = Resource.named(resource_type, resource_id), timezone.now()
     if received_at and received_at > now:
         raise Invalid("Cannot be in the future.", field="received_at")
-    require_erasable(resource)
+    _require_erasable(resource)
     locks.serialize(f"deletion {resource.dossier}")
     if existing := deadlines.open_requests().filter(resource_type=resource.type, resource_id=resource.id).first():
         existing.repeated = True  # type: ignore[attr-defined]
@@ -40,7 +40,7 @@ def approve(*, request_id: str, reason: str | None = None) -> Deletion:
     deletion = _pending(request_id)
     if is_own_request(deletion):
         raise Forbidden("Whoever asked for a deletion cannot approve it. Ask a colleague.")
-    require_erasable(deletion.resource)
+    _require_erasable(deletion.resource)
     approved = events.DeletionApproved(*deletion.names, reason or None)
     if coverage.holds_on(deletion.resource):
         return step(Deletion, request_id, approved, events.DeletionHeld(*deletion.names))
@@ -105,7 +105,7 @@ def _pending(request_id: str) -> Deletion:
     return deletion
 
 
-def require_erasable(resource: Resource) -> None:
+def _require_erasable(resource: Resource) -> None:
     state = resource.state()
     if isinstance(state, Staff) and state.is_active:
         raise InvalidTransition("Only former staff can be erased. Deactivate the account first.", field="resource_id")

@@ -257,3 +257,12 @@ def test_only_officers_auditors_and_owners_learn_of_a_hold(api, admin_as, role):
     seen = "".join(answer.text for answer in answers if answer.status_code == 200)
     secrets = ("subpoena", placed.id, gone.id, "retention_hold")
     assert {secret in seen for secret in secrets} == {role in ("privacy_officer", "auditor")}
+
+
+def test_operators_drift_report_does_not_say_what_is_held():
+    hold("post", "p1", "subpoena")
+    hold("post", "p3", "subpoena")
+    tamper("DELETE FROM privacy_hold WHERE resource_id = 'p1'; UPDATE privacy_hold SET resource_id = '', reason = ''")
+    report = drift()
+    assert len({row["aggregate_id"] for row in report}) == 2
+    assert not [secret for secret in ("p1", "p3", "subpoena") if secret in str(report)]

@@ -1,0 +1,103 @@
+"""Erasure, holds, policies and exports on what the other apps keep."""
+
+import pytest
+
+from ledger import reading
+from ledger.identity import services as identity
+from ledger.identity.models import Staff
+from moderation.models import Report
+from privacy.services import policies
+from tests.support import uploads
+from tests.support.accounts import staff_with
+from tests.support.background import run_jobs, verify
+from tests.support.operations import archive_all
+from tests.support.privacy import contents, erased, exported, hold, release, requested, settled
+
+pytestmark = pytest.mark.usefixtures("community")
+
+
+def report(client, post_id, reporter_id, details):
+    body = {"target_type": "post", "target_id": post_id, "reporter_id": reporter_id, "reason": "spam"}
+    return client.post("reports/", body | {"details": details}).json()["id"]
+
+
+def hide(client, post_id, reason):
+    body = {"action": "hide", "target_type": "post", "target_id": post_id, "reason": reason}
+    return client.post("/api/v1/actions/", body, content_type="application/json").json()["id"]
+
+
+@pytest.mark.parametrize("resource", [("thread", "t1"), ("post", "p1")])
+def test_hold_keeps_the_files_of_what_it_covers(resource):
+    kept, lost = uploads.scanned(post_id="p1"), uploads.scanned(uploads.picture(seed=1), post_id="p3")
+    placed = hold(*resource)
+    deletion = erased()
+    assert kept.object_key in uploads.stored_keys()
+    assert lost.object_key not in uploads.stored_keys()
+    release(placed)
+    assert (settled(deletion).status, uploads.stored_keys()) == ("completed", set())
+
+
+def test_attachment_is_erased_alone():
+    gone, other = uploads.scanned(), uploads.scanned(uploads.picture(seed=1))
+    assert erased("attachment", gone.id).status == "completed"
+    assert uploads.stored_keys() == set(uploads.now(other).stored_files())
+
+
+def test_export_has_their_files_reports_decisions_and_appeals_but_not_who_reported_them(api, admin_as):
+    platform, attachment = api("platform"), uploads.scanned(post_id="p1")
+    report(platform, "p2", "u1", "Ada complains")
+    report(platform, "p1", "u2", "Bo complains")
+    decision_id = hide(admin_as("moderator"), "p1", "Off topic")
+    platform.post("appeals/", {"decision_id": decision_id, "appellant_id": "u1", "statement": "It was not"})
+    files = contents(exported())
+    assert files["files/1-photo.png"] == uploads.stored_bytes(attachment.object_key)
+    assert [row["details"] for row in files["data/reports.json"]] == ["Ada complains"]
+    assert "Off topic" in str(files["data/decisions.json"])
+    assert [row["statement"] for row in files["data/appeals.json"]] == ["It was not"]
+    text = str({name: data for name, data in files.items() if not name.startswith("files/")})
+    assert not [word for word in ("Bo complains", "u2") if word in text]
+
+
+def test_preview_lists_open_cases_and_other_peoples_reports_stay(api, admin_as):
+    report_id = report(api("platform"), "p1", "u2", "Bo complains")
+    page = admin_as("owner").get(f"/admin/privacy/deletion/{requested().id}/change/").text
+    assert Report.objects.get().case_id.replace("_", "_5F") in page
+    erased()
+    assert Report.objects.get(id=report_id).details == "Bo complains"
+
+
+def test_erased_moderators_decisions_stay_under_their_id(admin_as):
+    staff_with("owner")
+    moderator = admin_as("moderator")
+    decision_id = hide(moderator, "p1", "Off topic")
+    identity.deactivate_staff(staff_id=moderator.staff.id)
+    assert erased("staff", moderator.staff.id).status == "completed"
+    assert Staff.objects.get(id=moderator.staff.id).username is None
+    decision = next(reading.history("moderation_action", decision_id))
+    assert (decision.stored.actor_id, decision.payload["reason"]) == (moderator.staff.id, "Off topic")
+
+
+def test_policies_erase_resolved_reports_and_quarantined_files(api):
+    platform = api("platform")
+    resolved, still_open = report(platform, "p1", "u2", "Old news"), report(platform, "p3", "u2", "Fresh")
+    api("moderator").post(f"reports/{resolved}/resolve/", {"resolution": "dismissed"})
+    uploads.quarantined()
+    for subject in ("report_details", "quarantined_files"):
+        policies.draft(subject=subject, days=0)
+        policies.activate(subject=subject)
+    run_jobs()
+    assert dict(Report.objects.values_list("id", "details")) == {resolved: None, still_open: "Fresh"}
+    assert uploads.stored_keys() == set()
+
+
+def test_archived_events_are_exported_held_and_erased():
+    placed = hold("post", "p3")
+    run_jobs()
+    archive_all()
+    assert len(contents(exported())["data/posts.json"]) == 3
+    deletion = erased()
+    assert deletion.status == "held"
+    release(placed)
+    assert settled(deletion).status == "completed"
+    assert next(reading.history("order", "o1")).payload is None
+    assert verify()["ok"]
