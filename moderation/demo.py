@@ -24,15 +24,17 @@ RULES = {
 }
 SELLER, GROUCH = "u41", "u42"
 ADVERT = "Triple your harvest in ONE WEEK with MiracleRoot drops! Order today at miracleroot.example, code GROW50."
-# Hours ago, author, text, and each reporter's reason and details.
-DECIDED = [
+# Each reporter's reason and details.
+Complaints = list[tuple[str, str | None]]
+# Hours ago, author, text, complaints and measures.
+DECIDED: list[tuple[int, str, str, Complaints, list[str]]] = [
     (230, SELLER, "Cheap seeds, all kinds, message me for the list!", [("spam", None)], ["hide", "warn"]),
     (150, GROUCH, "Only a fool would plant out that early.", [("abuse", "Rude to a beginner.")], ["warn"]),
     (120, "u9", "Peat-free compost has never worked for me.", [("off-topic", None)], []),
     (96, "u14", "I sell spare seedlings at the village fair on Sunday.", [("spam", None)], ["hide"]),
     (60, "u27", "Wrong again. Do you even own a garden? Leave.", [("abuse", None)] * 2, ["hide", "suspend"]),
 ]
-OPEN = [
+OPEN: list[tuple[int, str, str, Complaints]] = [
     (5, SELLER, ADVERT, [("spam", "The same advert is in three threads."), *[("spam", None)] * 4]),
     (
         9,
@@ -97,7 +99,7 @@ class Trouble:
     def fact(self, event_type: str, aggregate_id: str, actor: str, **payload: Any) -> None:
         record(NewEvent(event_type, event_type.partition(".")[0], aggregate_id, payload, actor, journal.now()))
 
-    def reported_post(self, hours: float, author: str, body: str, complaints: Any) -> str:
+    def reported_post(self, hours: float, author: str, body: str, complaints: Complaints) -> str:
         """Write a post in a thread of its time, report it, and give the case's id."""
         post_id = f"r{next(self.numbers)}"
         with self.hours_ago(hours + 0.5):

@@ -38,7 +38,8 @@ def deny_suspended_members(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str
 
 @gates.gate("locked_thread", order=30, event_types=["post.created"])
 def deny_posts_in_locked_threads(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    changes = dict(db.rows(SQL["lock_changes"], [list({draft.data.thread_id for draft in drafts})], hot=True))
+    thread_ids = list({draft.data.thread_id for draft in drafts})
+    changes: dict[str, list[datetime]] = dict(db.rows(SQL["lock_changes"], [thread_ids], hot=True))
     for draft in drafts if changes else ():
         if sum(moment <= draft.occurred_at for moment in changes.get(draft.data.thread_id, ())) % 2:
             yield draft, "The thread was locked at that time."

@@ -51,7 +51,7 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
     names = names_of((post.author_user_id for post in posts), reader)
     headings = {POST: "In the thread", THREAD: "The first posts", USER: "Their latest posts", ATTACHMENT: "Its post"}
     thread = targets.find(THREAD, str(target.thread_id)).state if target.type == POST else None
-    rows = [(post, names.get(post.author_user_id, "No author"), post is target.state) for post in posts]
+    rows = [(post, names.get(post.author_user_id or "", "No author"), post is target.state) for post in posts]
     return {"heading": headings[target.type], "thread": thread, "posts": rows} if posts else None
 
 

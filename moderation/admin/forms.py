@@ -45,6 +45,10 @@ class Grounds(forms.Form):
     reason = text_field(help_text=READ_BY_MEMBER)
 
 
+class Acting(Grounds):
+    expected_version = forms.IntegerField(widget=forms.HiddenInput, required=False)
+
+
 class Suspending(Grounds):
     length = forms.ChoiceField(choices=LENGTHS, initial="7")
 

@@ -59,10 +59,12 @@ class ModerationAdmin(AggregateAdmin):
     overview_template = "moderation/overview.html"
     list_before_template = "moderation/above_list.html"
     # Ids are in the order of time.
-    ordering = ("-id",)
+    ordering: Any = ("-id",)
     sortable_by = ()
     # Pages beside the list: a label, the URL's name and the permission.
     neighbours: tuple[tuple[str, str, str], ...] = ()
+    # A line above the list.
+    remark = ""
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
         links = [(label, name) for label, name, permission in self.neighbours if request.user.has_perm(permission)]
@@ -269,6 +271,7 @@ class AppealAdmin(ModerationAdmin):
 class RuleAdmin(ModerationAdmin):
     list_display = ("title", "id", "says", "ground", "in_force")
     ordering = ("retired", "created_at")
+    remark = f"Besides these, a decision can always cite the built-in rule “{rules.GENERAL}”."
     list_commands = [Command("add", "Add a rule", permissions.KEEP_RULES, calling(rules.save), forms.NewRule)]
     commands = [
         Command(

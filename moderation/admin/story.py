@@ -116,6 +116,7 @@ def _edits(case: Case, reader: Any) -> Iterator[Moment]:
     head = heads.of(case.target_type, case.target_id)
     first = max(case.target_version, head.version - EDITS_SHOWN) + 1
     for entry in timeline.with_changes(head, first, head.version, reader) if first <= head.version else ():
-        if not issubclass(registry.event_types[entry.event.event_type].payload, Moderated):
+        kind = registry.event_types.get(entry.event.event_type)
+        if not (kind and issubclass(kind.payload, Moderated)):
             reworded = [change for change in entry.changes if change.diff]
             yield Moment(entry.event.occurred_at, entry.who, entry.says, "edit", changes=reworded)

@@ -22,7 +22,10 @@ def act(request: Any, action: str, target_type: str, target_id: str) -> HttpResp
     def run(request: Any, target: targets.Target, **grounds: Any) -> Any:
         return actions.take_action(action=action, target_type=target.type, target_id=target.id, **grounds)
 
-    return _ask(request, Command(action, action.capitalize(), ACT, run, forms.Grounds), target_type, target_id)
+    command = Command(
+        action, action.capitalize(), ACT, run, forms.Acting, initial=lambda target: {"expected_version": target.version}
+    )
+    return _ask(request, command, target_type, target_id)
 
 
 @pages.page("moderation/suspend/<str:user_id>/", name="moderation_suspend", permission=SUSPEND)

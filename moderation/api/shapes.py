@@ -12,7 +12,7 @@ from moderation.services import bulk
 
 class Resource(s.ModelSerializer[Any]):
     # Many resources have a `status`, and the schema would give each list of choices a clashing name.
-    serializer_choice_field = s.CharField  # type: ignore[assignment]
+    serializer_choice_field = s.CharField
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         field, options = super().build_standard_field(field_name, model_field)

@@ -43,10 +43,13 @@ def take_action(
 ) -> Action:
     check_applies(action, target_type)
     why = rules.grounds(reason, rule, automated)
-    (target,) = targets.lock([targets.get(target_type, target_id)], exclusively=changes_locking(action))
+    seen = targets.get(target_type, target_id)
+    (target,) = targets.lock([seen], exclusively=changes_locking(action))
+    if action in SETS and getattr(seen.state, flag := SETS[action][0]) != getattr(target.state, flag):
+        raise InvalidTransition(f"Another moderator acted on the {target.noun} at the same moment, and was first.")
     if expected_version not in (None, target.version):
         raise VersionConflict(
-            f"The {target.noun} has changed, and is at version {target.version}.",
+            f"The {target.noun} has changed since you read it. Open it again first.",
             field="expected_version",
             current_version=target.version,
         )

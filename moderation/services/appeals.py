@@ -24,7 +24,7 @@ def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appea
     appellant_id, statement = checked_member_id(appellant_id, "appellant_id"), journal.required(statement, "statement")
     decision = contested(decision_id)
     locks.shared([locks.member(appellant_id)])
-    decision = entities.lock(type(decision), decision.id)  # type: ignore[assignment]
+    decision = entities.lock(type(decision), decision.id)
     if appellant_id != appellant_of(decision):
         raise Invalid("Only the member whom the decision concerns can appeal it.", field="appellant_id")
     if why_not := why_not_appealable(decision, latest_appeal(decision.id)):

@@ -76,6 +76,14 @@ def test_mistake_in_the_form_does_not_hide_that_the_page_is_stale(desk, admin_as
     assert "Reason: Is required" in decide(moderator, report, "hide", reason=" ").text
 
 
+def test_action_from_a_posts_own_page_is_refused_if_the_post_has_changed(desk, admin_as):
+    moderator, path = admin_as("moderator"), step_url("act", "hide", "post", "p1")
+    seen = moderator.get(path).context["form"].initial
+    desk.act()
+    assert "has changed since you read it" in moderator.post(path, seen | {"rule": "general", "reason": "Spam"}).text
+    assert Action.objects.count() == 1
+
+
 def test_slower_moderator_is_told_who_decided(desk, admin_as):
     quick, slow, report = admin_as("moderator"), admin_as("moderator"), desk.report()
     seen = slow.get(page_of(report))

@@ -1,4 +1,5 @@
 import pytest
+from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,7 +9,7 @@ from ledger.recorder import record
 from moderation.content.models import Post
 from moderation.services import actions
 from tests.support.accounts import refusal
-from tests.support.background import drift
+from tests.support.background import drift, in_thread, wait_until_blocked
 from tests.support.database import count_events
 from tests.support.facts import fact, post
 from tests.support.moderating import done, event_types, made
@@ -47,6 +48,15 @@ def test_reversal_waits_for_the_last_action_that_calls_for_the_effect(desk):
     done(desk.reverse(first))
     assert event_types("post", "p1") == ["post.created", "post.hidden", "post.hidden", "post.restored"]
     assert refusal(desk.reverse(first))[:2] == (409, "invalid_transition")
+
+
+def test_of_two_moderators_who_hide_at_once_the_second_is_told(desk):
+    with transaction.atomic():
+        actions.take_action(action="hide", target_type="post", target_id="p1", reason="Spam")
+        second = in_thread(desk.try_act)
+        wait_until_blocked()
+    assert refusal(second.result())[:2] == (409, "invalid_transition")
+    assert count_events("post.hidden") == 1
 
 
 def test_reversing_a_restore_hides_again(desk):
