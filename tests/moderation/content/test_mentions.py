@@ -3,15 +3,16 @@ import json
 
 import pytest
 from django.db import transaction
+from django.utils import timezone
 
-from ledger import reading
+from ledger import db, reading
 from ledger.importing import Tally, import_lines
 from ledger.jobs import services as jobs
 from ledger.notifications.models import Notification
 from ledger.recorder import record
 from ledger.replay import params_for
 from moderation.content.mentions import names, subscribers
-from tests.support.background import drift
+from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events, sql
 from tests.support.facts import edit, member, post
 from tests.support.searching import delivered, erase_content, erase_member
@@ -87,3 +88,23 @@ def test_post_erased_after_it_was_read_for_delivery_notifies_nobody():
     with transaction.atomic():
         subscribers.notify_mentioned(read_earlier)
     assert notified() == []
+
+
+def test_approved_deletion_of_a_member_takes_their_notifications_and_their_words(api):
+    platform = api("platform")
+    delivered(member("u2", "bo"), post(body="@bo"), post("p2", "diary", author="u2"))
+    asked = platform.post("privacy/deletions/", {"resource_type": "user", "resource_id": "u2"}).json()
+    api("privacy_officer").post(f"privacy/deletions/{asked['id']}/approve/")
+    delivered()
+    run_jobs()
+    assert platform.get(f"privacy/deletions/{asked['id']}/").json()["status"] == "completed"
+    assert notified() == []
+    assert sql("SELECT tsvector_to_array(words) FROM search_document") == [(["bo"],)]
+    assert verify()["ok"]
+
+
+def test_name_is_looked_up_in_an_index():
+    record(*[member(f"m{n}") for n in range(1000)])
+    sql("ANALYZE identity_member")
+    plan = db.rows(f"EXPLAIN {names.SQL['members']}", [["ada", "bo"], timezone.now()])
+    assert "identity_member_name" in str(plan)
