@@ -1,6 +1,7 @@
 """Ids that callers choose, and ids that the ledger derives."""
 
 import os
+from functools import lru_cache
 from hashlib import sha256
 from time import time_ns
 from uuid import UUID
@@ -34,6 +35,7 @@ def as_uuid(text: str) -> str | None:
         return None
 
 
+@lru_cache(maxsize=1024)
 def stream_of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> bytes:
     """The 16 bytes that stand for an aggregate in indexes, where its full names would not fit."""
     return sha256(f"{fork_id}\0{aggregate_type}\0{aggregate_id}".encode()).digest()[:16]

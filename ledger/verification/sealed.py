@@ -1,7 +1,8 @@
 """The sealed log, position by position: events against their chains, the tree, and every checkpoint."""
 
 from collections import defaultdict
-from typing import NamedTuple
+
+import msgspec
 
 from ledger import db, store
 from ledger.envelope import NO_HASH, StoredEvent
@@ -18,16 +19,16 @@ SQL = db.queries(__file__, "sealed")
 BATCH = 5000
 
 
-class Leaf(NamedTuple):
+class Leaf(msgspec.Struct, gc=False):
     position: int
     version: int
     kind: int
     stream: bytes
     audit_hash: bytes
     nodes: bytes
-    # Of the leaf with the aggregate's version before.
-    previous_position: int | None
-    previous_hash: bytes | None
+
+
+_NO_LEAF = Leaf(-1, 0, 0, b"", NO_HASH, b"")
 
 
 def check_batch(job: Job) -> bool:
@@ -46,10 +47,12 @@ def check_batch(job: Job) -> bool:
         for kind in EventKind.objects.filter(id__in={leaf.kind for leaf in leaves})
     }
     _check_checkpoints(job, due.get(start, []), frontier)
+    latest = _latest_before(start, leaves)
     for leaf, event in zip(leaves, events, strict=False):
         if leaf.position != frontier.size:
             break
-        _check_event(event, leaf)
+        _check_event(event, leaf, latest.get(leaf.stream, _NO_LEAF))
+        latest[leaf.stream] = leaf
         if kinds.get(leaf.kind) != (event.aggregate_type, event.event_type):
             raise Finding.about(event, ALTERED, "The log's index has another type for it.")
         if frontier.append(leaf.audit_hash) != leaf.nodes:
@@ -73,15 +76,24 @@ def _events(start: int, end: int) -> tuple[list[StoredEvent], bool]:
         return store.at_positions(range(start, missing.position)), True
 
 
-def _check_event(event: StoredEvent, leaf: Leaf) -> None:
-    if event.aggregate_version != leaf.version or event.audit_hash != leaf.audit_hash:
+def _latest_before(start: int, leaves: list[Leaf]) -> dict[bytes, Leaf]:
+    """For each chain that a batch continues, the leaf of the version before, if an earlier batch held it."""
+    firsts = {leaf.stream: leaf.version for leaf in reversed(leaves)}
+    wanted = {stream: version - 1 for stream, version in firsts.items() if version > 1}
+    return {row[3]: Leaf(*row) for row in db.rows(SQL["leaves_of"], [list(wanted), list(wanted.values()), start])}
+
+
+def _check_event(event: StoredEvent, leaf: Leaf, before: Leaf) -> None:
+    if event.audit_hash != leaf.audit_hash or event.aggregate_version != leaf.version or event.stream != leaf.stream:
         _check_not_swapped(event, leaf)
-    check_own_hash(event)
-    if (event.audit_hash, event.stream, event.aggregate_version) != (leaf.audit_hash, leaf.stream, leaf.version):
+        check_own_hash(event)
         raise Finding.about(event, REWRITTEN, "It gives its own hash, but that is not what was sealed.")
-    if leaf.version > 1 and not (leaf.previous_position is not None and leaf.previous_position < leaf.position):
-        raise Finding.about(event, REORDERED, f"It is sealed before version {leaf.version - 1} of its aggregate.")
-    if event.previous_hash != (leaf.previous_hash or NO_HASH):
+    check_own_hash(event)
+    if before.version != leaf.version - 1:
+        raise Finding.about(
+            event, REORDERED, f"It is not sealed next after version {leaf.version - 1} of its aggregate."
+        )
+    if event.previous_hash != before.audit_hash:
         raise Finding.about(event, REWRITTEN, "It does not chain from the version before it.")
 
 

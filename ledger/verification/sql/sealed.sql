@@ -1,10 +1,12 @@
 -- name: leaves
-SELECT log.position, log.aggregate_version, log.kind, log.stream, log.audit_hash, log.nodes, before.position, before.audit_hash
-FROM ledger_log log LEFT JOIN LATERAL (
-    SELECT position, audit_hash FROM ledger_log
-    WHERE log.aggregate_version > 1 AND stream = log.stream AND aggregate_version = log.aggregate_version - 1 LIMIT 1
-) before ON true
-WHERE log.position >= %s AND log.position < %s ORDER BY log.position
+SELECT position, aggregate_version, kind, stream, audit_hash, nodes FROM ledger_log
+WHERE position >= %s AND position < %s ORDER BY position
+
+-- name: leaves_of
+SELECT leaf.* FROM unnest(%b::bytea[], %b::int[]) AS wanted (stream, version), LATERAL (
+    SELECT position, aggregate_version, kind, stream, audit_hash, nodes FROM ledger_log
+    WHERE stream = wanted.stream AND aggregate_version = wanted.version OFFSET 0
+) leaf WHERE leaf.position < %s
 
 -- name: claims_place
 SELECT 1 FROM ledger_events WHERE event_id = %s AND stream = %s AND aggregate_version = %s
