@@ -1,10 +1,17 @@
+import pytest
 from django.apps import apps
 
 from ledger import demo, replay
+from ledger.errors import Denied
 from ledger.jobs import services
+from ledger.log import relay
+from ledger.recorder import record
 from moderation.models import Appeal, Case
 from tests.support.background import drift
-from tests.support.database import sql
+from tests.support.bundles import exported, imported, key
+from tests.support.database import sql, start_afresh
+from tests.support.facts import post
+from tests.support.moderating import Desk, done
 
 
 def test_demo_has_cases_and_all_of_its_state_follows_from_events():
@@ -19,3 +26,28 @@ def test_demo_has_cases_and_all_of_its_state_follows_from_events():
     sql(";".join(f"DELETE FROM {table}" for table in tables))
     services.run_here("replay", **replay.params_for())
     assert [sql(f"SELECT row::text FROM {table} AS row ORDER BY id") for table in tables] == before
+
+
+def test_decisions_from_another_ledgers_bundle_hold_here_and_can_be_undone(desk):
+    done(desk.resolve(desk.report(), actions=["hide", "lock", "suspend"], reason="Adverts"))
+    appeal, waiting = desk.appeal(desk.read("suspensions/")[0]), desk.report("u3", "t1", "thread")
+    done(desk.ann.post(f"reports/{waiting['id']}/assign/"))
+    statements = desk.read("statements/")
+    relay.seal()
+    bundle, source = exported(readable=True), key()
+    start_afresh()
+    imported(bundle, source)
+
+    here = Desk()
+    assert here.read("statements/") == statements
+    for denied in (post("p2", thread_id="t2"), post("p2", author="u2")):
+        with pytest.raises(Denied):
+            record(denied)
+    done(here.judge(appeal))
+    for action in here.read("actions/"):
+        done(here.reverse(action))
+    record(post("p2"))
+    done(here.ann.post(f"reports/{waiting['id']}/assign/", {"takeover": True}))
+    done(here.resolve(waiting, "dismissed"))
+    assert here.state()["hidden"] is False
+    assert drift() == []
