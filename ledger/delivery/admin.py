@@ -22,6 +22,7 @@ from ledger.errors import InvalidTransition, NotFound
 from ledger.ids import as_uuid, checked_id
 
 ROWS = 50
+LATEST = 10
 Status = Delivery.Status
 
 navigation.link("Operations", "Subscribers", icon="webhook", url_name="admin:subscribers", permission=VIEW, order=20)
@@ -169,12 +170,12 @@ def one_subscriber(request: Any, subscriber_id: str) -> HttpResponse:
     failed = [
         delivery
         for status in (Status.DEAD, Status.RETRYING)
-        for delivery in subscriber.deliveries.filter(status=status).order_by("-id")[:ROWS]
+        for delivery in subscriber.deliveries.filter(status=status).order_by("-id")[:LATEST]
     ]
     return pages.render(
         request,
         "delivery/subscriber.html",
-        str(subscriber),
+        "Webhook" if subscriber.is_webhook else "Handler",
         row=_described(standing.standings([subscriber])[0]),
         url=standing.url_for(request.user, subscriber),
         deliveries=_for_reader(request, failed),

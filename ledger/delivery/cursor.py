@@ -112,7 +112,7 @@ def upcoming() -> list[Due]:
             continue
         work_in = 0 if selection.select(kinds, subscriber_id, webhook_types).end > position else retry_in
         if work_in is not None:
-            found.append(Due(subscriber_id, slow, max(work_in, busy_for or 0, 0)))
+            found.append(Due(subscriber_id, slow and webhook_types is not None, max(work_in, busy_for or 0, 0)))
     return found
 
 

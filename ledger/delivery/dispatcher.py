@@ -1,7 +1,7 @@
 """Inside each Celery worker: gives the subscribers that have work their turns, on threads of their own.
 
 A turn never runs on Celery's pool, so no subscriber can keep jobs waiting. A subscriber has one thread at a time,
-and those that were slow last time have a separate pool, so they cannot crowd out the quick ones.
+and webhooks that were slow last time have a separate pool, so they cannot crowd out the quick ones.
 """
 
 import logging
