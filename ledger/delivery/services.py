@@ -164,7 +164,8 @@ def _found(subscriber: Subscriber | None, *, webhook: bool) -> Subscriber:
 
 
 def _lock_dead_letter(dead_letter_id: str) -> Delivery:
-    letters = Delivery.objects.filter(id=as_uuid(dead_letter_id), dead_at__isnull=False)
+    spelled = as_uuid(dead_letter_id)
+    letters = Delivery.objects.filter(id__in=[spelled] if spelled else [], dead_at__isnull=False)
     # A subscriber's row is the lock of all its deliveries.
     subscribers = [_lock(subscriber_id) for subscriber_id in letters.values_list("subscriber_id", flat=True)]
     if not subscribers or (letter := letters.first()) is None:

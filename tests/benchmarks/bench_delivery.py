@@ -1,11 +1,13 @@
 """Webhook latency and drain rate, and what an idle `up` costs. The receiver is a process of its own."""
 
+import io
 import json
 import statistics
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -33,16 +35,15 @@ def running():
     """`up`, and a port where the receiver listens."""
     with (
         tempfile.TemporaryDirectory() as folder,
+        # The processes' logs, which are printed as they stop.
+        redirect_stdout(io.StringIO()),
         Processes(Path(folder)) as processes,
         override_settings(MODLEDGER_WEBHOOK_NETWORKS=[LOOPBACK]),
     ):
         port = free_port()
-        receiver = processes.start(str(port), command=[sys.executable, str(Path(__file__).with_name("receiver.py"))])
+        processes.start(str(port), command=[sys.executable, str(Path(__file__).with_name("receiver.py"))])
         up = processes.serve("up", MODLEDGER_WEBHOOK_NETWORKS=LOOPBACK)
         yield up, port
-        for process in (up, receiver):
-            # It holds a generated login, which would otherwise be printed.
-            process.log.write_text("")
 
 
 def ask(port, path):
@@ -76,22 +77,25 @@ def webhook_drain():
         "order.*": lambda number: order(f"o{number % 100}", {"text": TEXT}),
         "post.*": lambda number: post(f"p{number}", TEXT),
     }
+    samples = {}
     with running() as (_, port):
         for pattern, make in backlogs.items():
             for start in range(0, BACKLOG, 1000):
                 record(*map(make, range(start, start + 1000)))
             relay.seal()
             wait_for(lambda: not any(each.lag for each in standing.standings()), 300)
-            samples = rates({"ModLedger": lambda p=pattern: drain(port, p), "a bare loop": lambda: bare_loop(port)})
-            compare(f"Drain {BACKLOG:,} {pattern} events to one webhook", samples, peer="a bare loop", reach=0.5)
+            rivals = {"ModLedger": partial(drain, port, pattern), "a bare loop": partial(bare_loop, port)}
+            samples[pattern] = rates(rivals)
+    for pattern, found in samples.items():
+        compare(f"Drain {BACKLOG:,} {pattern} events to one webhook", found, peer="a bare loop", reach=0.5)
 
 
 def drain(port, pattern):
-    yield
+    """Timed from the subscription, so the worker's start counts."""
     webhook = services.create_webhook(url=f"http://127.0.0.1:{port}/", event_types=[pattern], position=0)
     ask(port, f"/wait/{BACKLOG}")
     services.delete_webhook(subscriber_id=webhook.id)
-    yield BACKLOG
+    return BACKLOG
 
 
 def bare_loop(port):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import socket
 import sqlite3
 import sys
@@ -13,12 +14,12 @@ from ledger.delivery.models import Delivery
 from ledger.recorder import record
 from tests.support.background import wait_for
 from tests.support.delivery import deliver
+from tests.support.docs import write_examples
 from tests.support.facts import order, post, thread
 from tests.support.processes import ROOT, free_port
 from tests.support.receiver import LOOPBACK
 
 GUIDE = (ROOT / "docs" / "integration.md").read_text()
-FILES = dict(re.findall(r'```python title="(.+?)"\n(.*?)```', GUIDE, re.DOTALL))
 
 
 def is_listening(port):
@@ -31,7 +32,7 @@ def test_receiver_follows_moderators_decisions_and_refuses_another_secret(settin
     port, moderator = free_port(), api("moderator")
     request = json.loads(re.search(r"-d '(.+)'", GUIDE)[1].replace("9000", str(port)))
     made = api("operator").post("subscriptions/", request).json()
-    (tmp_path / "receiver.py").write_text(FILES["receiver.py"])
+    write_examples("integration.md", tmp_path)
     processes.start("receiver.py", command=[sys.executable], WEBHOOK_SECRET=made["secret"], PORT=str(port))
     wait_for(lambda: is_listening(port))
 
@@ -56,8 +57,9 @@ def test_receiver_follows_moderators_decisions_and_refuses_another_secret(settin
     assert Delivery.objects.get().last_error == "It answered 401."
 
 
-def test_handler_records_an_invoice_for_an_order():
-    exec(FILES["subscribers.py"], {})
+def test_handler_records_an_invoice_for_an_order(tmp_path):
+    write_examples("integration.md", tmp_path)
+    runpy.run_path(str(tmp_path / "subscribers.py"))
     record(order("o1", {"total": 12}))
     deliver()
     assert [event.payload for event in reading.history("invoice", "o1")] == [{"total": 12}]

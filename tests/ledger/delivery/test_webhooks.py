@@ -10,14 +10,16 @@ from standardwebhooks import WebhookVerificationError
 from ledger import canonical, erasure, replay
 from ledger.delivery import services
 from ledger.delivery.models import Delivery, Subscriber
+from ledger.forks import services as forks
 from ledger.jobs import services as jobs
 from ledger.models import DataKey
 from ledger.recorder import record
 from tests.support.accounts import staff_with
 from tests.support.background import in_thread, verify
-from tests.support.database import sql, tamper
+from tests.support.database import count_events, sql, tamper
 from tests.support.delivery import deliver, skip_the_wait
-from tests.support.facts import fact, order, post, thread
+from tests.support.facts import edit, fact, order, post, thread
+from tests.support.operations import archive_all
 
 
 def test_message_is_a_signed_cloud_event_around_the_stored_event(api, receiver, webhook):
@@ -80,6 +82,19 @@ def test_damaged_key_holds_up_only_the_event_that_needs_it(receiver, webhook):
     tamper("UPDATE ledger_data_keys SET wrapped = sha256(wrapped) WHERE aggregate_id = 'p2'")
     deliver(failing=True)
     assert receiver.places == [("p0", 1), ("p1", 1), ("p3", 1)]
+
+
+def test_archived_history_is_sent_on_rewinding_and_a_forks_events_never(receiver, webhook):
+    record(post(body="kept cold"))
+    deliver()
+    forks.create(name="trial")
+    record(edit(fork_id="trial"))
+    deliver()
+    archive_all()
+    assert count_events("post.created") == 0
+    services.rewind(subscriber_id=webhook.id)
+    deliver()
+    assert [data["payload"]["body"] for data in receiver.accepted] == ["kept cold", "kept cold"]
 
 
 def test_replay_sends_nothing(receiver, webhook):
