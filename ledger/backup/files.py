@@ -29,16 +29,20 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
+def is_safe(name: str) -> bool:
+    return name.isprintable() and "\\" not in name and not {"", ".", ".."}.intersection(name.split("/"))
+
+
 def checked_name(name: str) -> str:
     """Whoever made the backup chose it."""
-    if not name.isprintable() or "\\" in name or any(part in ("", ".", "..") for part in name.split("/")):
+    if not is_safe(name):
         raise BrokenBackup(f"The backup names a file outside the storage: {printable(name)}")
     return name
 
 
 def put(name: str, chunks: Iterable[bytes]) -> bool:
     """Store a file, and tell whether it is new. One that is there with other bytes is never replaced."""
-    with tempfile.SpooledTemporaryFile(MIB, dir=conf.private_folder("backups")) as copy:
+    with tempfile.SpooledTemporaryFile(MIB, dir=str(conf.private_folder("backups"))) as copy:
         for chunk in chunks:
             copy.write(chunk)
         copy.seek(0)

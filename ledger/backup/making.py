@@ -18,12 +18,15 @@ from ledger.archive import files as segments
 from ledger.archive.models import Segment
 from ledger.backup import container, files, journal, tables
 from ledger.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
-from ledger.errors import InvalidTransition
+from ledger.errors import Invalid, InvalidTransition
+from ledger.ids import printable
 from ledger.keys import keyring
+from ledger.limits import MIB
 from ledger.log import tree
 from ledger.models import Installation
 
 SQL = db.queries(__file__, "backup")
+SYNC_BYTES = 64 * MIB
 # Takes how many members are done, and how many are known of. It is called often.
 Progress = Callable[[int, int], None]
 
@@ -37,7 +40,7 @@ def write(path: Path, partial: Path, progress: Progress) -> dict[str, Any]:
     partial.unlink(missing_ok=True)
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            summary = _write_members(file, progress)
+            summary = _write_members(file, _syncing(file, progress))
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
@@ -46,6 +49,20 @@ def write(path: Path, partial: Path, progress: Progress) -> dict[str, Any]:
     finally:
         partial.unlink(missing_ok=True)
     return summary | {"bytes": path.stat().st_size}
+
+
+def _syncing(file: IO[bytes], progress: Progress) -> Progress:
+    """One sync of a whole large backup could outlast the job's lease."""
+    synced = 0
+
+    def report(done: int, total: int) -> None:
+        nonlocal synced
+        if file.tell() - synced > SYNC_BYTES:
+            os.fsync(file.fileno())
+            synced = file.tell()
+        progress(done, total)
+
+    return report
 
 
 def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
@@ -61,6 +78,8 @@ def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
 
         # First, as these can be deleted meanwhile, and the snapshot's rows and segments cannot.
         for name in files.names(skipping=segments.FOLDER):
+            if not files.is_safe(name):
+                raise Invalid(f"The storage holds a file that no restore could name: {printable(name)}. Move it away.")
             with ExitStack() as reading:
                 try:
                     stored = reading.enter_context(default_storage.open(name))

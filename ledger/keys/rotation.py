@@ -46,7 +46,7 @@ def replace_signer(new: Signer, *, generated_by: str) -> None:
 
 
 def check_master_can_rotate() -> None:
-    if _needs_new_master_key():
+    if keyring.MASTER.is_from_environment() and _needs_new_master_key():
         _require_own_files(keyring.MASTER, generated_by="keys generate master")
 
 

@@ -234,6 +234,12 @@ def test_a_backup_is_private_overwrites_nothing_and_fails_on_a_missing_segment(b
     assert len(list(backup_file.parent.iterdir())) == 2
 
 
+def test_a_stray_file_that_could_not_be_restored_stops_the_backup(backup_file):
+    (conf.private_folder("files") / "back\\slash").touch()
+    with pytest.raises(CommandError, match="no restore could name"):
+        command("backup", backup_file)
+
+
 def test_a_backup_from_the_admin_stays_on_the_server_without_keys_and_expires(admin_as, api):
     operator = admin_as("operator")
     assert admin_as("auditor").post("/admin/backups/start/").status_code == 403
