@@ -10,7 +10,8 @@ from ledger import conf
 from ledger.archive import files, parquet, recall
 from ledger.archive.models import Segment
 from ledger.errors import IdempotencyConflict, VersionConflict
-from ledger.log import relay
+from ledger.keys import keyring
+from ledger.log import relay, tree
 from ledger.recorder import record
 from moderation.content.models import Post
 from tests.support import facts
@@ -171,3 +172,13 @@ def test_a_member_whose_only_acts_are_archived_is_still_known(api):
     archive_all()
     statuses = [api("platform").post("privacy/exports/", {"user_id": name}).status_code for name in ("u9", "u8")]
     assert statuses == [202, 404]
+
+
+def test_a_bundle_of_archived_events_verifies_and_grows_from_a_checkpoint_by_a_retired_key(tmp_path):
+    community()
+    (saved := tmp_path / "checkpoint").write_text(tree.latest_checkpoint().note)
+    archive_all()
+    command("keys", "rotate", "signing")
+    command("export_events", bundle := tmp_path / "bundle")
+    command("verify", "--bundle", bundle, "--key", keyring.signer().verifier, "--checkpoint", saved)
+    assert bundle.read_text().count('"post.created"') == 24

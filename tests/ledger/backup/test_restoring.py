@@ -248,7 +248,7 @@ def test_a_backup_from_the_admin_stays_on_the_server_without_keys_and_expires(ad
     run_jobs()
     (path,) = (conf.home() / "backups").iterdir()
     assert path.name in operator.get(started.url).text
-    assert "from now" in operator.get("/admin/backups/").text
+    assert f"backups/{path.name}</code>" in operator.get("/admin/backups/").text
     tasks.keep_erased()
     assert "is whole" in command("restore", path, "--check")
     os.utime(path, (long_ago := time.time() - 7 * 86400, long_ago))

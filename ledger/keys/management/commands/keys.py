@@ -16,7 +16,8 @@ class Command(LedgerCommand):
     help = "Show, export and rotate the signing key and the master key."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
+        actions = parser.add_subparsers(dest="action")
+        parser.set_defaults(action="show")
         actions.add_parser("show", help="the public verifier keys, and the ids of the master keys")
         export = actions.add_parser("export", help="write the secret keys to a new file, for `restore --keys`")
         export.add_argument("file", type=Path)
