@@ -1,11 +1,13 @@
 """Generated requests and holds, one at each stage. The worker finishes the erasure and the export."""
 
+import secrets
 from datetime import timedelta
 from random import Random
 
 from django.utils import timezone
 
-from ledger import context
+from ledger import access, context
+from ledger.identity import services as identity
 from ledger.recorder import NewEvent, record
 from privacy.services import deletions, exports, holds
 
@@ -26,7 +28,10 @@ def populate(rng: Random) -> None:
     erased, held, rejected = request("user", LEAVER, 9), request("user", "u38", 16), request("thread", "t7", 12)
     request("post", "p21", 34)
     request("user", "u39", 3)
-    with context.acting(actor_id="system:demo-officer"):
+    officer = identity.create_staff(
+        username="demo-privacy-officer", password=secrets.token_urlsafe(), roles=[access.PRIVACY_OFFICER]
+    )
+    with context.acting(actor_id=officer.id):
         reason = "Generated example: a dispute about a seed swap is with the insurer."
         holds.place_hold(resource_type="user", resource_id="u38", reason=reason, ends_at=now + timedelta(days=45))
         holds.place_hold(resource_type="thread", resource_id="t12", reason="Generated example: a pending complaint.")

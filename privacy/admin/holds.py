@@ -58,7 +58,7 @@ class HoldAdmin(ResourceAdmin):
             permissions.MANAGE_HOLDS,
             lambda request, **fields: holds.place_hold(**fields),
             form=HoldForm,
-            explanation="Nothing that a hold covers is erased. A thread's covers its posts, and a post's its files.",
+            explanation="Nothing that a hold covers is erased. A thread includes its posts, and a post its files.",
             done="The hold is placed.",
         ),
     )
