@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from celery import shared_task
 
 from ledger import broker
+from ledger.bundles import arriving
 from privacy import deadlines
 from privacy.models import Deletion
 from privacy.services import deletions
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 @broker.every(seconds=SECONDS)
 @shared_task(name="privacy.resume_deletions")
+@arriving.waits
 def resume_deletions() -> None:
     waiting = deadlines.open_requests().exclude(status=Deletion.Status.PENDING)
     each(waiting.values_list("id", flat=True), lambda request_id: deletions.carry_on(request_id=request_id))

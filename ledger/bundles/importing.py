@@ -9,7 +9,7 @@ from typing import IO, Any
 from django.db import transaction
 
 from ledger import access, heads, limits, locks, personal
-from ledger.bundles import carrying, erasures, files, lines
+from ledger.bundles import arriving, carrying, erasures, files, lines
 from ledger.bundles import scratch as scratch_files
 from ledger.bundles.carrying import SKIPPED, Source
 from ledger.bundles.checking import Check
@@ -58,9 +58,9 @@ def import_bundle(
         run = _Import(copy, scratch, Source(name), progress, writing)
         run.survey(readable=check.header.readable)
         run.apply()
-        if any(run.counts[count] for count in ("added", "members_closed", "keys_destroyed")):
-            about = (report["verifier_key"], report["size"], report["root_hash"])
-            with writing():
+        with writing(), transaction.atomic():
+            if arriving.finish(name) or run.counts["members_closed"] or run.counts["keys_destroyed"]:
+                about = (report["verifier_key"], report["size"], report["root_hash"])
                 record(WorkflowEvent(new_id(), BundleImported(name, *about, run.counts["added"], run.skipped.total())))
     return {"source": name, **run.counts, "skipped": run.skipped.total(), "skipped_by_family": dict(run.skipped)}
 
@@ -147,6 +147,9 @@ class _Import:
         # Two imports of one source take turns, so that neither mistakes the other's events for a conflict.
         locks.serialize(self._source.cause)
         fresh, _ = self._split(batch)
+        if not fresh:
+            return
+        arriving.note_batch(self._source.name)
         owners = erasures.owners_in(self._source, fresh)
         locks.shared(map(locks.member, owners))
         closed = erasures.closed_here(self._source, owners)

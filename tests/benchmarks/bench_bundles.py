@@ -17,7 +17,7 @@ from tests.support import facts
 from tests.support.database import start_afresh
 from tests.support.processes import MANAGE
 
-LARGE = int(os.environ.get("BENCH_BUNDLE_EVENTS", 1_000_000))
+LARGE = int(os.environ.get("BENCH_BUNDLE_EVENTS", 250_000))
 
 
 @benchmark

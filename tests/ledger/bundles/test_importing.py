@@ -1,4 +1,5 @@
 import dataclasses
+import io
 import json
 from contextlib import contextmanager
 
@@ -18,8 +19,10 @@ from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
 from moderation import events as moderation
 from moderation.content.models import Post, Thread
+from privacy.models import Deletion
+from privacy.resuming import resume_deletions
 from privacy.services import holds
-from tests.support import uploads
+from tests.support import privacy, uploads
 from tests.support.background import drift, run_jobs, verify
 from tests.support.bundles import checked, exported, imported, key, resealed
 from tests.support.database import count_events, start_afresh
@@ -32,6 +35,19 @@ def moved(*bundles):
     leaving = (*(bundles or [exported(readable=True)]), key())
     start_afresh()
     return leaving
+
+
+def interrupted(bundle, source):
+    """Import until the first events are committed."""
+
+    @contextmanager
+    def dying():
+        if count_events():
+            raise KeyboardInterrupt
+        yield
+
+    with pytest.raises(KeyboardInterrupt):
+        importing.import_bundle(io.BytesIO(bundle), [source], source="old", writing=dying)
 
 
 def history(aggregate_type="post", aggregate_id="p1"):
@@ -218,16 +234,24 @@ def test_interrupted_import_resumes(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "BATCH_EVENTS", 2)
     (tmp_path / "b").write_bytes(bundle)
 
-    @contextmanager
-    def dying():
-        if count_events():
-            raise KeyboardInterrupt
-        yield
-
-    with (tmp_path / "b").open("rb") as file, pytest.raises(KeyboardInterrupt):
-        importing.import_bundle(file, [source], source="old", writing=dying)
+    interrupted(bundle, source)
     output = command("import_events", tmp_path / "b", "--source", "old", "--key", source)
     assert output.startswith("Imported 3 new events; 2 were already there.")
+
+
+def test_approved_deletion_waits_for_the_hold_that_is_further_on_in_the_bundle(monkeypatch):
+    record(post())
+    privacy.approved("post", "p1")
+    holds.place_hold(resource_type="post", resource_id="p1", reason="A court order")
+    events = count_events()
+    bundle, source = moved()
+    monkeypatch.setattr(limits, "BATCH_EVENTS", events - 1)
+    interrupted(bundle, source)
+    for expected in ("approved", "held"):
+        resume_deletions()
+        run_jobs()
+        assert (Deletion.objects.get().status, bodies()) == (expected, {"p1": "A body"})
+        imported(bundle, source)
 
 
 def test_nothing_is_applied_from_a_bundle_that_does_not_verify_or_cannot_be_read(tmp_path):

@@ -9,10 +9,10 @@ import pytest
 from django.core.management import CommandError
 
 from ledger import canonical
+from ledger.backup import loss
 from ledger.errors import Invalid
 from ledger.forks import services as forks
-from ledger.keys import keyring
-from ledger.keys.notes import Signer
+from ledger.keys import keyring, rotation
 from ledger.log import relay, tree
 from ledger.log.checkpoint import Checkpoint
 from ledger.recorder import record
@@ -141,13 +141,20 @@ def test_partial_bundle_does_not_claim_growth_that_it_cannot_prove(saved):
 
 
 def test_current_key_vouches_for_checkpoints_of_a_retired_one(saved):
-    relay.seal()
     old = key()
-    keyring.RETIRED.write(str(old))
-    keyring.SIGNING.write(Signer.generate(old.name).secret_text())
+    rotation.rotate_signing_key()
     bundle = exported()
     assert checked(bundle, saved=saved)["ok"]
     assert "rotated" in checked(bundle, old)["damage"]["message"]
+
+
+def test_after_an_accepted_loss_only_a_checkpoint_whose_events_survived_passes(saved):
+    relay.seal()
+    lost = Checkpoint.signed(keyring.signer(), 6, bytes(32))
+    loss.accept(presumed=True)
+    bundle = exported()
+    assert checked(bundle, saved=saved)["origin"] != saved.origin
+    assert "accepted loss" in checked(bundle, saved=lost)["damage"]["message"]
 
 
 def test_archived_events_are_exported_as_before(saved):
