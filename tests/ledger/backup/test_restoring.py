@@ -55,6 +55,8 @@ def test_real_history_moves_from_the_embedded_database_to_postgresql_15(backup_f
     facts.import_bicycles()
     archive_all()
     record(facts.post("new"))
+    command("fork", "create", "trial")
+    record(facts.edit("new", fork_id="trial", idempotency_key="k"))
     assert "keys are a separate file" in command("backup", backup_file)
     (saved := tmp_path / "checkpoint").write_text(tree.latest_checkpoint().note)
     elsewhere = {"MODLEDGER_HOME": str(tmp_path / "new-home"), "DATABASE_URL": postgres_15}
@@ -62,6 +64,7 @@ def test_real_history_moves_from_the_embedded_database_to_postgresql_15(backup_f
         ["restore", backup_file],
         ["archive", "--before", "2999-01-01"],
         ["verify", "--checkpoint", saved],
+        ["fork", "wipe", "trial"],
         ["replay", "--check"],
     ):
         done = run(*arguments, **elsewhere)
