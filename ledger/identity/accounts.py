@@ -18,15 +18,15 @@ def folded(username: str) -> str:
     return unicodedata.normalize("NFKC", username).strip().casefold()
 
 
-def find(username: str) -> Staff | None:
+def everyone() -> list[Any]:
     """It asks the ledger, so names stay unique and logins work while the state table is empty."""
-    with_secret = set(StaffSecret.objects.values_list("staff_id", flat=True))
-    ids = with_secret.union(Staff.objects.values_list("id", flat=True))
-    everyone: Any = entities.at_heads(heads.among([stream_of(events.STAFF, id_) for id_ in ids]).values())
+    ids = StaffSecret.objects.values_list("staff_id", flat=True).union(Staff.objects.values_list("id", flat=True))
+    return list(entities.at_heads(heads.among([stream_of(events.STAFF, id_) for id_ in ids]).values()).values())
+
+
+def find(username: str) -> Staff | None:
     wanted = folded(username)
-    named = [staff for staff in everyone.values() if staff.username and folded(staff.username) == wanted]
-    # Another installation's bundle can bring a namesake, but never a password.
-    return max(named, key=lambda staff: staff.id in with_secret, default=None)
+    return next((staff for staff in everyone() if staff.username and folded(staff.username) == wanted), None)
 
 
 def get(username: str) -> Staff:

@@ -67,6 +67,6 @@ def _switch(request: Any, *, on: bool, password: str, code: str) -> None:
         totp.disable(staff)
 
 
-def _offer(key: str, url: str) -> dict[str, str]:
+def _offer(key: str, url: str) -> dict[str, Any]:
     picture = qrcode.make(url, image_factory=SvgPathFillImage).to_string()
     return {"key": " ".join(key[n : n + 4] for n in range(0, len(key), 4)), "picture": b64encode(picture).decode()}

@@ -3,7 +3,6 @@
 import secrets
 import unicodedata
 from collections.abc import Collection
-from itertools import chain, count
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
@@ -52,13 +51,10 @@ def create_staff(*, username: str, password: str, roles: Collection[str]) -> Sta
 def create_first_owner() -> tuple[str, str] | None:
     """On a first start, the new owner's name and password."""
     Authority(MANAGE_STAFF)
-    if StaffSecret.objects.exists():
+    if accounts.everyone():
         return None
-    # A bundle that was imported first can hold another installation's owner.
-    username = next(name for name in chain(["owner"], (f"owner{n}" for n in count(2))) if not accounts.find(name))
     password = new_password()
-    create_staff(username=username, password=password, roles=[access.OWNER])
-    return username, password
+    return str(create_staff(username="owner", password=password, roles=[access.OWNER])), password
 
 
 @transaction.atomic

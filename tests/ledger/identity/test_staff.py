@@ -46,11 +46,11 @@ def test_a_taken_name_or_a_weak_password_is_refused_even_with_the_table_empty(us
     assert count_events() == StaffSecret.objects.count() == 1
 
 
-def test_the_first_owner_is_made_once_and_not_hidden_by_an_imported_one():
+def test_the_first_owner_is_made_once_even_if_the_state_is_emptied():
     assert services.create_first_owner()[0] == "owner"
     assert services.create_first_owner() is None
-    StaffSecret.objects.all().delete()
-    assert services.create_first_owner()[0] == "owner2"
+    empty_state_tables()
+    assert services.create_first_owner() is None
 
 
 def test_deactivation_ends_sessions_for_good(admin_as, browser):

@@ -6,14 +6,17 @@ from django.contrib.auth import SESSION_KEY, authenticate
 from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django_otp.oath import TOTP
+from websockets.exceptions import InvalidStatus
 
 from ledger import entities
 from ledger.identity import logins, services, totp, views
 from ledger.identity.models import Staff
+from ledger.keys import keyring
 from tests.ledger.identity.steps import command_url, empty_state_tables, recorded, tables_holding
 from tests.support.accounts import PASSWORD, staff_with
 from tests.support.background import drift, in_thread
 from tests.support.database import count_events
+from tests.support.sockets import serving
 
 PAGE = "/admin/account/two-step/"
 
@@ -151,6 +154,26 @@ def test_it_holds_while_the_state_is_emptied_and_after_the_replay(staff, app, br
         call_command("replay")
     assert Staff.objects.get().totp_enabled
     assert drift() == []
+
+
+def test_the_websocket_takes_no_cookie_until_the_code_is_right(staff, app, browser):
+    visitor = browser()
+    visitor.log_in(staff)
+    with serving() as open_socket:
+        with pytest.raises(InvalidStatus, match="401"):
+            open_socket(visitor)
+        visitor.send_code(app.next_code())
+        assert open_socket(visitor).subscribe("moderation")[-1]["type"] == "subscribed"
+
+
+def test_it_holds_once_the_master_key_is_rotated_and_the_old_one_is_gone(staff, app, browser):
+    call_command("keys", "rotate", "master")
+    newest, _ = keyring.MASTER.read().split()
+    keyring.MASTER.write(newest)
+    visitor = browser()
+    visitor.log_in(staff)
+    visitor.send_code(app.next_code())
+    assert visitor.is_in
 
 
 def test_turning_it_off_takes_a_code(staff, enrolling, app, browser):
