@@ -1,7 +1,7 @@
 """The storage's part of a backup: attachments, exports and archive segments."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import IO
 
@@ -15,12 +15,12 @@ from ledger.ids import printable
 from ledger.limits import MIB
 
 
-def names(folder: str = "", *, skipping: str) -> Iterator[str]:
+def names(folder: str = "", *, skipping: Collection[str]) -> Iterator[str]:
     with suppress(FileNotFoundError):
         folders, files = default_storage.listdir(folder)
         yield from (f"{folder}{name}" for name in files)
         for name in folders:
-            if f"{folder}{name}" != skipping:
+            if f"{folder}{name}" not in skipping:
                 yield from names(f"{folder}{name}/", skipping=skipping)
 
 

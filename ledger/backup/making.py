@@ -18,6 +18,7 @@ from ledger.archive import files as segments
 from ledger.archive.models import Segment
 from ledger.backup import container, files, journal, tables
 from ledger.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
+from ledger.bundles import tasks as bundles
 from ledger.errors import Invalid, InvalidTransition
 from ledger.ids import printable
 from ledger.keys import keyring
@@ -77,7 +78,8 @@ def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
             done += 1
 
         # First, as these can be deleted meanwhile, and the snapshot's rows and segments cannot.
-        for name in files.names(skipping=segments.FOLDER):
+        # A bundle on its way in holds data keys that no later erasure would reach.
+        for name in files.names(skipping=(segments.FOLDER, bundles.FOLDER)):
             if not files.is_safe(name):
                 raise Invalid(f"The storage holds a file that no restore could name: {printable(name)}. Move it away.")
             with ExitStack() as reading:

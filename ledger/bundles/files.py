@@ -1,20 +1,19 @@
 """A readable bundle's files on their way in. Only the state that its events give says where one may go."""
 
-import tempfile
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import IO
 
-from django.core.files import File
 from django.core.files.storage import default_storage
 
 from ledger import entities, registry
 from ledger.aggregates import Aggregate, Fact
+from ledger.backup.files import is_safe, put
 from ledger.bundles import erasures, lines
 from ledger.bundles.carrying import Source
 from ledger.bundles.scratch import SQL, Scratch
-from ledger.errors import Invalid, InvalidTransition
+from ledger.errors import Invalid
 
 
 def types_with_files() -> list[str]:
@@ -38,13 +37,7 @@ def survey(bundle: IO[bytes], scratch: Scratch, source: Source) -> Iterator[None
 def store(bundle: IO[bytes], scratch: Scratch) -> Iterator[None]:
     for key, offset in scratch.execute(SQL["wanted_files"]):
         bundle.seek(offset)
-        with tempfile.TemporaryFile() as file:
-            for line in map(lines.decode, lines.raw_lines(bundle)):
-                if not isinstance(line, lines.Chunk):
-                    break
-                file.write(line.data)
-            if not _is_stored(key, file):
-                default_storage.save(key, File(file))
+        put(key, _chunks(bundle))
         yield
 
 
@@ -54,6 +47,13 @@ def remove_unclaimed(scratch: Scratch) -> Iterator[None]:
         if key not in entities.get(registry.models()[aggregate_type], aggregate_id).stored_files():
             default_storage.delete(key)
         yield
+
+
+def _chunks(bundle: IO[bytes]) -> Iterator[bytes]:
+    for line in map(lines.decode, lines.raw_lines(bundle)):
+        if not isinstance(line, lines.Chunk):
+            return
+        yield line.data
 
 
 def _folded(bundle: IO[bytes], offsets: list[int], source: Source) -> Aggregate:
@@ -70,7 +70,7 @@ def _folded(bundle: IO[bytes], offsets: list[int], source: Source) -> Aggregate:
 
 def _checked_offset(scratch: Scratch, key: str, stream: bytes, state: Aggregate) -> int:
     name = f"{state.aggregate_type} {state.id}"
-    if not key.isprintable() or "\\" in key or {"", ".", ".."}.intersection(key.split("/")):
+    if not is_safe(key):
         raise Invalid(f"A file of {name} has a path that is not plain and relative.")
     offset, digest = scratch.execute(SQL["file"], (key, stream)).fetchone() or (None, None)
     if offset is None:
@@ -78,14 +78,3 @@ def _checked_offset(scratch: Scratch, key: str, stream: bytes, state: Aggregate)
     if state.file_digests().get(key, digest) != digest:
         raise Invalid(f"A file of {name} is not the one that its events describe.")
     return offset
-
-
-def _is_stored(key: str, file: IO[bytes]) -> bool:
-    """Whether an interrupted import stored it. Another file in its place is never replaced."""
-    file.seek(0)
-    if not default_storage.exists(key):
-        return False
-    with default_storage.open(key) as stored:
-        if any(chunk != file.read(len(chunk)) for chunk in stored.chunks()) or file.read(1):
-            raise InvalidTransition(f"The storage already holds another file at {key}. No event was imported.")
-    return True

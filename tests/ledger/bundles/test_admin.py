@@ -7,11 +7,12 @@ from ledger import reading
 from ledger.bundles import tasks
 from ledger.recorder import record
 from moderation.content.models import Post
+from tests.ledger.backup.disasters import lose_everything, restore
 from tests.support.background import run_jobs
 from tests.support.bundles import checked, exported, key
 from tests.support.database import start_afresh
 from tests.support.facts import post
-from tests.support.operations import sealed_events
+from tests.support.operations import command, sealed_events
 
 DO = "/admin/bundles/do"
 
@@ -60,3 +61,13 @@ def test_import_is_a_job_that_deletes_its_upload_however_it_ends(admin_as):
     assert "Imported 1 new events" in outcome(bundle)
     assert Post.objects.get().body == "A body"
     assert default_storage.listdir(tasks.FOLDER) == ([], [])
+
+
+def test_backup_leaves_out_a_bundle_that_waits_to_be_imported(admin_as, tmp_path):
+    fields = {"file": SimpleUploadedFile("b", exported(readable=True)), "source": "old", "key": str(key())}
+    admin_as("owner").post(f"{DO}/import/", fields)
+    assert default_storage.listdir(tasks.FOLDER)[1]
+    command("backup", tmp_path / "backup")
+    lose_everything()
+    restore(tmp_path / "backup")
+    assert not default_storage.exists(tasks.FOLDER)

@@ -316,6 +316,11 @@ def test_file_must_be_the_one_that_the_events_name_and_replaces_nothing():
     with pytest.raises(InvalidTransition, match="another file"):
         imported(bundle, source)
     assert count_events() == 0
+    # As an import that was killed leaves it.
+    default_storage.delete(object_key)
+    default_storage.save(object_key, ContentFile(uploads.picture()[:99]))
+    imported(bundle, source)
+    assert default_storage.size(object_key) == len(uploads.picture())
 
 
 def test_real_community_moves_whole():
