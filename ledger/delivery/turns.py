@@ -21,7 +21,7 @@ TURN_SECONDS = 1
 SLOW_SECONDS = 2
 PAGE = 500
 # A quick webhook's progress is stored this often, rather than after each message.
-SAVE_SECONDS = 0.005
+SAVE_SECONDS = 0.02
 RETRIES_AT_ONCE = 50
 # After this many failures in a row the subscriber counts as down. It then gets a few new events a second, so
 # that an outage does not turn the whole backlog into retries.

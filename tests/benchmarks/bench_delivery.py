@@ -68,7 +68,8 @@ def webhook_latency():
     waits = [1000 * (arrived[event_id] - moment) for event_id, moment in committed.items()]
     median, p99 = statistics.median(waits), statistics.quantiles(waits, n=100)[98]
     figure = f"median {median:.0f} ms, p99 {p99:.0f} ms"
-    report(f"Commit to webhook at {pace:.0f} posts a second", figure, target="median 250 ms", met=median < 250)
+    met = median < 250 and pace > 0.95 * PER_SECOND
+    report(f"Commit to webhook at {pace:.0f} posts a second", figure, target="median 250 ms at 100 a second", met=met)
 
 
 @benchmark

@@ -38,8 +38,9 @@ class Opener:
     def open(self, event: StoredEvent) -> reading.Event:
         if event.event_id not in self._ready or time.monotonic() > self._stale_at:
             start = self._indexes.get(event.event_id, len(self._page)) + 1
+            ahead = self._used if self._ready else 2 * self._used
             try:
-                opened = reading.opened([event, *self._page[start : start + self._used]])
+                opened = reading.opened([event, *self._page[start : start + ahead]])
             except LedgerError:
                 # The fault may be a later event's.
                 opened = reading.opened([event])
