@@ -12,6 +12,7 @@ from ledger.delivery import services
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.forks import services as forks
 from ledger.jobs import services as jobs
+from ledger.keys import keyring
 from ledger.models import DataKey
 from ledger.recorder import record
 from tests.support.accounts import staff_with
@@ -19,7 +20,7 @@ from tests.support.background import in_thread, verify
 from tests.support.database import count_events, sql, tamper
 from tests.support.delivery import deliver, skip_the_wait
 from tests.support.facts import edit, fact, order, post, thread
-from tests.support.operations import archive_all
+from tests.support.operations import archive_all, command
 
 
 def test_message_is_a_signed_cloud_event_around_the_stored_event(api, receiver, webhook):
@@ -119,6 +120,15 @@ def test_neither_secret_nor_url_is_stored_in_the_clear(receiver, held_retries):
         assert text not in stored
         assert text.encode().hex() not in stored
     assert verify()["ok"]
+
+
+def test_secret_outlives_a_rotation_of_the_master_key(receiver, webhook):
+    old = keyring.current_master_key().id
+    command("keys", "rotate", "master")
+    assert old not in keyring.master_keys()
+    record(order())
+    deliver()
+    assert len(receiver.verified(webhook.secret)) == 1
 
 
 def test_new_secret_replaces_the_old_one(receiver, webhook):

@@ -1,6 +1,5 @@
 """With a real relay and real Celery workers."""
 
-import random
 from threading import Event
 
 from ledger.delivery import dispatcher, services, standing
@@ -17,15 +16,15 @@ SHORT_LEASES = {"MODLEDGER_LEASE_SECONDS": "3", "MODLEDGER_WEBHOOK_TIMEOUT_SECON
 
 def test_flaky_receiver_gets_every_event_in_order_though_worker_and_relay_are_killed(processes, receiver):
     webhook = services.create_webhook(url=receiver.url, event_types=["order.*"])
-    aggregates, versions, chance = 40, 6, random.Random(4)
+    aggregates, versions = 40, 6
     refused, in_flight, killed = {}, Event(), Event()
 
     def answer(data):
         if len(receiver.requests) == 50:
             in_flight.set()
             killed.wait(40)
-        # At most twice for one event, which keeps the run short.
-        if chance.random() < 0.38 and refused.setdefault(data["event_id"], 0) < 2:
+        # A third of all requests, but at most two for one event, which keeps the run short.
+        if 3 * sum(refused.values()) < len(receiver.requests) and refused.setdefault(data["event_id"], 0) < 2:
             refused[data["event_id"]] += 1
             return 500
         return 204
