@@ -86,7 +86,9 @@ def _read(segment: Segment, leaves: list[db.Row]) -> list[StoredEvent]:
                 reader = reader or parquet.Reader(file)
                 # A packed row keeps the spare room of its buffer unless it is copied.
                 group = {event.position: bytes(memoryview(_pack(event))) for event in reader.group(number)}
-                _cache.put(key, group)
+                # One large event costs no more to read again than it did to read.
+                if len(group) > 1:
+                    _cache.put(key, group)
             for position, sealed_hash in wanted[number]:
                 event = _unpack(group[position]) if position in group else None
                 if event is None or not audit_hash(event) == event.audit_hash == sealed_hash:
