@@ -15,6 +15,11 @@ from ledger.ids import check_text, printable
 encode = msgspec.json.Encoder(order="sorted", decimal_format="number").encode
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
+# `decode` reads no longer integer, and counts its sign.
+INTEGER_CHARACTERS = 4300
+_INTEGERS = (-(10 ** (INTEGER_CHARACTERS - 1)), 10**INTEGER_CHARACTERS)
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+
 
 def parse(raw: bytes) -> Any:
     """Read a caller's JSON. NaN and lone surrogates pass, so that `checked` can name their field."""
@@ -48,6 +53,7 @@ def checked(value: object, field: str, *, allow_nul: bool = True) -> bytes:
         or b"Inf" in data
         or data.count(b"{") + data.count(b"[") > limits.PAYLOAD_DEPTH
         or (not allow_nul and b"\\u0000" in data)
+        or (len(data) > INTEGER_CHARACTERS and b"0" * INTEGER_CHARACTERS in data.translate(_DIGITS_AS_ZERO))
     ):
         _inspect(value, field, 1, allow_nul)
     return data
@@ -61,6 +67,9 @@ def same(one: Any, other: Any) -> bool:
 def _inspect(value: object, path: str, depth: int, allow_nul: bool) -> None:
     if isinstance(value, str):
         check_text(value, path, allow_nul=allow_nul)
+    elif isinstance(value, int) or (isinstance(value, Decimal) and value.as_tuple().exponent == 0):
+        if not _INTEGERS[0] < value < _INTEGERS[1]:
+            raise Invalid(f"An integer is limited to {INTEGER_CHARACTERS:,} characters, with its sign.", field=path)
     elif isinstance(value, float | Decimal):
         if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
             raise Invalid("NaN and infinity cannot be kept in JSON.", field=path)

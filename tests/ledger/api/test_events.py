@@ -65,6 +65,12 @@ def test_awkward_values_come_back_exactly(platform):
         assert f'"payload":{payload}' in platform.get(f"events/{event_id}/").text
 
 
+@pytest.mark.parametrize("number", ["9" * 4300, "-" + "9" * 4299, "9" * 5000 + ".5"], ids=["plus", "minus", "decimal"])
+def test_longest_numbers_come_back_exactly(platform, number):
+    event_id = platform.post("events/", with_raw("payload", f'{{"a":{number}}}')).json()["event_id"]
+    assert f'"payload":{{"a":{number}}}' in platform.get(f"events/{event_id}/").text
+
+
 def test_any_json_object_comes_back_equal(platform):
     leaves = st.none() | st.booleans() | st.integers() | st.decimals(allow_nan=False, allow_infinity=False) | st.text()
 
@@ -95,6 +101,8 @@ def test_any_json_object_comes_back_equal(platform):
         (with_raw("payload", '{"a":' + "9" * 5000 + "}"), None),
         (with_raw("aggregate_id", '"a\\u0000"'), "aggregate_id"),
         (with_raw("aggregate_id", '"\\udfff"'), "aggregate_id"),
+        (with_raw("payload", '{"a":-' + "9" * 4300 + "}"), "payload.a"),
+        (with_raw("metadata", '{"a":' + "9" * 4301 + "e0}"), "metadata.a"),
         (with_raw("aggregate_id", "1.5"), "aggregate_id"),
         (with_raw("aggregate_id", "true"), "aggregate_id"),
         (with_raw("aggregate_id", "null"), "aggregate_id"),
