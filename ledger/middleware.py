@@ -1,10 +1,24 @@
 from collections.abc import Callable
+from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
 
 from ledger import db
 from ledger.api import problems
 from ledger.errors import Invalid, NotFound, Unavailable
+
+
+class MethodKeepingRedirects:
+    """Clients follow a 301 with a GET, so a write with no final slash, or over plain HTTP, would be lost with a 200."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        if response.status_code == HTTPStatus.MOVED_PERMANENTLY and request.method not in ("GET", "HEAD"):
+            response.status_code = HTTPStatus.PERMANENT_REDIRECT
+        return response
 
 
 class Outages:

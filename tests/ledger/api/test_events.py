@@ -214,3 +214,10 @@ def test_real_server_takes_a_chunked_body_and_refuses_a_huge_one_unread(platform
         body = canonical.encode(ORDER)
         assert client.post("/api/v1/events/", content=iter([body[:9], body[9:]])).status_code == 201
         assert client.post("/api/v1/events/", content=b" " * (17 * limits.MIB)).json()["code"] == "too_large"
+
+
+@pytest.mark.parametrize(("path", "only_https"), [("/api/v1/events", False), ("/api/v1/events/", True)])
+def test_redirected_write_stays_a_write(api, settings, path, only_https):
+    settings.SECURE_SSL_REDIRECT = only_https
+    answer = api("platform").post(path, ORDER)
+    assert (answer.status_code, answer["Location"].endswith("/api/v1/events/")) == (308, True)
