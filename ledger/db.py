@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 from django import db
 from django.db import DEFAULT_DB_ALIAS, connections
+from psycopg.pq import TransactionStatus
 
 from ledger.errors import Unavailable
 from ledger.hot_queries import HotQuery
@@ -114,6 +115,9 @@ def _hot_query(wrapper: Any, query: str) -> HotQuery:
 
 def _translated(wrapper: Any, error: Exception) -> Exception:
     wrapper.errors_occurred = True
+    # PostgreSQL turns the COMMIT of a failed transaction into a rollback, and Django would run its commit hooks.
+    if wrapper.in_atomic_block and wrapper.connection.info.transaction_status == TransactionStatus.INERROR:
+        wrapper.needs_rollback = True
     if isinstance(error, psycopg.errors.UniqueViolation | psycopg.errors.DeadlockDetected):
         return LostRace()
     if isinstance(error, OUTAGES) or wrapper.connection.closed:

@@ -69,6 +69,23 @@ def test_lock_timeout_is_a_retryable_refusal():
         assert isinstance(in_thread(impatient).exception(30), errors.Unavailable)
 
 
+def test_receipt_is_not_signed_when_a_caught_timeout_spoils_the_transaction():
+    def carry_on():
+        sql("SET lock_timeout = '50ms'")
+        with transaction.atomic():
+            (receipt,) = record(order("o2"))
+            with pytest.raises(errors.Unavailable):
+                record(order())
+        return receipt
+
+    with transaction.atomic():
+        record(order())
+        lost = in_thread(carry_on).result(30)
+    assert count_events() == 1
+    with pytest.raises(errors.InvalidTransition):
+        lost.document()
+
+
 def test_write_that_waits_for_an_erasure_is_denied_without_a_deadlock():
     record(post())
     with transaction.atomic():
