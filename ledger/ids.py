@@ -1,6 +1,7 @@
 """Ids that callers choose, and ids that the ledger derives."""
 
 import os
+from enum import Enum
 from functools import lru_cache
 from hashlib import sha256
 from time import time_ns
@@ -51,7 +52,8 @@ def checked_id(value: object, field: str) -> str:
     if type(value) is not str:
         if isinstance(value, bool) or not isinstance(value, int | str | UUID):
             raise Invalid("Must be text or an integer.", field=field)
-        value = str(value)
+        # The `str` of an enum's member can be its name.
+        value = str(value.value if isinstance(value, Enum) else value)
     if not 0 < len(value) <= limits.ID_CHARACTERS:
         raise Invalid(f"Must be 1 to {limits.ID_CHARACTERS} characters long.", field=field)
     if not value.isprintable():

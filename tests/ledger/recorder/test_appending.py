@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta, timezone
+from enum import Enum
 from uuid import UUID
 
 import pytest
@@ -216,3 +217,9 @@ def test_longest_ids_fit_every_index():
     record(post(longest(9), author=longest(10), thread_id=longest(11)), member(longest(12), longest(13) * 9))
     assert relay.seal() == 3
     assert verify()["ok"]
+
+
+def test_member_of_an_enum_means_its_value():
+    names = Enum("Names", {"PLACED": "order.placed", "ORDER": "order"}, type=str)
+    record(NewEvent(names.PLACED, names.ORDER, Enum("Ids", {"FIRST": 1}, type=int).FIRST, {}))
+    assert sql("SELECT event_type, aggregate_type, aggregate_id FROM ledger_events") == [("order.placed", "order", "1")]
