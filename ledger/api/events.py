@@ -13,7 +13,7 @@ from ledger.api import repeats, shapes
 from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
 from ledger.envelope import StoredEvent
-from ledger.errors import Invalid, InvalidTransition, LedgerError, TooLarge, Unavailable
+from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition, LedgerError, TooLarge, Unavailable
 from ledger.forks.services import key_scope
 from ledger.ids import MAIN
 from ledger.log import relay, tree
@@ -122,6 +122,9 @@ def _append(request: Request, events: list[NewEvent], *, is_batch: bool) -> list
 
     def work() -> int:
         receipts.extend(record(*events))
+        # A single event that came with this key left no request's key behind.
+        if len(events) > 1 and own_keys[0] is None and receipts[0].repeated:
+            raise IdempotencyConflict(field=repeats.HEADER)
         return len(receipts)
 
     scope = key_scope([event.fork_id for event in events])

@@ -221,3 +221,9 @@ def test_redirected_write_stays_a_write(api, settings, path, only_https):
     settings.SECURE_SSL_REDIRECT = only_https
     answer = api("platform").post(path, ORDER)
     assert (answer.status_code, answer["Location"].endswith("/api/v1/events/")) == (308, True)
+
+
+def test_key_of_a_single_event_is_a_conflict_for_a_longer_batch(platform):
+    platform.post("events/", ORDER, key="k")
+    assert refusal(platform.post("events/", [ORDER, ORDER], key="k"))[:2] == (409, "idempotency_conflict")
+    assert count_events("order.%") == 1
