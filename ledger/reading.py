@@ -9,8 +9,8 @@ import msgspec
 from ledger import canonical, heads, personal, registry, schema, store
 from ledger.access import Principal
 from ledger.aggregates import Fact
-from ledger.envelope import StoredEvent
-from ledger.errors import FutureVersion, NotFound
+from ledger.envelope import StoredEvent, audit_hash
+from ledger.errors import Damaged, FutureVersion, NotFound
 from ledger.ids import as_uuid
 from ledger.keys.vault import Vault, key_id_of
 from ledger.registry import Fields
@@ -68,8 +68,14 @@ def may_read(reader: Principal, event: StoredEvent) -> bool:
 
 def opened(events: Sequence[StoredEvent]) -> list[Event]:
     vault = Vault()
-    vault.load(personal.key_ids(events))
-    return [_open(event, vault) for event in events]
+    try:
+        vault.load(personal.key_ids(events))
+        return [_open(event, vault) for event in events]
+    except (msgspec.DecodeError, ValueError, KeyError, TypeError, AttributeError):
+        for event in events:
+            if audit_hash(event) != event.audit_hash:
+                raise Damaged(f"The event {event.event_id} was changed. Run `modledger verify`.") from None
+        raise
 
 
 def documents(reader: Principal, events: Sequence[StoredEvent], *, payloads: bool = True) -> list[dict[str, Any]]:

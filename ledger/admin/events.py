@@ -13,6 +13,7 @@ from django.shortcuts import redirect
 from ledger import access, db, heads, limits, reading, registry, store
 from ledger.admin import navigation, pages, timeline
 from ledger.envelope import StoredEvent, audit_hash
+from ledger.errors import Damaged
 from ledger.ids import MAIN, as_uuid, stream_of
 from ledger.keys import keyring
 from ledger.log import merkle, tree
@@ -68,12 +69,18 @@ def one_event(request: Any, event_id: str) -> HttpResponse:
     cause_id = as_uuid(stored.causation_id or "")
     unfiltered = dict.fromkeys(Filters.base_fields)
     effects = _referring("causation_id", stored.event_id, unfiltered, readable_kinds(request.user), request.user)
+    # A failed verification links to this page, so it must open for a damaged event too.
+    try:
+        event, damage = reading.opened([stored])[0], None
+    except Damaged as error:
+        event, damage = None, error
     return pages.render(
         request,
         "ledger/event.html",
         "Event",
         entry=timeline.described([stored], request.user)[0],
-        event=reading.opened([stored])[0],
+        event=event,
+        damage=damage,
         stored=stored,
         cause=timeline.described(_events([cause_id] if cause_id else []), request.user),
         effects=timeline.described(_events(effects), request.user),

@@ -189,3 +189,15 @@ def test_diff_holds_exactly_the_old_and_the_new_text(old, new):
     parts = re.findall(r"<(\w+)>(.*?)</\1>", diffs.text_diff(old, new), re.DOTALL)
     for text, other in ((old, "ins"), (new, "del")):
         assert "".join(words for tag, words in parts if tag != other).replace("&lt;", "<") == text
+
+
+@pytest.mark.parametrize(
+    "change", ["payload = payload || 'x'::bytea", "metadata = '\\xff'", "subject_id = 'u1', payload = '{}'"]
+)
+def test_event_that_no_longer_opens_is_called_damaged_and_keeps_its_page(owner, change):
+    (receipt,) = record(post())
+    relay.seal()
+    tamper(f"UPDATE ledger_events SET {change} WHERE event_id = %s", [receipt.event_id])
+    assert owner.get(f"/api/v1/events/{receipt.event_id}/").json()["code"] == "damaged"
+    page = owner.get(f"/admin/events/{receipt.event_id}/")
+    assert (page.status_code, "was changed" in page.text, "Does not hold" in page.text) == (200, True, True)
