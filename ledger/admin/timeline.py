@@ -49,9 +49,12 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
                 for name, value in (event.payload or {}).items()
                 if name not in after and value != head.aggregate_id
             }
-            entry.changes = diffs.changes(head.aggregate_type, before, _without(after, event.erased)) + diffs.changes(
-                head.aggregate_type, {}, rest
-            )
+            entry.changes = diffs.changes(head.aggregate_type, before, _without(after, event.erased))
+            if event.kind:
+                entry.changes += diffs.changes(head.aggregate_type, {}, rest)
+            else:
+                # The platform's own fields have no defaults, so a zero or a "no" says something.
+                entry.changes += [diffs.change(name, None, value) for name, value in (event.payload or {}).items()]
             entry.erased = [(diffs.label_of(head.aggregate_type, name), when) for name, when in event.erased.items()]
     return list(entries.values())[::-1]
 

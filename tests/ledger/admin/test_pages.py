@@ -201,3 +201,9 @@ def test_event_that_no_longer_opens_is_called_damaged_and_keeps_its_page(owner, 
     assert owner.get(f"/api/v1/events/{receipt.event_id}/").json()["code"] == "damaged"
     page = owner.get(f"/admin/events/{receipt.event_id}/")
     assert (page.status_code, "was changed" in page.text, "Does not hold" in page.text) == (200, True, True)
+
+
+def test_history_shows_every_field_of_the_platforms_own_payload(owner):
+    record(order(payload={"total": 0, "paid": False, "replaces": "o1"}))
+    (entry,) = owner.get(entity_url("order", "o1", "history")).context["entries"]
+    assert {change.label: change.new for change in entry.changes} == {"total": 0, "paid": False, "replaces": "o1"}
