@@ -18,9 +18,15 @@ def main() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import CommandError, execute_from_command_line
 
+    from ledger import db
+    from ledger.errors import LedgerError
+
     try:
         execute_from_command_line(["modledger", *arguments])
-    except (CommandError, ImproperlyConfigured) as error:
+    except (CommandError, ImproperlyConfigured, LedgerError) as error:
         sys.exit(str(error))
+    except db.OUTAGES as error:
+        # From Django's own commands, such as `migrate`.
+        sys.exit(db.outage_in_words(error))
     except KeyboardInterrupt:
         sys.exit("Interrupted.")

@@ -12,7 +12,7 @@ from django import db
 from django.db import DEFAULT_DB_ALIAS, connections
 from psycopg.pq import TransactionStatus
 
-from ledger.errors import Unavailable
+from ledger.errors import Misconfigured, Unavailable
 from ledger.hot_queries import HotQuery
 
 Params = Sequence[Any] | Mapping[str, Any] | None
@@ -65,6 +65,10 @@ def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) ->
                 stream.write_row(row)
     except (psycopg.Error, *OUTAGES) as error:
         raise _translated(wrapper, error) from error
+
+
+def outage_in_words(error: Exception) -> str:
+    return "Cannot reach the database: " + " ".join(str(error).partition("\n")[0].split())
 
 
 def in_transaction() -> bool:
@@ -122,4 +126,6 @@ def _translated(wrapper: Any, error: Exception) -> Exception:
         return LostRace()
     if isinstance(error, OUTAGES) or wrapper.connection.closed:
         return Unavailable()
+    if isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedFunction):
+        return Misconfigured("The database lacks a table or a function. Run `modledger migrate`.")
     return db.DatabaseError(type(error).__name__)

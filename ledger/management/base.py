@@ -39,8 +39,7 @@ class LedgerCommand(BaseCommand):
         except LedgerError as error:
             raise CommandError(str(error)) from error
         except db.OUTAGES as error:
-            reason = " ".join(str(error).partition("\n")[0].split())
-            raise CommandError(f"Cannot reach the database: {reason}") from error
+            raise CommandError(db.outage_in_words(error)) from error
         except OSError as error:
             raise CommandError(f"{error.filename or 'The system'}: {error.strerror or error}") from error
 

@@ -5,7 +5,7 @@ from uuid import UUID
 import pytest
 from django.db import IntegrityError, transaction
 
-from ledger import __version__, context, errors, reading
+from ledger import __version__, context, db, errors, reading
 from ledger.envelope import NO_HASH, audit_hash
 from ledger.keys import keyring
 from ledger.log import relay
@@ -223,3 +223,11 @@ def test_member_of_an_enum_means_its_value():
     names = Enum("Names", {"PLACED": "order.placed", "ORDER": "order"}, type=str)
     record(NewEvent(names.PLACED, names.ORDER, Enum("Ids", {"FIRST": 1}, type=int).FIRST, {}))
     assert sql("SELECT event_type, aggregate_type, aggregate_id FROM ledger_events") == [("order.placed", "order", "1")]
+
+
+@pytest.mark.parametrize("make", [order, post])
+def test_database_that_was_never_migrated_says_so(make):
+    with db.second_connection() as other, db.using(other):
+        sql("SET search_path = nowhere")
+        with pytest.raises(errors.Misconfigured, match="modledger migrate"):
+            record(make())
