@@ -22,7 +22,7 @@ class LedgerCommand(BaseCommand):
     requires_system_checks: Any = []
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
-        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
         # Makes a usage error a CommandError: refused input exits with 1, not argparse's 2.
         parser.called_from_command_line = False
         return parser

@@ -73,6 +73,8 @@ def test_busy_port_and_unreachable_database_get_one_line():
         "up", "--port", free_port(), DATABASE_URL=f"postgresql://u@127.0.0.1:{free_port()}/x"
     )
     refusals["reach the database"] = run("migrate", DATABASE_URL=f"postgresql://u@127.0.0.1:{free_port()}/x")
+    # Only the flag in full moves the demo to a folder of its own.
+    refusals["--dem"] = run("up", "--dem", "--port", free_port())
     refusals["--role"] = run("create_token", "x")
     for cause, done in refusals.items():
         assert (done.returncode, len(done.stderr.splitlines()), cause in done.stderr) == (1, 1, True), done.stderr
