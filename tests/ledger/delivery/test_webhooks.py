@@ -125,7 +125,7 @@ def test_neither_secret_nor_url_is_stored_in_the_clear(receiver, held_retries):
 def test_secret_outlives_a_rotation_of_the_master_key(receiver, webhook):
     old = keyring.current_master_key().id
     command("keys", "rotate", "master")
-    assert old not in keyring.master_keys()
+    assert DataKey.objects.get(aggregate_id=webhook.id).master_id != old
     record(order())
     deliver()
     assert len(receiver.verified(webhook.secret)) == 1
