@@ -1,6 +1,7 @@
 """Deletion requests, retention holds, exports and retention policies.
 
 The platform reads requests and exports, so none of their payloads names a hold or says what it covers.
+An officer's reasons might, so they are an aggregate of their own.
 """
 
 from datetime import datetime
@@ -10,6 +11,7 @@ from ledger.payloads import Id, Payload, Personal
 from ledger.registry import event
 
 DELETION = "privacy.deletion"
+REASONS = "privacy.reasons"
 HOLD = "privacy.hold"
 EXPORT = "privacy.export"
 POLICY = "privacy.policy"
@@ -44,20 +46,23 @@ class DeletionExtended(RequestStep):
     """The request got two more months."""
 
     due_at: datetime
-    reason: Reason
 
 
 @event("privacy.deletion_approved", on=DELETION, says="approved the deletion")
 class DeletionApproved(RequestStep):
     """The erasure may go ahead."""
 
-    reason: Reason = None
-
 
 @event("privacy.deletion_rejected", on=DELETION, says="rejected the request")
 class DeletionRejected(RequestStep):
     """Nothing will be erased."""
 
+
+@event("privacy.reason_given", on=REASONS, says="gave a reason", first=None)
+class ReasonGiven(RequestStep):
+    """Why an officer approved, rejected or extended a deletion request. It is recorded with that step."""
+
+    step: Literal["decision", "extension"]
     reason: Reason
 
 

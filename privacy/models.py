@@ -48,17 +48,14 @@ class Deletion(AboutResource):
 
     aggregate_type = events.DELETION
     readers = (access.PLATFORM, access.PRIVACY_OFFICER)
-    personal_fields = ("reason", "extension_reason")
 
     status = models.TextField(choices=Status, default=Status.PENDING)
     requested_by = models.TextField(null=True)
     received_at = models.DateTimeField("received")
     due_at = models.DateTimeField("due")
     extended = models.BooleanField(default=False)
-    extension_reason = models.TextField(null=True)
     decided_by = models.TextField(null=True)
     decided_at = models.DateTimeField("decided", null=True)
-    reason = models.TextField(null=True)
     ended_at = models.DateTimeField("ended", null=True)
     erased = models.JSONField("keys destroyed", default=dict)
     completion_event_id = models.TextField(null=True)
@@ -79,13 +76,12 @@ class Deletion(AboutResource):
             case events.DeletionRequested() as asked:
                 self.resource_type, self.resource_id = asked.resource_type, asked.resource_id
                 self.requested_by, self.received_at, self.due_at = event.actor_id, asked.received_at, asked.due_at
-            case events.DeletionExtended(due_at=due_at, reason=reason):
-                self.extended, self.due_at, self.extension_reason = True, due_at, reason
-            case events.DeletionApproved(reason=reason):
-                self.status, self.reason = self.Status.APPROVED, reason
-                self.decided_by, self.decided_at = event.actor_id, event.occurred_at
-            case events.DeletionRejected(reason=reason):
-                self.status, self.reason, self.decided_by = self.Status.REJECTED, reason, event.actor_id
+            case events.DeletionExtended(due_at=due_at):
+                self.extended, self.due_at = True, due_at
+            case events.DeletionApproved():
+                self.status, self.decided_by, self.decided_at = self.Status.APPROVED, event.actor_id, event.occurred_at
+            case events.DeletionRejected():
+                self.status, self.decided_by = self.Status.REJECTED, event.actor_id
                 self.decided_at = self.ended_at = event.occurred_at
             case events.DeletionHeld() | events.ErasureBlocked():
                 self.status = self.Status.HELD
@@ -102,6 +98,28 @@ class Deletion(AboutResource):
     @property
     def overdue(self) -> bool:
         return self.is_open and self.due_at < timezone.now()
+
+
+class Reasons(AboutResource):
+    """What officers wrote on a deletion request, whose id it has. It may speak of holds, so it is as secret."""
+
+    aggregate_type = events.REASONS
+    readers = (access.PRIVACY_OFFICER,)
+    personal_fields = ("decision", "extension")
+
+    decision = models.TextField(null=True)
+    extension = models.TextField(null=True)
+
+    class Meta(Aggregate.Meta):
+        verbose_name = verbose_name_plural = "reasons for deletion requests"
+
+    def __str__(self) -> str:
+        return f"Reasons given on the deletion of {self.resource}"
+
+    def apply(self, event: Fact) -> None:
+        given: events.ReasonGiven = event.data
+        self.resource_type, self.resource_id = given.resource_type, given.resource_id
+        setattr(self, given.step, given.reason)
 
 
 class Hold(AboutResource):

@@ -2,6 +2,7 @@ from ledger.access import OPERATOR, PLATFORM, PRIVACY_OFFICER, permission
 
 # Their models declare these.
 VIEW_DELETIONS = "privacy.view_deletion"
+VIEW_REASONS = "privacy.view_reasons"
 VIEW_HOLDS = "privacy.view_hold"
 VIEW_EXPORTS = "privacy.view_export"
 VIEW_POLICIES = "privacy.view_policy"

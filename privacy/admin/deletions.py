@@ -14,12 +14,10 @@ from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
 from ledger.identity.names import names_of
 from privacy import certificates, deadlines, downloads, permissions, previews
-from privacy.admin.parts import ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from privacy.admin.parts import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
 from privacy.models import Deletion
 from privacy.services import deletions
 from privacy.services.recording import open_jobs
-
-REASON_HELP = "The platform can read this, so do not mention a hold."
 
 navigation.link(
     "Privacy",
@@ -37,11 +35,7 @@ class RequestForm(ResourceForm):
 
 
 class ApprovalForm(forms.Form):
-    reason = reason_field(REASON_HELP, required=False)
-
-
-class ReasonForm(forms.Form):
-    reason = reason_field(REASON_HELP)
+    reason = reason_field(required=False)
 
 
 class Deadline(admin.SimpleListFilter):
@@ -124,6 +118,7 @@ def summary(request: Any, request_id: str) -> dict[str, Any]:
     context = {
         "deletion": deletion,
         "status": badge(deletion.status),
+        "reasons": deletions.reasons_for(request.user, [deletion]).get(request_id),
         "requested_by": names.get(deletion.requested_by or ""),
         "decided_by": names.get(deletion.decided_by or ""),
         "needs_colleague": deletion.status == Deletion.Status.PENDING and deletions.is_own_request(deletion),

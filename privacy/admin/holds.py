@@ -1,6 +1,5 @@
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 
@@ -9,11 +8,9 @@ from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
 from ledger.identity.names import names_of
 from privacy import permissions
-from privacy.admin.parts import ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from privacy.admin.parts import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
 from privacy.models import Hold
 from privacy.services import holds
-
-REASON_HELP = "Only privacy officers, auditors and owners can read this."
 
 navigation.link(
     "Privacy",
@@ -26,13 +23,9 @@ navigation.link(
 
 
 class HoldForm(ResourceForm):
-    reason = reason_field(REASON_HELP)
+    reason = reason_field()
     starts_at = moment_field("Starts", "Now, if left empty.")
     ends_at = moment_field("Ends", "If left empty, it lasts until it is released.")
-
-
-class ReleaseForm(forms.Form):
-    reason = reason_field(REASON_HELP)
 
 
 class StatusNow(admin.SimpleListFilter):
@@ -68,7 +61,7 @@ class HoldAdmin(ResourceAdmin):
             "Release",
             permissions.MANAGE_HOLDS,
             lambda request, hold, reason: holds.release(hold_id=hold.id, reason=reason),
-            form=ReleaseForm,
+            form=ReasonForm,
             explanation="Approved deletions that wait only for this hold go ahead at once, and cannot be undone.",
             done="The hold is released.",
             when=lambda hold: hold.is_standing,

@@ -21,7 +21,8 @@ def badge(status: str, tone: str | None = None) -> str:
     return format_html('<span class="ml-badge {}">{}</span>', tone or TONES.get(status, ""), status.capitalize())
 
 
-def reason_field(help_text: str, *, required: bool = True) -> forms.CharField:
+def reason_field(*, required: bool = True) -> forms.CharField:
+    help_text = "Only privacy officers, auditors and owners can read this."
     return forms.CharField(max_length=10_000, widget=forms.Textarea, required=required, help_text=help_text)
 
 
@@ -33,6 +34,10 @@ def moment_field(label: str, help_text: str) -> forms.DateTimeField:
 class ResourceForm(forms.Form):
     resource_type = forms.ChoiceField(label="What", choices=list(LABELS.items()))
     resource_id = forms.CharField(label="Id", max_length=limits.ID_CHARACTERS, strip=False)
+
+
+class ReasonForm(forms.Form):
+    reason = reason_field()
 
 
 class ResourceAdmin(AggregateAdmin):

@@ -56,6 +56,8 @@ class DeletionSerializer(serializers.ModelSerializer[Deletion]):
     resource_type = ResourceTypeField()
     status = serializers.CharField(help_text=", ".join(Deletion.Status))
     overdue = serializers.BooleanField()
+    reason = serializers.SerializerMethodField(help_text="Null except for privacy officers, auditors and owners.")
+    extension_reason = serializers.SerializerMethodField(help_text="As `reason`.")
 
     class Meta:
         model = Deletion
@@ -63,6 +65,14 @@ class DeletionSerializer(serializers.ModelSerializer[Deletion]):
             *("id", "status", "resource_type", "resource_id", "requested_by", "received_at", "due_at", "overdue"),
             *("extended", "extension_reason", "decided_by", "decided_at", "reason", "ended_at", "created_at"),
         )
+
+    def get_reason(self, deletion: Deletion) -> str | None:
+        reasons = self.context["reasons"].get(deletion.id)
+        return reasons and reasons.decision
+
+    def get_extension_reason(self, deletion: Deletion) -> str | None:
+        reasons = self.context["reasons"].get(deletion.id)
+        return reasons and reasons.extension
 
 
 class HoldSerializer(serializers.ModelSerializer[Hold]):

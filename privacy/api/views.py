@@ -68,6 +68,14 @@ class Deletions(PrivacyViewSet):
         "preview": permissions.VIEW_HOLDS,
     }
 
+    def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
+        serializer = super().get_serializer(*args, **kwargs)
+        if args:
+            serializer.context["reasons"] = deletions.reasons_for(
+                self.principal, args[0] if kwargs.get("many") else args
+            )
+        return serializer
+
     @extend_schema(request=shapes.DeletionInput, responses={201: shapes.DeletionSerializer})
     def create(self, request: Request) -> Response:
         """File a request. If the resource has an open one, the answer is that one, with status 200."""

@@ -30,6 +30,37 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Reasons",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                ("version", models.IntegerField(default=0)),
+                ("created_at", models.DateTimeField(verbose_name="created")),
+                ("updated_at", models.DateTimeField(verbose_name="updated")),
+                (
+                    "resource_type",
+                    models.TextField(
+                        choices=[
+                            ("user", "Member"),
+                            ("staff", "Staff member"),
+                            ("thread", "Thread"),
+                            ("post", "Post"),
+                            ("attachment", "Attachment"),
+                        ],
+                        verbose_name="type",
+                    ),
+                ),
+                ("resource_id", models.TextField(verbose_name="id")),
+                ("decision", models.TextField(null=True)),
+                ("extension", models.TextField(null=True)),
+            ],
+            options={
+                "verbose_name": "reasons for deletion requests",
+                "verbose_name_plural": "reasons for deletion requests",
+                "abstract": False,
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
             name="Deletion",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),
@@ -67,10 +98,8 @@ class Migration(migrations.Migration):
                 ("received_at", models.DateTimeField(verbose_name="received")),
                 ("due_at", models.DateTimeField(verbose_name="due")),
                 ("extended", models.BooleanField(default=False)),
-                ("extension_reason", models.TextField(null=True)),
                 ("decided_by", models.TextField(null=True)),
                 ("decided_at", models.DateTimeField(null=True, verbose_name="decided")),
-                ("reason", models.TextField(null=True)),
                 ("ended_at", models.DateTimeField(null=True, verbose_name="ended")),
                 ("erased", models.JSONField(default=dict, verbose_name="keys destroyed")),
                 ("completion_event_id", models.TextField(null=True)),

@@ -1,4 +1,6 @@
+from collections.abc import Iterable
 from datetime import datetime
+from typing import cast
 
 from django.conf import settings
 from django.db import transaction
@@ -11,7 +13,7 @@ from ledger.identity.models import Staff
 from ledger.ids import new_id
 from ledger.jobs import services as jobs
 from privacy import coverage, deadlines, destruction, events, permissions
-from privacy.models import Deletion
+from privacy.models import Deletion, Reasons
 from privacy.resources import Resource
 from privacy.services.recording import locked, open_jobs, required, step, unattended
 
@@ -41,7 +43,9 @@ def approve(*, request_id: str, reason: str | None = None) -> Deletion:
     if is_own_request(deletion):
         raise Forbidden("Whoever asked for a deletion cannot approve it. Ask a colleague.")
     _require_erasable(deletion.resource)
-    approved = events.DeletionApproved(*deletion.names, reason or None)
+    if reason:
+        step(Reasons, request_id, events.ReasonGiven(*deletion.names, "decision", reason))
+    approved = events.DeletionApproved(*deletion.names)
     if coverage.holds_on(deletion.resource):
         return step(Deletion, request_id, approved, events.DeletionHeld(*deletion.names))
     jobs.start(ERASURE_JOB, request_id=request_id)
@@ -51,9 +55,9 @@ def approve(*, request_id: str, reason: str | None = None) -> Deletion:
 @transaction.atomic
 def reject(*, request_id: str, reason: str) -> Deletion:
     deletion = _pending(request_id)
-    step(Deletion, request_id, events.DeletionRejected(*deletion.names, required(reason)))
+    step(Reasons, request_id, events.ReasonGiven(*deletion.names, "decision", required(reason)))
     destruction.forget_reasons([deletion.resource], cause=request_id)
-    return entities.get(Deletion, request_id)
+    return step(Deletion, request_id, events.DeletionRejected(*deletion.names))
 
 
 @transaction.atomic
@@ -64,7 +68,8 @@ def extend(*, request_id: str, reason: str) -> Deletion:
     if deletion.extended:
         raise InvalidTransition("A request can be extended only once.")
     due_at = deadlines.months_after(deletion.received_at, deadlines.MONTHS_WHEN_EXTENDED)
-    return step(Deletion, request_id, events.DeletionExtended(*deletion.names, due_at, required(reason)))
+    step(Reasons, request_id, events.ReasonGiven(*deletion.names, "extension", required(reason)))
+    return step(Deletion, request_id, events.DeletionExtended(*deletion.names, due_at))
 
 
 def carry_on(*, request_id: str) -> None:
@@ -86,6 +91,14 @@ def request_by(principal: Principal, *, resource_type: str, resource_id: str, **
     if resource_type == "staff" or (resource_type == "user" and Resource.person(resource_id).type == "staff"):
         access.require(principal, permissions.DECIDE_DELETION)
     return request_deletion(resource_type=resource_type, resource_id=resource_id, **more)
+
+
+def reasons_for(reader: Principal, requests: Iterable[Deletion]) -> dict[str, Reasons]:
+    """By request, those that were given and that the reader may see."""
+    if not reader.has_perm(permissions.VIEW_REASONS):
+        return {}
+    found = coverage.states_of((events.REASONS, deletion.id) for deletion in requests)
+    return {state.id: cast(Reasons, state) for state in found.values()}
 
 
 def is_own_request(deletion: Deletion) -> bool:

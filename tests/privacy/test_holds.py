@@ -198,8 +198,8 @@ def test_reasons_can_be_given_about_an_erased_member_and_go_in_the_end():
     deletions.extend(request_id=deletion.id, reason="secret extension")
     assert release(placed, "secret release").release_reason == "secret release"
     assert settled(deletion).status == "completed"
-    assert deletions.reject(request_id=pending.id, reason="secret afterthought").reason is None
-    assert "secret" not in str(sql("SELECT * FROM privacy_hold") + sql("SELECT * FROM privacy_deletion"))
+    deletions.reject(request_id=pending.id, reason="secret afterthought")
+    assert "secret" not in str(sql("SELECT * FROM privacy_hold") + sql("SELECT * FROM privacy_reasons"))
     assert sql("SELECT owner FROM ledger_data_keys WHERE erased_at IS NULL AND owner <> 'u2'") == []
 
 
@@ -242,14 +242,17 @@ def test_rest_places_lists_and_releases_holds(api):
 @pytest.mark.parametrize("role", ["platform", "moderator", "operator", "privacy_officer", "auditor"])
 def test_only_officers_auditors_and_owners_learn_of_a_hold(api, admin_as, role):
     gone, placed = hold("thread", "t2", "subpoena"), hold("post", "p1", "subpoena")
-    deletion = erased()
+    deletion = erased(reason="Despite the subpoena")
+    deletions.extend(request_id=deletion.id, reason="Until the subpoena ends")
+    deletions.reject(request_id=requested("post", "p2").id, reason="Named in the subpoena")
     release(gone, "subpoena")
     settled(deletion)
     relay.seal()
     client, browser = api(role), admin_as(role)
     paths = ["events/?limit=1000", PATH, f"{PATH}{placed.id}/", "jobs/", "privacy/deletions/"]
     paths += [f"privacy/deletions/{deletion.id}/{part}" for part in ("", "preview/")]
-    named = [f"privacy.hold/{placed.id}", f"privacy.deletion/{deletion.id}", "post/p1", "user/u1"]
+    named = [f"privacy.hold/{placed.id}", f"privacy.deletion/{deletion.id}", f"privacy.reasons/{deletion.id}"]
+    named += ["post/p1", "user/u1"]
     paths += [f"{view}/{name}/" for view in ("entities", "history") for name in named]
     pages = ["", "events/", "events/?q=p1", "privacy/hold/", "content/post/p1/change/", "jobs/job/"]
     pages += [f"privacy/deletion/{deletion.id}/{tab}/" for tab in ("change", "history")]

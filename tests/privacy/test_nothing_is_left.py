@@ -8,7 +8,7 @@ from zipfile import ZipFile, is_zipfile
 from django.conf import settings
 
 from config import embedded
-from ledger import conf, context, erasure, reading, registry, replay
+from ledger import conf, erasure, reading, registry, replay
 from ledger.identity import services as identity
 from ledger.jobs import services as jobs
 from ledger.jobs.tasks import resend_due_jobs
@@ -16,15 +16,15 @@ from ledger.log import relay
 from ledger.models import ChainHead, DataKey
 from ledger.recorder import record
 from privacy import deadlines
-from privacy.models import Deletion, Export, Hold
-from privacy.services import deletions, exports
+from privacy.models import Export, Hold
+from privacy.services import exports
 from tests.privacy.planting import plant
 from tests.support import uploads
 from tests.support.accounts import PASSWORD
 from tests.support.background import drift, verify, wait_for
 from tests.support.delivery import deliver
 from tests.support.facts import member, order, post, thread
-from tests.support.privacy import OFFICER, approved, release
+from tests.support.privacy import approved, release
 
 # One word that a stemmer leaves alone, so that it shows in the search index too.
 MARKER = "zqxjmarkzq"
@@ -110,11 +110,7 @@ def test_marker_in_every_personal_field_is_nowhere_after_erasure(api, processes,
         release(hold, MARKER)
     if registry.model_of(staff.aggregate_type).objects.get(id=staff.id).is_active:
         identity.deactivate_staff(staff_id=staff.id)
-    with context.acting(actor_id=OFFICER):
-        for deletion in Deletion.objects.filter(status="pending"):
-            deletions.approve(request_id=deletion.id, reason=MARKER)
-    for deletion in Deletion.objects.filter(status="approved"):
-        deletions.carry_on(request_id=deletion.id)
+    approved("user", "u1", MARKER)
     approved("staff", staff.id, MARKER)
     wait_for(lambda: resend_due_jobs() or not deadlines.open_requests().exists(), 90)
 

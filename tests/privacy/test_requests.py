@@ -47,6 +47,10 @@ def test_rejection_needs_a_reason_and_allows_a_new_request(api):
     assert refusal(officer.post(f"{PATH}{first.id}/reject/", {"reason": " "})) == (400, "invalid", "reason")
     rejected = officer.post(f"{PATH}{first.id}/reject/", {"reason": "Not them"}).json()
     assert (rejected["status"], rejected["reason"]) == ("rejected", "Not them")
+    assert [api(role).get(PATH).json()["results"][0]["reason"] for role in ("auditor", "platform")] == [
+        "Not them",
+        None,
+    ]
     assert officer.post(PATH, ADA).status_code == 201
 
 
