@@ -7,17 +7,20 @@ A line with its own time is the same fact in any file. One without is the same o
 that opens with the same line, or that stands at the path of an import that stopped.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from hashlib import sha256
 from types import TracebackType
 from typing import Self
 from uuid import UUID
 
 from ledger import canonical, db
-from ledger.errors import Unavailable
+from ledger.errors import IdempotencyConflict, Unavailable
 from ledger.ids import new_id
 from ledger.models import ImportedFile
+from ledger.recorder import idempotency
 from ledger.recorder.drafts import COMPARED, IMPORT, Draft
 
 SQL = db.queries(__file__, "tallies")
@@ -28,7 +31,7 @@ class LineKeys:
     def __init__(self, path: str, source: str | None) -> None:
         self._path, self._source = path, source
         self._run = new_id()
-        self._opening: str | None = None
+        self._started = False
         self._file: ImportedFile | None = None
         # For the current batch: each keyless draft's shape and count, by its place.
         self._slots: dict[int, tuple[str, int]] = {}
@@ -48,8 +51,8 @@ class LineKeys:
         db.rows(SQL["forget"], [self._run, week_ago])
 
     def assign(self, drafts: Sequence[Draft]) -> None:
-        if drafts and self._opening is None:
-            self._opening = _shape(drafts[0], self._source, drafts[0].idempotency_key)
+        if drafts and not self._started:
+            self._started, self._first = True, copy(drafts[0])
         shapes = {n: self._shape_in_scope(draft) for n, draft in enumerate(drafts) if draft.key_hash is None}
         counts = Counter(shapes.values())
         seen = {shape: total - counts[shape] for shape, total in self._add(counts)}
@@ -71,7 +74,7 @@ class LineKeys:
 
     def _set(self, drafts: Sequence[Draft], place: int, shape: str, count: int) -> None:
         self._slots[place] = (shape, count)
-        drafts[place].set_key(f"import:{shape}:{count}", IMPORT)
+        drafts[place].set_key(_key(shape, count), IMPORT)
 
     def _add(self, counts: Counter[str]) -> list[db.Row]:
         return db.rows(SQL["add"], [self._run, list(counts), list(counts.values())]) if counts else []
@@ -82,11 +85,41 @@ class LineKeys:
     def _scope(self) -> str:
         if self._file is None:
             path = sha256(canonical.encode([self._source, ascii(self._path)])).hexdigest()
-            files = ImportedFile.objects.order_by("-id")
-            known = files.filter(opening=self._opening).first() or files.filter(path=path, finished=False).first()
-            scope = known.scope if known else str(self._opening)
-            self._file, _ = ImportedFile.objects.get_or_create(opening=self._opening, path=path, scope=scope)
+            opening, scope = self._identify(path)
+            self._file, _ = ImportedFile.objects.get_or_create(opening=opening, path=path, scope=scope)
         return self._file.scope
+
+    def _identify(self, path: str) -> tuple[str, str]:
+        """A file's opening is its first line's shape and key. The text is compared through the key, never stored."""
+        first, files = self._first, ImportedFile.objects.order_by("-id")
+        shape = _shape(first, self._source, first.idempotency_key)
+        alike = list(files.filter(opening__startswith=shape))
+        # Erased text matches any, so the same path decides first.
+        for known in sorted(alike, key=lambda known: known.path != path):
+            if first.key_hash or _may_have_key(first, known.opening.removeprefix(f"{shape} ")):
+                return known.opening, known.scope
+        stopped = files.filter(path=path, finished=False).first()
+        scope = stopped.scope if stopped else f"{shape}:{len(alike)}"
+        if first.key_hash:
+            return shape, scope
+        in_scope = _shape(first, self._source, None if first.given & _HAS_TIME else scope)
+        keys = (_key(in_scope, count) for count in itertools.count(1))
+        return f"{shape} {next(key for key in keys if _may_have_key(first, key))}", scope
+
+
+def _key(shape: str, count: int) -> str:
+    return f"import:{shape}:{count}"
+
+
+def _may_have_key(draft: Draft, key: str) -> bool:
+    """Whether the key is unused, or was used by this very line."""
+    keyed = copy(draft)
+    keyed.set_key(key, IMPORT)
+    try:
+        idempotency.first_receipts([keyed])
+    except IdempotencyConflict:
+        return False
+    return True
 
 
 def _shape(draft: Draft, *scope: str | None) -> str:

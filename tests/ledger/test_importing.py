@@ -85,6 +85,15 @@ def test_timeless_line_in_another_file_is_another_event():
     assert Post.objects.get().deleted
 
 
+@pytest.mark.parametrize("envelope", [{}, {"occurred_at": "2020-01-01T10:00:00Z"}])
+def test_file_whose_first_line_differs_only_in_its_text_is_another_file(envelope):
+    imported(CREATED)
+    deleted = line("post.deleted", "p1")
+    files = [[edited("A", **envelope), deleted, line("post.undeleted", "p1")], [edited("B", **envelope), deleted]]
+    assert [imported(*lines) for lines in files * 2] == [(3, 0), (2, 0), (0, 3), (0, 2)]
+    assert Post.objects.get().deleted
+
+
 def test_lines_that_differ_only_in_their_text_are_different_events():
     imported(CREATED)
     files = [[edited("A"), edited("B")], [edited("C"), edited("D")]]
