@@ -73,6 +73,10 @@ class Aggregate(models.Model):
         """The type and id of what it is part of. A hold on that covers this too."""
         return None
 
+    def about(self) -> tuple[str, str] | None:
+        """What it is evidence about. A hold on that keeps this from retention policies, but not from its own author."""
+        return None
+
     def stored_files(self) -> list[str]:
         """Keys in Django's default storage that belong to it, and that a readable bundle carries."""
         return []

@@ -34,20 +34,21 @@ def holds_on(resource: Resource) -> list[Hold]:
 
 def holds_on_aggregate(state: Aggregate) -> list[Hold]:
     name = (state.aggregate_type, state.id)
-    covers = _lineages([name], {name: state})[name] | _people(author_of(state))
+    covers = _lineages([name], {name: state}, evidence=True)[name] | _people(author_of(state))
     return [hold for holds in _in_force(covers).values() for hold in holds]
 
 
-def holds_by_key(keys: Sequence[DataKey], *, with_authors: bool) -> dict[str, list[Hold]]:
+def holds_by_key(keys: Sequence[DataKey], *, whole_aggregates: bool) -> dict[str, list[Hold]]:
     """The holds in force on each key's owner, on its aggregate, and on what that is part of.
 
-    `with_authors` is for erasing whole aggregates, where a hold on the author keeps other people's keys too.
+    Where whole aggregates go, a hold on the author, or on what one is evidence about, keeps them too. Where a person
+    goes, it does not: they need not wait for somebody else's dispute.
     """
     states = states_of(name_of(key) for key in keys)
-    lineages = _lineages({name_of(key) for key in keys}, states)
+    lineages = _lineages({name_of(key) for key in keys}, states, evidence=whole_aggregates)
     covers = {}
     for key in keys:
-        state = states.get(name_of(key)) if with_authors else None
+        state = states.get(name_of(key)) if whole_aggregates else None
         covers[key.key_id] = lineages[name_of(key)] | _people(key.owner, author_of(state) if state else "")
     in_force = _in_force(set().union(*covers.values()))
     return {key_id: [hold for resource in some for hold in in_force[resource]] for key_id, some in covers.items()}
@@ -57,7 +58,7 @@ def survey(resource: Resource) -> Iterator[tuple[DataKey, list[Hold]]]:
     """Each of a resource's live keys, with the holds that keep it."""
     after = ""
     while keys := page(resource.live_keys(), after):
-        holds = holds_by_key(keys, with_authors=not resource.is_person)
+        holds = holds_by_key(keys, whole_aggregates=not resource.is_person)
         yield from ((key, holds[key.key_id]) for key in keys)
         after = keys[-1].key_id
 
@@ -100,9 +101,12 @@ def _in_force(resources: Collection[Resource]) -> defaultdict[Resource, list[Hol
     return found
 
 
-def _lineages(names: Collection[Name], states: dict[Name, Aggregate]) -> dict[Name, set[Resource]]:
+def _lineages(
+    names: Collection[Name], states: dict[Name, Aggregate], *, evidence: bool = False
+) -> dict[Name, set[Resource]]:
     """For each aggregate, itself and what it is part of, as far as those can be held."""
-    parents = {name: parent for name in names if name in states and (parent := states[name].parent())}
+    links = {name: state.parent() or (state.about() if evidence else None) for name, state in states.items()}
+    parents = {name: parent for name, parent in links.items() if parent}
     above = _lineages(set(parents.values()), states_of(parents.values())) if parents else {}
     lineages = {name: set(filter(None, [Resource.of_aggregate(*name)])) for name in names}
     for name, parent in parents.items():

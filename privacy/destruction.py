@@ -20,7 +20,7 @@ def lock(keys: Sequence[DataKey]) -> None:
 
 def destroy_unless_held(keys: Sequence[DataKey], *, cause: str, whole_aggregates: bool) -> list[DataKey]:
     """Destroy those of the locked keys that no hold covers, and give them."""
-    holds = coverage.holds_by_key(keys, with_authors=whole_aggregates)
+    holds = coverage.holds_by_key(keys, whole_aggregates=whole_aggregates)
     destroyed = erasure.destroy_keys([key.key_id for key in keys if not holds[key.key_id]], cause=cause)
     touched = {Resource.of_aggregate(*coverage.name_of(key)) for key in destroyed}
     forget_reasons([resource for resource in touched if resource], cause=cause)

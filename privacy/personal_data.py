@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger import retention
+from ledger import erasure, retention
 from ledger.aggregates import Aggregate
 from ledger.ids import SERVER_PREFIXES
 from ledger.models import DataKey
@@ -18,7 +18,11 @@ def is_held(state: Aggregate) -> bool:
 
 
 def held_keys(keys: Sequence[DataKey]) -> set[str]:
-    return {key_id for key_id, holds in coverage.holds_by_key(keys, with_authors=False).items() if holds}
+    """The keys of an erased member went with that person. Any other went with its whole aggregate."""
+    closed = set(filter(erasure.is_closed, {key.owner for key in keys}))
+    found = coverage.holds_by_key([key for key in keys if key.owner in closed], whole_aggregates=False)
+    found |= coverage.holds_by_key([key for key in keys if key.owner not in closed], whole_aggregates=True)
+    return {key_id for key_id, holds in found.items() if holds}
 
 
 def withdraw_exports(keys: Sequence[DataKey]) -> None:

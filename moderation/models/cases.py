@@ -74,7 +74,7 @@ class Report(Aggregate):
                 self.resolution = self.resolved_at = self.decided_by = None
                 self._held_by(moderator_id)
 
-    def parent(self) -> tuple[str, str]:
+    def about(self) -> tuple[str, str]:
         return self.target_type, self.target_id
 
     def _held_by(self, moderator_id: str | None) -> None:

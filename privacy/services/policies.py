@@ -95,7 +95,7 @@ def _survey(policy: Policy) -> Iterator[tuple[str, bool]]:
     after = ""
     while ids := expired(policy, after):
         keys = live_keys(policy, ids)
-        holds = coverage.holds_by_key(keys, with_authors=True)
+        holds = coverage.holds_by_key(keys, whole_aggregates=True)
         keyed, free = {key.aggregate_id for key in keys}, {key.aggregate_id for key in keys if not holds[key.key_id]}
         yield from ((aggregate_id, aggregate_id not in free) for aggregate_id in ids if aggregate_id in keyed)
         after = ids[-1]

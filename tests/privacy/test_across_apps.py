@@ -2,9 +2,10 @@
 
 import pytest
 
-from ledger import reading
+from ledger import reading, retention
 from ledger.identity import services as identity
 from ledger.identity.models import Staff
+from ledger.models import DataKey
 from moderation.models import Report
 from privacy.services import policies
 from tests.support import uploads
@@ -101,3 +102,22 @@ def test_archived_events_are_exported_held_and_erased():
     assert settled(deletion).status == "completed"
     assert next(reading.history("order", "o1")).payload is None
     assert verify()["ok"]
+
+
+@pytest.mark.parametrize("resource", [("post", "p1"), ("thread", "t1")])
+def test_hold_keeps_reports_about_it_from_a_policy_but_does_not_delay_the_reporter(api, resource):
+    report_id = report(api("platform"), "p1", "u3", "Evidence")
+    api("moderator").post(f"reports/{report_id}/resolve/", {"resolution": "dismissed"})
+    hold(*resource)
+    policies.draft(subject="report_details", days=0)
+    policies.activate(subject="report_details")
+    run_jobs()
+    assert Report.objects.get().details == "Evidence"
+    assert retention.held_keys(list(DataKey.objects.filter(owner="u3")))
+    assert (erased("user", "u3").status, Report.objects.get().details) == ("completed", None)
+
+
+def test_hold_on_the_reporter_keeps_their_report(api):
+    report(api("platform"), "p1", "u3", "Evidence")
+    hold("user", "u3")
+    assert (erased("user", "u3").status, Report.objects.get().details) == ("held", "Evidence")
