@@ -6,7 +6,7 @@ from ledger import access, context, entities, locks
 from ledger.errors import Forbidden, InvalidTransition
 from ledger.identity.models import RoleBinding, Staff, StaffSecret, Token, permissions_of
 
-MANAGE_STAFF = access.permission("identity.manage_staff", "Add, deactivate, reset and erase staff accounts")
+MANAGE_STAFF = access.permission("identity.manage_staff", "Add, deactivate and reset staff accounts")
 GRANT_ROLES = access.permission("identity.grant_roles", "Grant roles and take them away")
 DEFINE_ROLES = access.permission("identity.define_roles", "Define, change and retire roles")
 MANAGE_TOKENS = access.permission("identity.manage_tokens", "Issue and revoke API tokens")

@@ -1,15 +1,24 @@
 from collections.abc import Sequence
 
-from ledger import retention
+from ledger import entities, reading, retention
 from ledger.identity import accounts, events
-from ledger.identity.models import StaffSecret
+from ledger.identity.models import RoleBinding, Staff, StaffSecret
 from ledger.models import DataKey
+from ledger.recorder import WorkflowEvent, record
 
 
-def drop_secrets_and_sessions(keys: Sequence[DataKey]) -> None:
+def close_accounts(keys: Sequence[DataKey]) -> None:
+    """An account whose name is erased loses its secrets, sessions and roles."""
     for staff_id in _staff_among(keys):
         StaffSecret.objects.filter(staff_id=staff_id).delete()
         accounts.end_sessions(staff_id)
+        # An imported erasure brings these events with it.
+        if not any(isinstance(event.data, events.StaffErased) for event in reading.history(events.STAFF, staff_id)):
+            unbound = [
+                WorkflowEvent(RoleBinding.id_for(staff_id, role), events.RoleUnbound(staff_id, role))
+                for role in entities.get(Staff, staff_id).roles
+            ]
+            record(WorkflowEvent(staff_id, events.StaffErased()), *unbound)
 
 
 def secrets_remain(keys: Sequence[DataKey]) -> bool:
@@ -20,5 +29,5 @@ def _staff_among(keys: Sequence[DataKey]) -> set[str]:
     return {key.owner for key in keys if key.aggregate_type == events.STAFF and key.owner == key.aggregate_id}
 
 
-retention.erasure_steps.append(drop_secrets_and_sessions)
+retention.erasure_steps.append(close_accounts)
 retention.leftover_checks.append(secrets_remain)

@@ -96,16 +96,6 @@ class StaffAdmin(AggregateAdmin):
             done="Account reactivated.",
             when=lambda staff: not staff.is_active and staff.username is not None,
         ),
-        Command(
-            "erase",
-            "Erase",
-            MANAGE_STAFF,
-            lambda request, staff: services.erase_staff(staff_id=staff.id),
-            explanation="Their name and secrets are destroyed for good. What they did stays, under the account's id.",
-            done="Account erased.",
-            when=lambda staff: not staff.is_active and staff.username is not None,
-            dangerous=True,
-        ),
     ]
 
     def get_queryset(self, request: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Staff accounts, from their first password to their erasure."""
+"""Staff accounts, from their first password to their deactivation."""
 
 import secrets
 import unicodedata
@@ -9,14 +9,13 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from ledger import access, entities, erasure, locks, retention
+from ledger import access, entities
 from ledger.errors import Invalid, InvalidTransition
 from ledger.identity import accounts, events, logins, totp
 from ledger.identity.authority import GRANT_ROLES, MANAGE_STAFF, Authority, keep_an_owner
 from ledger.identity.models import RoleBinding, Staff, StaffSecret
 from ledger.identity.services.roles import known
 from ledger.ids import check_text, new_id
-from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
 
 NAME_CHARACTERS = 150
@@ -73,25 +72,6 @@ def reactivate_staff(*, staff_id: str) -> Staff:
     if _not_erased(Authority(MANAGE_STAFF).over(staff_id)).is_active:
         raise InvalidTransition("The account is already active.")
     record(WorkflowEvent(staff_id, events.StaffReactivated()))
-    return entities.get(Staff, staff_id)
-
-
-@transaction.atomic
-def erase_staff(*, staff_id: str) -> Staff:
-    """Destroy a former staff member's name and secrets. What they did stays, under the account's id."""
-    authority = Authority(MANAGE_STAFF)
-    locks.exclusive([locks.member(staff_id)])
-    staff = _not_erased(authority.over(staff_id))
-    if staff.is_active:
-        raise InvalidTransition("Deactivate the account first.")
-    if retention.is_held(staff):
-        raise InvalidTransition("A retention hold covers the account.")
-    unbound = [
-        WorkflowEvent(RoleBinding.id_for(staff_id, role), events.RoleUnbound(staff_id, role)) for role in staff.roles
-    ]
-    erased, *_ = record(WorkflowEvent(staff_id, events.StaffErased()), *unbound)
-    keys = DataKey.objects.filter(owner=staff_id, aggregate_type=events.STAFF).values_list("key_id", flat=True)
-    erasure.destroy_keys(list(keys), cause=erased.event_id)
     return entities.get(Staff, staff_id)
 
 

@@ -34,7 +34,6 @@ ACTS = {
     "reset": lambda role: (services.reset_password, {"staff_id": staff_with(role).id, "password": PASSWORD}),
     "deactivate": lambda role: (services.deactivate_staff, {"staff_id": staff_with(role).id}),
     "reactivate": lambda role: (services.reactivate_staff, {"staff_id": former(role).id}),
-    "erase": lambda role: (services.erase_staff, {"staff_id": former(role).id}),
 }
 
 

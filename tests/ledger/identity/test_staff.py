@@ -2,7 +2,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 
-from ledger import entities, retention
+from ledger import entities
 from ledger.errors import Denied, Invalid, InvalidTransition
 from ledger.identity import accounts, logins, services
 from ledger.identity.models import Staff, StaffSecret
@@ -11,6 +11,7 @@ from tests.ledger.identity.steps import command_url, empty_state_tables, list_co
 from tests.support.accounts import PASSWORD, staff_with
 from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events
+from tests.support.privacy import erased, hold
 
 NEW = "another generated password"
 
@@ -77,9 +78,10 @@ def test_a_reset_ends_sessions_and_lifts_the_lockout(admin_as, browser):
 def test_erasure_leaves_no_name_secret_or_session_and_every_proof(admin_as, browser):
     owner, staff = admin_as("owner"), staff_with("moderator")
     browser().log_in(staff)
-    assert "Deactivate the account first" in owner.post(command_url(staff, "erase")).text
     owner.post(command_url(staff, "deactivate"))
-    assert owner.get(owner.post(command_url(staff, "erase")).url).status_code == 200
+    assert owner.post(command_url(staff, "erase")).status_code == 404
+    assert erased("staff", staff.id).status == "completed"
+    assert count_events("identity.staff_erased") == 1
     assert tables_holding(staff.username) == []
     assert StaffSecret.objects.get().staff_id == owner.staff.id
     assert Session.objects.count() == 1
@@ -91,11 +93,10 @@ def test_erasure_leaves_no_name_secret_or_session_and_every_proof(admin_as, brow
     assert drift() == []
 
 
-def test_a_hold_blocks_the_erasure_of_an_account(monkeypatch):
+def test_a_hold_blocks_the_erasure_of_an_account():
     staff = services.deactivate_staff(staff_id=staff_with().id)
-    monkeypatch.setattr(retention, "hold_checks", [lambda state: state.id == staff.id])
-    with pytest.raises(InvalidTransition, match="hold"):
-        services.erase_staff(staff_id=staff.id)
+    hold("staff", staff.id)
+    assert (erased("staff", staff.id).status, entities.get(Staff, staff.id).username) == ("held", staff.username)
 
 
 def test_a_deletion_request_erases_an_account_that_cannot_come_back_meanwhile(api):
