@@ -7,6 +7,7 @@ from ledger.errors import Unavailable
 from ledger.jobs import services as jobs
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
+from ledger.recorder import WorkflowEvent, record
 from privacy import coverage, destruction, events
 from privacy.models import Deletion, Hold
 from privacy.permissions import VIEW_HOLDS
@@ -71,6 +72,8 @@ def confirm(job: Job) -> bool:
     elif locked(Deletion, deletion.id).status == Deletion.Status.APPROVED:
         with unattended(deletion.id):
             destruction.forget_reasons([resource], cause=deletion.id)
+            if resource.type in ("thread", "post"):
+                record(WorkflowEvent(resource.erased_mark, events.ContentClosed(*deletion.names)))
             step(Deletion, deletion.id, events.ErasureCompleted(*deletion.names, dict(erased)))
     return True
 

@@ -8,13 +8,15 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from ledger.payloads import Id, Payload, Personal
-from ledger.registry import event
+from ledger.registry import aggregate, event
 
 DELETION = "privacy.deletion"
 REASONS = "privacy.reasons"
 HOLD = "privacy.hold"
 EXPORT = "privacy.export"
 POLICY = "privacy.policy"
+# Its id comes from `Resource.erased_mark`.
+ERASED_CONTENT = aggregate("privacy.erased_content", read_permission="ledger.view_erasures")
 
 ResourceType = Literal["user", "staff", "thread", "post", "attachment"]
 # Filed under the resource that it concerns, and erased with it: see `Resource.dossier`.
@@ -87,6 +89,11 @@ class ErasureCompleted(RequestStep):
 
     # How many data keys are destroyed, by aggregate type.
     erased: dict[str, int]
+
+
+@event("privacy.content_closed", on=ERASED_CONTENT, says="closed it to new text", first=None)
+class ContentClosed(RequestStep):
+    """From here on, the ledger takes no edit of this erased thread or post."""
 
 
 @event("privacy.retention_hold_created", on=HOLD, says="placed the hold", first=True)

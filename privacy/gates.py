@@ -1,19 +1,24 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from ledger import db, entities, gates, registry
+from ledger import entities, gates, heads, registry
+from ledger.ids import stream_of
 from ledger.recorder.drafts import Draft
 from privacy import deadlines
-from privacy.coverage import SQL
+from privacy.events import ERASED_CONTENT
 from privacy.models import Hold
+from privacy.resources import Resource
 
 
 @gates.gate("erased_content", order=11, event_types=["thread.updated", "post.updated"])
 def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     """An edit carries the whole text, so a late one would bring back what a request erased."""
-    purged = set(db.rows(SQL["purged"], [[draft.aggregate_id for draft in drafts]], hot=True))
-    for draft in drafts:
-        if (draft.aggregate_type, draft.aggregate_id) in purged:
+    marks = [
+        stream_of(ERASED_CONTENT, Resource(draft.aggregate_type, draft.aggregate_id).erased_mark) for draft in drafts
+    ]
+    closed = heads.among(set(marks))
+    for draft, mark in zip(drafts, marks, strict=True):
+        if mark in closed and closed[mark].version:
             yield draft, f"The {draft.aggregate_type} was erased on request, and takes no new text."
 
 

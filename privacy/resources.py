@@ -65,6 +65,11 @@ class Resource(NamedTuple):
         """
         return f"{retention.DOSSIER_PREFIX}{self.type}/{self.id}"
 
+    @property
+    def erased_mark(self) -> str:
+        """The id of the record that a request erased it. Its own id may be too long to take a prefix."""
+        return stream_of(self.type, self.id).hex()
+
     def state(self) -> Aggregate | None:
         model = registry.model_of(self.aggregate_type)
         return entities.find(model, self.id) if model else None

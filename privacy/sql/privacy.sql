@@ -3,6 +3,3 @@ SELECT pg_advisory_xact_lock_shared(19796, 0) IS NULL
 
 -- name: await_erasers
 SELECT pg_advisory_xact_lock(19796, 0) IS NULL
-
--- name: purged
-SELECT resource_type, resource_id FROM privacy_deletion WHERE resource_id = ANY((SELECT %b::text[])::text[]) AND status = 'completed'

@@ -17,7 +17,7 @@ from moderation.content.models import Post, Thread
 from privacy import coverage
 from privacy.models import Deletion
 from tests.support.background import drift, in_thread, run_jobs, verify, wait_for, wait_until_blocked
-from tests.support.database import count_events, sql
+from tests.support.database import count_events, sql, tamper
 from tests.support.facts import edit, fact, member, order, post
 from tests.support.privacy import approved, erased, settled
 
@@ -88,6 +88,14 @@ def test_erased_post_goes_alone_and_takes_no_new_text():
     assert denial.value.details["gate"] == "erased_content"
     record(fact("post.deleted", "p1"), edit("p3", "Ada goes on"))
     assert bodies() == {"p1": None, "p2": "Bo's reply", "p3": "Ada goes on", "p4": "Bo's own"}
+
+
+@pytest.mark.parametrize("late", [edit("p1", "Back again"), fact("thread.updated", "t1", {"title": "Back again"})])
+def test_erased_content_takes_no_new_text_while_the_state_tables_are_empty(late):
+    erased(late.aggregate_type, late.aggregate_id)
+    tamper("DELETE FROM privacy_deletion")
+    with pytest.raises(Denied):
+        record(late)
 
 
 def test_erased_thread_loses_its_title_and_keeps_its_posts():
