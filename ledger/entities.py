@@ -36,8 +36,15 @@ def at_heads(among: Iterable[Head]) -> dict[bytes, Aggregate]:
     """The state of those that exist and have a model. A row that is missing or out of step is refolded."""
     existing = [head for head in among if head.version and registry.model_of(head.aggregate_type)]
     states = stored_rows(existing)
-    stale = [head for head in existing if head.stream not in states or states[head.stream].version != head.version]
+    stale = _stale(existing, states)
     return states | folding.fold(stale) if stale else states
+
+
+def restore_rows(among: Iterable[Head]) -> None:
+    """Store the rows that are missing or out of step, for a reader who is about to query the state tables."""
+    existing = [head for head in among if head.version and registry.model_of(head.aggregate_type)]
+    if stale := _stale(existing, stored_rows(existing)):
+        state_rows.store(folding.fold(list(heads.lock([head.stream for head in stale]).values())).values())
 
 
 def find(model: type[A], aggregate_id: str) -> A | None:
@@ -90,6 +97,10 @@ def snapshot(head: Head, *, version: int | None = None, at: datetime | None = No
         moment = min(moment, heads.left_main_at(head.fork_id))
     computed = {name: compute(head.aggregate_id, moment) for name, compute in registered.computed.items()}
     return Snapshot(state.version, state.state() | computed)
+
+
+def _stale(among: Iterable[Head], states: dict[bytes, Aggregate]) -> list[Head]:
+    return [head for head in among if head.stream not in states or states[head.stream].version != head.version]
 
 
 def _found(state: A | None, model: type[A], field: str | None) -> A:

@@ -1,7 +1,5 @@
 """The job that builds an export, and publishes it only if nothing in it was erased meanwhile."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 from tempfile import TemporaryFile
 from typing import IO
@@ -10,11 +8,11 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from ledger import entities, locks, member_export
+from ledger import entities, heads, locks, member_export
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
-from ledger.jobs.runner import keeping_lease
-from privacy import events, export_files, export_zip
+from ledger.jobs.runner import keeping_lease, while_keeping_lease
+from privacy import coverage, events, export_files, export_zip
 from privacy.models import Export
 from privacy.permissions import VIEW_EXPORTS
 from privacy.services import exports
@@ -32,6 +30,8 @@ def build(job: Job) -> bool:
     export = entities.get(Export, job.params["request_id"])
     if export.status != Export.Status.PENDING:
         return True
+    if _restore_next_rows(job, export):
+        return False
     renew, erased_before = keeping_lease(job), export.resource.erased_keys().count()
     job.done = 0
 
@@ -52,19 +52,23 @@ def build(job: Job) -> bool:
         if entities.lock(Export, export.id).status != Export.Status.PENDING:
             return True
         byte_size = archive.tell()
-        _store(archive, export_files.key_of(export), renew)
+        _store(job, archive, export_files.key_of(export))
     with unattended(export.id):
         step(Export, export.id, events.ExportCompleted(*export.names, byte_size, timezone.now() + KEPT_FOR))
     return True
 
 
-def _store(archive: IO[bytes], key: str, renew: Callable[[], None]) -> None:
+def _restore_next_rows(job: Job, export: Export) -> bool:
+    """Sections query the state tables, which may be emptied. The member's keys say which rows must be there."""
+    keys = coverage.page(export.resource.keys(), job.cursor.get("after", ""))
+    if keys:
+        entities.restore_rows(heads.among({bytes(key.stream) for key in keys}).values())
+        job.cursor["after"] = keys[-1].key_id
+    return bool(keys)
+
+
+def _store(job: Job, archive: IO[bytes], key: str) -> None:
     archive.seek(0)
     # An earlier attempt may have been killed half way.
     default_storage.delete(key)
-    # A large upload outlasts a lease, so this thread stays free to renew it.
-    with ThreadPoolExecutor(1) as pool:
-        saving = pool.submit(default_storage.save, key, File(archive))
-        while not wait([saving], timeout=0.5).done:
-            renew()
-        saving.result()
+    while_keeping_lease(job, lambda: default_storage.save(key, File(archive)))

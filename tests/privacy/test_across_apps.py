@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger import reading, retention
+from ledger import reading, registry, retention
 from ledger.identity import services as identity
 from ledger.identity.models import Staff
 from ledger.models import DataKey
@@ -11,6 +11,7 @@ from privacy.services import policies
 from tests.support import uploads
 from tests.support.accounts import staff_with
 from tests.support.background import run_jobs, verify
+from tests.support.database import tamper
 from tests.support.operations import archive_all
 from tests.support.privacy import contents, erased, exported, hold, release, requested, settled
 
@@ -121,3 +122,18 @@ def test_hold_on_the_reporter_keeps_their_report(api):
     report(api("platform"), "p1", "u3", "Evidence")
     hold("user", "u3")
     assert (erased("user", "u3").status, Report.objects.get().details) == ("held", "Evidence")
+
+
+def test_export_is_whole_while_the_state_tables_are_empty(api, admin_as):
+    platform = api("platform")
+    uploads.scanned(post_id="p1")
+    report(platform, "p2", "u1", "Ada complains")
+    decision_id = hide(admin_as("moderator"), "p1", "Off topic")
+    platform.post("appeals/", {"decision_id": decision_id, "appellant_id": "u1", "statement": "It was not"})
+    whole = contents(exported())
+    tables = [model._meta.db_table for name, model in registry.models().items() if not name.startswith("identity.")]
+    tamper("; ".join(f"DELETE FROM {table}" for table in tables))
+    again = contents(exported())
+    for files in (whole, again):
+        del files["manifest.json"], files["index.html"]
+    assert again == whole
