@@ -47,10 +47,20 @@ def section(name: str, *, title: str, order: int = 50) -> Callable[[Collect], Co
 
 def events_of(aggregates: Iterable[tuple[str, str]], wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
     """The wanted events of these aggregates on main, in their order and in flat memory. Only those are decrypted."""
+    return _opened(_histories(iter(aggregates)), wanted)
+
+
+def events_naming(field: str, member_id: str, wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
+    """As `events_of`, by `actor_id` or `subject_id`. It reads nobody else's part of an aggregate that many share."""
+    return _opened(store.naming(field, member_id), wanted)
+
+
+def _opened(pages: Iterable[list[StoredEvent]], wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
     chosen: list[StoredEvent] = []
     size = 0
-    for event in _stored(iter(aggregates)):
-        if wanted(event):
+    for page in pages:
+        keep_alive.get()()
+        for event in filter(wanted, page):
             chosen.append(event)
             size += len(event.payload) + len(event.metadata or b"")
             if len(chosen) == OPENED_TOGETHER or size > OPENED_BYTES:
@@ -59,9 +69,7 @@ def events_of(aggregates: Iterable[tuple[str, str]], wanted: Callable[[StoredEve
     yield from opened(chosen)
 
 
-def _stored(aggregates: Iterator[tuple[str, str]]) -> Iterator[StoredEvent]:
+def _histories(aggregates: Iterator[tuple[str, str]]) -> Iterator[list[StoredEvent]]:
     while streams := [stream_of(*name) for name in islice(aggregates, OPENED_TOGETHER)]:
         found = heads.among(streams)
-        for page in store.histories(filter(None, map(found.get, streams))):
-            keep_alive.get()()
-            yield from page
+        yield from store.histories(filter(None, map(found.get, streams)))

@@ -37,7 +37,7 @@ class EventRow(models.Model):
             models.Index(
                 fields=[name, "event_id"], name=f"ledger_events_{name}", condition=Q(**{f"{name}__isnull": False})
             )
-            for name in ("actor_id", "correlation_id", "causation_id")
+            for name in ("actor_id", "subject_id", "correlation_id", "causation_id")
         ]
 
 

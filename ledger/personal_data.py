@@ -1,14 +1,14 @@
 """The ledger's own part of a member's export: their profile, the platform's events about them, and metadata."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from django.db.models import QuerySet
-
+from ledger import registry
 from ledger.envelope import StoredEvent
 from ledger.identity.events import USER
 from ledger.keys.vault import key_id_of
-from ledger.member_export import Item, events_of, section
+from ledger.member_export import Item, events_naming, events_of, section
 from ledger.models import DataKey
 
 PROFILE_EVENTS = ("user.registered", "user.updated")
@@ -22,30 +22,29 @@ def profile(member_id: str) -> Iterator[Item]:
 
 @section("events", title="Other records about you", order=80)
 def subject_events(member_id: str) -> Iterator[Item]:
-    for event in events_of(_aggregates(_live_keys(member_id)), lambda stored: stored.subject_id == member_id):
-        yield Item(_about(event.stored) | {"payload": event.payload})
+    for event in events_naming("subject_id", member_id, lambda stored: True):
+        if event.payload is not None:
+            yield Item(_about(event.stored) | {"payload": event.payload})
 
 
 @section("metadata", title="What was recorded with your actions", order=90)
 def metadata(member_id: str) -> Iterator[Item]:
-    keys = _live_keys(member_id)
-
-    def is_theirs(stored: StoredEvent) -> bool:
-        if stored.metadata is None or stored.actor_id not in (member_id, None):
-            return False
-        return stored.actor_id == member_id or keys.filter(key_id=key_id_of(stored.metadata.decode())).exists()
-
-    for event in events_of(_aggregates(keys), is_theirs):
-        yield Item(_about(event.stored) | {"metadata": event.metadata})
-
-
-def _live_keys(member_id: str) -> QuerySet[DataKey]:
-    return DataKey.objects.filter(owner=member_id, erased_at=None)
-
-
-def _aggregates(keys: QuerySet[DataKey]) -> Iterator[tuple[str, str]]:
+    """Metadata is the actor's. With no actor it is the subject's, or else the author's."""
+    keys = DataKey.objects.filter(owner=member_id, erased_at=None, aggregate_type__in=list(registry.aggregate_types))
     names = ("aggregate_type", "aggregate_id")
-    return keys.order_by(*names).values_list(*names).iterator()
+
+    def is_authors(stored: StoredEvent) -> bool:
+        if stored.metadata is None or stored.actor_id or stored.subject_id:
+            return False
+        return keys.filter(key_id=key_id_of(stored.metadata.decode())).exists()
+
+    for event in chain(
+        events_naming("actor_id", member_id, lambda stored: stored.metadata is not None),
+        events_naming("subject_id", member_id, lambda stored: stored.metadata is not None and not stored.actor_id),
+        events_of(keys.order_by(*names).values_list(*names).iterator(), is_authors),
+    ):
+        if event.metadata is not None:
+            yield Item(_about(event.stored) | {"metadata": event.metadata})
 
 
 def _about(event: StoredEvent) -> dict[str, Any]:

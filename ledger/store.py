@@ -1,6 +1,7 @@
 """Reading stored events: by id, by position and by aggregate. Every read is bounded in bytes."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
@@ -14,12 +15,16 @@ from ledger.models import EventKind, EventRow
 EVENT_COLUMNS = ", ".join(f"event.{name}" for name in COLUMNS).replace("event_id", "event_id::text", 1)
 SQL = db.queries(__file__, "store", event=EVENT_COLUMNS)
 PAGE_EVENTS = 5000
+# For events whose sizes are not known beforehand.
+SMALL_PAGE_EVENTS = 16
 
 # Other places that keep sealed events. Each takes positions, and gives the events that it has.
 elsewhere: list[Callable[[list[int]], list[StoredEvent]]] = []
 # How to search those places. Each takes `actor_id`, `correlation_id` or `causation_id`, its value, ids of
 # `EventKind`s, an event id and a limit, and gives the ids of the newest such events below that one.
 referring_elsewhere: list[Callable[[str, str, Collection[int], UUID, int], list[str]]] = []
+# Each takes `actor_id` or `subject_id`, its value and the last position that it gave, and gives the next ones in order.
+naming_elsewhere: list[Callable[[str, str, int], list[int]]] = []
 
 
 class MissingEvent(Damaged):
@@ -53,6 +58,27 @@ def has_actor(actor_id: str) -> bool:
         return True
     kinds = list(EventKind.objects.values_list("id", flat=True))
     return any(search("actor_id", actor_id, kinds, UUID(int=2**128 - 1), 1) for search in referring_elsewhere)
+
+
+def naming(field: str, member_id: str) -> Iterator[list[StoredEvent]]:
+    """Pages of main's events with this `actor_id` or `subject_id`, oldest first, however long their chains are."""
+    rows = EventRow.objects.filter(fork_id=MAIN, **{field: member_id}).order_by("event_id")
+    after = -1
+    while True:
+        # The cursor is opened first, so an event that is archived meanwhile is neither missed nor given twice.
+        here = map(str, rows.values_list("event_id", flat=True).iterator())
+        event_ids = list(islice(here, SMALL_PAGE_EVENTS))
+        positions = [position for search in naming_elsewhere for position in search(field, member_id, after)]
+        if not positions:
+            break
+        for start in range(0, len(positions), SMALL_PAGE_EVENTS):
+            page = at_positions(positions[start : start + SMALL_PAGE_EVENTS])
+            yield [event for event in page if getattr(event, field) == member_id]
+        after = positions[-1]
+    while event_ids:
+        found = by_id(event_ids)
+        yield [found[event_id] for event_id in event_ids]
+        event_ids = list(islice(here, SMALL_PAGE_EVENTS))
 
 
 def sealed(start: int, limit: int) -> list[StoredEvent]:

@@ -11,4 +11,5 @@ class ArchiveConfig(AppConfig):
 
         store.elsewhere.append(recall.at_positions)
         store.referring_elsewhere.append(references.newest)
+        store.naming_elsewhere.append(references.next_positions)
         verification.STAGES.insert(0, verifying.check_segment)

@@ -1,4 +1,4 @@
-"""Finding archived events by actor, correlation or cause, without opening a segment."""
+"""Finding archived events by actor, subject, correlation or cause, without opening a segment."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -9,7 +9,7 @@ from ledger import db
 from ledger.envelope import StoredEvent
 
 SQL = db.queries(__file__, "archive")
-FIELDS = ("actor_id", "correlation_id", "causation_id")
+FIELDS = ("actor_id", "subject_id", "correlation_id", "causation_id")
 
 
 def index(first_position: int, events: Sequence[StoredEvent]) -> None:
@@ -25,6 +25,10 @@ def index(first_position: int, events: Sequence[StoredEvent]) -> None:
 def newest(field: str, value: str, kinds: Collection[int], before: UUID, limit: int) -> list[str]:
     asked = {"term": _term(field, value), "kinds": list(kinds), "before": before, "limit": limit}
     return [event_id for (event_id,) in db.rows(SQL["referring"], asked)]
+
+
+def next_positions(field: str, value: str, after: int) -> list[int]:
+    return [position for (position,) in db.rows(SQL["next_referring"], [_term(field, value), after])]
 
 
 def _term(field: str, value: str) -> int:

@@ -193,6 +193,11 @@ class Migration(migrations.Migration):
                         name="ledger_events_actor_id",
                     ),
                     models.Index(
+                        condition=models.Q(("subject_id__isnull", False)),
+                        fields=["subject_id", "event_id"],
+                        name="ledger_events_subject_id",
+                    ),
+                    models.Index(
                         condition=models.Q(("correlation_id__isnull", False)),
                         fields=["correlation_id", "event_id"],
                         name="ledger_events_correlation_id",

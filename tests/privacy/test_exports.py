@@ -2,13 +2,14 @@ import json
 import tracemalloc
 from hashlib import sha256
 from io import BytesIO
+from itertools import islice
 from zipfile import ZipFile
 
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from ledger import conf, member_export
+from ledger import conf, member_export, store
 from ledger.errors import Invalid
 from ledger.jobs.models import Job
 from ledger.member_export import Item, Section
@@ -19,7 +20,8 @@ from privacy.services import exports
 from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread, run_jobs
 from tests.support.database import count_events, tamper
-from tests.support.facts import fact, post
+from tests.support.facts import fact, order, post
+from tests.support.operations import archive_all
 from tests.support.privacy import contents, erased, exported, hold
 
 pytestmark = pytest.mark.usefixtures("community")
@@ -57,6 +59,34 @@ def test_editors_export_has_their_metadata_and_not_the_authors_text():
     files = contents(exported("u2"))
     assert [row["metadata"] for row in files["data/metadata.json"]] == [{"ip": "bo-at-work"}]
     assert "Ada" not in str(files)
+
+
+def test_export_reads_only_the_members_part_of_a_shared_aggregate_archived_or_not(monkeypatch):
+    def visit(numbers):
+        record(*(order("site", {"n": n}, subject_id=f"v{n % 3}", metadata={"ip": n}) for n in numbers))
+        record(order("site", {"n": -1}, subject_id="v1", actor_id="v0", metadata={"ip": "acting"}))
+
+    for start in (0, 60):
+        visit(range(start, start + 60))
+        archive_all()
+    visit(range(120, 180))
+    monkeypatch.setattr(store, "_in_spans", lambda spans: pytest.fail("It read a whole chain."))
+    found = {
+        name: [item.fields for item in member_export.sections[name].collect("v0")] for name in ("events", "metadata")
+    }
+    assert [row["payload"]["n"] for row in found["events"]] == list(range(0, 180, 3))
+    assert [row["metadata"]["ip"] for row in found["metadata"]] == ["acting"] * 3 + list(range(0, 180, 3))
+
+
+@pytest.mark.parametrize("pages_before", [1, 2])
+def test_event_that_is_archived_during_an_export_is_in_it_once(pages_before):
+    archive_all()
+    record(*(order("site", {"n": n}, subject_id="u1") for n in range(40)))
+    pages = store.naming("subject_id", "u1")
+    seen = [*islice(pages, pages_before)]
+    in_thread(archive_all).result()
+    event_ids = [event.event_id for page in (*seen, *pages) for event in page]
+    assert len(event_ids) == len(set(event_ids)) == 41
 
 
 def test_download_is_permitted_recorded_and_matches_its_manifest(api):

@@ -14,6 +14,11 @@ SELECT log.event_id::text FROM ledger_segment_references reference, unnest(refer
 WHERE reference.term = %(term)s AND log.kind = ANY(%(kinds)s::int[]) AND log.event_id < %(before)s::uuid
 ORDER BY reference.first_position DESC, log.event_id DESC LIMIT %(limit)s
 
+-- name: next_referring
+SELECT first_position + unnest(offsets) FROM (
+    SELECT * FROM ledger_segment_references WHERE term = %s AND first_position > %s ORDER BY first_position LIMIT 1
+) reference ORDER BY 1
+
 -- name: holding
 SELECT * FROM ledger_segments WHERE last_position IN (
     SELECT (SELECT min(last_position) FROM ledger_segments WHERE last_position >= wanted)
