@@ -10,7 +10,7 @@ from ledger import entities, erasure, heads, locks, registry, retention, store
 from ledger.aggregates import Aggregate
 from ledger.errors import Invalid, NotFound
 from ledger.identity.events import STAFF, USER
-from ledger.ids import checked_id, stream_of
+from ledger.ids import SERVER_PREFIXES, checked_id, stream_of
 from ledger.keys.vault import AGGREGATES_OWN
 from ledger.models import DataKey
 from privacy.events import ResourceType
@@ -44,7 +44,7 @@ class Resource(NamedTuple):
             raise Invalid(f"Must be one of: {', '.join(TYPES)}.", field="resource_type")
         resource_id = checked_id(resource_id, field)
         resource = cls.person(resource_id) if resource_type == USER else cls(resource_type, resource_id)
-        if resource_id.startswith(retention.DOSSIER_PREFIX) or not resource.is_known():
+        if (resource.type == USER and resource_id.startswith(SERVER_PREFIXES)) or not resource.is_known():
             raise NotFound(f"The ledger knows no such {LABELS[resource.type].lower()}.", field=field)
         return resource
 

@@ -81,6 +81,12 @@ def test_bad_request_is_refused_and_records_nothing(api, body, expected):
     assert count_events("privacy.%") == 0
 
 
+def test_token_is_no_member_to_erase(api):
+    platform = api("platform")
+    platform.post(PATH, ADA)
+    assert refusal(platform.post(PATH, ADA | {"resource_id": platform.token.id})) == (404, "not_found", "resource_id")
+
+
 def test_current_staff_cannot_be_erased(api):
     body = {"resource_type": "staff", "resource_id": staff_with("moderator").id}
     assert refusal(api("privacy_officer").post(PATH, body))[:2] == (409, "invalid_transition")
