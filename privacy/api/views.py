@@ -47,6 +47,11 @@ class HoldFilters(filters.FilterSet):
 
 class ExportFilters(filters.FilterSet):
     user_id = filters.CharFilter("resource_id")
+    status = filters.ChoiceFilter(choices=Export.Status.choices, method="by_status_now")
+
+    def by_status_now(self, rows: QuerySet[Export], name: str, status: str) -> QuerySet[Export]:
+        lapsed = Q(status=Export.Status.COMPLETED, expires_at__lte=timezone.now())
+        return rows.filter(Q(status=status) | lapsed if status == Export.Status.EXPIRED else Q(status=status) & ~lapsed)
 
 
 class PrivacyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):

@@ -126,6 +126,7 @@ def test_export_expires_after_seven_days_with_or_without_a_worker(api, days_pass
     assert officer.get(f"{path}download/").getvalue().startswith(b"PK")
     days_pass(7)
     assert (officer.get(path).json()["status"], refusal(officer.get(f"{path}download/"))[0]) == ("expired", 404)
+    assert [len(officer.get(PATH, status=status).json()["results"]) for status in ("completed", "expired")] == [0, 1]
     tasks.tend_exports()
     assert (stored_zips(), count_events("privacy.export_expired")) == ([], 1)
 
