@@ -183,6 +183,14 @@ def of_case_target(request: Any, target_type: str, target_id: str) -> dict[str, 
     return of_post(request, target_id) if target_type == "post" else None
 
 
+@pages.panel("deletion preview", "attachments/staying.html", permission=permissions.VIEW)
+def left_by_deletion(request: Any, resource_type: str, resource_id: str) -> dict[str, Any] | None:
+    if resource_type != "post":
+        return None
+    staying = list(Attachment.objects.filter(post_id=resource_id, sha256__isnull=False).order_by("-id")[: TILES + 1])
+    return {"staying": staying[:TILES], "more": len(staying) > TILES, "search": resource_id} if staying else None
+
+
 def _panel(request: Any, attachments: Any, *, search: str) -> dict[str, Any] | None:
     page = list(attachments.order_by("-id")[: TILES + 1])
     return {"tiles": _tiles(request, page[:TILES]), "more": len(page) > TILES, "search": search} if page else None

@@ -20,6 +20,7 @@ class Preview(NamedTuple):
     exports: int
     # Whether there are more keys than were counted.
     more: bool
+    scope: str
 
 
 def preview(resource: Resource) -> Preview:
@@ -33,7 +34,8 @@ def preview(resource: Resource) -> Preview:
         if not keeping:
             owners.add(key.owner)
     exports = Export.objects.filter(resource_id__in=owners, status=Export.Status.COMPLETED).count()
-    return Preview(dict(erased), dict(kept), list(holds.values()), exports, next(keys, None) is not None)
+    more = next(keys, None) is not None
+    return Preview(dict(erased), dict(kept), list(holds.values()), exports, more, resource.scope)
 
 
 def label_of(aggregate_type: str) -> str:

@@ -17,6 +17,14 @@ from privacy.events import ResourceType
 
 TYPES: tuple[str, ...] = get_args(ResourceType)
 LABELS = {kind: kind.capitalize() for kind in TYPES} | {"user": "Member", "staff": "Staff member"}
+# What a request leaves that somebody might expect it to take.
+SCOPES = {
+    "user": "Other people's data stays, even where it names them.",
+    "staff": "Their decisions and notes stay, under the account's id.",
+    "thread": "This covers every revision of the title. The thread's posts stay: each is its author's.",
+    "post": "This covers every revision of the post. Its attachments stay, and so do reports and decisions about it.",
+    "attachment": "This covers the file, its thumbnail and its name. Reports about it stay.",
+}
 
 
 class Resource(NamedTuple):
@@ -51,6 +59,10 @@ class Resource(NamedTuple):
     @property
     def is_person(self) -> bool:
         return self.type in (USER, "staff")
+
+    @property
+    def scope(self) -> str:
+        return SCOPES[self.type]
 
     @property
     def aggregate_type(self) -> str:

@@ -110,6 +110,7 @@ class DeletionPreview(Input):
     holds = HoldSerializer(many=True)
     exports = serializers.IntegerField()
     more = serializers.BooleanField(help_text="Whether there are more keys than were counted.")
+    scope = serializers.CharField(help_text="In words, what such a request covers and what it leaves.")
 
 
 class PolicyPreview(Input):

@@ -137,3 +137,12 @@ def test_export_is_whole_while_the_state_tables_are_empty(api, admin_as):
     for files in (whole, again):
         del files["manifest.json"], files["index.html"]
     assert again == whole
+
+
+def test_preview_and_certificate_say_that_a_posts_attachments_stay(api, admin_as):
+    attachment, deletion, officer = uploads.scanned(post_id="p1"), requested("post", "p1"), admin_as("privacy_officer")
+    assert "attachments stay" in api("privacy_officer").get(f"privacy/deletions/{deletion.id}/preview/").json()["scope"]
+    assert attachment.id in officer.get(f"/admin/privacy/deletion/{deletion.id}/change/").text
+    erased("post", "p1")
+    assert attachment.object_key in uploads.stored_keys()
+    assert "attachments stay" in officer.get(f"/admin/privacy/certificates/{deletion.id}/").text
