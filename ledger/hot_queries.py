@@ -27,7 +27,7 @@ class HotQuery:
 
     def rows(self, params: Any, *, binary: bool) -> list[tuple[Any, ...]]:
         adapt, server = self._adapt, self.driver.pgconn
-        values = adapt.dump_sequence([params[key] for key in self._keys], self._formats)
+        values: Any = adapt.dump_sequence([params[key] for key in self._keys], self._formats)
         # psycopg starts a transaction only with its first query, and this may be that.
         if not self.driver.autocommit and server.transaction_status == pq.TransactionStatus.IDLE:
             _checked(server.exec_(b"BEGIN"))

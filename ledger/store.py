@@ -12,7 +12,10 @@ from ledger.heads import Head, inherit
 from ledger.ids import MAIN
 from ledger.models import EventKind, EventRow
 
-EVENT_COLUMNS = ", ".join(f"event.{name}" for name in COLUMNS).replace("event_id", "event_id::text", 1)
+# A time that was changed to one that Python cannot hold must still be read, for `verify` to name its event.
+_TIME = "least(greatest(event.{}, '0001-01-01Z'), '9999-12-31 23:59:59.999999Z')"
+_READ_AS = {"event_id": "event.{}::text", "occurred_at": _TIME, "created_at": _TIME}
+EVENT_COLUMNS = ", ".join(_READ_AS.get(name, "event.{}").format(name) for name in COLUMNS)
 SQL = db.queries(__file__, "store", event=EVENT_COLUMNS)
 PAGE_EVENTS = 5000
 # For events whose sizes are not known beforehand.

@@ -3,6 +3,7 @@
 from ledger import db, store
 from ledger.envelope import NO_HASH
 from ledger.ids import MAIN
+from ledger.jobs import runner
 from ledger.jobs.models import Job
 from ledger.verification.events import check_keys, check_own_hash
 from ledger.verification.findings import DELETED, INSERTED, REWRITTEN, Finding
@@ -17,7 +18,9 @@ def check_unsealed(job: Job) -> bool:
     after = job.cursor.get("after", "0" * 32)
     last = db.rows(SQL["page_end"], [after, BATCH])
     rows = db.rows(SQL["unsealed"], {"after": after, "last": last[0][0] if last else "f" * 32})
+    keep_lease = runner.keeping_lease(job)
     for start in range(0, len(rows), READ_AT_ONCE):
+        keep_lease()
         group = rows[start : start + READ_AT_ONCE]
         events = store.by_id([event_id for event_id, *_ in group])
         for event_id, queued, previous_hash, head_version in group:

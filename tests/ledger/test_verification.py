@@ -87,6 +87,12 @@ def test_change_to_any_column_names_the_event(events, column):
     assert damage() == ("altered", events[3])
 
 
+@pytest.mark.parametrize("change", ["occurred_at = 'infinity'", "created_at = '-infinity'"])
+def test_time_that_python_cannot_hold_is_named_too(events, change):
+    tamper(f"UPDATE ledger_events SET {change} WHERE event_id = %s", [events[3]])
+    assert damage() == ("altered", events[3])
+
+
 def test_first_of_several_bad_events_is_named(events):
     tamper("UPDATE ledger_events SET actor_id = 'x' WHERE event_id = %s", [events[1]])
     tamper("DELETE FROM ledger_events WHERE event_id = %s", [events[2]])
