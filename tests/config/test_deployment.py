@@ -1,8 +1,6 @@
 """The setup in docs/operations.md: PostgreSQL, PgBouncer, Redis, a restricted role and two of each process."""
 
 import json
-import re
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -10,48 +8,23 @@ import psycopg
 import pytest
 from websockets.sync.client import connect
 
-from ledger.keys import keyring
 from tests.support.background import wait_for
-from tests.support.processes import ROOT, run
-from tests.support.receiver import LOOPBACK, Receiver
+from tests.support.deployment import Deployment
+from tests.support.processes import run
+from tests.support.receiver import Receiver
 from tests.support.services import Services
 
 TLS = {"MODLEDGER_PUBLIC_URL": "https://mod.example.org"}
 
 
 @pytest.fixture
-def services():
-    with Services() as started:
-        yield started
-
-
-@pytest.fixture
-def deployment(services, tmp_path):
+def deployment(tmp_path):
     """The runtime role's environment."""
-    port = services.postgres()
-    script = re.search(r"```sql\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
-    with psycopg.connect(host="127.0.0.1", port=port, user="postgres", autocommit=True) as superuser:
-        for statement in script.strip().splitlines():
-            superuser.execute(statement)
-    (tmp_path / "signing.key").write_text(keyring.new_signer().secret_text())
-    owner = {
-        "MODLEDGER_HOME": str(tmp_path / "home"),
-        "MODLEDGER_MASTER_KEY": keyring.new_master_key(),
-        "MODLEDGER_SIGNING_KEY_FILE": str(tmp_path / "signing.key"),
-        "MODLEDGER_SECRET_KEY": secrets.token_urlsafe(48),
-        "DATABASE_URL": f"postgresql://modledger_owner@127.0.0.1:{port}/modledger",
-    }
-    runtime = owner | {
-        "DATABASE_URL": f"postgresql://modledger_app@127.0.0.1:{services.pgbouncer(port, 'modledger_app')}/modledger",
-        "DATABASE_DIRECT_URL": f"postgresql://modledger_app@127.0.0.1:{port}/modledger",
-        "CELERY_BROKER_URL": f"redis://127.0.0.1:{services.redis()}/0",
-        "MODLEDGER_WEBHOOK_NETWORKS": LOOPBACK,
-    }
-    assert "Run `modledger migrate`" in run("verify", **runtime).stderr
-    for command in (["migrate"], ["grant_runtime_role", "modledger_app"]):
-        done = run(*command, **owner)
-        assert done.returncode == 0, done.stderr
-    return runtime
+    with Services() as services:
+        deployed = Deployment(services, tmp_path)
+        assert "Run `modledger migrate`" in run("verify", **deployed.pooled).stderr
+        deployed.migrate()
+        yield deployed.pooled
 
 
 def new_post(number):

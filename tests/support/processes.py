@@ -33,8 +33,8 @@ def is_healthy(url):
 
 
 class Processes:
-    def __init__(self, folder):
-        self._folder = folder
+    def __init__(self, folder, echo=True):
+        self._folder, self._echo = folder, echo
         self._started = []
 
     def __enter__(self):
@@ -48,7 +48,8 @@ class Processes:
                 process.wait(15 if "up" in process.args else 2)
             process.kill()
             process.wait()
-            print(process.log.read_text())
+            if self._echo:
+                print(process.log.read_text())
 
     def start(self, *arguments, command=MANAGE, **environment):
         """Start a command. Its output is in the file `.log`."""

@@ -56,6 +56,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(body) < int(self.headers["Content-Length"]):
+            raise ConnectionError("The sender died.")
         self.server.requests.append(Request(self.path, dict(self.headers), body))
         data = json.loads(body)["data"]
         answer = self.server.answer(data)

@@ -1,0 +1,49 @@
+"""The larger setup of docs/operations.md, made with that page's own SQL."""
+
+import re
+import secrets
+
+import psycopg
+
+from ledger.keys import keyring
+from tests.support.processes import ROOT, run
+from tests.support.receiver import LOOPBACK
+
+
+class Deployment:
+    """`direct` and `pooled` are the runtime role's environment, without and with PgBouncer."""
+
+    def __init__(self, services, folder):
+        self.postgres = services.postgres()
+        self.pgbouncer = services.pgbouncer(self.postgres, "modledger_app")
+        self.redis = services.redis()
+        script = re.search(r"```sql\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
+        with self.superuser("postgres") as superuser:
+            for statement in script.strip().splitlines():
+                superuser.execute(statement)
+        (folder / "signing.key").write_text(keyring.new_signer().secret_text())
+        self.home = folder / "home"
+        self._owner = {
+            "MODLEDGER_HOME": str(self.home),
+            "MODLEDGER_MASTER_KEY": keyring.new_master_key(),
+            "MODLEDGER_SIGNING_KEY_FILE": str(folder / "signing.key"),
+            "MODLEDGER_SECRET_KEY": secrets.token_urlsafe(48),
+            "DATABASE_URL": f"postgresql://modledger_owner@127.0.0.1:{self.postgres}/modledger",
+        }
+        self.direct = self._owner | {
+            "DATABASE_URL": f"postgresql://modledger_app@127.0.0.1:{self.postgres}/modledger",
+            "CELERY_BROKER_URL": f"redis://127.0.0.1:{self.redis}/0",
+            "MODLEDGER_WEBHOOK_NETWORKS": LOOPBACK,
+        }
+        self.pooled = self.direct | {
+            "DATABASE_URL": f"postgresql://modledger_app@127.0.0.1:{self.pgbouncer}/modledger",
+            "DATABASE_DIRECT_URL": self.direct["DATABASE_URL"],
+        }
+
+    def migrate(self):
+        for command in (["migrate"], ["grant_runtime_role", "modledger_app"]):
+            done = run(*command, **self._owner)
+            assert done.returncode == 0, done.stderr
+
+    def superuser(self, database="modledger"):
+        return psycopg.connect(host="127.0.0.1", port=self.postgres, user="postgres", dbname=database, autocommit=True)
