@@ -39,6 +39,8 @@ log_checkpoints = off
 """
 
 _in_use: dict[Path, IO[str]] = {}
+# The data folders whose server this process has seen running.
+_serving: set[Path] = set()
 _starting = threading.Lock()
 
 
@@ -58,9 +60,10 @@ def socket_folder(home: Path) -> Path:
 
 
 def ensure_running(home: Path) -> None:
+    if home in _serving:
+        _revive(home)
+        return
     with _starting:
-        if home in _in_use and _server_pid(home):
-            return
         folder = home / "postgres"
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -70,13 +73,26 @@ def ensure_running(home: Path) -> None:
                 fcntl.flock(_in_use[home], fcntl.LOCK_SH)
                 atexit.register(release, home, os.getpid())
             if not _server_pid(home):
-                _start(home)
+                _start(home, wait=300, check=True)
+            _serving.add(home)
+
+
+def _revive(home: Path) -> None:
+    """After a crash nobody waits long for the server: until it is back, connecting fails as in any outage."""
+    if not _server_pid(home) and _starting.acquire(blocking=False):
+        try:
+            with durable.locked(home / "postgres"):
+                if not _server_pid(home):
+                    _start(home, wait=2, check=False)
+        finally:
+            _starting.release()
 
 
 def release(home: Path, pid: int | None = None) -> None:
     """Stop using the server, and stop it if no other process does."""
     if home not in _in_use or pid not in (None, os.getpid()):
         return
+    _serving.discard(home)
     if not (home / "postgres").is_dir():
         _in_use.pop(home).close()
         return
@@ -93,14 +109,17 @@ def release(home: Path, pid: int | None = None) -> None:
 def _server_pid(home: Path) -> int | None:
     try:
         pid = int((home / "postgres" / "data" / "postmaster.pid").read_text().partition("\n")[0])
-        process = psutil.Process(pid)
-        # After a crash of the machine the number may be another program's.
-        return pid if process.name() == "postgres" and process.status() != psutil.STATUS_ZOMBIE else None
+        return pid if _is_postgres(psutil.Process(pid)) else None
     except (OSError, ValueError, psutil.Error):
         return None
 
 
-def _start(home: Path) -> None:
+def _is_postgres(process: psutil.Process) -> bool:
+    """After a crash of the machine its number may be another program's."""
+    return process.name() == "postgres" and process.status() != psutil.STATUS_ZOMBIE
+
+
+def _start(home: Path, *, wait: int, check: bool) -> None:
     folder, sockets = home / "postgres", socket_folder(home)
     account = _account()
     sockets.mkdir(mode=0o700, exist_ok=True)
@@ -115,15 +134,16 @@ def _start(home: Path) -> None:
         _create(home)
     for stale in (folder / "data" / "postmaster.pid", sockets / ".s.PGSQL.5432.lock"):
         _forget_if_reused(stale)
-    _run(home, "pg_ctl", "start", "-D", "data", "-l", "server.log", "-t", "300", "-o", f"-k {sockets} -p 5432")
+    where = f"-k {sockets} -p 5432"
+    _run(home, "pg_ctl", "start", "-D", "data", "-l", "server.log", "-t", str(wait), "-o", where, check=check)
 
 
 def _forget_if_reused(lock_file: Path) -> None:
     """PostgreSQL clears its own stale lock files, except when their process number is in use again."""
     try:
-        if psutil.pid_exists(int(lock_file.read_text().partition("\n")[0])):
+        if not _is_postgres(psutil.Process(int(lock_file.read_text().partition("\n")[0]))):
             lock_file.unlink()
-    except FileNotFoundError:
+    except (FileNotFoundError, psutil.Error):
         pass
     except ValueError:
         lock_file.unlink()

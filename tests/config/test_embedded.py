@@ -1,0 +1,74 @@
+"""`up` with its embedded PostgreSQL crashed under it."""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.background import wait_for
+from tests.support.processes import Processes, run
+from tests.support.receiver import LOOPBACK, Receiver
+from tests.support.services import kill_with_children
+
+
+@pytest.fixture
+def home():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def postmaster(home):
+    return psutil.Process(int((home / "postgres/data/postmaster.pid").read_text().split()[0]))
+
+
+def kill_and_leave_an_orphan(server):
+    """As when the kernel kills the postmaster alone, while a backend is too busy to notice."""
+    server.suspend()
+    orphan = next(child for child in server.children() if "checkpointer" in child.cmdline()[0])
+    orphan.suspend()
+    server.kill()
+    return orphan
+
+
+def test_up_rides_out_crashes_of_its_database_and_loses_nothing(home, tmp_path):
+    with Processes(tmp_path) as processes, Receiver() as receiver:
+        up = processes.serve("up", MODLEDGER_HOME=str(home), MODLEDGER_WEBHOOK_NETWORKS=LOOPBACK)
+        token = run("create_token", "test", "--role", "owner", MODLEDGER_HOME=str(home)).stdout.strip()
+        headers = {"Authorization": f"Bearer {token}"}
+        with httpx.Client(base_url=f"{up.url}/api/v1/", headers=headers, trust_env=False, timeout=30) as client:
+
+            def attempt(number):
+                event = {"event_type": "order.placed", "aggregate_type": "order", "aggregate_id": number, "payload": {}}
+                answer = client.post("events/", json=event, headers={"Idempotency-Key": str(number)})
+                assert answer.is_success or (answer.status_code, "Retry-After" in answer.headers) == (503, True)
+                return answer.is_success
+
+            def write(numbers):
+                with ThreadPoolExecutor(5) as clients:
+                    list(clients.map(lambda number: wait_for(lambda: attempt(number)), numbers))
+
+            def verifies():
+                job = client.post("verifications/").json()["id"]
+                return wait_for(lambda: client.get(f"jobs/{job}/").json()["result"].get("ok"))
+
+            client.post("subscriptions/", json={"url": receiver.url, "event_types": ["order.*"]})
+            write(range(20))
+            assert verifies()
+            kill_with_children(postmaster(home))
+            write(range(20, 40))
+
+            orphan = kill_and_leave_an_orphan(postmaster(home))
+            try:
+                wait_for(lambda: not attempt(40))
+                assert not any(attempt(40) for _ in range(15))
+            finally:
+                orphan.kill()
+            write(range(40, 60))
+
+            assert verifies()
+            wait_for(lambda: set(receiver.places) == {(str(number), 1) for number in range(60)})
+            wait_for(lambda: client.get(f"{up.url}/healthz?all").status_code == 200)
+        assert "starting it again" not in up.log.read_text()
