@@ -128,9 +128,11 @@ DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "pgmq://database"
+# A message is only a hint, so whoever sends one does not wait for a broker that is away.
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, float] = {"max_retries": 0, "socket_timeout": 2}
 if CELERY_BROKER_URL == "pgmq://database":
     CELERY_BROKER_TRANSPORT = "config.pgmq_transport:Transport"
-    CELERY_BROKER_TRANSPORT_OPTIONS = {
+    CELERY_BROKER_TRANSPORT_OPTIONS |= {
         "wait_time_seconds": 1,
         "poll_interval_ms": 100,
         "polling_interval": 0.01,
@@ -139,6 +141,8 @@ if CELERY_BROKER_URL == "pgmq://database":
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True
+# No task is acknowledged late, so this cancels none. Left unset, it logs a warning at each outage.
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1

@@ -8,7 +8,8 @@ from celery import Task
 from celery.worker import state
 from django.db import close_old_connections, transaction
 
-from ledger import context
+from ledger import context, db
+from ledger.errors import Unavailable
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -28,9 +29,14 @@ class ContextTask(Task):
         if self.request.called_directly:
             return self.run(*args, **kwargs)
         close_old_connections()
+        db.forget_dropped_connection()
         sent = (self.request.headers or {}).get("ledger_context", {})
-        with context.acting(**sent):
-            return self.run(*args, **kwargs)
+        try:
+            with context.acting(**sent):
+                return self.run(*args, **kwargs)
+        except (Unavailable, *db.OUTAGES):
+            logger.warning("%s found the database busy or away; it will be sent again.", self.name)
+            return None
 
 
 def hint(task: Any, *args: Any) -> None:

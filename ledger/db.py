@@ -1,6 +1,7 @@
 """Named SQL on Django's connection, without the ORM. Driver errors are translated here."""
 
 import re
+import select
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import count
@@ -73,6 +74,20 @@ def outage_in_words(error: Exception) -> str:
 
 def in_transaction() -> bool:
     return connections[DEFAULT_DB_ALIAS].in_atomic_block
+
+
+def forget_dropped_connection() -> None:
+    """Before a request or a task, so that none fails for an outage that is over. It costs no round trip."""
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    if wrapper.connection is None or wrapper.in_atomic_block:
+        return
+    if not wrapper.connection.closed:
+        # All that a server says to an idle session is goodbye.
+        idle = select.poll()
+        idle.register(wrapper.connection.fileno(), select.POLLIN)
+        if not idle.poll(0):
+            return
+    wrapper.close()
 
 
 @contextmanager

@@ -33,6 +33,7 @@ class Outages:
         if "%00" in request.META.get("QUERY_STRING", ""):
             name = next(name for name, values in request.GET.lists() if "\0" in name + "".join(values))
             return problems.response(Invalid("Cannot hold a NUL character.", field=name.replace("\0", "")))
+        db.forget_dropped_connection()
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:

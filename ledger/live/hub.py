@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 from django.db import close_old_connections
 
+from ledger import db
 from ledger.live import frames, wakeups
 from ledger.live.frames import Channel, Frame
 from ledger.log import tree
@@ -37,6 +38,7 @@ class Hub:
 
         def run() -> T:
             close_old_connections()
+            db.forget_dropped_connection()
             return work(*args)
 
         return await asyncio.get_running_loop().run_in_executor(self.pool, run)
