@@ -90,6 +90,11 @@ def forget_dropped_connection() -> None:
     wrapper.close()
 
 
+def bound_transaction(seconds: int) -> None:
+    """End this transaction, and so free its locks, if its process freezes or vanishes for so long."""
+    rows("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [f"{seconds}s"], hot=True)
+
+
 @contextmanager
 def separate_connection() -> Iterator[None]:
     """Run the block outside the caller's transaction, so that its writes outlive a rollback."""

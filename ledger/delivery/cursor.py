@@ -58,12 +58,12 @@ class Cursor:
     @classmethod
     def claim(cls, subscriber_id: str) -> Self | None:
         lease = uuid4()
-        rows = db.rows(SQL["claim"], {"id": subscriber_id, "lease": lease, "seconds": _lease_seconds()}, hot=True)
+        rows = db.rows(SQL["claim"], {"id": subscriber_id, "lease": lease, "seconds": lease_seconds()}, hot=True)
         return cls(subscriber_id, lease, *rows[0]) if rows else None
 
     def move(self, position: int, *, sending_until: int | None = None) -> bool:
         """Also renews the lease. Gives whether the subscriber is paused. After a rollback, reset `position`."""
-        changes = (position, sending_until, self.careful_until, _lease_seconds())
+        changes = (position, sending_until, self.careful_until, lease_seconds())
         rows = db.rows(SQL["move"], (*changes, self.id, self.lease, self.position, db.in_transaction()), hot=True)
         if not rows:
             raise Interrupted
@@ -92,11 +92,6 @@ class Cursor:
         return entries, end
 
 
-def bound_transaction() -> None:
-    """A frozen worker must not keep its locks for longer than its lease."""
-    db.rows(SQL["bound_transaction"], [f"{_lease_seconds()}s"], hot=True)
-
-
 def enrol_handlers(now: int) -> None:
     """Give a cursor to each handler that has none. `now` is the position where those that start "now" do."""
     if known := list(handlers.registered.values()):
@@ -116,6 +111,6 @@ def upcoming() -> list[Due]:
     return found
 
 
-def _lease_seconds() -> int:
+def lease_seconds() -> int:
     # It must outlast a request, or a second worker would send the next event past it.
     return max(settings.MODLEDGER_LEASE_SECONDS, settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS + 1)

@@ -10,7 +10,7 @@ from django.db import connection, transaction
 
 from ledger import db, store
 from ledger.delivery import handlers, held, selection
-from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, bound_transaction
+from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, lease_seconds
 from ledger.delivery.held import Held
 from ledger.delivery.retries import Refused
 from ledger.delivery.webhooks.sending import Webhook
@@ -176,7 +176,6 @@ class Turn:
         try:
             if self.target.transactional:
                 with self._fenced(then_at):
-                    bound_transaction()
                     self.target.send(self._events(positions))
                     if finish:
                         finish()
@@ -199,6 +198,7 @@ class Turn:
         before = self.cursor.position
         try:
             with transaction.atomic():
+                db.bound_transaction(lease_seconds())
                 yield self.cursor.move(position)
                 # A handler that swallowed a database error has doomed the transaction. This raises if so.
                 db.rows("SELECT", hot=True)

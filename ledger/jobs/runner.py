@@ -76,7 +76,7 @@ def keeping_lease(job: Job) -> Callable[[], None]:
                 if not _held(job).filter(due_at__gt=_in(0)).update(due_at=_lease_end(), done=job.done, total=job.total):
                     raise LeaseLost
             # Also shows the step's own transaction to be alive.
-            _bound_transaction()
+            db.bound_transaction(settings.MODLEDGER_LEASE_SECONDS)
             renewed = monotonic()
 
     return renew
@@ -102,7 +102,7 @@ def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], 
             _held(job).update(lease=None, due_at=None, attempts=0)
             return
         with transaction.atomic():
-            _bound_transaction()
+            db.bound_transaction(settings.MODLEDGER_LEASE_SECONDS)
             changes: dict[str, Any] = {"due_at": _lease_end()}
             if kind.step(job):
                 job.status = Job.Status.COMPLETED
@@ -129,13 +129,6 @@ def _give_up(job: Job, error: str) -> None:
 
 def _held(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(id=job.id, lease=job.lease, status=Job.Status.RUNNING)
-
-
-def _bound_transaction() -> None:
-    """A frozen worker must not keep its locks for longer than its lease."""
-    db.rows(
-        "SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [f"{settings.MODLEDGER_LEASE_SECONDS}s"]
-    )
 
 
 def _lease_end() -> Any:

@@ -5,11 +5,13 @@ entries are numbered under its lock, so their ids are in the order of its versio
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from threading import Event
 from time import monotonic
 
-from django.db import connection, transaction
+from django.conf import settings
+from django.db import InternalError, connection, transaction
 
 from ledger import db, heartbeats, locks
 from ledger.envelope import StoredEvent, chain_hash, envelope_bytes
@@ -47,8 +49,7 @@ def seal() -> int:
 def seal_batch() -> int:
     if not db.rows(SQL["any_waiting"], hot=True)[0][0]:
         return 0
-    with transaction.atomic():
-        locks.serialize("relay")
+    with _turn():
         frontier = trusted_frontier()
         waiting = db.rows(SQL["waiting"], [BATCH])
         sound, damage = _sound_start(waiting)
@@ -100,13 +101,13 @@ def run(stop: Event) -> None:
         problem, due = "", monotonic() >= next_beat
         try:
             if due:
-                with transaction.atomic():
-                    locks.serialize("relay")
+                with _turn():
                     trusted_frontier()
                 copies.catch_up(keyring.signer().verifier.name)
             if seal():
                 idle_at = monotonic() + IDLE_AFTER_SECONDS
-        except (LedgerError, OSError, *db.OUTAGES) as error:
+        # The InternalError is from a turn that was ended for taking too long.
+        except (LedgerError, OSError, InternalError, *db.OUTAGES) as error:
             problem = str(error).partition("\n")[0]
             connection.close_if_unusable_or_obsolete()
         if problem and problem != reported:
@@ -116,6 +117,17 @@ def run(stop: Event) -> None:
             next_beat = 0.0 if problem else monotonic() + heartbeats.INTERVAL_SECONDS
         reported = problem
         stop.wait(1 if problem else POLL_SECONDS if monotonic() < idle_at else IDLE_POLL_SECONDS)
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """One relay seals at a time, so one that freezes must make way for the others."""
+    is_own = not db.in_transaction()
+    with transaction.atomic():
+        if is_own:
+            db.bound_transaction(settings.MODLEDGER_LEASE_SECONDS)
+        locks.serialize("relay")
+        yield
 
 
 def _sound_start(waiting: list[db.Row]) -> tuple[list[tuple[int, int, StoredEvent]], Damaged | None]:

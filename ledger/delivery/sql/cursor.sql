@@ -25,9 +25,6 @@ UPDATE ledger_subscribers SET
     last_error = CASE WHEN %(failures)s > 0 THEN %(error)s ELSE last_error END
 WHERE id = %(id)s AND lease = %(lease)s AND {lightly}
 
--- name: bound_transaction
-SELECT set_config('idle_in_transaction_session_timeout', %s, true)
-
 -- name: window_start
 SELECT min(first.position) FROM unnest(%(kinds)b::int[]) AS wanted (kind), LATERAL (
     SELECT position FROM ledger_log
