@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PORT ?= 8000
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench faults
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/modledger up --demo --port $(PORT)
@@ -19,6 +19,9 @@ lint: $(VENV)/.installed-lint
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+faults: $(VENV)/.installed-test
+	$(BIN)/python -m tests.faults $(ARGS)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
