@@ -1,41 +1,45 @@
 """What a file is, judged by its bytes alone."""
 
 import codecs
+import json
 import mimetypes
+import re
 from pathlib import PurePosixPath
 from typing import IO
 
-import puremagic
+import filetype
 
 from attachments import files
 
 TEXT = "text/plain"
 UNKNOWN = "application/octet-stream"
+HEAD_BYTES = 8192
 # Control characters other than those that editors and terminals leave in text.
 _BINARY = bytes(code for code in range(32) if code not in b"\a\b\t\n\v\f\r\x1a\x1b")
-_MARKUP = ("text/html", "image/svg+xml")
-# Shorter ones, such as `<!--`, also start Markdown.
-_MARKUP_SIGNATURE_BYTES = 5
+# Readers pass over what a careless script printed before a PDF's header.
+_PDF = re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-\d")
+# A whole document, and not prose that quotes a tag.
+_MARKUP = re.compile(
+    r"(?:\s|<\?xml.*?>|<!--.*?-->)*+<(?:!doctype\s+(html|svg)|(html|body|svg)(?=[\s/>])[^>]*+(?:(?<=/)>|>\s*<|>.*</\2>))",
+    re.ASCII | re.DOTALL | re.IGNORECASE,
+)
 _EXTENSIONS = {TEXT: [".txt", ".md", ".csv", ".tsv", ".log", ".json"], "image/webp": [".webp"]}
 
 
 def detect(file: IO[bytes]) -> str:
     """The media type of a file that is not empty."""
-    head = next(files.chunks(file))
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    head = next(files.chunks(file))[:HEAD_BYTES]
+    if _PDF.match(head):
+        return "application/pdf"
+    # Tells UTF-16 and UTF-32, with or without a mark. All else is "utf-8" to it.
+    encoding = json.detect_encoding(head)
+    # Before signatures, because prose can start like anything: "BMX" has a bitmap's.
+    if _is_text(file, encoding):
+        if markup := _MARKUP.match(head.decode(encoding, "replace")):
+            return "image/svg+xml" if (markup[1] or markup[2]).lower() == "svg" else "text/html"
         return TEXT
-    is_text = all(chunk.translate(None, _BINARY) == chunk for chunk in files.chunks(file))
-    head = head.removeprefix(codecs.BOM_UTF8).strip()
-    try:
-        matches = [match for match in puremagic.magic_string(head) if match.mime_type] if head else []
-    except puremagic.PureError:
-        matches = []
-    if is_text:
-        # Prose can start like anything: "BMX" has a bitmap's signature.
-        return next((match.mime_type for match in matches if _is_a_text_format(match)), TEXT)
-    # Compressed data can hold another format's signature by chance, but not at its start.
-    matches.sort(key=lambda match: not head.startswith(match.byte_match))
-    return next((match.mime_type for match in matches if not match.mime_type.startswith("text/")), UNKNOWN)
+    found = filetype.guess_mime(head) or UNKNOWN
+    return "image/png" if found == "image/apng" else found
 
 
 def fitting_name(file_name: str, media_type: str) -> str:
@@ -45,6 +49,12 @@ def fitting_name(file_name: str, media_type: str) -> str:
     return file_name if fits else file_name + extensions[0]
 
 
-def _is_a_text_format(match: puremagic.PureMagicWithConfidence) -> bool:
-    is_markup = match.mime_type in _MARKUP and len(match.byte_match) >= _MARKUP_SIGNATURE_BYTES
-    return is_markup or match.mime_type == "application/pdf"
+def _is_text(file: IO[bytes], encoding: str) -> bool:
+    chunks = files.chunks(file)
+    # Latin-1 and its like share their control characters with UTF-8, so only the wide encodings are decoded.
+    if not encoding.startswith("utf-8"):
+        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding))
+    try:
+        return all(chunk.translate(None, _BINARY) == chunk for chunk in chunks)
+    except UnicodeError:
+        return False

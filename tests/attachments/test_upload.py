@@ -13,7 +13,7 @@ from ledger import erasure
 from tests.support.accounts import refusal
 from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events, sql
-from tests.support.uploads import PDF, form, picture, png_claiming, send, stored_keys
+from tests.support.uploads import PDF, form, picture, png_claiming, scanned, send, stored_keys
 
 MIB = 1024 * 1024
 
@@ -86,6 +86,10 @@ ORDINARY = [
     ("text/plain", b"\r\n\r\n"),
     ("text/plain", b"BMX tyres\r\nMZ 250\r\n"),
     ("text/plain", b"GIF89a is a format."),
+    ("text/plain", b"%PDF files are hard to edit."),
+    ("text/plain", b"Here is my icon:\n<svg></svg>\n"),
+    ("text/plain", b"<html> is the root of a page."),
+    *(("text/plain", "Tea ☕\r\n".encode(encoding)) for encoding in ("utf-16-le", "utf-16-be", "utf-32")),
     ("text/plain", b"<!-- notes -->\n# Markdown"),
     ("text/plain", b"\x1b[31ma coloured log\x1b[0m\n"),
     *(("text/plain", "Crème brûlée".encode(encoding)) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
@@ -103,11 +107,13 @@ def test_ordinary_files_are_accepted_as_what_they_are_whatever_their_names(platf
     ("content", "status", "says"),
     [
         pytest.param(b"", 400, "empty", id="empty"),
-        pytest.param(zipped(), 400, "accepted types", id="zip"),
-        pytest.param(sound(), 400, "audio/wav", id="wav, which starts like webp"),
+        pytest.param(zipped(), 400, "application/zip", id="zip"),
+        pytest.param(sound(), 400, "audio/x-wav", id="wav, which starts like webp"),
         pytest.param(b"MZ\x90\0" + bytes(200), 400, "accepted types", id="program"),
         pytest.param(b"\xff\xff\xff\xff\0\1", 400, "accepted types", id="binary"),
         pytest.param(b"text\n" * MIB + bytes(9), 400, "accepted types", id="binary after text"),
+        pytest.param(b"\xff\xfe" + zipped(), 400, "accepted types", id="binary after a byte order mark"),
+        pytest.param("<html><p>Hello".encode("utf-16"), 400, "text/html", id="html in utf-16"),
         pytest.param(b"\n<!DOCTYPE html><script>1</script>", 400, "text/html", id="html"),
         pytest.param(b'<?xml version="1.0"?>\n<svg><script/></svg>\n', 400, "image/svg+xml", id="svg"),
         pytest.param(png_claiming(10_000, 5001), 413, "50 megapixels", id="just too many pixels"),
@@ -132,8 +138,11 @@ def test_limit_is_exactly_25_mib(platform):
 
 
 def test_operator_can_change_the_accepted_types(platform, settings):
-    settings.MODLEDGER_ATTACHMENT_TYPES = ["audio/wave"]
-    assert send(platform, sound()).status_code == 201
+    settings.MODLEDGER_ATTACHMENT_TYPES = ["application/zip", "image/bmp", "image/tiff", "image/heic"]
+    heic = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99)
+    made = [scanned(content) for content in (zipped(), picture("BMP"), picture("TIFF"), heic)]
+    assert [each.media_type for each in made] == settings.MODLEDGER_ATTACHMENT_TYPES
+    assert [each.has_thumbnail for each in made] == [False, True, True, False]
     assert send(platform, picture()).status_code == 400
 
 
