@@ -59,7 +59,7 @@ class UploadParser(BaseParser):
             except (MultiPartParserError, SuspiciousMultipartForm):
                 raise Invalid("The body is not a valid multipart form.") from None
             if not files:
-                raise Invalid("Is required, as a complete part of the form with a file name.", field="file")
+                raise Invalid("Is required, as a complete part of the form with a file name in UTF-8.", field="file")
             # From here on, Django closes the file when the request ends.
             cleanup.pop_all()
         return DataAndFiles(fields, files)

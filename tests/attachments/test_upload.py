@@ -186,6 +186,12 @@ def test_any_bytes_have_a_type_and_any_name_is_one_line(content, name):
     assert len(services.plain_name(name).splitlines()) == 1
 
 
+def test_name_in_another_encoding_is_refused_with_the_cause(platform):
+    body, kind = form(picture(), "café.png", owner_user_id="u1")
+    answer = platform.client.generic("POST", "/api/v1/attachments/", body.replace("é".encode(), b"\xe9", 1), kind)
+    assert (answer.status_code, "UTF-8" in answer.json()["detail"]) == (400, True)
+
+
 def test_name_and_hash_are_stored_encrypted(platform):
     made = send(platform, picture(), "my-diagnosis.png", key="k").json()
     run_jobs()
