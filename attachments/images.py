@@ -9,8 +9,10 @@ from typing import IO
 from PIL import Image, ImageFilter, ImageOps
 
 from ledger.errors import Invalid, TooLarge
+from ledger.limits import MIB
 
 PIXELS = 50_000_000
+HEADER_BYTES = 2 * MIB
 # An animation is decoded no further than either of these.
 ANIMATION_FRAMES = 2000
 ANIMATION_PIXELS = 4 * PIXELS
@@ -40,9 +42,16 @@ class Undecodable(Invalid):
 
 def check_size(file: IO[bytes], media_type: str) -> None:
     """Refuse an image whose header declares too many pixels. Any other fault is for the scan to find."""
-    if media_type in FORMATS:
+    if media_type not in FORMATS:
+        return
+    file.seek(0)
+    # Pillow holds all that comes before the pixels, and the whole of a WebP twice over.
+    if media_type == "image/webp":
+        if _webp_pixels(file.read(30)) > PIXELS:
+            raise TooManyPixels(field="file")
+    else:
         with suppress(Undecodable), _translating():
-            _open(file, media_type)
+            _open(BytesIO(file.read(HEADER_BYTES)), media_type)
 
 
 def decode(file: IO[bytes], media_type: str, *, keep_alive: Callable[[], None]) -> bytes:
@@ -65,6 +74,21 @@ def blurred(thumbnail: IO[bytes]) -> bytes:
     with _translating():
         image = _open(thumbnail, THUMBNAIL_TYPE)
         return _as_jpeg(image.filter(ImageFilter.GaussianBlur(max(image.size) / 16)))
+
+
+def _webp_pixels(header: bytes) -> int:
+    """From the first chunk, as RFC 9649 lays it out."""
+
+    def bits(byte: int, skip: int, count: int) -> int:
+        return int.from_bytes(header[byte:], "little") >> skip & (1 << count) - 1
+
+    match header[12:16]:
+        case b"VP8X":
+            return (bits(24, 0, 24) + 1) * (bits(27, 0, 24) + 1)
+        case b"VP8L":
+            return (bits(21, 0, 14) + 1) * (bits(21, 14, 14) + 1)
+        case _:
+            return bits(26, 0, 14) * bits(28, 0, 14)
 
 
 def _open(file: IO[bytes], media_type: str) -> Image.Image:

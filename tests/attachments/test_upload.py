@@ -1,5 +1,6 @@
 import hashlib
 import io
+import tracemalloc
 import wave
 import zipfile
 
@@ -8,7 +9,7 @@ from django.core.files.storage import default_storage
 from hypothesis import given
 from hypothesis import strategies as st
 
-from attachments import media_types, services
+from attachments import images, media_types, services
 from ledger import erasure
 from tests.support.accounts import refusal
 from tests.support.background import drift, run_jobs, verify
@@ -135,6 +136,26 @@ def test_limit_is_exactly_25_mib(platform):
         assert "25 MiB" in answer.json()["detail"]
     assert stored_keys() == set()
     assert send(platform, b"a" * 25 * MIB).status_code == 201
+
+
+@pytest.mark.parametrize("options", [{}, {"lossless": True}, {"frames": 2}])
+def test_webp_past_the_pixel_limit_is_refused(platform, monkeypatch, options):
+    for limit, status in ((64 * 48, 201), (64 * 48 - 1, 413)):
+        monkeypatch.setattr(images, "PIXELS", limit)
+        assert send(platform, picture("WEBP", **options)).status_code == status
+
+
+@pytest.mark.parametrize("kind", ["WEBP", "PNG"])
+def test_large_image_is_admitted_in_flat_memory(kind, tmp_path):
+    (tmp_path / "large").write_bytes(picture(kind, exif=bytes(20 * MIB)))
+    with (tmp_path / "large").open("rb") as file:
+        tracemalloc.start()
+        try:
+            services.upload(file=file, file_name="large", owner_user_id="u1")
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < 8 * MIB
 
 
 def test_operator_can_change_the_accepted_types(platform, settings):
