@@ -118,6 +118,8 @@ def _thumbnail(image: Image.Image) -> bytes:
     if image.mode.startswith("I;16"):
         image = image.convert("I").point(lambda value: value / 256).convert("L")
     image.thumbnail(THUMBNAIL_SIZE)
+    # A small image is not decoded yet, and Pillow reports damaged pixels only once.
+    image.load()
     # A photo whose EXIF data is broken is still a photo.
     with suppress(Exception):
         image = ImageOps.exif_transpose(image)

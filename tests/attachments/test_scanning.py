@@ -23,6 +23,12 @@ def test_image_that_does_not_decode_is_quarantined(content, platform):
     assert "damaged" in event["payload"]["reason"]
 
 
+def test_small_image_with_damaged_pixels_is_quarantined():
+    content = picture()
+    start = content.index(b"IDAT") + 4
+    assert scanned(content[:start] + bytes(8) + content[start + 8 :]).status == "quarantined"
+
+
 def test_scan_names_only_the_engines_that_ran():
     assert scanned().engines == ["blocklist", "pillow"]
     assert scanned(PDF).engines == ["blocklist"]
