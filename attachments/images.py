@@ -6,16 +6,16 @@ from io import BytesIO
 from threading import BoundedSemaphore
 from typing import IO
 
-from PIL import Image, ImageFilter, ImageOps
+from PIL import Image, ImageFilter, ImageOps, ImageSequence
 
 from ledger.errors import Invalid, TooLarge
 from ledger.limits import MIB
 
 PIXELS = 50_000_000
 HEADER_BYTES = 2 * MIB
-# An animation is decoded no further than either of these.
-ANIMATION_FRAMES = 2000
-ANIMATION_PIXELS = 4 * PIXELS
+# These bound a scan's time. An animation past either is for a moderator to judge.
+ANIMATION_FRAMES = 20_000
+ANIMATION_PIXELS = 40 * PIXELS
 THUMBNAIL_SIZE = (480, 480)
 THUMBNAIL_TYPE = "image/jpeg"
 # Pillow is only ever given the decoder of the detected type.
@@ -34,6 +34,10 @@ _decoders = BoundedSemaphore(2)
 
 class TooManyPixels(TooLarge):
     """An image has at most 50 megapixels."""
+
+
+class TooLong(TooManyPixels):
+    """The animation is too long to check: it has over 20,000 frames, or 2,000 megapixels in all."""
 
 
 class Undecodable(Invalid):
@@ -105,12 +109,13 @@ def _within_limit(image: Image.Image) -> Image.Image:
 def _later_frames(file: IO[bytes], media_type: str) -> Iterator[None]:
     with _translating():
         image, pixels = _open(file, media_type), 0
-        for frame in range(1, min(getattr(image, "n_frames", 1), ANIMATION_FRAMES)):
-            image.seek(frame)
-            _within_limit(image).load()
-            pixels += image.width * image.height
-            if pixels > ANIMATION_PIXELS:
-                return
+        # Not by `n_frames`, which reads a whole GIF in one step.
+        for index, frame in enumerate(ImageSequence.Iterator(image)):
+            pixels += frame.width * frame.height
+            if index >= ANIMATION_FRAMES or pixels > ANIMATION_PIXELS:
+                raise TooLong
+            if index:
+                _within_limit(frame).load()
             yield
 
 

@@ -2,7 +2,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from attachments import scanning, services, tasks
+from attachments import images, scanning, services, tasks
 from ledger.jobs.models import Job
 from tests.support.accounts import refusal
 from tests.support.background import drift, run_jobs
@@ -27,6 +27,14 @@ def test_small_image_with_damaged_pixels_is_quarantined():
     content = picture()
     start = content.index(b"IDAT") + 4
     assert scanned(content[:start] + bytes(8) + content[start + 8 :]).status == "quarantined"
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+@pytest.mark.parametrize(("limit", "value"), [("ANIMATION_FRAMES", 3), ("ANIMATION_PIXELS", 3 * 64 * 48)])
+def test_animation_is_never_called_clean_after_only_some_frames(monkeypatch, kind, limit, value):
+    monkeypatch.setattr(images, limit, value)
+    assert scanned(picture(kind, frames=3)).status == "available"
+    assert "too long to check" in scanned(picture(kind, frames=4)).reason
 
 
 def test_scan_names_only_the_engines_that_ran():
