@@ -1,6 +1,6 @@
 """Removing stored files that no event accounts for. The state tables are never the evidence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.utils import timezone
@@ -23,10 +23,10 @@ REMOVALS_A_BATCH = 50
 
 @kinds.job(KIND, title="Sweep stored files", permission=permissions.VIEW_JOBS)
 def sweep(job: Job) -> bool:
-    """Survey one folder a batch, and remove nothing until all have been seen. `params` may hold `force`."""
+    """Survey one folder a batch, and remove no stray until all have been seen. `params` may hold `force`."""
     if not job.cursor:
         job.cursor = {"folders": [files.FOLDER], "strays": []}
-        job.result = {"recorded": 0, "strays": 0, "removed": 0}
+        job.result = {"recorded": 0, "strays": 0, "removed": 0, "returned": 0}
     keep_alive = runner.keeping_lease(job)
     if job.cursor["folders"]:
         _survey(job, job.cursor["folders"].pop(), keep_alive)
@@ -34,7 +34,7 @@ def sweep(job: Job) -> bool:
     if job.result["strays"] > job.result["recorded"] + PLAUSIBLE_EXCESS and not job.params.get("force"):
         raise Misconfigured(
             f"The ledger accounts for {job.result['recorded']} stored files and not for {job.result['strays']}, so "
-            "the storage may be another installation's. Nothing was removed; `sweep_attachments --force` would."
+            "the storage may be another installation's. No stray was removed; `sweep_attachments --force` would."
         )
     batch, job.cursor["strays"] = job.cursor["strays"][:REMOVALS_A_BATCH], job.cursor["strays"][REMOVALS_A_BATCH:]
     # An import may have recorded some of them since the survey.
@@ -48,26 +48,36 @@ def sweep(job: Job) -> bool:
 def _survey(job: Job, folder: str, keep_alive: Callable[[], None]) -> None:
     folders, keys = files.listing(folder)
     job.cursor["folders"] += folders
-    unaccounted = list(_unaccounted(keys))
+    unaccounted = _unaccounted(keys)
     job.done += len(keys)
     job.result["recorded"] += len(keys) - len(unaccounted)
+    day_ago = timezone.now() - GRACE
+    # Events prove these to be this installation's, and deleted, so no doubt about the strays delays them.
+    for key in _returned(keys):
+        keep_alive()
+        if files.is_older(key, day_ago):
+            files.remove(key)
+            job.result["returned"] += 1
     for key in unaccounted:
         keep_alive()
-        if files.is_older(key, timezone.now() - GRACE):
+        if files.is_older(key, day_ago):
             job.result["strays"] += 1
             if len(job.cursor["strays"]) < STRAYS_A_SWEEP:
                 job.cursor["strays"].append(key)
 
 
-def _unaccounted(keys: list[str]) -> Iterator[str]:
-    streams = {key: files.stream_in(key) for key in keys}
-    wanted = list({stream for stream in streams.values() if stream})
-    accounted = {stream for (stream,) in db.rows(SQL["recorded"], [wanted])} - _removed(wanted)
-    return (key for key, stream in streams.items() if stream not in accounted)
+def _unaccounted(keys: list[str]) -> list[str]:
+    accounted = {stream for (stream,) in db.rows(SQL["recorded"], [_streams_in(keys)])}
+    return [key for key in keys if files.stream_in(key) not in accounted]
 
 
-def _removed(streams: list[bytes]) -> set[bytes]:
+def _returned(keys: list[str]) -> list[str]:
     """Those whose events say that the bytes are gone, as when an old copy of the storage was put back."""
-    by_id = {head.aggregate_id: stream for stream, head in heads.among(streams).items()}
+    by_id = {head.aggregate_id: stream for stream, head in heads.among(_streams_in(keys)).items()}
     suspects = Attachment.objects.filter(id__in=by_id, stored=False).values_list("id", flat=True)
-    return {by_id[state.id] for state in map(Attachment.from_events, suspects) if state and not state.stored}
+    removed = {by_id[state.id] for state in map(Attachment.from_events, suspects) if state and not state.stored}
+    return [key for key in keys if files.stream_in(key) in removed]
+
+
+def _streams_in(keys: list[str]) -> list[bytes]:
+    return list({stream for key in keys if (stream := files.stream_in(key))})

@@ -78,6 +78,16 @@ def test_storage_of_another_installation_is_left_alone_unless_forced(sweep_after
     assert stored_keys() == set()
 
 
+def test_deleted_file_that_came_back_goes_however_many_strays_there_are(sweep_after):
+    deleted = services.delete(attachment_id=scanned().id)
+    run_jobs()
+    theirs = plant(*(files.key_of(f"theirs {n}") for n in range(12)))
+    plant(deleted.object_key)
+    with pytest.raises(CommandError, match="another installation"):
+        sweep_after(25)
+    assert stored_keys() == theirs
+
+
 def test_beat_starts_a_sweep_only_when_the_last_is_old():
     for _ in range(2):
         tasks.sweep_when_due()

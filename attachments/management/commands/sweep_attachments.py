@@ -15,5 +15,6 @@ class Command(LedgerCommand):
     def handle(self, *, force: bool, **options: Any) -> None:
         result = self.run_job(sweep.KIND, "Sweeping", force=force).result
         self.stdout.write(
-            f"Removed {result['removed']} of {result['strays']} stray files; {result['recorded']} are recorded."
+            f"Removed {result['removed']} of {result['strays']} stray files, and {result['returned']} deleted ones "
+            f"that had come back; {result['recorded'] - result['returned']} are kept as recorded."
         )
