@@ -52,10 +52,10 @@ class Quarantined(Payload):
 
 @event("attachment.released", on=ATTACHMENT, says="released the file from quarantine")
 class Released(Payload):
-    """A moderator ended the quarantine."""
+    """A moderator ended the quarantine, with a reason. It is not kept for an owner who was erased."""
 
     attachment_id: Id
-    reason: OwnersText
+    reason: OwnersText = None
 
 
 @event(

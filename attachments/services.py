@@ -81,7 +81,7 @@ def quarantine(*, attachment_id: str, reason: str) -> Attachment:
 def release(*, attachment_id: str, reason: str) -> Attachment:
     """A file that has yet to be scanned goes back to pending."""
     attachment = _lock_quarantined(attachment_id)
-    return _record(attachment, events.Released(attachment_id, _required(reason)))
+    return _record(attachment, events.Released(attachment_id, _unless_erased(attachment, _required(reason))))
 
 
 @transaction.atomic
@@ -183,7 +183,7 @@ def _required(reason: str) -> str:
 
 
 def _unless_erased(attachment: Attachment, reason: str | None) -> str | None:
-    """An erased member's held file can still be withheld or deleted, but nothing new is written about them."""
+    """An erased member's held file can still be reviewed or deleted, but nothing new is written about them."""
     erased = attachment.is_erased or erasure.is_closed(attachment.owner_user_id)
     return None if erased else reason or None
 

@@ -3,6 +3,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from attachments import images, scanning, services, tasks
+from ledger import erasure
 from ledger.jobs.models import Job
 from tests.support.accounts import refusal
 from tests.support.background import drift, run_jobs
@@ -84,6 +85,14 @@ def test_only_a_moderator_with_a_reason_releases(api, moderator):
         assert refusal(moderator.post(path, body)) == (400, "invalid", "reason")
     assert moderator.post(path, {"reason": "Fine"}).json()["status"] == "available"
     assert refusal(moderator.post(path, {"reason": "Fine"}))[:2] == (409, "invalid_transition")
+
+
+def test_erased_members_held_file_is_released_and_the_reason_is_not_kept(moderator):
+    path = f"attachments/{quarantined().id}/release/"
+    erasure.close_member("u1", cause="test")
+    assert refusal(moderator.post(path, {})) == (400, "invalid", "reason")
+    released = moderator.post(path, {"reason": "About them"}).json()
+    assert (released["status"], released["reason"]) == ("available", None)
 
 
 def test_release_does_not_skip_the_scan(moderator):
