@@ -58,9 +58,12 @@ def _append_fresh(drafts: list[Draft], locked: dict[bytes, Head]) -> dict[int, R
     written = [(draft, _decide(draft, chains[draft.stream], states)) for draft in drafts]
     _hold_guards(drafts)
     gates.enforce(drafts)
-    _encrypt([(draft, event) for draft, event in written if draft.owners], chains)
+    key_ids = _encrypt([(draft, event) for draft, event in written if draft.owners], chains)
     receipts = _store(written, chains, locked)
     state_rows.store(state for stream, state in states.items() if chains[stream].fork_id == MAIN)
+    # Last of all: an attempt that loses a race takes its new keys with it.
+    if (noted := _used_keys.get()) is not None:
+        noted.update(key_ids)
     return receipts
 
 
@@ -135,7 +138,8 @@ def _hold_guards(drafts: list[Draft]) -> None:
         raise busy
 
 
-def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]) -> None:
+def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]) -> set[str]:
+    """Gives the ids of the keys that it used."""
     vault = Vault()
     vault.load_live(
         {(chains[draft.stream].main_stream, owner) for draft, _ in written for owner in (draft.owners or {}).values()}
@@ -157,8 +161,7 @@ def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]
             }
             event.payload = canonical.encode(fields)
     vault.save()
-    if (noted := _used_keys.get()) is not None:
-        noted.update(vault.used)
+    return vault.used
 
 
 def _store(

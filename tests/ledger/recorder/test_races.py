@@ -42,6 +42,18 @@ def test_racing_repeats_record_once_and_share_the_receipt(events):
     assert count_events() == len(events)
 
 
+def test_keyed_batch_that_loses_the_race_to_create_an_aggregate_succeeds(api):
+    platform = api("platform")
+    event = {"event_type": "order.placed", "aggregate_type": "order", "payload": {}, "subject_id": "u1"}
+    batch = [event | {"aggregate_id": name} for name in ("o1", "o2")]
+    with transaction.atomic():
+        record(order("o1"))
+        loser = in_thread(lambda: platform.post("events/", batch, key="k"))
+        wait_until_blocked()
+    assert loser.result(30).status_code == 201
+    assert platform.post("events/", batch, key="k").json() == loser.result().json()
+
+
 def test_batches_over_the_same_aggregates_in_any_order_all_succeed():
     def write(names):
         return lambda: sum(len(record(*map(order, names))) + len(record(order(names[0]))) for _ in range(15))
