@@ -45,6 +45,8 @@ class Aggregate(models.Model):
     readers: ClassVar[tuple[str, ...]] = ()
     # Columns that hold somebody's text. Job results never quote them.
     personal_fields: ClassVar[tuple[str, ...]] = ()
+    # Whether it configures this installation, so that an import from another ledger leaves it out.
+    is_setting: ClassVar[bool] = False
 
     id = models.TextField(primary_key=True)
     version = models.IntegerField(default=0)

@@ -243,6 +243,8 @@ class Policy(Aggregate):
         STOPPED = "stopped"
 
     aggregate_type = events.POLICY
+    # Another ledger's would erase this one's data unseen.
+    is_setting = True
     readers = (access.OPERATOR, access.PRIVACY_OFFICER)
 
     status = models.TextField(choices=Status, default=Status.DRAFT)

@@ -99,6 +99,14 @@ class Source:
         return sha256(canonical.encode([self.name, stream.hex(), field.key_id])).hexdigest()[:KEY_ID_LENGTH]
 
 
+def skipped_as(line: lines.Event) -> str | None:
+    """What an event is counted under, if it is about the source installation itself."""
+    if line.event_type.startswith(SKIPPED):
+        return line.event_type.partition(".")[0]
+    model = registry.model_of(line.aggregate_type)
+    return str(model._meta.verbose_name) if model and model.is_setting else None
+
+
 def check(line: lines.Event, draft: Draft) -> None:
     """Refuse what the recorder would not have taken. A signature says who wrote an event, not that it is sound."""
     for name in ("event_id", "event_type", "aggregate_type", "aggregate_id", "subject_id", "correlation_id"):

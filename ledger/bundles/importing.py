@@ -11,7 +11,7 @@ from django.db import transaction
 from ledger import access, heads, limits, locks, personal
 from ledger.bundles import arriving, carrying, erasures, files, lines
 from ledger.bundles import scratch as scratch_files
-from ledger.bundles.carrying import SKIPPED, Source
+from ledger.bundles.carrying import Source
 from ledger.bundles.checking import Check
 from ledger.bundles.events import BundleImported
 from ledger.bundles.scratch import SQL, Scratch
@@ -85,8 +85,8 @@ class _Import:
         with_files = files.types_with_files()
         for batch in self._batches(1):
             for offset, line in batch:
-                if line.event_type.startswith(SKIPPED):
-                    self._skip(line)
+                if family := carrying.skipped_as(line):
+                    self._skip(line, family)
                 elif not readable and personal.key_ids([line.stored()]):
                     raise Invalid("Its personal fields are encrypted. Ask for a bundle made with --readable.")
                 elif line.aggregate_type in with_files:
@@ -121,8 +121,8 @@ class _Import:
         self._destroy_keys(getting_text=False)
         self._count(files.remove_unclaimed(self._scratch))
 
-    def _skip(self, line: lines.Event) -> None:
-        self.skipped[line.event_type.partition(".")[0]] += 1
+    def _skip(self, line: lines.Event, family: str) -> None:
+        self.skipped[family] += 1
         if line.aggregate_type == ERASED_MEMBER:
             member_id = self._source.owner(checked_id(line.aggregate_id, "aggregate_id"))
             self._scratch.execute(SQL["note_closed_member"], (member_id,))
@@ -173,9 +173,7 @@ class _Import:
 
     def _split(self, batch: Batch) -> tuple[list[lines.Event], dict[str, lines.Event]]:
         """The events to carry that are not here yet, and those that are, by their local ids."""
-        fresh = {
-            self._source.key_hash(line.event_id): line for _, line in batch if not line.event_type.startswith(SKIPPED)
-        }
+        fresh = {self._source.key_hash(line.event_id): line for _, line in batch if not carrying.skipped_as(line)}
         used = IdempotencyKey.objects.filter(key_hash__in=fresh).values_list("key_hash", "event_id")
         imported = {str(event_id): fresh.pop(bytes(key_hash)) for key_hash, event_id in used}
         return list(fresh.values()), imported

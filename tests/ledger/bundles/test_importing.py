@@ -16,12 +16,13 @@ from ledger.bundles.importing import ImportConflict
 from ledger.errors import Denied, FutureVersion, Invalid, InvalidTransition, UnknownEventType
 from ledger.identity import events as identity
 from ledger.models import DataKey
-from ledger.recorder import WorkflowEvent, record
+from ledger.recorder import NewEvent, WorkflowEvent, record
 from moderation import events as moderation
 from moderation.content.models import Post, Thread
 from privacy.models import Deletion
 from privacy.resuming import resume_deletions
-from privacy.services import holds
+from privacy.services import holds, policies
+from privacy.tasks import apply_retention_policies
 from tests.support import privacy, uploads
 from tests.support.background import drift, run_jobs, verify
 from tests.support.bundles import checked, exported, imported, key, resealed
@@ -192,6 +193,20 @@ def test_sources_staff_are_never_mistaken_for_local_ones():
     assert (assigned.stored.actor_id, assigned.stored.recorded_by) == (foreign, "system:import")
     assert assigned.payload == {"assigned_moderator_user_id": foreign, "taken_from": "staff:other"}
     assert DataKey.objects.get(aggregate_id="c1").owner == foreign
+
+
+@pytest.mark.parametrize("has_its_own", [False, True])
+def test_sources_retention_policy_erases_nothing_here_and_conflicts_with_none(has_its_own):
+    policies.draft(subject="deleted_posts", days=0)
+    policies.activate(subject="deleted_posts")
+    bundle, source = moved()
+    record(post(body="Ours"), NewEvent("post.deleted", "post", "p1", {}))
+    if has_its_own:
+        policies.draft(subject="deleted_posts", days=30)
+    assert imported(bundle, source)["skipped_by_family"] == {"retention policy": 2}
+    apply_retention_policies()
+    run_jobs()
+    assert history()[0].payload["body"] == "Ours"
 
 
 def test_skipped_events_share_no_aggregate_with_carried_ones():
