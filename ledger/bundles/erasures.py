@@ -22,14 +22,15 @@ def owners_in(source: Source, events: Sequence[lines.Event]) -> set[str]:
     return {source.owner(key.owner) for line in events for key in (line.keys or {}).values() if key.owner}
 
 
-def closed_here(source: Source, member_ids: Collection[str]) -> set[str]:
-    """Those erased by this ledger's own decision. Of the source's erased members, it may hold some data still."""
+def closed_here(source: Source, scratch: Scratch, member_ids: Collection[str]) -> set[str]:
+    """Those whose data arrives erased. What a bundle still has of a member whom it closes itself is under a hold."""
+
+    def is_closed_by_bundle(member_id: str) -> bool:
+        cause = next(reading.history(ERASED_MEMBER, member_id)).data.cause
+        return cause == source.cause and bool(scratch.execute(SQL["has_closed_member"], (member_id,)).fetchone())
+
     closed = heads.among([stream_of(ERASED_MEMBER, name) for name in member_ids]).values()
-    return {
-        head.aggregate_id
-        for head in closed
-        if head.version and next(reading.history(ERASED_MEMBER, head.aggregate_id)).data.cause != source.cause
-    }
+    return {head.aggregate_id for head in closed if head.version and not is_closed_by_bundle(head.aggregate_id)}
 
 
 def close_member(source: Source, member_id: str) -> bool:

@@ -23,7 +23,7 @@ def types_with_files() -> list[str]:
 def survey(bundle: IO[bytes], scratch: Scratch, source: Source) -> Iterator[None]:
     """Settle which files to store, and refuse any that is not what its events say. It yields as it goes."""
     for stream, rows in groupby(scratch.execute(SQL["file_events"]), itemgetter(0)):
-        state = _folded(bundle, [offset for _, offset in rows], source)
+        state = _folded(bundle, [offset for _, offset in rows], source, scratch)
         local = entities.find(type(state), state.id)
         here = local.stored_files() if local else []
         scratch.executemany(SQL["note_local_file"], [(key, state.aggregate_type, state.id) for key in here])
@@ -56,12 +56,12 @@ def _chunks(bundle: IO[bytes]) -> Iterator[bytes]:
         yield line.data
 
 
-def _folded(bundle: IO[bytes], offsets: list[int], source: Source) -> Aggregate:
+def _folded(bundle: IO[bytes], offsets: list[int], source: Source, scratch: Scratch) -> Aggregate:
     first = lines.event_at(bundle, offsets[0])
     state = registry.models()[first.aggregate_type](id=first.aggregate_id)
     for offset in offsets:
         line = lines.event_at(bundle, offset)
-        draft = source.draft(line, erasures.closed_here(source, erasures.owners_in(source, [line])))
+        draft = source.draft(line, erasures.closed_here(source, scratch, erasures.owners_in(source, [line])))
         state.advance(
             Fact(draft.data, line.aggregate_version, line.event_id, draft.actor_id, draft.occurred_at, draft.created_at)
         )

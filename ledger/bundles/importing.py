@@ -152,7 +152,7 @@ class _Import:
         arriving.note_batch(self._source.name)
         owners = erasures.owners_in(self._source, fresh)
         locks.shared(map(locks.member, owners))
-        closed = erasures.closed_here(self._source, owners)
+        closed = erasures.closed_here(self._source, self._scratch, owners)
         drafts = [self._source.draft(line, closed) for line in fresh]
         erasures.add_dead_keys(self._source, drafts)
         try:

@@ -60,3 +60,6 @@ INSERT OR IGNORE INTO closed_members VALUES (?)
 
 -- name: closed_members
 SELECT member_id FROM closed_members
+
+-- name: has_closed_member
+SELECT 1 FROM closed_members WHERE member_id = ?

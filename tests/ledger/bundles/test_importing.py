@@ -158,6 +158,17 @@ def test_import_does_not_bring_back_a_member_who_was_erased_here():
     assert verify()["ok"]
 
 
+def test_older_bundle_does_not_bring_back_a_member_whom_a_later_one_erased():
+    record(post(), post("p2"))
+    older = exported(readable=True)
+    erase("u1")
+    older, later, source = moved(older, exported(readable=True, aggregates=[("post", "p1")]))
+    imported(later, source)
+    imported(older, source)
+    assert bodies() == {"p1": None, "p2": None}
+    assert verify()["ok"]
+
+
 def test_hold_comes_along_with_the_data_that_it_keeps_of_a_closed_member():
     record(post())
     holds.place_hold(resource_type="post", resource_id="p1", reason="A court order")
