@@ -8,9 +8,10 @@ from celery import shared_task
 from django.conf import settings
 from django.utils import timezone
 
-from attachments import imported, permissions, removal, scanning, services, sweep
+from attachments import permissions, removal, scanning, services, sweep
 from attachments.models import AWAITING_REMOVAL, Attachment, Status
 from ledger import broker, entities, retention
+from ledger.bundles import arriving
 from ledger.errors import Unavailable
 from ledger.jobs import kinds, runner
 from ledger.jobs import services as jobs
@@ -60,17 +61,18 @@ def remove(job: Job) -> bool:
 
 @broker.every(seconds=15)
 @shared_task(name="attachments.pick_up")
+@arriving.waits
 def pick_up() -> None:
     """Start the scans of imported files, and the removals that a hold no longer stops."""
     for attachment in Attachment.objects.filter(status=Status.PENDING).exclude(id__in=_under_way(services.SCAN))[
         :BATCH
     ]:
-        if not attachment.is_erased and not imported.is_still_arriving(attachment):
+        if not attachment.is_erased:
             jobs.start(services.SCAN, attachment_id=attachment.id)
     # In no fixed order, so that files under long holds cannot hide the others. The job asks again, under locks.
     waiting = Attachment.objects.filter(AWAITING_REMOVAL).exclude(id__in=_under_way(services.REMOVE))
     for attachment in waiting.order_by("?")[:BATCH]:
-        if not retention.is_held(attachment) and not imported.is_still_arriving(attachment):
+        if not retention.is_held(attachment):
             jobs.start(services.REMOVE, attachment_id=attachment.id)
 
 
