@@ -5,6 +5,8 @@ from django.db import transaction
 from attachments import events, files, services
 from attachments.models import Attachment
 from ledger import context, retention
+from ledger.backup import making
+from ledger.errors import Unavailable
 from ledger.recorder import WorkflowEvent, record
 
 REMOVER = "system:storage"
@@ -20,6 +22,8 @@ def remove_bytes(*, attachment_id: str) -> str:
     if attachment.stored:
         if retention.is_held(attachment):
             return "kept until a retention hold ends"
+        if making.is_under_way():
+            raise Unavailable("It waits for a backup to finish.")
         files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
         with context.acting(actor_id=REMOVER, recorded_by=REMOVER):
             record(WorkflowEvent(attachment_id, events.BytesRemoved(attachment_id)))

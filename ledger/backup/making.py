@@ -21,15 +21,23 @@ from ledger.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
 from ledger.bundles import tasks as bundles
 from ledger.errors import Invalid, InvalidTransition
 from ledger.ids import printable
+from ledger.jobs import runner
+from ledger.jobs.models import Job
 from ledger.keys import keyring
 from ledger.limits import MIB
 from ledger.log import tree
 from ledger.models import Installation
 
 SQL = db.queries(__file__, "backup")
+KIND = "backup"
 SYNC_BYTES = 64 * MIB
 # Takes how many members are done, and how many are known of. It is called often.
 Progress = Callable[[int, int], None]
+
+
+def is_under_way() -> bool:
+    """Then its snapshot may be older than a deletion, so the deleted file's bytes must stay for it to copy."""
+    return Job.objects.filter(kind=KIND, status=Job.Status.RUNNING).exclude(id__in=runner.due()).exists()
 
 
 def partial_path(path: Path, job_id: object) -> Path:
@@ -77,7 +85,6 @@ def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
             writer.add(name, _reporting(chunks, lambda: progress(done, total)))
             done += 1
 
-        # First, as these can be deleted meanwhile, and the snapshot's rows and segments cannot.
         # A bundle on its way in holds data keys that no later erasure would reach.
         for name in files.names(skipping=(segments.FOLDER, bundles.FOLDER)):
             if not files.is_safe(name):

@@ -25,7 +25,11 @@ def _remove_partial(job: Job) -> None:
 
 
 @kinds.job(
-    "backup", title="Backup", permission=access.READ_OPERATIONS, cancel_permission=BACK_UP, on_failure=_remove_partial
+    making.KIND,
+    title="Backup",
+    permission=access.READ_OPERATIONS,
+    cancel_permission=BACK_UP,
+    on_failure=_remove_partial,
 )
 def back_up(job: Job) -> bool:
     if not job.cursor:

@@ -12,9 +12,10 @@ from django.core.files.storage import default_storage
 from django.core.management import CommandError
 from django.db import IntegrityError
 
+from attachments import services as attachments
 from ledger import conf
 from ledger.archive.models import Segment
-from ledger.backup import container, shelf, tables, tasks
+from ledger.backup import container, files, shelf, tables, tasks
 from ledger.backup.manifest import MANIFEST, Manifest
 from ledger.errors import LedgerError
 from ledger.identity.services import create_first_owner, create_token
@@ -24,7 +25,7 @@ from ledger.log import relay, tree
 from ledger.recorder import record
 from moderation.content.models import Post
 from tests.ledger.backup.disasters import lose_database, lose_everything, restore
-from tests.support import facts
+from tests.support import facts, uploads
 from tests.support.background import drift, in_thread, run_jobs, verify
 from tests.support.database import count_events, sql
 from tests.support.operations import archive_all, command, sealed_events
@@ -117,6 +118,25 @@ def test_writes_and_archiving_during_a_backup_are_wholly_left_out(backup_file, m
     restore(backup_file)
     assert (len(edits), Post.objects.get().body, Segment.objects.count()) == (3, "A body", 0)
     assert (verify()["ok"], drift()) == (True, [])
+
+
+def test_an_attachment_deleted_during_a_backup_is_restored_with_its_bytes(backup_file, monkeypatch):
+    attachment, names = uploads.scanned(), files.names
+
+    def deleting(folder="", **options):
+        if not folder:
+            in_thread(lambda: (attachments.delete(attachment_id=attachment.id), run_jobs())).result()
+        return names(folder, **options)
+
+    monkeypatch.setattr(files, "names", deleting)
+    command("backup", backup_file)
+    Job.objects.update(due_at=None)
+    run_jobs()
+    assert uploads.stored_keys() == set()
+    lose_everything()
+    restore(backup_file)
+    assert uploads.now(attachment).status == "available"
+    assert uploads.stored_bytes(attachment.object_key) == uploads.picture()
 
 
 def test_a_backup_from_before_both_rotations_opens_with_the_current_keys(backup_file):
