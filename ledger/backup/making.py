@@ -127,6 +127,7 @@ def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
                 migrations=sorted(MigrationRecorder(connection).applied_migrations()),
                 columns=tables.columns_to_copy(),
                 sequences=tables.sequences(),
+                checkpoints_folder=str(journal.path().parent.absolute()),
             )
             archived = list(Segment.objects.defer("group_starts"))
             tables.hold(manifest.columns)

@@ -1,6 +1,8 @@
 """Restoring a backup into an empty installation, in one transaction."""
 
+import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -16,6 +18,8 @@ from ledger.errors import InvalidTransition, Misconfigured
 from ledger.identity.models import Staff
 from ledger.ids import new_id, printable
 from ledger.keys import portable
+from ledger.keys.notes import Verifier
+from ledger.log import copies
 from ledger.recorder import WorkflowEvent, record
 
 SQL = db.queries(__file__, "backup")
@@ -45,6 +49,7 @@ def restore(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None
         tables.rebuild_empty(manifest)
         try:
             _load(manifest, members, stored)
+            _take_later_erasures(manifest)
         except BaseException:
             for name in stored:
                 default_storage.delete(name)
@@ -57,6 +62,20 @@ def restore(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None
     installation.prepare()
     record(WorkflowEvent(new_id(), Restored(manifest.taken_at, manifest.release, manifest.sealed_events)))
     return manifest
+
+
+def original_folder(manifest: Manifest) -> Path | None:
+    """The backed-up installation's `checkpoints/`, if that is another folder than ours and can still be read."""
+    folder = Path(manifest.checkpoints_folder)
+    # Another ledger may have the same path.
+    its_log = folder / copies.folder(Verifier.parse(manifest.verifier_key).name).name
+    return folder if os.access(its_log, os.R_OK) and folder.resolve() != journal.path().parent.resolve() else None
+
+
+def _take_later_erasures(manifest: Manifest) -> None:
+    if (folder := original_folder(manifest)) and (original := folder / journal.path().name).exists():
+        with original.open("rb") as entries:
+            journal.append(files.chunks_of(entries))
 
 
 def _opened(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None]) -> tuple[Manifest, Members]:

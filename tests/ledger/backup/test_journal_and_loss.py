@@ -9,7 +9,7 @@ from ledger import conf, installation
 from ledger.backup import journal
 from ledger.errors import Damaged, Denied
 from ledger.keys import keyring
-from ledger.log import relay, tree
+from ledger.log import copies, relay, tree
 from ledger.models import DataKey
 from ledger.recorder import receipts, record
 from moderation.content.models import Post
@@ -99,6 +99,22 @@ def test_the_old_checkpoints_folder_carries_erasures_to_a_new_machine(backup_fil
     shutil.copytree(tmp_path / "saved", conf.home() / "checkpoints", dirs_exist_ok=True)
     installation.prepare()
     assert bodies() == [None, None]
+
+
+@pytest.mark.parametrize("same_ledger", [True, False])
+def test_a_restore_into_another_data_folder_takes_later_erasures_from_the_old_one(
+    backup_file, settings, tmp_path, same_ledger
+):
+    two_members()
+    command("backup", backup_file)
+    erase("u1")
+    if not same_ledger:
+        shutil.rmtree(copies.folder(tree.latest_checkpoint().origin))
+    lose_database()
+    settings.MODLEDGER_HOME = tmp_path / "new-home"
+    assert ("were applied again" in restore(backup_file)) is same_ledger
+    assert bodies() == [None if same_ledger else "One's", "Two's"]
+    assert verify()["ok"]
 
 
 def test_a_command_run_on_the_lost_database_does_not_block_its_restore(backup_file):

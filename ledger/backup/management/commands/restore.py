@@ -39,9 +39,9 @@ class Command(LedgerCommand):
         summary = f"{manifest.sealed_events} sealed events, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC"
         self.stdout.write(f"The backup is whole, and the keys open it: {summary}." if check else f"Restored {summary}.")
         if not check:
-            self._say_what_is_next(knows_later=knows_later)
+            self._say_what_is_next(restoring.original_folder(manifest), knows_later=knows_later)
 
-    def _say_what_is_next(self, *, knows_later: bool) -> None:
+    def _say_what_is_next(self, original: Path | None, *, knows_later: bool) -> None:
         if lost := loss.lost_checkpoint():
             self.stdout.write(
                 f"The journalled erasures were applied again. A later checkpoint, for {lost.size} events, was signed, "
@@ -49,6 +49,12 @@ class Command(LedgerCommand):
             )
         elif knows_later:
             relay.seal()
+        elif original:
+            self.stdout.write(
+                f"The erasures that are journalled in {original} were applied again. If this installation replaces "
+                f"that one, copy that folder over {conf.home() / 'checkpoints'} before you start it, so that it "
+                "contradicts no checkpoint that was signed after the backup."
+            )
         else:
             self.stdout.write(
                 "This data folder knows nothing of what happened after the backup. Before you start it, copy the old "
