@@ -28,11 +28,17 @@ class Command(LedgerCommand):
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--fd", type=int, help="a socket that is already listening")
 
+    def needs_installation(self, options: dict[str, Any]) -> bool:
+        """Loading the application prepares it."""
+        return False
+
     def handle(self, *, host: str, port: int, fd: int | None, **options: Any) -> None:
+        from config.asgi import application
+
         listener = listen(host, port) if fd is None else socket.socket(fileno=fd)
         # No access log: a search in a URL can be personal text.
         config = uvicorn.Config(
-            "config.asgi:application",
+            application,
             interface="asgi3",
             lifespan="off",
             log_config=None,

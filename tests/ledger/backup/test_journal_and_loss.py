@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import httpx
 import pytest
@@ -18,6 +19,7 @@ from tests.support import facts, uploads
 from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events
 from tests.support.operations import archive_all, command, erase
+from tests.support.processes import MANAGE, ROOT
 
 
 def two_members():
@@ -48,7 +50,8 @@ def test_an_older_backup_of_the_real_history_brings_nobody_back(backup_file):
     assert (verify()["ok"], drift()) == (True, [])
 
 
-def test_a_database_restored_by_other_means_is_erased_again_before_it_is_served(processes, api):
+@pytest.mark.parametrize("server", [[*MANAGE, "web"], [sys.executable, "-m", "uvicorn", "config.asgi:application"]])
+def test_a_database_restored_by_other_means_is_erased_again_before_it_is_served(processes, api, server):
     two_members()
     headers = {"Authorization": f"Bearer {api('auditor').secret}"}
     put_back = copy_database()
@@ -56,7 +59,7 @@ def test_a_database_restored_by_other_means_is_erased_again_before_it_is_served(
     installation.prepare()
     put_back()
     assert bodies() == ["One's", "Two's"]
-    url = processes.serve().url
+    url = processes.serve(server[-1], command=server[:-1], PYTHONPATH=str(ROOT)).url
     assert (
         httpx.get(f"{url}/api/v1/entities/post/p1/", headers=headers, trust_env=False).json()["state"]["body"] is None
     )
