@@ -10,8 +10,7 @@ from typing import IO, Any
 
 import msgspec
 from django.core.files.storage import default_storage
-from django.db import connection, transaction
-from django.db.migrations.recorder import MigrationRecorder
+from django.db import transaction
 
 from ledger import __version__, db, durable
 from ledger.archive import files as segments
@@ -124,7 +123,7 @@ def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
                 sealed_events=tree.size(),
                 verifier_key=installation.verifier_key,
                 master_ids=sorted(master_id for (master_id,) in db.rows(SQL["master_ids"])),
-                migrations=sorted(MigrationRecorder(connection).applied_migrations()),
+                migrations=tables.migrations(),
                 columns=tables.columns_to_copy(),
                 sequences=tables.sequences(),
                 checkpoints_folder=str(journal.path().parent.absolute()),

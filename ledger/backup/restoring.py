@@ -34,8 +34,8 @@ def check(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None])
     return manifest
 
 
-def restore(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None]) -> Manifest:
-    """Afterwards the installation has these keys, this release's tables, and every journalled erasure."""
+def restore(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None]) -> tuple[Manifest, list[str]]:
+    """Install the keys, the rows and every journalled erasure, and migrate. Also gives what was left out."""
     manifest, members = _opened(file, keys, progress)
     portable.changes_for(keys)
     installation.check_server()
@@ -46,9 +46,9 @@ def restore(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None
         db.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
         _require_empty()
         tables.check_known(manifest)
-        tables.rebuild_empty(manifest)
+        made = tables.rebuild_empty(manifest)
         try:
-            _load(manifest, members, stored)
+            _load(manifest, made, members, stored)
             _take_later_erasures(manifest)
         except BaseException:
             for name in stored:
@@ -61,7 +61,7 @@ def restore(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None
     ContentType.objects.clear_cache()
     installation.prepare()
     record(WorkflowEvent(new_id(), Restored(manifest.taken_at, manifest.release, manifest.sealed_events)))
-    return manifest
+    return manifest, tables.left_out(manifest, made)
 
 
 def original_folder(manifest: Manifest) -> Path | None:
@@ -120,18 +120,20 @@ def _holds_data() -> bool:
     )
 
 
-def _load(manifest: Manifest, members: Members, stored: list[str]) -> None:
+def _load(manifest: Manifest, made: dict[str, list[str]], members: Members, stored: list[str]) -> None:
     awaited = dict(manifest.columns)
     for name, chunks in members:
         if name.startswith(FILE):
             if files.put(file_name := files.checked_name(name.removeprefix(FILE)), chunks):
                 stored.append(file_name)
         elif name.startswith(TABLE) and (table := name.removeprefix(TABLE)) in awaited:
-            tables.load(table, awaited.pop(table), chunks)
+            columns = awaited.pop(table)
+            if table in made:
+                tables.load(table, columns, chunks)
         elif name == JOURNAL:
             journal.append(chunks)
         else:
             raise container.BrokenBackup(f"The backup holds something unknown: {printable(name)}")
     if awaited:
         raise container.BrokenBackup(f"The backup lacks the table {min(awaited)}.")
-    tables.finish(manifest)
+    tables.finish(manifest, made)

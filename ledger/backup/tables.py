@@ -8,13 +8,14 @@ import psycopg
 from django.apps import apps
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 from psycopg.sql import SQL as Statement  # noqa: N811
 from psycopg.sql import Composed, Identifier
 
 from ledger import db
 from ledger.backup.container import BrokenBackup
 from ledger.backup.manifest import Manifest
-from ledger.errors import FutureVersion
+from ledger.errors import FutureVersion, InvalidTransition
 
 SQL = db.queries(__file__, "backup")
 MIGRATIONS = "django_migrations"
@@ -29,7 +30,7 @@ class Table(NamedTuple):
 
 
 def ours() -> list[Table]:
-    """Other programs' tables in the same database are neither copied nor dropped."""
+    """Known by their names, so one that somebody added, such as `ledger_events_copy`, may be among them."""
     return [Table(*row) for row in db.rows(SQL["tables"], _ours())]
 
 
@@ -53,6 +54,11 @@ def dump(driver: psycopg.Connection[db.Row], name: str, columns: list[str]) -> G
         yield from stream  # type: ignore[misc]
 
 
+def migrations() -> list[tuple[str, str]]:
+    """Those applied, less any of an app that has since been removed."""
+    return sorted(name for name in MigrationRecorder(connection).applied_migrations() if name[0] in apps.app_configs)
+
+
 def check_known(manifest: Manifest) -> None:
     if unknown := set(manifest.migrations) - set(MigrationExecutor(connection).loader.graph.nodes):
         raise FutureVersion(
@@ -61,8 +67,11 @@ def check_known(manifest: Manifest) -> None:
         )
 
 
-def rebuild_empty(manifest: Manifest) -> None:
+def rebuild_empty(manifest: Manifest) -> dict[str, list[str]]:
     """Make the tables anew as they were at the backup, with no rows, and their triggers off until `finish`."""
+    if others := set(MigrationRecorder(connection).applied_migrations()) - set(migrations()):
+        raise _not_ours(f"the Django app {min(others)[0]}")
+    filled = {table.name for table in ours() if table.name not in _of_models() and _run("TABLE {} LIMIT 1", table.name)}
     for table in ours():
         _run("DROP TABLE {} CASCADE", table.name)
     for (signature,) in db.rows(SQL["functions"], _ours()):
@@ -73,16 +82,25 @@ def rebuild_empty(manifest: Manifest) -> None:
     everything = executor.migration_plan(executor.loader.graph.leaf_nodes())
     wanted = set(manifest.migrations)
     executor.migrate([], plan=[step for step in everything if (step[0].app_label, step[0].name) in wanted])
+    if lost := filled - {table.name for table in ours()}:
+        raise _not_ours(f"the table {min(lost)}")
     made = columns_to_copy()
-    if {name: set(columns) for name, columns in made.items()} != {
-        name: set(columns) for name, columns in manifest.columns.items()
-    }:
+    if any(not set(columns) <= set(manifest.columns.get(name, ())) for name, columns in made.items()):
         raise BrokenBackup("The backup's tables are not those that its migrations make.")
     db.rows("SET CONSTRAINTS ALL IMMEDIATE")
     for name in made:
         _run("ALTER TABLE {} DISABLE TRIGGER USER", name)
     _run("TRUNCATE {}", *made)
+    for name, column in _added_columns(manifest, made):
+        # In binary, a value of any type loads as bytes.
+        _alter("ALTER TABLE {} ADD COLUMN {} bytea", name, column)
     db.rows("SET CONSTRAINTS ALL DEFERRED")
+    return made
+
+
+def left_out(manifest: Manifest, made: dict[str, list[str]]) -> list[str]:
+    """The tables and columns that somebody had added by hand. A backup has no schema to make them from."""
+    return sorted([*(manifest.columns.keys() - made.keys()), *map(".".join, _added_columns(manifest, made))])
 
 
 def load(name: str, columns: list[str], chunks: Iterable[bytes]) -> None:
@@ -95,24 +113,41 @@ def load(name: str, columns: list[str], chunks: Iterable[bytes]) -> None:
         raise BrokenBackup(f"The backup's rows do not fit the table {name} ({type(error).__name__}).") from None
 
 
-def finish(manifest: Manifest) -> None:
+def finish(manifest: Manifest, made: dict[str, list[str]]) -> None:
     db.rows("SET CONSTRAINTS ALL IMMEDIATE")
-    for name in manifest.columns:
+    for name, column in _added_columns(manifest, made):
+        _alter("ALTER TABLE {} DROP COLUMN {}", name, column)
+    for name in made:
         _run("ALTER TABLE {} ENABLE TRIGGER USER", name)
     for name, _ in db.rows(SQL["sequences"], _ours()):
         if name in manifest.sequences:
             db.rows(SQL["set_sequence"], [name, manifest.sequences[name]])
-    _run("ANALYZE {}", *manifest.columns)
+    _run("ANALYZE {}", *made)
+
+
+def _added_columns(manifest: Manifest, made: dict[str, list[str]]) -> list[tuple[str, str]]:
+    return [(name, column) for name in made for column in manifest.columns[name] if column not in made[name]]
+
+
+def _not_ours(what: str) -> InvalidTransition:
+    return InvalidTransition(f"This database holds {what}, and a restore never overwrites data. Use an empty one.")
+
+
+def _of_models() -> set[str]:
+    return {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {MIGRATIONS}
 
 
 def _ours() -> dict[str, str]:
-    names = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {MIGRATIONS}
     labels = {app.label for app in apps.get_app_configs() if not app.name.startswith("django.")}
-    return {"ours": f"^({'|'.join(map(re.escape, sorted(names | labels)))})(_|$)"}
+    return {"ours": f"^({'|'.join(map(re.escape, sorted(_of_models() | labels)))})(_|$)"}
 
 
-def _run(template: str, *names: str) -> None:
-    db.rows(Statement(template).format(Statement(", ").join(map(Identifier, names))).as_string())
+def _run(template: str, *names: str) -> list[db.Row]:
+    return db.rows(Statement(template).format(Statement(", ").join(map(Identifier, names))).as_string())
+
+
+def _alter(template: str, name: str, column: str) -> None:
+    db.rows(Statement(template).format(Identifier(name), Identifier(column)).as_string())
 
 
 def _copy(template: str, name: str, columns: list[str]) -> Composed:

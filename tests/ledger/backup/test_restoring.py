@@ -201,6 +201,27 @@ def test_a_restore_waits_for_other_programs_to_leave_and_spares_their_tables_and
     assert Path(default_storage.path("file")).read_bytes() == b"the backup's"
 
 
+def test_what_was_added_by_hand_neither_spoils_a_backup_nor_is_dropped_by_a_restore(backup_file):
+    record(facts.post())
+    sql("CREATE TABLE ledger_events_copy AS TABLE ledger_events")
+    sql(f"ALTER TABLE {Post._meta.db_table} ADD COLUMN checked integer DEFAULT 1")
+    sql("INSERT INTO django_migrations (app, name, applied) VALUES ('removed', '0001_initial', now())")
+    command("backup", backup_file)
+    lose_database()
+    sql("INSERT INTO ledger_events_copy DEFAULT VALUES")
+    with pytest.raises(CommandError, match="holds the Django app removed"):
+        restore(backup_file)
+    sql("DELETE FROM django_migrations WHERE app = 'removed'")
+    with pytest.raises(CommandError, match="holds the table ledger_events_copy"):
+        restore(backup_file)
+    assert sql("SELECT count(*) FROM ledger_events_copy") == [(1,)]
+    sql("DROP TABLE ledger_events_copy")
+    output = restore(backup_file)
+    assert "ledger_events_copy" in output
+    assert f"{Post._meta.db_table}.checked" in output
+    assert (Post.objects.get().body, verify()["ok"]) == ("A body", True)
+
+
 def test_no_changed_or_cut_backup_reads_as_whole():
     file = io.BytesIO()
     writer = container.Writer(file, keyring.current_master_key())

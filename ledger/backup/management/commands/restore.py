@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from ledger import conf
 from ledger.backup import loss, restoring
+from ledger.backup.manifest import Manifest
 from ledger.keys.portable import Keys
 from ledger.log import copies, relay
 from ledger.management.base import LedgerCommand, progress_bar
@@ -34,12 +35,15 @@ class Command(LedgerCommand):
         knows_later = any(copies.latest(verifier.name) for verifier in joined.verifiers())
         with file.open("rb") as backup, progress_bar("Reading") as show:
             size = os.fstat(backup.fileno()).st_size
-            work = restoring.check if check else restoring.restore
-            manifest = work(backup, joined, lambda done: show(done, size or None))
-        summary = f"{manifest.sealed_events} sealed events, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC"
-        self.stdout.write(f"The backup is whole, and the keys open it: {summary}." if check else f"Restored {summary}.")
-        if not check:
-            self._say_what_is_next(restoring.original_folder(manifest), knows_later=knows_later)
+            if check:
+                manifest = restoring.check(backup, joined, lambda done: show(done, size or None))
+                self.stdout.write(f"The backup is whole, and the keys open it: {_summary(manifest)}.")
+                return
+            manifest, left_out = restoring.restore(backup, joined, lambda done: show(done, size or None))
+        self.stdout.write(f"Restored {_summary(manifest)}.")
+        if left_out:
+            self.stdout.write(f"No migration makes these, so they were left out: {', '.join(left_out)}.")
+        self._say_what_is_next(restoring.original_folder(manifest), knows_later=knows_later)
 
     def _say_what_is_next(self, original: Path | None, *, knows_later: bool) -> None:
         if lost := loss.lost_checkpoint():
@@ -61,3 +65,7 @@ class Command(LedgerCommand):
                 f"data folder's checkpoints/ over {conf.home() / 'checkpoints'}, so that later erasures are applied "
                 "again. If that is gone and more was signed, run `modledger accept_loss --presumed`."
             )
+
+
+def _summary(manifest: Manifest) -> str:
+    return f"{manifest.sealed_events} sealed events, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC"
