@@ -20,7 +20,7 @@ from tests.benchmarks.measure import benchmark, rates, report, spread
 from tests.support.accounts import Api
 from tests.support.processes import ROOT, Processes
 from tests.support.s3 import new_bucket, s3_server
-from tests.support.uploads import PDF
+from tests.support.uploads import picture
 
 AT_ONCE = 10
 TARGET_MIB = 100
@@ -42,8 +42,10 @@ def uploading():
     """Gives the server's process, and a function that sends it ten files at once."""
     with tempfile.TemporaryDirectory() as name, Processes(Path(name)) as processes:
         folder = Path(name)
-        (folder / "large.pdf").write_bytes(PDF + os.urandom(FILE_BYTES - len(PDF)))
-        (folder / "small.pdf").write_bytes(PDF)
+        # The type whose checks cost the most memory if they read too much.
+        small = picture("WEBP")
+        (folder / "large").write_bytes(small + os.urandom(FILE_BYTES - len(small)))
+        (folder / "small").write_bytes(small)
         (folder / "with_peer.py").write_text(f"from config.settings import *\nROOT_URLCONF = {__name__!r}\n")
         server = processes.serve(DJANGO_SETTINGS_MODULE="with_peer", PYTHONPATH=f"{folder}{os.pathsep}{ROOT}")
         headers = {"Authorization": f"Bearer {Api('platform').secret}"}
@@ -55,7 +57,7 @@ def uploading():
                 answer = client.post(route, files={"file": file}, data={"owner_user_id": "u1"})
             assert answer.status_code == 201, answer.text
 
-        def send(route, file_name="large.pdf"):
+        def send(route, file_name="large"):
             list(pool.map(send_one, [route] * AT_ONCE, [file_name] * AT_ONCE))
             return AT_ONCE * FILE_BYTES // MIB
 
@@ -68,7 +70,7 @@ def uploading():
 
 def report_memory(storage, server, send):
     # Small files first, so that threads, connections and imports are not counted as the uploads' memory.
-    send(OURS, "small.pdf")
+    send(OURS, "small")
     before, done = server.memory_info().rss, Event()
 
     def watch():
