@@ -1,24 +1,29 @@
 """Inside each Celery worker: gives the subscribers that have work their turns, on threads of their own.
 
-A turn never runs on Celery's pool, so no subscriber can keep jobs waiting. A subscriber has one thread at a time,
-and webhooks that were slow last time have a separate pool, so they cannot crowd out the quick ones.
+A turn never runs on Celery's pool, so no subscriber can keep jobs waiting. A subscriber has one thread at a time.
+Each handler has its own, and webhooks that were slow last time have a pool apart from the quick ones.
 """
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from threading import Event, Thread
 from time import monotonic
 
 from django.db import connection
 
 from ledger import broker, db, heartbeats
-from ledger.delivery import cursor, turns
+from ledger.delivery import cursor, handlers, turns
+from ledger.delivery.lending import Lender
+from ledger.delivery.webhooks.connection import Waiting
 from ledger.errors import Unavailable
 from ledger.log import tree
 
 HEARTBEAT = "delivery worker"
 QUICK_THREADS = 32
 SLOW_THREADS = 16
+# Of the database, for all webhooks together.
+CONNECTIONS = 3
 # Hints make it look sooner, but nothing depends on them.
 LOOK_SECONDS = 2
 # After a hint it looks often for a while, so a busy relay need not send one for every seal.
@@ -37,6 +42,8 @@ class Dispatcher:
         self._next_beat = self._alert_until = 0.0
 
     def start(self) -> None:
+        self._handlers = ThreadPoolExecutor(len(handlers.registered) or 1, "handler")
+        self._lender = Lender(CONNECTIONS)
         Thread(target=self._run, name="dispatcher", daemon=True).start()
 
     def wake(self) -> None:
@@ -64,14 +71,21 @@ class Dispatcher:
         for due in idle:
             if not due.in_seconds:
                 self._running.add(due.id)
-                (self._slow if due.slow else self._quick).submit(self._take_turn, due.id)
+                if due.id in handlers.registered:
+                    self._handlers.submit(self._take_turn, due.id, nullcontext)
+                else:
+                    (self._slow if due.slow else self._quick).submit(self._take_webhooks_turn, due.id)
         usual = ALERT_LOOK_SECONDS if monotonic() < self._alert_until else LOOK_SECONDS
         return min([usual, *(due.in_seconds for due in idle if due.in_seconds)])
 
-    def _take_turn(self, subscriber_id: str) -> None:
-        worked = False
+    def _take_webhooks_turn(self, subscriber_id: str) -> None:
+        with self._lender.borrowed():
+            self._take_turn(subscriber_id, self._lender.given_back)
+
+    def _take_turn(self, subscriber_id: str, waiting: Waiting) -> None:
+        worked, stopping = False, broker.worker_is_stopping
         try:
-            worked = not broker.worker_is_stopping() and turns.take(subscriber_id, stopping=broker.worker_is_stopping)
+            worked = not stopping() and turns.take(subscriber_id, stopping=stopping, waiting=waiting)
         except Exception as error:
             _recover(error)
         finally:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from time import monotonic
 from typing import ClassVar, Protocol
 
@@ -13,6 +13,7 @@ from ledger.delivery import handlers, held, selection
 from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, lease_seconds
 from ledger.delivery.held import Held
 from ledger.delivery.retries import Refused
+from ledger.delivery.webhooks.connection import Waiting
 from ledger.delivery.webhooks.sending import Webhook
 from ledger.envelope import StoredEvent
 from ledger.errors import LedgerError, Unavailable
@@ -45,18 +46,18 @@ class Target(Protocol):
     def close(self) -> None: ...
 
 
-def take(subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False) -> bool:
+def take(subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False, waiting: Waiting = nullcontext) -> bool:
     """Take a turn. Gives False if the subscriber is paused, resting or in another worker's hands."""
     if cursor := Cursor.claim(subscriber_id):
-        with closing(_target(cursor)) as target:
+        with closing(_target(cursor, waiting)) as target:
             Turn(cursor, target, stopping).run()
     return cursor is not None
 
 
-def _target(cursor: Cursor) -> Target:
+def _target(cursor: Cursor, waiting: Waiting) -> Target:
     if cursor.webhook_types is None:
         return handlers.registered[cursor.id]
-    return Webhook(cursor.encrypted_url, cursor.encrypted_secret)
+    return Webhook(cursor.encrypted_url, cursor.encrypted_secret, waiting)
 
 
 class Turn:

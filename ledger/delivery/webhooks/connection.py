@@ -6,7 +6,8 @@ exchange has one deadline. No proxy is used and no redirect is followed, so the 
 
 import socket
 import ssl
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -23,6 +24,11 @@ from ledger.delivery.webhooks.addresses import Url
 REPLY_BYTES = 64 * 1024
 # The status is the whole answer. The body is read only so that the connection can be used again.
 BODY_SECONDS = 0.5
+
+# Headers and body.
+Message = tuple[dict[str, str], bytes]
+# Entered around each wait for the receiver.
+Waiting = Callable[[], AbstractContextManager[None]]
 
 
 class Reply:
@@ -52,21 +58,19 @@ class Reply:
 
 
 class Connection:
-    def __init__(self, url: Url) -> None:
-        self._url = url
+    def __init__(self, url: Url, waiting: Waiting = nullcontext) -> None:
+        self._url, self._waiting = url, waiting
         self._socket: socket.socket | None = None
         self._deadline = 0.0
         self._headers = {"Host": url.authority, "User-Agent": f"ModLedger/{__version__}"}
         if url.authorization:
             self._headers["Authorization"] = url.authorization
 
-    def post(self, headers: dict[str, str], body: bytes) -> None:
-        """Raises `Refused` unless the receiver answers 2xx."""
+    def post(self, message: Callable[[], Message]) -> None:
+        """Raises `Refused` unless the receiver answers 2xx. Connecting can take long, so the message is made after."""
         self._deadline = monotonic() + settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS
-        lines = "".join([f"{name}: {value}\r\n" for name, value in (self._headers | headers).items()])
-        request = f"POST {self._url.target} HTTP/1.1\r\n{lines}Content-Length: {len(body)}\r\n\r\n".encode() + body
         try:
-            reply = self._exchange(request)
+            reply = self._exchange(message)
         except (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.close()
             raise Refused(_in_words(error)) from None
@@ -79,14 +83,22 @@ class Connection:
             self._socket.close()
             self._socket = None
 
-    def _exchange(self, request: bytes) -> Reply:
+    def _exchange(self, message: Callable[[], Message]) -> Reply:
         if self._socket:
             try:
-                return self._ask(self._socket, request)
+                return self._send(self._socket, *message())
             except (ConnectionError, ssl.SSLEOFError):
                 # A server may close a kept connection at any moment.
                 self.close()
-        return self._ask(self._connect(), request)
+        with self._waiting():
+            stream = self._connect()
+        return self._send(stream, *message())
+
+    def _send(self, stream: socket.socket, headers: dict[str, str], body: bytes) -> Reply:
+        lines = "".join([f"{name}: {value}\r\n" for name, value in (self._headers | headers).items()])
+        request = f"POST {self._url.target} HTTP/1.1\r\n{lines}Content-Length: {len(body)}\r\n\r\n".encode() + body
+        with self._waiting():
+            return self._ask(stream, request)
 
     def _connect(self) -> socket.socket:
         candidates = addresses.allowed_addresses(self._url)

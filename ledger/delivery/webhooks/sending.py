@@ -4,13 +4,15 @@ import hmac
 import time
 from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import ClassVar
 from urllib.parse import quote
 
 from ledger import canonical, reading
 from ledger.delivery.webhooks import credentials
 from ledger.delivery.webhooks.addresses import Url
-from ledger.delivery.webhooks.connection import Connection
+from ledger.delivery.webhooks.connection import Connection, Message, Waiting
 from ledger.envelope import StoredEvent
 from ledger.errors import LedgerError
 from ledger.keys import keyring
@@ -54,8 +56,8 @@ class Webhook:
     transactional: ClassVar[bool] = False
     batch = False
 
-    def __init__(self, encrypted_url: str, encrypted_secret: str) -> None:
-        self._encrypted_url, self._encrypted_secret = encrypted_url, encrypted_secret
+    def __init__(self, encrypted_url: str, encrypted_secret: str, waiting: Waiting = nullcontext) -> None:
+        self._encrypted_url, self._encrypted_secret, self._waiting = encrypted_url, encrypted_secret, waiting
         self._connection: Connection | None = None
         self._opener = Opener([])
 
@@ -65,18 +67,21 @@ class Webhook:
     def send(self, stored: Sequence[StoredEvent]) -> None:
         connection = self._connection or self._open()
         for each in stored:
-            body = cloud_event(self._opener.open(each), self._source)
-            connection.post(signed_headers(self._key, each.event_id, body), body)
+            connection.post(partial(self._message, each))
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
 
+    def _message(self, event: StoredEvent) -> Message:
+        body = cloud_event(self._opener.open(event), self._source)
+        return signed_headers(self._key, event.event_id, body), body
+
     def _open(self) -> Connection:
         vault = Vault()
         self._key = credentials.signing_key(credentials.decrypt(vault, "secret", self._encrypted_secret))
         self._source = quote(keyring.signer().verifier.name)
-        self._connection = Connection(Url.parse(credentials.decrypt(vault, "url", self._encrypted_url)))
+        self._connection = Connection(Url.parse(credentials.decrypt(vault, "url", self._encrypted_url)), self._waiting)
         return self._connection
 
 

@@ -48,7 +48,7 @@ def outcome(url, times=1):
     with closing(connection.Connection(Url.parse(url))) as client:
         try:
             for _ in range(times):
-                client.post({}, b'{"data":{}}')
+                client.post(lambda: ({}, b'{"data":{}}'))
         except Refused as refusal:
             return str(refusal)
     return "delivered"

@@ -10,6 +10,7 @@ from standardwebhooks import WebhookVerificationError
 from ledger import canonical, erasure, replay
 from ledger.delivery import services
 from ledger.delivery.models import Delivery, Subscriber
+from ledger.delivery.webhooks import addresses
 from ledger.forks import services as forks
 from ledger.jobs import services as jobs
 from ledger.keys import keyring
@@ -21,6 +22,7 @@ from tests.support.database import count_events, sql, tamper
 from tests.support.delivery import deliver, skip_the_wait
 from tests.support.facts import edit, fact, order, post, thread
 from tests.support.operations import archive_all, command
+from tests.support.searching import erase_content
 
 
 def test_message_is_a_signed_cloud_event_around_the_stored_event(api, receiver, webhook):
@@ -76,6 +78,14 @@ def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receive
     deliver()
     sent = [(data["payload"]["body"], data["erased"]) for data in receiver.accepted]
     assert sent == [("kept", []), ("kept", []), (None, ["body"])]
+
+
+def test_data_erased_while_connecting_is_not_sent(receiver, webhook, monkeypatch):
+    resolve = addresses.allowed_addresses
+    monkeypatch.setattr(addresses, "allowed_addresses", lambda url: erase_content("p1") or resolve(url))
+    record(post("p1", "regretted"))
+    deliver()
+    assert (receiver.accepted[0]["payload"]["body"], receiver.accepted[0]["erased"]) == (None, ["body"])
 
 
 def test_damaged_key_holds_up_only_the_event_that_needs_it(receiver, webhook):

@@ -8,6 +8,7 @@ from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.recorder import record
 from tests.support.background import wait_for
+from tests.support.database import sql
 from tests.support.facts import order
 from tests.support.receiver import LOOPBACK, Receiver
 
@@ -58,7 +59,7 @@ def test_flaky_receiver_gets_every_event_in_order_though_worker_and_relay_are_ki
     wait_for(lambda: standing.standings()[0].lag == 0)
 
 
-def test_receivers_that_hang_delay_neither_another_subscriber_nor_a_job(processes, receiver):
+def test_receivers_that_hang_delay_no_subscriber_or_job_and_keep_no_database_connection(processes, receiver):
     release, hanging = Event(), dispatcher.SLOW_THREADS
     with Receiver() as stuck:
         stuck.answer = lambda data: release.wait(90) and 204
@@ -72,6 +73,7 @@ def test_receivers_that_hang_delay_neither_another_subscriber_nor_a_job(processe
         try:
             record(order())
             wait_for(lambda: len(stuck.requests) == hanging)
+            assert sql("SELECT count(*) FROM pg_stat_activity WHERE query ~ 'ledger_'")[0][0] < hanging
             record(order())
             job = jobs.start("verify")
             wait_for(lambda: receiver.places == [("o1", 1), ("o1", 2)])
