@@ -20,7 +20,7 @@ def notify_assignee(event: Event) -> None:
         services.notify(
             recipient_ids=[assignee],
             kind=KINDS[stored.event_type],
-            cause_event_id=stored.event_id,
+            occasion=stored.event_id,
             target_type=CASE,
             target_id=step.case_id,
         )

@@ -31,7 +31,6 @@ class Notification(Aggregate):
             models.Index(
                 fields=["recipient_id", "-created_at", "-id"], condition=Q(status="unread"), name="notification_unread"
             ),
-            models.Index(fields=["target_id"], name="notification_target"),
         ]
 
     def apply(self, event: Fact) -> None:

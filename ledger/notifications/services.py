@@ -1,7 +1,8 @@
 """Sending, reading and withdrawing notifications."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any, NamedTuple, cast
 
 from django.db import transaction
 
@@ -9,6 +10,7 @@ from ledger import access, entities, heads, limits, locks
 from ledger.envelope import StoredEvent
 from ledger.errors import NotFound
 from ledger.events import ERASED_MEMBER
+from ledger.heads import Head
 from ledger.ids import SERVER_PREFIXES, stream_of
 from ledger.importing import RECORDED_BY as IMPORTED
 from ledger.notifications import events
@@ -59,26 +61,23 @@ def unread(recipient_id: str) -> int:
 @transaction.atomic
 def notify(
     *,
-    recipient_ids: Collection[str],
+    recipient_ids: Sequence[str],
     kind: Kind,
-    cause_event_id: str,
+    occasion: str,
     target_type: str,
     target_id: str,
     parent_id: str | None = None,
 ) -> None:
-    """Notify each recipient once for this cause, however often it is called. An erased member is passed over."""
+    """Notify once for an occasion, however often it is called. An erased member is passed over."""
     locks.shared(map(locks.member, recipient_ids))
-    ids = {recipient: stream_of(cause_event_id, recipient).hex() for recipient in recipient_ids}
-    obstacles = {
-        recipient: {stream_of(events.NOTIFICATION, own_id), stream_of(ERASED_MEMBER, recipient)}
-        for recipient, own_id in ids.items()
-    }
-    existing = {stream for stream, head in heads.among(set().union(*obstacles.values())).items() if head.version}
+    if heads.of(events.NOTIFICATION, _id_of(occasion, 0)).version:
+        return
+    erased = {head.aggregate_id for head in _existing(ERASED_MEMBER, recipient_ids)}
     sent = []
-    for recipient, own_id in ids.items():
-        if not existing & obstacles[recipient]:
-            notified = events.MemberNotified if is_member(recipient) else events.StaffNotified
-            sent.append(WorkflowEvent(own_id, notified(recipient, kind.name, target_type, target_id, parent_id)))
+    for place, recipient in enumerate(each for each in dict.fromkeys(recipient_ids) if each not in erased):
+        notified = events.MemberNotified if is_member(recipient) else events.StaffNotified
+        payload = notified(recipient, kind.name, target_type, target_id, parent_id)
+        sent.append(WorkflowEvent(_id_of(occasion, place), payload))
     record(*sent)
 
 
@@ -106,10 +105,26 @@ def mark_all_read(*, recipient_id: str) -> None:
 
 
 @transaction.atomic
-def withdraw(*, target_type: str, target_ids: Collection[str]) -> None:
-    about = Notification.objects.filter(target_type=target_type, target_id__in=target_ids)
-    for batch in _batches(list(about.values_list("id", flat=True))):
+def withdraw(*, occasions: Collection[str]) -> None:
+    """They are found in the ledger, since a replay would bring back any that their table lacks."""
+    sent: list[Head] = []
+    for place in count():
+        ids = {_id_of(occasion, place): occasion for occasion in occasions}
+        if not (found := _existing(events.NOTIFICATION, ids)):
+            break
+        sent += found
+        occasions = [ids[head.aggregate_id] for head in found]
+    states = cast("dict[bytes, Notification]", entities.at_heads(sent))
+    for batch in _batches([each.id for each in states.values() if each.status != Notification.Status.GONE]):
         record(*[WorkflowEvent(own_id, events.NotificationWithdrawn()) for own_id in batch])
+
+
+def _id_of(occasion: str, place: int) -> str:
+    return stream_of(occasion, str(place)).hex()
+
+
+def _existing(aggregate_type: str, ids: Iterable[str]) -> list[Head]:
+    return [head for head in heads.among([stream_of(aggregate_type, each) for each in ids]).values() if head.version]
 
 
 def _batches(ids: Sequence[str]) -> Iterable[Sequence[str]]:

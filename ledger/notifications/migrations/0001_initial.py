@@ -38,7 +38,6 @@ class Migration(migrations.Migration):
                         fields=["recipient_id", "-created_at", "-id"],
                         name="notification_unread",
                     ),
-                    models.Index(fields=["target_id"], name="notification_target"),
                 ],
             },
         ),

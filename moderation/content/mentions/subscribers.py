@@ -14,9 +14,15 @@ LIMIT = 10
 MENTION = services.kind("mention", says="mentioned you in a post")
 
 
+def occasion_of(post_id: str) -> str:
+    return f"mention:{post_id}"
+
+
 @subscriber("mentions", event_types=["post.created"], start="beginning", imported=False, batch=True)
 def notify_mentioned(created: Sequence[Event]) -> None:
     posts = [event for event in created if services.is_news(event.stored) and "@" in (event.data.body or "")]
+    if any(names.names_in(event.data.body) for event in posts):
+        names.require_members()
     authors = [locks.member(event.data.author_user_id) for event in posts if event.data.author_user_id]
     locks.shared([*authors, *(locks.thread(event.data.thread_id) for event in posts)])
     # Opened again under the locks: an erasure may have come between.
@@ -27,14 +33,15 @@ def notify_mentioned(created: Sequence[Event]) -> None:
 
 def _notify(event: Event) -> None:
     post, post_id = event.data, event.stored.aggregate_id
-    # Whoever took the name later was not meant, should the post be delivered again.
-    named = names.members_in(post.body or "", registered_by=event.stored.created_at)
+    # Whoever took the name later was not meant, should the post be delivered again. The platform's clock may be ahead.
+    written = max(event.stored.created_at, event.stored.occurred_at)
+    named = names.members_in(post.body or "", registered_by=written)
     members = [member_id for member_id in named if member_id != post.author_user_id]
     if members:
         services.notify(
             recipient_ids=members[:LIMIT],
             kind=MENTION,
-            cause_event_id=event.stored.event_id,
+            occasion=occasion_of(post_id),
             target_type=POST,
             target_id=post_id,
             parent_id=post.thread_id,

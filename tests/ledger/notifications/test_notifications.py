@@ -11,13 +11,13 @@ from tests.support.searching import delivered
 from tests.support.sockets import serving
 
 
-def notify(*recipient_ids, target_id="p1"):
+def notify(*recipient_ids, occasion=None):
     services.notify(
         recipient_ids=recipient_ids,
         kind=services.kinds["mention"],
-        cause_event_id=new_id(),
+        occasion=occasion or new_id(),
         target_type="post",
-        target_id=target_id,
+        target_id="p1",
     )
     relay.seal()
     return Notification.objects.latest("created_at").id
@@ -83,12 +83,12 @@ def test_badge_is_a_snapshot_on_subscribing_and_then_follows_each_change(api, ad
         client = open_socket(platform)
         snapshot, _ = client.subscribe("notifications:u1")
         assert (snapshot["type"], snapshot["payload"]) == ("notification.badge", {"user_id": "u1", "unread": 1})
-        notify("u2", "u1", target_id="p2")
+        notify("u2", "u1", occasion="second")
         assert client.next()["payload"] == {"user_id": "u1", "unread": 2}
         platform.post(f"notifications/{first}/read/")
         relay.seal()
         assert client.next()["payload"]["unread"] == 1
-        services.withdraw(target_type="post", target_ids=["p2"])
+        services.withdraw(occasions=["second"])
         relay.seal()
         assert client.next()["payload"]["unread"] == 0
 

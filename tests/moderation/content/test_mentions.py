@@ -1,9 +1,11 @@
 import io
 import json
+from datetime import timedelta
 
 import pytest
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
 from ledger import db, reading
 from ledger.importing import Tally, import_lines
@@ -14,6 +16,7 @@ from ledger.replay import params_for
 from moderation.content.mentions import names, subscribers
 from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events, sql
+from tests.support.delivery import deliver, skip_the_wait
 from tests.support.facts import edit, member, post
 from tests.support.searching import delivered, erase_content, erase_member
 
@@ -79,6 +82,31 @@ def test_mention_goes_when_its_member_or_its_post_is_erased(api, erase):
     assert api("platform").get("notifications/", user_id="u2").json()["results"] == []
     assert sql("SELECT recipient_id, target_id, actor_id FROM notifications_notification") == [(None, None, None)]
     assert drift() == []
+
+
+def test_mention_waits_while_the_members_table_is_empty():
+    record(member("u2", "bo"))
+    sql("TRUNCATE identity_member")
+    record(post(body="@bo"))
+    deliver(failing=True)
+    jobs.run_here("replay", **params_for())
+    skip_the_wait()
+    deliver()
+    assert notified() == ["u2"]
+
+
+def test_replay_brings_back_no_mention_of_a_post_that_was_erased_while_their_table_was_empty():
+    delivered(member("u2", "bo"), member("u3", "cy"), post(body="@bo @cy"), post("p2", "@cy"))
+    sql("TRUNCATE notifications_notification")
+    erase_content("p1")
+    jobs.run_here("replay", **params_for())
+    assert notified() == ["u3"]
+
+
+def test_member_is_mentioned_though_the_platforms_clock_is_ahead():
+    ahead = timezone.now() + timedelta(minutes=1)
+    delivered(*[replace(each, occurred_at=ahead) for each in (member("u2", "bo"), post(body="@bo"))])
+    assert notified() == ["u2"]
 
 
 def test_post_erased_after_it_was_read_for_delivery_notifies_nobody():
