@@ -10,46 +10,15 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from ledger import canonical, reading
+from ledger.delivery.opening import Opener
 from ledger.delivery.webhooks import credentials
 from ledger.delivery.webhooks.addresses import Url
 from ledger.delivery.webhooks.connection import Connection, Message, Waiting
 from ledger.envelope import StoredEvent
-from ledger.errors import LedgerError
 from ledger.keys import keyring
 from ledger.keys.vault import Vault
 
 CONTRACT = {"contract": "modledger.domain_event", "contract_version": 1}
-# Less than an erasure takes, and than a request spends on most networks.
-FRESH_SECONDS = 0.005
-
-
-class Opener:
-    """Decrypts an event just before it is sent, so that erased data is not.
-
-    A quick receiver takes several messages in the time of one query, so as many are opened together as it is
-    likely to take before they go stale.
-    """
-
-    def __init__(self, page: Sequence[StoredEvent]) -> None:
-        self._page = page
-        self._indexes = {event.event_id: index for index, event in enumerate(page)}
-        self._ready: dict[str, reading.Event] = {}
-        self._used = 0
-        self._stale_at = 0.0
-
-    def open(self, event: StoredEvent) -> reading.Event:
-        if event.event_id not in self._ready or time.monotonic() > self._stale_at:
-            start = self._indexes.get(event.event_id, len(self._page)) + 1
-            ahead = self._used if self._ready else 2 * self._used
-            try:
-                opened = reading.opened([event, *self._page[start : start + ahead]])
-            except LedgerError:
-                # The fault may be a later event's.
-                opened = reading.opened([event])
-            self._ready = {each.stored.event_id: each for each in opened}
-            self._used, self._stale_at = 0, time.monotonic() + FRESH_SECONDS
-        self._used += 1
-        return self._ready.pop(event.event_id)
 
 
 class Webhook:

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.utils import timezone
 from standardwebhooks import WebhookVerificationError
 
-from ledger import canonical, erasure, replay
-from ledger.delivery import services
+from ledger import canonical, erasure, reading, replay
+from ledger.delivery import opening, services
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.delivery.webhooks import addresses
 from ledger.forks import services as forks
@@ -78,6 +78,15 @@ def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receive
     deliver()
     sent = [(data["payload"]["body"], data["erased"]) for data in receiver.accepted]
     assert sent == [("kept", []), ("kept", []), (None, ["body"])]
+
+
+def test_slow_receiver_costs_one_decryption_of_each_event(receiver, webhook, monkeypatch):
+    opened, sizes = reading.opened, []
+    monkeypatch.setattr(opening, "FRESH_SECONDS", 0)
+    record(*(post(f"p{number}") for number in range(40)))
+    monkeypatch.setattr(reading, "opened", lambda events: sizes.append(len(events)) or opened(events))
+    deliver()
+    assert (len(receiver.accepted), sizes) == (40, [32, 8])
 
 
 def test_data_erased_while_connecting_is_not_sent(receiver, webhook, monkeypatch):
