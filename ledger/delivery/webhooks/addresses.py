@@ -36,7 +36,8 @@ class Url(NamedTuple):
             raise Invalid(f"Must be at most {URL_CHARACTERS:,} characters, with no spaces or backslashes.", field="url")
         try:
             parts = urlsplit(text)
-            host = (parts.hostname or "").encode("idna").decode()
+            # Twice, as the resolver will: the first can turn other characters into dots, and leave a label empty.
+            host = (parts.hostname or "").encode("idna").decode().encode("idna").decode()
             port = _PORTS[parts.scheme] if parts.port is None else parts.port
             valid = parts.scheme in _PORTS and port and re.fullmatch(r"[\w.:-]{1,253}", host)
         except (KeyError, ValueError):

@@ -49,7 +49,7 @@ def test_what_is_not_a_web_url_is_refused():
     for text in (
         *("", "localhost", "file:///a", "ftp://localhost:21/", "http://", "http://[::1", "http://a..b/"),
         *("http://localhost:0/", "http://localhost:99999/", "http://localhost/\r\nX: y", "http://localhost/\ud800"),
-        *("http://a\\@localhost/", "http://local%68ost/", "http://localhost/" + "a" * 2000),
+        *("http://a\\@localhost/", "http://local%68ost/", "http://a\u2025b/", "http://localhost/" + "a" * 2000),
     ):
         with pytest.raises(Invalid):
             Url.parse(text)
