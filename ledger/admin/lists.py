@@ -24,7 +24,7 @@ class BoundedPaginator(Paginator):
 
     @cached_property
     def count(self) -> int:
-        return self.object_list.values("pk")[:COUNTED_ROWS].count()  # type: ignore[attr-defined]
+        return self.object_list.order_by().values("pk")[:COUNTED_ROWS].count()  # type: ignore[attr-defined]
 
 
 class ReadOnlyAdmin(ModelAdmin):

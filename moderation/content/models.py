@@ -12,6 +12,16 @@ from moderation.content import events
 READERS = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
 
 
+def _newest_flagged(model: str, *flags: str) -> list[models.Index]:
+    """For the admin's filters, which would otherwise read every row to find the few."""
+    return [
+        models.Index(
+            fields=["-created_at", "-id"], condition=models.Q(**{flag: True}), name=f"content_{model}_is_{flag}"
+        )
+        for flag in flags
+    ]
+
+
 class Thread(Aggregate):
     aggregate_type = events.THREAD
     readers = READERS
@@ -30,6 +40,7 @@ class Thread(Aggregate):
         indexes = [
             models.Index(fields=["-created_at", "-id"], name="content_thread_newest"),
             models.Index(fields=["author_user_id", "created_at"], name="content_thread_author"),
+            *_newest_flagged("thread", "deleted", "hidden", "locked"),
         ]
 
     def __str__(self) -> str:
@@ -83,6 +94,7 @@ class Post(Aggregate):
             models.Index(fields=["-created_at", "-id"], name="content_post_newest"),
             models.Index(fields=["thread_id", "created_at"], name="content_post_thread"),
             models.Index(fields=["author_user_id", "created_at"], name="content_post_author"),
+            *_newest_flagged("post", "deleted", "hidden"),
             # What a retention policy may still have to erase.
             models.Index(
                 fields=["id"], condition=models.Q(deleted=True, body__isnull=False), name="content_post_deleted"

@@ -17,8 +17,8 @@ navigation.link(
 @admin.register(Member)
 class MemberAdmin(AggregateAdmin):
     list_display = ("name", "id", "created_at", "version")
-    search_fields = ("id__exact", "username__istartswith")
-    search_help_text = "An id, or the start of a name"
+    search_fields = ("id__exact", "username__iexact")
+    search_help_text = "A member's id or name"
 
     @admin.display(description="Member")
     def name(self, member: Member) -> str:

@@ -29,6 +29,16 @@ class Migration(migrations.Migration):
                     models.Index(fields=["thread_id", "created_at"], name="content_post_thread"),
                     models.Index(fields=["author_user_id", "created_at"], name="content_post_author"),
                     models.Index(
+                        condition=models.Q(("deleted", True)),
+                        fields=["-created_at", "-id"],
+                        name="content_post_is_deleted",
+                    ),
+                    models.Index(
+                        condition=models.Q(("hidden", True)),
+                        fields=["-created_at", "-id"],
+                        name="content_post_is_hidden",
+                    ),
+                    models.Index(
                         condition=models.Q(("body__isnull", False), ("deleted", True)),
                         fields=["id"],
                         name="content_post_deleted",
@@ -62,6 +72,21 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(fields=["-created_at", "-id"], name="content_thread_newest"),
                     models.Index(fields=["author_user_id", "created_at"], name="content_thread_author"),
+                    models.Index(
+                        condition=models.Q(("deleted", True)),
+                        fields=["-created_at", "-id"],
+                        name="content_thread_is_deleted",
+                    ),
+                    models.Index(
+                        condition=models.Q(("hidden", True)),
+                        fields=["-created_at", "-id"],
+                        name="content_thread_is_hidden",
+                    ),
+                    models.Index(
+                        condition=models.Q(("locked", True)),
+                        fields=["-created_at", "-id"],
+                        name="content_thread_is_locked",
+                    ),
                 ],
             },
         ),
