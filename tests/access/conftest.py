@@ -1,4 +1,18 @@
 import pytest
+from django.contrib import auth
+
+
+@pytest.fixture(autouse=True)
+def accounts_read_once(monkeypatch):
+    """No role changes here, and reading the account for each of thousands of requests is half of their cost."""
+    read, accounts = auth.get_user, {}
+
+    def get_user(request):
+        if (key := request.session.session_key) not in accounts:
+            accounts[key] = read(request)
+        return accounts[key]
+
+    monkeypatch.setattr(auth, "get_user", get_user)
 
 
 @pytest.fixture
