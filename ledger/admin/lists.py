@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib.admin.utils import unquote
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import path, reverse
 from unfold.admin import ModelAdmin
 
@@ -14,7 +15,7 @@ from ledger import access, entities
 from ledger.admin import entity_pages
 from ledger.admin.commands import Command, ask_and_run
 from ledger.admin.links import entity_url
-from ledger.errors import NotFound
+from ledger.errors import Forbidden, NotFound
 
 COUNTED_ROWS = 10_000
 
@@ -58,6 +59,15 @@ class ReadOnlyAdmin(ModelAdmin):
         return super().changelist_view(
             request, {"buttons": buttons, "title": title[:1].upper() + title[1:], **(extra_context or {})}
         )
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """Django's own reads its admin log, which nothing writes."""
+        if not self.has_view_permission(request):
+            raise Forbidden
+        return redirect(f"admin:{self.url_name('change')}", object_id)
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        raise Forbidden("Nothing is deleted from here.")
 
     def list_command_view(self, request: HttpRequest, command: str) -> HttpResponse:
         back = reverse(f"admin:{self.url_name('changelist')}")

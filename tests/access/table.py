@@ -122,6 +122,7 @@ ENDPOINTS = {
     "POST /api/v1/verifications/": OPERATOR | AUDITOR,
     "* /admin/jobs/job/do/replay": OPERATOR,
     "* /admin/jobs/job/do/*": OPERATOR | AUDITOR,
+    "* /admin/jobs/job/ID/history/": EVERY_ROLE,
     "* /admin/jobs/job/ID/*": LOGGED_IN,
     "* /admin/jobs/job/": EVERY_ROLE,
     # Operations
@@ -138,8 +139,6 @@ ENDPOINTS = {
     "* /admin/forks/fork/do/*": OPERATOR,
     "* /admin/forks/fork/named/ID/wipe/": OPERATOR,
     "* /admin/forks/fork/named/ID/compare/*": AUDITOR,
-    # Django's own page looks the fork up before it checks.
-    "* /admin/forks/fork/ID/history/": LOGGED_IN,
     "* /admin/forks/fork/*": OPERATOR | AUDITOR,
     "POST /api/v1/archives/": OPERATOR,
     "* /admin/archive/start/": OPERATOR,
