@@ -8,6 +8,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db.models import signals
 
 from ledger import access, db
+from ledger.aggregates import StateQuerySet
 from ledger.errors import UnrecordedWrite
 
 SQL = db.queries(__file__, "groups")
@@ -37,9 +38,16 @@ def _create_permission(name: str) -> int:
     return Permission.objects.get_or_create(described, content_type=content_type, codename=codename)[0].pk
 
 
-def _refuse(**kwargs: Any) -> None:
+def _refuse(*args: Any, **kwargs: Any) -> None:
     raise UnrecordedWrite("A group follows from its role. Change the role instead.")
 
+
+# Bulk writes send no signal, and nor does saving a row that links a group to a permission.
+_Link: Any = Group.permissions.through
+_Link.save = _Link.delete = _refuse
+for _model in (Group, _Link):
+    for _manager in (*_model._meta.local_managers, *_model._meta.managers):
+        _manager._queryset_class = StateQuerySet  # type: ignore[attr-defined]
 
 signals.pre_save.connect(_refuse, sender=Group)
 signals.pre_delete.connect(_refuse, sender=Group)

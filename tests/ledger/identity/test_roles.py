@@ -115,6 +115,12 @@ def test_a_group_changed_by_sql_grants_nothing_and_is_put_right():
         lambda: Group.objects.all().delete(),
         lambda: Group.objects.get().permissions.clear(),
         lambda: Permission.objects.first().group_set.add(Group.objects.get()),
+        lambda: Group.objects.update(name="renamed"),
+        lambda: Group.objects.bulk_create([Group(name="new")]),
+        lambda: Group.permissions.through.objects.all().delete(),
+        lambda: Group.permissions.through.objects.update(permission_id=1),
+        lambda: Group.permissions.through.objects.first().delete(),
+        lambda: Group.permissions.through.objects.create(group=Group.objects.get(), permission_id=1),
         lambda: Staff.objects.get().save(),
     ],
 )
