@@ -1,6 +1,7 @@
 """Appeals against an action, a suspension or a report's dismissal."""
 
-from datetime import datetime, timedelta
+from calendar import monthrange
+from datetime import UTC, datetime
 
 from django.conf import settings
 from django.db import transaction
@@ -14,8 +15,7 @@ from moderation.models import Action, Appeal, Report, Resolution, Suspension
 from moderation.services import actions, reports, suspensions
 
 Contested = Action | Suspension | Report
-# The longest that six calendar months can be.
-WINDOW = timedelta(days=184)
+WINDOW_MONTHS = 6
 OUTCOMES = {"upheld": events.AppealUpheld, "overturned": events.AppealOverturned}
 
 
@@ -76,8 +76,13 @@ def latest_appeal(decision_id: str) -> Appeal | None:
 
 
 def deadline(decision: Contested) -> datetime:
-    decided_at = decision.resolved_at if isinstance(decision, Report) else None
-    return (decided_at or decision.created_at) + WINDOW
+    """The end of the same day six calendar months on, or of that month's last day, in UTC."""
+    decided_at = ((decision.resolved_at if isinstance(decision, Report) else None) or decision.created_at).astimezone(
+        UTC
+    )
+    year, months = divmod(decided_at.year * 12 + decided_at.month - 1 + WINDOW_MONTHS, 12)
+    day = min(decided_at.day, monthrange(year, months + 1)[1])
+    return datetime(year, months + 1, day, 23, 59, 59, 999_999, UTC)
 
 
 def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None:

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from django.utils import timezone
@@ -74,11 +74,17 @@ def test_appeal_can_be_closed_after_its_action_was_reversed(desk):
     assert event_types("post", "p1").count("post.restored") == 1
 
 
-@pytest.mark.parametrize(("days", "status"), [(183, 201), (185, 409)])
-def test_appeal_is_open_for_six_months(desk, days, status):
-    with journal.as_of(timezone.now() - timedelta(days=days)):
+@pytest.mark.parametrize(
+    ("decided", "last_day"), [("2023-01-15", "2023-07-15"), ("2023-06-30", "2023-12-30"), ("2023-08-31", "2024-02-29")]
+)
+def test_appeal_is_open_to_the_end_of_the_day_six_calendar_months_on(desk, decided, last_day):
+    with journal.as_of(datetime.fromisoformat(f"{decided}T09:00Z")):
         hide = desk.act()
-    assert desk.try_appeal(hide).status_code == status
+    evening = datetime.fromisoformat(f"{last_day}T23:59Z")
+    with journal.as_of(evening + timedelta(minutes=1)):
+        assert desk.try_appeal(hide).status_code == 409
+    with journal.as_of(evening):
+        desk.appeal(hide)
 
 
 def test_only_the_member_concerned_appeals_and_only_against_a_restriction(desk):
