@@ -77,7 +77,7 @@ class ReportReleased(ReportStep):
 
 @event("report.resolved", on=REPORT, says="resolved the report")
 class ReportResolved(ReportStep):
-    """The report was upheld or dismissed."""
+    """The report was upheld, dismissed, or closed with another label."""
 
     resolution: Id
     resolved_at: datetime

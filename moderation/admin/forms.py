@@ -105,9 +105,12 @@ class CaseDecision(forms.Form):
     def decision(self) -> dict[str, Any]:
         given = dict(self.cleaned_data)
         choice, length = given.pop("choice"), given.pop("length")
+        measures = [measure for measure in choice if measure in cases.MEASURES]
         return given | {
+            # Without a measure the field is hidden, and holds only the standard words.
+            "reason": given["reason"] if measures else None,
             "resolution": (Resolution.DISMISSED if Resolution.DISMISSED in choice else Resolution.UPHELD).value,
-            "measures": [measure for measure in choice if measure in cases.MEASURES],
+            "measures": measures,
             "rule": given["rule"] or None,
             "valid_to": end_after(length) if cases.SUSPEND in choice else None,
         }

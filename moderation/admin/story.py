@@ -14,7 +14,7 @@ from ledger.admin.links import url_of
 from ledger.identity.names import names_of
 from moderation import events
 from moderation.content.events import Moderated
-from moderation.models import Action, Appeal, Case, Note, Report, Suspension
+from moderation.models import Action, Appeal, Case, Note, Report, Resolution, Suspension
 
 STEPS_SHOWN = 40
 EDITS_SHOWN = 10
@@ -83,7 +83,9 @@ def _steps(case: Case) -> Iterator[Moment]:
             case events.CaseEscalated(assigned_moderator_user_id=holder):
                 yield Moment(when, who, f"escalated the case{' to' if holder else ''}", "arrow_upward", holder)
             case events.CaseResolved(resolution=resolution):
-                yield Moment(when, who, f"{resolution} the report{'' if case.report_count == 1 else 's'}", "check")
+                what = f"the report{'' if case.report_count == 1 else 's'}"
+                says = f"{resolution} {what}" if resolution in Resolution.values else f"closed {what} as “{resolution}”"
+                yield Moment(when, who, says, "check")
 
 
 def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator[Moment]:

@@ -8,7 +8,7 @@ from ledger import limits
 from ledger.api.inputs import ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
 from ledger.errors import TooLarge
 from moderation import targets
-from moderation.models import Action, Resolution, Rule
+from moderation.models import Action, Rule
 from moderation.services import appeals, bulk, cases
 
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
@@ -56,9 +56,9 @@ class Escalation(Input):
 
 
 class CaseDecision(Grounds):
-    resolution = ChoiceField(Resolution.values)
+    resolution = s.CharField(help_text="`upheld`, `dismissed`, or a short label of your own.")
     actions = BoundedList(child=s.ChoiceField(cases.MEASURES), source="measures", required=False)
-    reason = PersonalText(help_text="Required with `actions`. The member reads it.", **OPTIONAL)
+    reason = PersonalText(help_text="Required with `actions`, and the member reads it. Else a note.", **OPTIONAL)
     valid_to = MomentField(help_text="When a suspension ends; never by default.", **OPTIONAL)
     expected_version = s.IntegerField(help_text="Of the case.", **VERSION)
     expected_target_version = s.IntegerField(**VERSION)

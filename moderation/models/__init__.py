@@ -1,4 +1,4 @@
-from moderation.models.cases import Case, Note, Report, Reporter, Resolution
+from moderation.models.cases import Case, Note, Report, Reporter, Resolution, verdict
 from moderation.models.decisions import Action, Appeal, Batch, Decision, Rule, Suspension
 
 __all__ = [
@@ -13,4 +13,5 @@ __all__ = [
     "Resolution",
     "Rule",
     "Suspension",
+    "verdict",
 ]

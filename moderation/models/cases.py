@@ -12,11 +12,21 @@ from moderation import events
 UNDECIDED = Q(resolved_at=None)
 # A report that nobody will read again, and that still holds the reporter's words.
 SPENT = Q(status__in=["resolved", "muted"], reason__isnull=False)
+# Whichever of these words turned a report down, its reporter can appeal.
+DISMISSALS = ("dismissed", "dismiss", "rejected", "no_action", "no_violation")
 
 
 class Resolution(models.TextChoices):
+    """The two that count in a reporter's record. A case can also be closed with a label of the community's own."""
+
     UPHELD = "upheld"
     DISMISSED = "dismissed"
+
+
+def verdict(resolution: str | None) -> Resolution | None:
+    """What a resolution says of the reports, if it says anything."""
+    word = (resolution or "").lower().replace(" ", "_").replace("-", "_")
+    return Resolution.DISMISSED if word in DISMISSALS else Resolution.UPHELD if word == Resolution.UPHELD else None
 
 
 class Report(Aggregate):
@@ -39,7 +49,7 @@ class Report(Aggregate):
     details = models.TextField(null=True)
     case_id = models.TextField("case", null=True)
     assigned_moderator_user_id = models.TextField("assignee", null=True)
-    resolution = models.TextField(choices=Resolution, null=True)
+    resolution = models.TextField(null=True)
     resolved_at = models.DateTimeField("resolved", null=True)
     decided_by = models.TextField(null=True)
 
@@ -105,7 +115,7 @@ class Case(Aggregate):
     queued_at = models.DateTimeField("ranks as if opened")
     assigned_moderator_user_id = models.TextField("assignee", null=True)
     escalated = models.BooleanField(default=False)
-    resolution = models.TextField(choices=Resolution, null=True)
+    resolution = models.TextField(null=True)
     resolved_at = models.DateTimeField("resolved", null=True)
     decided_by = models.TextField(null=True)
 

@@ -11,7 +11,7 @@ from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
 from ledger.ids import checked_id, checked_member_id, new_id
 from ledger.recorder import WorkflowEvent
 from moderation import events, journal, targets
-from moderation.models import Action, Appeal, Report, Resolution, Suspension
+from moderation.models import Action, Appeal, Report, Resolution, Suspension, verdict
 from moderation.services import actions, reports, suspensions
 
 Contested = Action | Suspension | Report
@@ -87,7 +87,7 @@ def deadline(decision: Contested) -> datetime:
 
 def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None:
     match decision:
-        case Report() if decision.resolution != Resolution.DISMISSED:
+        case Report() if verdict(decision.resolution) != Resolution.DISMISSED:
             return "Only a dismissed report can be appealed."
         case Action() if decision.action not in Action.SANCTIONS:
             return "The action restricts nobody, so there is nothing to appeal."

@@ -1,5 +1,6 @@
 """Working a case. Each step is one event on the case and one on each of its reports."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from ledger.ids import new_id
 from ledger.payloads import Payload
 from ledger.recorder import WorkflowEvent
 from moderation import events, journal, permissions, queue, targets
-from moderation.models import Case, Note, Report, Resolution
+from moderation.models import Case, Note, Report, Resolution, verdict
 from moderation.services import actions, rules, suspensions
 from moderation.targets import ATTACHMENT, POST, THREAD, Target
 
@@ -20,6 +21,8 @@ SUSPEND = "suspend"
 # What a decision on a case can hold.
 MEASURES = ("hide", "lock", "warn", SUSPEND)
 CANDIDATES = 20
+# A resolution is kept in the clear and for good, so it is a label and not a sentence.
+LABEL = re.compile(r"\w[\w .:-]{0,49}")
 
 
 @transaction.atomic
@@ -110,6 +113,9 @@ def resolve(
         steps = actions.taking(wanted, why, case_id=case.id)
         if SUSPEND in measures:
             steps.append(suspensions.suspending(str(reported.user_id), why, moment, valid_to, case_id=case.id))
+    elif reason and journal.about(case.user_id, reason):
+        # With no measure there is no statement of reasons to hold it.
+        add_note(case_id=case.id, text=reason)
     journal.write(steps, at=moment)
     decision_ids = [step.aggregate_id for step in steps if isinstance(step.payload, events.Decided)]
     return _step(
@@ -143,11 +149,14 @@ def case_of(report_id: str) -> str:
 
 
 def _checked(resolution: str, measures: Sequence[str], valid_to: datetime | None) -> list[str]:
-    if resolution not in Resolution.values:
-        raise Invalid(f"Must be one of: {', '.join(Resolution.values)}.", field="resolution")
+    if not LABEL.fullmatch(resolution):
+        raise Invalid(
+            "Must be upheld, dismissed or another label of up to 50 letters. Put an explanation in `reason`.",
+            field="resolution",
+        )
     if not set(measures) <= set(MEASURES):
         raise Invalid(f"Each must be one of: {', '.join(MEASURES)}.", field="actions")
-    if measures and resolution == Resolution.DISMISSED:
+    if measures and verdict(resolution) == Resolution.DISMISSED:
         raise Invalid("A dismissal takes no action.", field="actions")
     if valid_to and SUSPEND not in measures:
         raise Invalid("Is only for a suspension.", field="valid_to")
@@ -175,7 +184,7 @@ def _hold_member(case_id: str) -> None:
 def _lock_open(case_id: str, *, anyones: bool = False) -> Case:
     case = entities.lock(Case, case_id)
     if case.status == Case.Status.RESOLVED:
-        raise InvalidTransition(f"The case was already decided: its reports were {case.resolution}.")
+        raise InvalidTransition(f"The case was already decided: its resolution was “{case.resolution}”.")
     if not anyones and (holder := case.assigned_moderator_user_id) not in (None, context.actor()):
         raise InvalidTransition(
             "Another moderator holds this case. Take it over first.", assigned_moderator_user_id=holder

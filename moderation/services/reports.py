@@ -11,7 +11,7 @@ from ledger.identity import rate_limits
 from ledger.ids import checked_member_id, new_id
 from ledger.recorder import WorkflowEvent
 from moderation import events, journal, targets
-from moderation.models import Case, Report, Reporter, Resolution
+from moderation.models import Case, Report, Reporter, Resolution, verdict
 from moderation.targets import Target
 
 MOST_POINTS = 20
@@ -72,7 +72,7 @@ def join_case(target: Target, case: Case | None, report_id: str, reporter_id: st
 def points_of(reporter_id: str) -> int:
     """From 1 to 20, by the share of their latest reports that was upheld. A newcomer gets 10."""
     latest = Report.objects.filter(reporter_id=reporter_id).order_by("-id")[:REPORTS_WEIGHED]
-    outcomes = Counter(latest.values_list("resolution", flat=True))
+    outcomes = Counter(map(verdict, latest.values_list("resolution", flat=True)))
     upheld, dismissed = outcomes[Resolution.UPHELD], outcomes[Resolution.DISMISSED]
     return max(1, round(MOST_POINTS * (upheld + 1) / (upheld + dismissed + 2)))
 

@@ -77,7 +77,9 @@ def test_steps_out_of_order_are_refused_and_record_nothing(desk):
 @pytest.mark.parametrize(
     ("decision", "field"),
     [
-        ({"resolution": "maybe"}, "resolution"),
+        ({"resolution": ""}, "resolution"),
+        ({"resolution": "Removed after a call with the author, who lives next door"}, "resolution"),
+        ({"actions": ["hide"], "reason": "x", "resolution": "no_action"}, "actions"),
         ({"actions": ["hide"]}, "reason"),
         ({"actions": ["ban"], "reason": "x"}, "actions.0"),
         ({"actions": ["hide"], "reason": "x", "rule": "unwritten"}, "rule"),
@@ -147,3 +149,19 @@ def test_escalated_case_is_not_handed_out_again(desk):
     assert desk.ann.post("cases/next/").status_code == 404
     made(desk.ben.post(f"cases/{report['case_id']}/notes/", {"text": "It is"}))
     done(desk.ben.post(f"cases/{report['case_id']}/resolve/", {"resolution": "dismissed"}))
+
+
+@pytest.mark.parametrize(
+    ("label", "points", "appeal"), [("upheld", 13, 409), ("content_removed", 10, 409), ("No action", 7, 201)]
+)
+def test_case_closes_with_any_label_and_only_a_verdict_counts_for_the_reporter(desk, label, points, appeal):
+    report = desk.report()
+    assert done(desk.ann.post(f"reports/{report['id']}/resolve/", {"resolution": label}))["resolution"] == label
+    assert reports.points_of("u2") == points
+    assert desk.try_appeal(report, "u2").status_code == appeal
+
+
+def test_reason_for_a_decision_with_no_action_is_kept_as_a_note(desk):
+    report = desk.report()
+    done(desk.resolve(report, "dismissed", reason="It is satire"))
+    assert [note["text"] for note in desk.read(f"cases/{report['case_id']}/notes/")] == ["It is satire"]
