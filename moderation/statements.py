@@ -4,6 +4,7 @@ A statement is made from the decision alone. It holds nothing of the case, so it
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from django.db.models import QuerySet
 
 from moderation import journal, targets
 from moderation.models import Action, Appeal, Suspension
-from moderation.services import appeals, rules
+from moderation.services import actions, appeals, rules
 
 Restriction = Action | Suspension
 
@@ -47,17 +48,20 @@ def latest(user_id: str | None, *, limit: int, before: str | None = None) -> lis
 def of(decisions: Sequence[Restriction]) -> list[dict[str, Any]]:
     filed = Appeal.objects.filter(decision_id__in=[decision.id for decision in decisions])
     by_decision = {appeal.decision_id: appeal for appeal in filed}
-    cited = cache(rules.as_cited)
+    cited, lifted = cache(rules.as_cited), actions.lifted(decisions)
     return [
-        _statement(decision, cited(decision.rule, decision.rule_version), by_decision.get(decision.id))
+        _statement(
+            decision, cited(decision.rule, decision.rule_version), by_decision.get(decision.id), lifted.get(decision.id)
+        )
         for decision in decisions
     ]
 
 
-def _statement(decision: Restriction, rule: Any, appeal: Appeal | None) -> dict[str, Any]:
+def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, lifted_at: datetime | None) -> dict[str, Any]:
     if isinstance(decision, Action):
         kind, target_type, target_id = decision.action, decision.target_type, decision.target_id
-        status, valid_from, valid_to, lifted_at = decision.status, decision.created_at, None, decision.reversed_at
+        status, valid_from, valid_to = "lifted" if lifted_at else decision.status, decision.created_at, None
+        lifted_at = lifted_at or decision.reversed_at
     else:
         kind, target_type, target_id = "suspend", targets.USER, decision.user_id
         status, valid_from, valid_to = decision.status_at(journal.now()), decision.valid_from, decision.valid_to

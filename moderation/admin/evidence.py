@@ -10,7 +10,7 @@ from ledger.identity.names import names_of
 from moderation import queue, statements, targets
 from moderation.content.models import Post
 from moderation.models import Action, Case, Suspension
-from moderation.services import reports, suspensions
+from moderation.services import actions, reports, suspensions
 from moderation.targets import ATTACHMENT, POST, THREAD, USER, Target
 
 NEIGHBOURS = 2
@@ -74,9 +74,9 @@ def record_of(member_id: str) -> dict[str, Any]:
 
 def with_statuses(decisions: Any) -> list[tuple[Action | Suspension, str, str]]:
     """Each decision, what it did, and whether it stands."""
-    now = timezone.now()
+    now, lifted = timezone.now(), actions.lifted(decisions)
     return [
-        (one, str(one) if one.action != Action.Kind.WARN else "Warning", one.status)
+        (one, str(one) if one.action != Action.Kind.WARN else "Warning", "lifted" if one.id in lifted else one.status)
         if isinstance(one, Action)
         else (one, _suspension_in_words(one), one.status_at(now))
         for one in decisions

@@ -145,7 +145,7 @@ class Statement(s.Serializer[Any]):
     decision_id = s.CharField()
     decision_type = s.CharField()
     user_id = s.CharField()
-    status = s.CharField(help_text="One of: active, reversed, expired, revoked.")
+    status = s.CharField(help_text="One of: active, lifted, reversed, expired, revoked.")
     restriction = s.CharField(help_text="One of: hide, lock, warn, suspend.")
     summary = s.CharField()
     target_type = s.CharField()

@@ -3,7 +3,9 @@
 A target is hidden, or locked, if the latest of its actions on that flag which still stands says so.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from django.db import transaction
 
@@ -20,6 +22,7 @@ from moderation.targets import POST, THREAD, Target
 
 # The flag that each kind of action sets, and to what.
 SETS = {"hide": ("hidden", True), "restore": ("hidden", False), "lock": ("locked", True), "unlock": ("locked", False)}
+LIFTED_BY = {"hide": "restore", "lock": "unlock"}
 EFFECTS: dict[tuple[str, str, bool], type[content.Moderated]] = {
     (POST, "hidden", True): content.PostHidden,
     (POST, "hidden", False): content.PostRestored,
@@ -138,6 +141,27 @@ def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None
                 steps.append(_effect(target, flag, value, action.id, words))
     journal.write(steps)
     return len(standing)
+
+
+def lifted(decisions: Iterable[object]) -> dict[str, datetime]:
+    """By id, when a restore or an unlock ended each of these hides and locks that was not itself reversed."""
+    standing = [
+        one
+        for one in decisions
+        if isinstance(one, Action) and one.action in LIFTED_BY and one.status == Action.Status.ACTIVE
+    ]
+    lifts = Action.objects.filter(
+        target_id__in={one.target_id for one in standing}, action__in=LIFTED_BY.values(), status=Action.Status.ACTIVE
+    )
+    by_target = defaultdict(list)
+    for lift in lifts.order_by("target_version").defer("reason"):
+        by_target[lift.target_type, lift.target_id, lift.action].append(lift)
+    ended: dict[str, datetime] = {}
+    for one in standing:
+        for lift in by_target[one.target_type, one.target_id, LIFTED_BY[one.action]]:
+            if lift.target_version > one.target_version:
+                ended.setdefault(one.id, lift.created_at)
+    return ended
 
 
 def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[str, bool]:

@@ -60,3 +60,14 @@ def test_statement_follows_the_appeal(desk):
     statement = desk.read(f"statements/{hide['id']}/")
     assert (statement["status"], statement["source"]) == ("reversed", "own_initiative")
     assert [statement["appeal"][name] for name in ("open", "status", "reason")] == [False, "overturned", "Reviewed"]
+
+
+def test_statement_stops_saying_that_a_restored_post_is_hidden(desk):
+    def standing(action):
+        statement = desk.read(f"statements/{action['id']}/")
+        return statement["status"], statement["lifted_at"]
+
+    first, restore, second = desk.act(), desk.act("restore"), desk.act()
+    assert (standing(first), standing(second)) == (("lifted", restore["created_at"]), ("active", None))
+    done(desk.reverse(restore))
+    assert standing(first) == ("active", None)
