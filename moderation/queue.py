@@ -25,6 +25,12 @@ def waiting() -> QuerySet[Case]:
     return undecided().filter(assigned_moderator_user_id=None, escalated=False)
 
 
+def open_on(target_type: str, target_ids: Collection[str]) -> dict[str, str]:
+    """By target, the id of its undecided case."""
+    found = Case.objects.filter(target_type=target_type, target_id__in=target_ids, resolved_at=None)
+    return dict(found.values_list("target_id", "id"))
+
+
 def decided() -> QuerySet[Case]:
     return Case.objects.filter(resolved_at__isnull=False).order_by("-resolved_at", "-id")
 

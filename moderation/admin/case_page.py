@@ -113,6 +113,7 @@ def _render(
         surroundings=evidence.surroundings(target, user),
         record=evidence.record_of(case.user_id) if case.user_id else None,
         decisions=evidence.with_statuses(decisions),
+        reason=next((one.reason for one in decisions if one.created_at == case.resolved_at), None),
         story=story.of(case, decisions, user),
         story_is_cut=case.version > story.STEPS_SHOWN,
         form=form,

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q
-
 from ledger import heads, reading, registry, store
 from ledger.admin import timeline
 from ledger.admin.diffs import Change
@@ -14,7 +12,7 @@ from ledger.admin.links import url_of
 from ledger.identity.names import names_of
 from moderation import events
 from moderation.content.events import Moderated
-from moderation.models import Action, Appeal, Case, Note, Report, Resolution, Suspension
+from moderation.models import Action, Appeal, Case, Note, Report, Resolution, Suspension, verdict
 
 STEPS_SHOWN = 40
 EDITS_SHOWN = 10
@@ -97,8 +95,8 @@ def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator
         else:
             says, undone = "suspended the member", "The suspension was revoked"
             undone_at, why = one.revoked_at, one.revocation_reason
-        # The case's own decisions share one reason, which its outcome shows.
-        text = None if one.case_id == case.id else one.reason
+        # The measures that closed the case share one reason, which its outcome shows.
+        text = None if one.case_id == case.id and one.created_at == case.resolved_at else one.reason
         yield Moment(one.created_at, one.decided_by, says, "gavel", text=text, url=url_of(one))
         if undone_at:
             yield Moment(undone_at, None, undone, "undo", text=why, url=url_of(one))
@@ -106,8 +104,10 @@ def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator
 
 def _appeals(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator[Moment]:
     reports = Report.objects.filter(case_id=case.id).values("id")
-    against = Q(decision_id__in=[decision.id for decision in decisions]) if decisions else Q(decision_id__in=reports)
-    for appeal in Appeal.objects.filter(against)[:EDITS_SHOWN] if case.resolved_at else ():
+    appeals = list(Appeal.objects.filter(decision_id__in=[decision.id for decision in decisions])[:EDITS_SHOWN])
+    if verdict(case.resolution) == Resolution.DISMISSED:
+        appeals += Appeal.objects.filter(decision_id__in=reports)[:EDITS_SHOWN]
+    for appeal in appeals:
         url = url_of(appeal)
         yield Moment(appeal.created_at, appeal.appellant_id, "appealed", "balance", text=appeal.statement, url=url)
         if appeal.decided_at:

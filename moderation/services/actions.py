@@ -4,7 +4,7 @@ A target is hidden, or locked, if the latest of its actions on that flag which s
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -13,7 +13,7 @@ from ledger import entities
 from ledger.errors import Invalid, InvalidTransition, LedgerError, VersionConflict
 from ledger.ids import new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, targets
+from moderation import events, journal, queue, targets
 from moderation.content import events as content
 from moderation.models import Action
 from moderation.services import rules
@@ -56,7 +56,7 @@ def take_action(
             field="expected_version",
             current_version=target.version,
         )
-    steps = taking([(action, target)], why)
+    steps = taking([(action, target)], why, cases=queue.open_on(target.type, [target.id]))
     journal.write(steps)
     return entities.get(Action, steps[0].aggregate_id)
 
@@ -89,9 +89,12 @@ def obstacle(action: str, target: Target) -> LedgerError | None:
 
 
 def taking(
-    wanted: Sequence[tuple[str, Target]], why: Grounds, *, case_id: str | None = None, batch_id: str | None = None
+    wanted: Sequence[tuple[str, Target]], why: Grounds, *, cases: Mapping[str, str], batch_id: str | None = None
 ) -> list[WorkflowEvent]:
-    """Two events for each action on a locked target: the action, and its effect."""
+    """Two events for each action on a locked target: the action, and its effect.
+
+    `cases` has the id of the case that reports opened, by the target's id.
+    """
     erased = journal.erased_among(target.user_id for _, target in wanted)
     steps = []
     for action, target in wanted:
@@ -109,7 +112,7 @@ def taking(
             rule=why.rule.id,
             rule_version=why.rule.version,
             automated=why.automated,
-            case_id=case_id,
+            case_id=cases.get(target.id),
             batch_id=batch_id,
         )
         steps.append(WorkflowEvent(action_id, taken, f"moderation_action.taken:{action_id}"))

@@ -9,7 +9,7 @@ from ledger import entities, limits, registry
 from ledger.errors import Invalid, InvalidTransition, TooLarge, VersionConflict
 from ledger.ids import new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, targets
+from moderation import events, journal, queue, targets
 from moderation.models import Action, Batch
 from moderation.services import actions, rules
 from moderation.targets import POST, THREAD, Target
@@ -53,9 +53,11 @@ def apply(
         )
     if not affected:
         raise InvalidTransition(f"There is nothing to {action}. A preview says why.")
-    batch_id = new_id()
+    batch_id, open_cases = new_id(), queue.open_on(target_type, [target.id for target in affected])
     applied = WorkflowEvent(batch_id, events.BatchApplied(action, target_type, len(affected), skipped))
-    journal.write([applied, *actions.taking([(action, target) for target in affected], why, batch_id=batch_id)])
+    journal.write(
+        [applied, *actions.taking([(action, target) for target in affected], why, cases=open_cases, batch_id=batch_id)]
+    )
     return entities.get(Batch, batch_id)
 
 

@@ -110,7 +110,7 @@ def resolve(
     moment, steps = journal.now(), []
     if why:
         wanted = [pair for pair in zip(measures, subjects, strict=True) if pair[0] != SUSPEND]
-        steps = actions.taking(wanted, why, case_id=case.id)
+        steps = actions.taking(wanted, why, cases={subject.id: case.id for subject in subjects})
         if SUSPEND in measures:
             steps.append(suspensions.suspending(str(reported.user_id), why, moment, valid_to, case_id=case.id))
     elif reason and journal.about(case.user_id, reason):

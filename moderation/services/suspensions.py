@@ -9,11 +9,12 @@ from ledger import entities, locks
 from ledger.errors import Invalid, InvalidTransition
 from ledger.ids import checked_member_id, new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal
+from moderation import events, journal, queue
 from moderation.models import Suspension
 from moderation.models.decisions import NOT_ENDED
 from moderation.services import rules
 from moderation.services.rules import Grounds
+from moderation.targets import USER
 
 EXPIRED_AT_ONCE = 500
 
@@ -25,7 +26,7 @@ def suspend(
     user_id, why = checked_member_id(user_id, "user_id"), rules.grounds(reason, rule, automated)
     locks.exclusive([locks.member(user_id)])
     moment = journal.now()
-    suspended = suspending(user_id, why, moment, valid_to)
+    suspended = suspending(user_id, why, moment, valid_to, case_id=queue.open_on(USER, [user_id]).get(user_id))
     journal.write([suspended], at=moment)
     return entities.get(Suspension, suspended.aggregate_id)
 

@@ -71,3 +71,10 @@ def test_statement_stops_saying_that_a_restored_post_is_hidden(desk):
     assert (standing(first), standing(second)) == (("lifted", restore["created_at"]), ("active", None))
     done(desk.reverse(restore))
     assert standing(first) == ("active", None)
+
+
+def test_decision_on_a_reported_target_says_that_a_report_led_to_it(desk):
+    unprompted = desk.act("warn"), desk.suspend()
+    desk.report(), desk.report(target="u1", target_type="user")
+    sources = [desk.read(f"statements/{one['id']}/")["source"] for one in (*unprompted, desk.act(), desk.suspend())]
+    assert sources == ["own_initiative", "own_initiative", "report", "report"]
