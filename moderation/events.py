@@ -85,9 +85,9 @@ class ReportResolved(ReportStep):
 
 @event("report.reopened", on=REPORT, says="reopened the report")
 class ReportReopened(ReportStep):
-    """The report's dismissal was overturned, and it joined an open case."""
+    """The report's dismissal was overturned, or the bulk action that closed it was reversed. It joined an open case."""
 
-    appeal_id: Id
+    appeal_id: OptionalId
     assigned_moderator_user_id: OptionalId = None
 
 

@@ -11,7 +11,7 @@ from ledger.admin.commands import show_on
 from ledger.admin.links import entity_url
 from ledger.errors import InvalidTransition, LedgerError, VersionConflict
 from moderation.admin import forms
-from moderation.permissions import ACT
+from moderation.permissions import ACT, WORK_CASES
 from moderation.services import bulk
 
 SELECTION = ("action", "target_type", "target_ids", "author_user_id")
@@ -21,18 +21,22 @@ SELECTION = ("action", "target_type", "target_ids", "author_user_id")
 def bulk_action(request: Any) -> HttpResponse:
     form = forms.Bulk(request.POST) if request.method == "POST" else forms.Bulk(initial=request.GET.dict())
     preview = conflict = None
+    may_close, closing = request.user.has_perm(WORK_CASES), 0
     if form.is_valid() and "change" not in request.POST:
         given = form.cleaned_data
         try:
             if "confirm" in request.POST and given["expected_count"] is not None:
                 try:
-                    batch = bulk.apply(**given)
+                    batch = bulk.apply(**given, close_cases=may_close)
                 except (VersionConflict, InvalidTransition) as error:
                     conflict = error.message
                 else:
                     messages.success(request, f"Done: {batch.applied} applied, {len(batch.skipped)} skipped.")
                     return redirect(entity_url(batch.aggregate_type, batch.id))
             preview = bulk.preview(**{name: given[name] for name in SELECTION})
+            closing = len(bulk.cases_answered(given["action"], preview.affected)) if may_close else 0
         except LedgerError as error:
             show_on(form, error)
-    return pages.render(request, "moderation/bulk.html", "Bulk action", form=form, preview=preview, conflict=conflict)
+    return pages.render(
+        request, "moderation/bulk.html", "Bulk action", form=form, preview=preview, conflict=conflict, closing=closing
+    )

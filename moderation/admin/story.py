@@ -70,7 +70,7 @@ def _steps(case: Case) -> Iterator[Moment]:
         when, who = step.occurred_at, step.actor_id
         match step.data:
             case events.CaseJoined(report_id=report_id) if report := reports.get(report_id):
-                says = "reported it" if report.created_at == when else "won an appeal, which reopened their report"
+                says = "reported it" if report.created_at == when else "had their report reopened"
                 yield Moment(when, who, says, "flag", text=report.details, report=report)
             case events.CaseAssigned(assigned_moderator_user_id=holder) if holder != who:
                 yield Moment(when, who, "handed the case to", "person", whom=holder)

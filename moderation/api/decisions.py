@@ -55,7 +55,9 @@ class BulkActions(Decisions):
 
     @extend_schema(request=inputs.NewBulkAction)
     def create(self, request: Request) -> Response:
-        return self.perform(inputs.NewBulkAction, bulk.apply, status=201)
+        """Hiding also upholds the targets' open reports, unless their case is escalated or a colleague's."""
+        may_close = self.principal.has_perm(permissions.WORK_CASES)
+        return self.perform(inputs.NewBulkAction, bulk.apply, status=201, close_cases=may_close)
 
     @extend_schema(request=inputs.BulkSelection, responses=shapes.BulkPreview)
     @action(["post"], detail=False)

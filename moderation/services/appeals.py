@@ -124,13 +124,4 @@ def _undo(decision: Contested, reason: str, appeal_id: str) -> None:
         case Suspension(revoked_at=None):
             suspensions.record_revocation(decision, reason, appeal_id=appeal_id)
         case Report():
-            _reopen(decision, appeal_id)
-
-
-def _reopen(report: Report, appeal_id: str) -> None:
-    target = targets.find(report.target_type, report.target_id)
-    case = reports.lock_open_case(target)
-    joining = reports.join_case(target, case, report.id, report.reporter_id, report.target_version)
-    holder = case.assigned_moderator_user_id if case else None
-    reopened = events.ReportReopened(report.id, target.type, target.id, joining[0].aggregate_id, appeal_id, holder)
-    journal.write([WorkflowEvent(report.id, reopened), *joining])
+            reports.reopen(decision, appeal_id=appeal_id)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from ledger import entities, limits, registry
+from ledger import context, entities, limits, registry
 from ledger.errors import Invalid, InvalidTransition, TooLarge, VersionConflict
 from ledger.ids import new_id
 from ledger.recorder import WorkflowEvent
 from moderation import events, journal, queue, targets
-from moderation.models import Action, Batch
-from moderation.services import actions, rules
+from moderation.models import Action, Batch, Case, Report, Resolution
+from moderation.services import actions, cases, reports, rules
 from moderation.targets import POST, THREAD, Target
 
 MOST_TARGETS = limits.BATCH_EVENTS
@@ -41,7 +41,9 @@ def apply(
     rule: str | None = None,
     automated: bool = False,
     expected_count: int | None = None,
+    close_cases: bool = False,
 ) -> Batch:
+    """`close_cases` is for a caller who may work them."""
     why = rules.grounds(reason, rule, automated)
     selected = _selected(action, target_type, target_ids, author_user_id)
     known = [target for target in selected if targets.exists(target)]
@@ -55,27 +57,52 @@ def apply(
         raise InvalidTransition(f"There is nothing to {action}. A preview says why.")
     batch_id, open_cases = new_id(), queue.open_on(target_type, [target.id for target in affected])
     applied = WorkflowEvent(batch_id, events.BatchApplied(action, target_type, len(affected), skipped))
-    journal.write(
-        [applied, *actions.taking([(action, target) for target in affected], why, cases=open_cases, batch_id=batch_id)]
-    )
+    steps = actions.taking([(action, target) for target in affected], why, cases=open_cases, batch_id=batch_id)
+    moment = journal.now()
+    journal.write([applied, *steps], at=moment)
+    if close_cases and (answered := cases_answered(action, affected)):
+        decision_ids = dict(Action.objects.filter(batch_id=batch_id).values_list("case_id", "id"))
+        for case in entities.lock_all((Case, case.id) for case in answered):
+            if _is_free(case):
+                cases.close(case, Resolution.UPHELD.value, [decision_ids[case.id]], at=moment)
     return entities.get(Batch, batch_id)
 
 
 @transaction.atomic
 def reverse(*, batch_id: str, reason: str) -> Batch:
-    """Reverse those of its actions that still stand."""
+    """Reverse those of its actions that still stand, and put the reports that they closed back in the queue."""
     reason = journal.required(reason)
     entities.get(Batch, batch_id)
     if taken := actions_of(batch_id):
         actions.reverse_all(taken, reason)
+        _reopen_reports_closed_by([action for action in taken if action.status == Action.Status.ACTIVE])
     if entities.lock(Batch, batch_id).status == Action.Status.REVERSED:
         raise InvalidTransition("The bulk action was already reversed.")
     journal.write([WorkflowEvent(batch_id, events.BatchReversed())])
     return entities.get(Batch, batch_id)
 
 
+def cases_answered(action: str, affected: Sequence[Target]) -> list[Case]:
+    """The cases that hiding these targets closes. One that is escalated or a colleague's is left to them."""
+    if action != Action.Kind.HIDE or not affected:
+        return []
+    case_ids = queue.open_on(affected[0].type, [target.id for target in affected]).values()
+    return [case for case in Case.objects.filter(id__in=case_ids) if _is_free(case)]
+
+
 def actions_of(batch_id: str) -> list[Action]:
     return list(Action.objects.filter(batch_id=batch_id).defer("reason", "reversal_reason").order_by("id"))
+
+
+def _is_free(case: Case) -> bool:
+    return not case.escalated and case.assigned_moderator_user_id in (None, context.actor())
+
+
+def _reopen_reports_closed_by(taken: Sequence[Action]) -> None:
+    taken_at = {action.case_id: action.created_at for action in taken if action.case_id}
+    for report in Report.objects.filter(case_id__in=taken_at).order_by("id").defer("reason", "details"):
+        if report.resolved_at == taken_at[str(report.case_id)]:
+            reports.reopen(report)
 
 
 def _selected(action: str, target_type: str, target_ids: Sequence[str], author_user_id: str | None) -> list[Target]:

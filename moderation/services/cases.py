@@ -118,11 +118,16 @@ def resolve(
         add_note(case_id=case.id, text=reason)
     journal.write(steps, at=moment)
     decision_ids = [step.aggregate_id for step in steps if isinstance(step.payload, events.Decided)]
+    return close(case, resolution, decision_ids, at=moment)
+
+
+def close(case: Case, resolution: str, decision_ids: list[str], *, at: datetime) -> Case:
+    """The caller has locked the target and the case."""
     return _step(
         case,
         events.CaseResolved(resolution, decision_ids),
-        lambda names, leads: events.ReportResolved(*names, resolution, moment),
-        at=moment,
+        lambda names, leads: events.ReportResolved(*names, resolution, at),
+        at=at,
     )
 
 

@@ -69,6 +69,16 @@ def join_case(target: Target, case: Case | None, report_id: str, reporter_id: st
     return [WorkflowEvent(case_id, step, actor_id=reporter_id) for step in (*opening, joined)]
 
 
+def reopen(report: Report, *, appeal_id: str | None = None) -> None:
+    """The caller holds the target's lock."""
+    target = targets.find(report.target_type, report.target_id)
+    case = lock_open_case(target)
+    joining = join_case(target, case, report.id, report.reporter_id, report.target_version)
+    holder = case.assigned_moderator_user_id if case else None
+    reopened = events.ReportReopened(report.id, target.type, target.id, joining[0].aggregate_id, appeal_id, holder)
+    journal.write([WorkflowEvent(report.id, reopened), *joining])
+
+
 def points_of(reporter_id: str) -> int:
     """From 1 to 20, by the share of their latest reports that was upheld. A newcomer gets 10."""
     latest = Report.objects.filter(reporter_id=reporter_id).order_by("-id")[:REPORTS_WEIGHED]

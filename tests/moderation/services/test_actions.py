@@ -144,3 +144,22 @@ def test_bulk_action_takes_all_of_an_authors_posts_and_no_others(desk):
 def test_bulk_action_past_the_limit_is_refused(desk):
     body = {"action": "hide", "target_type": "post", "target_ids": list(range(1001)), "reason": "Spam"}
     assert refusal(desk.ann.post("bulk-actions/", body)) == (413, "too_large", "target_ids")
+
+
+def test_bulk_hide_closes_the_free_cases_and_its_reversal_reopens_them(desk):
+    def statuses():
+        return [desk.read(f"reports/{report['id']}/")["status"] for report in filed]
+
+    record(post("p2"), post("p3"))
+    filed = [desk.report(), desk.report("u3"), desk.report(target="p2"), desk.report(target="p3")]
+    done(desk.ben.post(f"reports/{filed[2]['id']}/assign/"))
+    done(desk.ben.post(f"reports/{filed[3]['id']}/escalate/"))
+    body = {"action": "hide", "target_type": "post", "author_user_id": "u1", "reason": "Spam"}
+    batch = made(desk.ann.post("bulk-actions/", body))
+    assert statuses() == ["resolved", "resolved", "assigned", "open"]
+
+    done(desk.ben.post(f"reports/{filed[2]['id']}/resolve/", {"resolution": "upheld"}))
+    done(desk.ann.post(f"bulk-actions/{batch['id']}/reverse/", {"reason": "Wrong member"}))
+    assert statuses() == ["open", "open", "resolved", "open"]
+    assert [case["report_count"] for case in desk.read("cases/", status="open", target_id="p1")] == [2]
+    assert drift() == []
