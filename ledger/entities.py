@@ -103,6 +103,15 @@ def _stale(among: Iterable[Head], states: dict[bytes, Aggregate]) -> list[Head]:
     return [head for head in among if head.stream not in states or states[head.stream].version != head.version]
 
 
+def known_only_by_id(aggregate_type: str, aggregate_id: str, at: datetime | None) -> Snapshot | None:
+    """Version 0 of an entity that has no events, but that other aggregates say something about."""
+    registered = registry.aggregate_types.get(aggregate_type)
+    if not (registered and registered.model and registered.known_by_id(aggregate_id)):
+        return None
+    computed = {name: compute(aggregate_id, at or timezone.now()) for name, compute in registered.computed.items()}
+    return Snapshot(0, registered.model(id=aggregate_id).state() | computed)
+
+
 def _found(state: A | None, model: type[A], field: str | None) -> A:
     if state is None:
         raise NotFound(f"There is no such {model._meta.verbose_name}.", field=field)

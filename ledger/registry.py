@@ -30,6 +30,8 @@ class AggregateType:
     model: type[Aggregate] | None = None
     # State that depends on the clock or on other aggregates, by field name.
     computed: dict[str, Computed] = field(default_factory=dict)
+    # Whether an id with no events of its own still has computed state to show.
+    known_by_id: Callable[[str], bool] = lambda aggregate_id: False
 
 
 @dataclass

@@ -14,6 +14,7 @@ from moderation.services import suspensions
 SQL = db.queries(__file__, "gates")
 
 registry.aggregate_types[USER].computed["suspended"] = suspensions.is_suspended
+registry.aggregate_types[USER].known_by_id = lambda member_id: Suspension.objects.filter(user_id=member_id).exists()
 registry.aggregate_types[events.SUSPENSION].computed["status"] = lambda suspension_id, moment: entities.get(
     Suspension, suspension_id
 ).status_at(moment)

@@ -12,7 +12,7 @@ from ledger.api import shapes
 from ledger.api.events import PAGE_PARAMETERS, event_page
 from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
-from ledger.errors import Invalid
+from ledger.errors import Invalid, NotFound
 from ledger.heads import Head
 from ledger.ids import MAIN
 
@@ -34,7 +34,6 @@ class Entity(EntityView):
     )
     def get(self, request: Request, aggregate_type: str, aggregate_id: str) -> Response:
         """An entity's state now, just after a version, or at a time."""
-        head = self.chain(aggregate_type, aggregate_id)
         version, at = whole_number(request, "version", 0, limits.LAST_VERSION), request.query_params.get("at")
         if version is not None and at is not None:
             raise Invalid("Give a version or a time, not both.", field="at")
@@ -42,6 +41,13 @@ class Entity(EntityView):
         moment = (
             None if at is None else times.moment_or_date(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", at), "at")
         )
+        try:
+            head = self.chain(aggregate_type, aggregate_id)
+        except NotFound:
+            on_main = version is None and request.query_params.get("fork_id", MAIN) == MAIN
+            if on_main and (found := entities.known_only_by_id(aggregate_type, aggregate_id, moment)):
+                return Response(found._asdict())
+            raise
         return Response(entities.snapshot(head, version=version, at=moment)._asdict())
 
 
