@@ -188,7 +188,7 @@ class BatchAdmin(ModerationAdmin):
             ACT,
             calling(bulk.reverse, "batch_id"),
             forms.Reason,
-            explanation="This reverses each of its actions that still stands, and reopens the reports that those closed.",
+            explanation="This reverses each of its actions that still stands, and reopens the reports it closed.",
             done="The bulk action is reversed.",
             when=lambda batch: batch.status == Action.Status.ACTIVE,
         )
