@@ -54,7 +54,7 @@ def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:
 
 retention.erasure_steps.append(delete_erased)
 retention.leftover_checks.append(bytes_remain)
-retention.has_parts["post"] = lambda post_id: Attachment.objects.filter(post_id=post_id).exists()
+retention.has_parts["post"] = lambda post_id: Attachment.objects.filter(post_id=post_id, sha256__isnull=False).exists()
 retention.policy_subjects["quarantined_files"] = retention.PolicySubject(
     "Quarantined files", events.ATTACHMENT, quarantined_before
 )

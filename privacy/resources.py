@@ -93,6 +93,9 @@ class Resource(NamedTuple):
             return True
         if self.type == USER:
             return self.keys().exists() or erasure.is_closed(self.id) or store.has_actor(self.id)
+        return self.has_parts()
+
+    def has_parts(self) -> bool:
         return self.type in retention.has_parts and retention.has_parts[self.type](self.id)
 
     def keys(self) -> QuerySet[DataKey]:

@@ -26,8 +26,8 @@ def place_hold(
         raise Invalid("Must be after the start." if starts_at else "Must be in the future.", field="ends_at")
     resource.lock()
     coverage.await_erasers()
-    # A thread's posts outlive its title.
-    if resource.type != "thread" and resource.is_erased():
+    # A thread's posts outlive its title, and a post's attachments its text.
+    if resource.type != "thread" and resource.is_erased() and not resource.has_parts():
         raise InvalidTransition("It is already erased, so a hold would keep nothing.", field="resource_id")
     hold_id = new_id()
     return step(Hold, hold_id, events.HoldCreated(hold_id, *resource, required(reason), starts_at or now, ends_at))

@@ -3,6 +3,7 @@
 import pytest
 
 from ledger import reading, registry, retention
+from ledger.errors import InvalidTransition
 from ledger.identity import services as identity
 from ledger.identity.models import Staff
 from ledger.models import DataKey
@@ -146,3 +147,15 @@ def test_preview_and_certificate_say_that_a_posts_attachments_stay(api, admin_as
     erased("post", "p1")
     assert attachment.object_key in uploads.stored_keys()
     assert "attachments stay" in officer.get(f"/admin/privacy/certificates/{deletion.id}/").text
+
+
+def test_erased_post_can_be_held_for_as_long_as_it_has_attachments():
+    attachment = uploads.scanned(post_id="p1")
+    erased("post", "p1")
+    placed = hold("post", "p1")
+    deletion = erased("attachment", attachment.id)
+    assert (deletion.status, attachment.object_key in uploads.stored_keys()) == ("held", True)
+    release(placed)
+    assert settled(deletion).status == "completed"
+    with pytest.raises(InvalidTransition):
+        hold("post", "p1")
