@@ -72,11 +72,15 @@ class Dispatcher:
             if not due.in_seconds:
                 self._running.add(due.id)
                 if due.id in handlers.registered:
-                    self._handlers.submit(self._take_turn, due.id, nullcontext)
+                    self._handlers.submit(self._take_handlers_turn, due.id)
                 else:
                     (self._slow if due.slow else self._quick).submit(self._take_webhooks_turn, due.id)
         usual = ALERT_LOOK_SECONDS if monotonic() < self._alert_until else LOOK_SECONDS
         return min([usual, *(due.in_seconds for due in idle if due.in_seconds)])
+
+    def _take_handlers_turn(self, subscriber_id: str) -> None:
+        db.forget_dropped_connection()
+        self._take_turn(subscriber_id, nullcontext)
 
     def _take_webhooks_turn(self, subscriber_id: str) -> None:
         with self._lender.borrowed():

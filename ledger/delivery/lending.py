@@ -8,6 +8,8 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
+from ledger import db
+
 
 class Lender:
     def __init__(self, size: int) -> None:
@@ -41,3 +43,4 @@ class Lender:
         wrapper = self._idle.get()
         if wrapper is not getattr(self._thread, "wrapper", None):
             connections[DEFAULT_DB_ALIAS] = self._thread.wrapper = wrapper
+        db.forget_dropped_connection()
