@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger import heads, locks, reading
+from ledger import context, heads, locks, reading
 from ledger.delivery.handlers import caused_by, subscriber
 from ledger.notifications import services
 from ledger.reading import Event
@@ -27,7 +27,7 @@ def notify_mentioned(created: Sequence[Event]) -> None:
     locks.shared([*authors, *(locks.thread(event.data.thread_id) for event in posts)])
     # Opened again under the locks: an erasure may have come between.
     for event in reading.opened([event.stored for event in posts]):
-        with caused_by(event):
+        with caused_by(event), context.acting(actor_id=event.stored.actor_id or event.data.author_user_id):
             _notify(event)
 
 

@@ -109,6 +109,11 @@ def test_member_is_mentioned_though_the_platforms_clock_is_ahead():
     assert notified() == ["u2"]
 
 
+def test_mention_is_from_the_author_when_the_platform_names_no_actor():
+    delivered(member("u2", "bo"), replace(post(body="@bo"), actor_id=None))
+    assert Notification.objects.get().actor_id == "u1"
+
+
 def test_post_erased_after_it_was_read_for_delivery_notifies_nobody():
     record(member("u2", "bo"), post(body="@bo"))
     read_earlier = list(reading.history("post", "p1"))
