@@ -10,6 +10,9 @@ from psycopg.conninfo import make_conninfo
 
 from config import embedded
 
+# A host that vanishes closes no connection, and by the system's defaults a request would wait a quarter of an hour.
+TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 25_000}
+
 
 def configured(url: str, home: str, *, pooled: bool) -> tuple[dict[str, Any], str]:
     """Django's settings for the database, and the same database as a libpq connection string."""
@@ -29,5 +32,5 @@ def configured(url: str, home: str, *, pooled: bool) -> tuple[dict[str, Any], st
         )
     # A pooler keeps nothing of a session: no options, cursors or prepared statements.
     session = {} if pooled else {"options": "-c lock_timeout=5s -c jit=off"}
-    database["OPTIONS"] = {"connect_timeout": 5, "keepalives_idle": 30, **session, **database.get("OPTIONS", {})}
+    database["OPTIONS"] = {**TIMEOUTS, **session, **database.get("OPTIONS", {})}
     return database | {"CONN_MAX_AGE": None, "DISABLE_SERVER_SIDE_CURSORS": pooled}, url

@@ -1,10 +1,14 @@
+import socket
+
 import psycopg
 from celery import shared_task
 from django.conf import settings
 from django.db import connection
 
+from config import database
 from tests.support.database import sql
 from tests.support.processes import free_port, run
+from tests.support.services import Services
 
 HINT = """
 import kombu.utils.functional
@@ -44,6 +48,18 @@ def test_first_task_after_an_outage_succeeds():
 def test_task_that_meets_an_outage_logs_one_line(caplog):
     ask.apply([True])
     assert [(record.levelname, record.exc_info) for record in caplog.records] == [("WARNING", None)]
+
+
+def test_kernel_is_told_to_give_up_on_a_silent_database_host_within_half_a_minute():
+    with Services() as services:
+        configured, url = database.configured(
+            f"postgresql://postgres@127.0.0.1:{services.postgres()}/postgres", "", pooled=False
+        )
+        with (
+            psycopg.connect(url, **configured["OPTIONS"]) as session,
+            socket.fromfd(session.fileno(), socket.AF_INET, socket.SOCK_STREAM) as line,
+        ):
+            assert 0 < line.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) <= 30_000
 
 
 def test_nobody_waits_for_a_broker_that_is_down():
