@@ -27,6 +27,14 @@ class Client(PGMQueue):
 class Transport(pgmq.Transport):
     Channel = Channel
 
+    def establish_connection(self) -> Any:
+        try:
+            return super().establish_connection()
+        except Exception:
+            # Kombu drops a transport that never connected without closing it, and its pool would live on.
+            self.close_connection(self)
+            raise
+
     def _create_pgmq_client(self) -> PGMQueue:
         pool = ConnectionPool(
             settings.MODLEDGER_LISTEN_DSN,
