@@ -239,6 +239,9 @@ class Token(Aggregate):
     def works_at(self, moment: datetime) -> bool:
         return not self.revoked and (self.expires_at is None or moment < self.expires_at)
 
+    def status_at(self, moment: datetime) -> str:
+        return "revoked" if self.revoked else "active" if self.works_at(moment) else "expired"
+
     def has_perm(self, perm: str) -> bool:
         return self.works_at(timezone.now()) and perm in self.permissions
 

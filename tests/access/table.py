@@ -58,6 +58,8 @@ ENDPOINTS = {
     "* /admin/identity/*/do/*": OWNER,
     "* /admin/identity/*": AUDITOR,
     "* /admin/security/": AUDITOR,
+    **{f"GET /api/v1/{name}/*": AUDITOR for name in ("staff", "roles", "tokens")},
+    **{f"POST /api/v1/{name}/*": OWNER for name in ("staff", "roles", "tokens")},
     # Content. Which notifications a caller gets depends on whose they are.
     "* /admin/content/*": COMMUNITY,
     "* /admin/notifications/": LOGGED_IN,

@@ -59,7 +59,7 @@ class TokenAdmin(AggregateAdmin):
 
     @display(description="Status", label={"active": "success", "expired": "warning", "revoked": "danger"})
     def status(self, token: Token) -> str:
-        return "revoked" if token.revoked else "active" if token.works_at(timezone.now()) else "expired"
+        return token.status_at(timezone.now())
 
     @admin.display(description="Issued by")
     def issuer(self, token: Any) -> str:
