@@ -10,15 +10,13 @@ from django.utils.html import format_html
 from ledger import access
 from ledger.admin import navigation
 from ledger.admin.commands import Command
-from ledger.admin.lists import AggregateAdmin
 from moderation import events, permissions, queue
 from moderation.admin import forms
+from moderation.admin.base import ModerationAdmin, calling
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT, SUSPEND, WORK_CASES
 from moderation.services import actions, appeals, bulk, cases, reports, rules, suspensions
 from moderation.templatetags.moderation import badge, excerpt
-
-PEOPLE = dict.fromkeys(("user_id", "reporter_id", "appellant_id", "decided_by", "assigned_moderator_user_id"), "user")
 
 
 def pending_appeals_badge(request: Any) -> str:
@@ -45,42 +43,6 @@ for order, (title, icon, model_name) in enumerate(
         order=order,
         badge=pending_appeals_badge if model_name == "appeal" else None,
     )
-
-
-def calling(service: Any, subject: str | None = None) -> Any:
-    """A command's `run`: the service takes the form's fields, and the entity's id under this name."""
-    if subject:
-        return lambda request, entity, **fields: service(**{subject: entity.id}, **fields)
-    return lambda request, **fields: service(**fields)
-
-
-class ModerationAdmin(AggregateAdmin):
-    references = PEOPLE | {"case_id": events.CASE, "batch_id": events.BATCH}
-    overview_template = "moderation/overview.html"
-    list_before_template = "moderation/above_list.html"
-    # Ids are in the order of time.
-    ordering: Any = ("-id",)
-    sortable_by = ()
-    # Pages beside the list: a label, the URL's name and the permission.
-    neighbours: tuple[tuple[str, str, str], ...] = ()
-    # A line above the list.
-    remark = ""
-
-    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
-        links = [(label, name) for label, name, permission in self.neighbours if request.user.has_perm(permission)]
-        return super().changelist_view(request, {"neighbours": links})
-
-    @admin.display(description="Status")
-    def standing(self, entity: Any) -> str:
-        return badge(entity.status)
-
-    @admin.display(description="Reason")
-    def why(self, entity: Any) -> str:
-        return excerpt(entity.reason, 70)
-
-    @admin.display(description="What")
-    def what(self, entity: Any) -> str:
-        return excerpt(str(entity), 60)
 
 
 @admin.register(Case)
@@ -120,7 +82,8 @@ class CaseAdmin(ModerationAdmin):
 
 @admin.register(Report)
 class ReportAdmin(ModerationAdmin):
-    list_display = ("what", "why", "reporter_id", "standing", "resolution", "created_at")
+    list_display = ("what", "why", "reporter", "standing", "resolution", "created_at")
+    member_field = "reporter_id"
     list_filter = ("status",)
     search_fields = ("id__exact", "case_id__exact", "target_id__exact", "reporter_id__exact")
     search_help_text = "A report's, a case's, a target's or a reporter's id"
@@ -137,10 +100,14 @@ class ReportAdmin(ModerationAdmin):
         )
     ]
 
+    def reporter(self, report: Report) -> str | None:
+        return self.who(report)
+
 
 @admin.register(Reporter)
 class ReporterAdmin(ModerationAdmin):
-    list_display = ("id", "muted", "note", "updated_at")
+    list_display = ("who", "muted", "note", "updated_at")
+    member_field = "id"
     list_filter = ("muted",)
     list_commands = [Command("mute", "Mute a reporter", WORK_CASES, calling(reports.mute), forms.MutingById)]
     commands = [
@@ -154,7 +121,8 @@ class ReporterAdmin(ModerationAdmin):
 
 @admin.register(Action)
 class ActionAdmin(ModerationAdmin):
-    list_display = ("what", "user_id", "rule", "why", "standing", "created_at")
+    list_display = ("what", "who", "rule", "why", "standing", "created_at")
+    member_field = "user_id"
     list_filter = ("action", "status")
     search_fields = ("id__exact", "target_id__exact", "user_id__exact")
     search_help_text = "An action's, a target's or a member's id"
@@ -208,7 +176,8 @@ class SuspensionStatus(admin.SimpleListFilter):
 
 @admin.register(Suspension)
 class SuspensionAdmin(ModerationAdmin):
-    list_display = ("user_id", "rule", "why", "standing", "valid_from", "valid_to")
+    list_display = ("who", "rule", "why", "standing", "valid_from", "until")
+    member_field = "user_id"
     list_filter = (SuspensionStatus,)
     search_fields = ("id__exact", "user_id__exact")
     search_help_text = "A suspension's or a member's id"
@@ -231,10 +200,15 @@ class SuspensionAdmin(ModerationAdmin):
     def standing(self, entity: Suspension) -> str:
         return badge(entity.status_at(timezone.now()))
 
+    @admin.display(empty_value="Indefinitely")
+    def until(self, suspension: Suspension) -> Any:
+        return suspension.revoked_at or suspension.valid_to
+
 
 @admin.register(Appeal)
 class AppealAdmin(ModerationAdmin):
-    list_display = ("says", "appellant_id", "against", "standing", "created_at")
+    list_display = ("says", "who", "against", "standing", "created_at")
+    member_field = "appellant_id"
     list_filter = ("status",)
     search_fields = ("id__exact", "decision_id__exact", "appellant_id__exact")
     search_help_text = "An appeal's, a decision's or a member's id"

@@ -63,7 +63,15 @@ for _type in (POST, THREAD):
 @pages.panel(events.SUSPENSION, "moderation/panels/statement.html", permission=permissions.READ_STATEMENTS)
 def statement_of_reasons(request: Any, decision_id: str) -> dict[str, Any] | None:
     decision = entities.find(Action, decision_id) or entities.find(Suspension, decision_id)
-    return {"statement": statements.of([decision])[0]} if decision and statements.restricts(decision) else None
+    if decision is None or not statements.restricts(decision):
+        return None
+    names = names_of([decision.user_id, decision.decided_by], request.user)
+    return {
+        "statement": statements.of([decision])[0],
+        "member": names[str(decision.user_id)],
+        "decider": names.get(decision.decided_by or ""),
+        "case_id": request.user.has_perm(READ_CASES) and decision.case_id,
+    }
 
 
 @pages.panel(events.BATCH, "moderation/panels/batch.html", permission="moderation.view_action")

@@ -1,3 +1,4 @@
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import RequestFactory
 
@@ -225,3 +226,17 @@ def test_every_other_step_is_offered_in_the_admin(desk, admin_as):
     assert (Rule.objects.get().title, Rule.objects.get().retired) == ("No adverts", True)
     assert (desk.state()["hidden"], desk.state("thread", "t1")["locked"]) == (False, True)
     assert (desk.state("user", "u1")["suspended"], Appeal.objects.get().status) == (True, "upheld")
+
+
+@pytest.mark.parametrize("model", ["action", "suspension", "appeal", "report", "reporter"])
+def test_lists_call_members_by_name(desk, admin_as, model):
+    desk.appeal(desk.act()), desk.suspend(), desk.report("u1")
+    desk.ann.post("muted-reporters/", {"user_id": "u1", "reason": "Noise"})
+    assert "author-ada" in admin_as("moderator").get(f"/admin/moderation/{model}/").text
+
+
+def test_decision_says_who_took_it_and_leads_to_its_case(desk, admin_as):
+    case_id = desk.report()["case_id"]
+    page = admin_as("moderator").get(f"/admin/moderation/action/{desk.act()['id']}/change/").text
+    assert "test moderator (token) decided this" in page
+    assert f"/admin/moderation/queue/{case_id}/" in page

@@ -1,0 +1,63 @@
+"""What moderation's lists share."""
+
+from typing import Any
+
+from django.contrib import admin
+
+from ledger.admin.lists import AggregateAdmin
+from ledger.identity.names import names_of
+from moderation import events
+from moderation.templatetags.moderation import badge, excerpt
+
+PEOPLE = dict.fromkeys(("user_id", "reporter_id", "appellant_id", "decided_by", "assigned_moderator_user_id"), "user")
+
+
+def calling(service: Any, subject: str | None = None) -> Any:
+    """A command's `run`: the service takes the form's fields, and the entity's id under this name."""
+    if subject:
+        return lambda request, entity, **fields: service(**{subject: entity.id}, **fields)
+    return lambda request, **fields: service(**fields)
+
+
+class ModerationAdmin(AggregateAdmin):
+    references = PEOPLE | {"case_id": events.CASE, "batch_id": events.BATCH}
+    overview_template = "moderation/overview.html"
+    list_before_template = "moderation/above_list.html"
+    # Ids are in the order of time.
+    ordering: Any = ("-id",)
+    sortable_by = ()
+    # Pages beside the list: a label, the URL's name and the permission.
+    neighbours: tuple[tuple[str, str, str], ...] = ()
+    # A line above the list.
+    remark = ""
+
+    # The field with the id of the member whom `who` names.
+    member_field: str | None = None
+
+    def get_changelist_instance(self, request: Any) -> Any:
+        found = super().get_changelist_instance(request)
+        if field := self.member_field:
+            names = names_of((getattr(row, field) for row in found.result_list), request.user)
+            for row in found.result_list:
+                row.member_name = names.get(getattr(row, field))
+        return found
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
+        links = [(label, name) for label, name, permission in self.neighbours if request.user.has_perm(permission)]
+        return super().changelist_view(request, {"neighbours": links})
+
+    @admin.display(description="Status")
+    def standing(self, entity: Any) -> str:
+        return badge(entity.status)
+
+    @admin.display(description="Member")
+    def who(self, entity: Any) -> str | None:
+        return entity.member_name and excerpt(entity.member_name, 40)
+
+    @admin.display(description="Reason")
+    def why(self, entity: Any) -> str:
+        return excerpt(entity.reason, 70)
+
+    @admin.display(description="What")
+    def what(self, entity: Any) -> str:
+        return excerpt(str(entity), 60)
