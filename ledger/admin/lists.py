@@ -49,6 +49,13 @@ class ReadOnlyAdmin(ModelAdmin):
         view = self.admin_site.admin_view(self.list_command_view)
         return [path("do/<slug:command>", view, name=self.url_name("list_command")), *super().get_urls()]
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        found = super().get_changelist_instance(request)
+        # Unless they are equal, the heading offers to show all rows, even where nothing is filtered out.
+        if not (found.has_active_filters or found.query):
+            found.full_result_count = found.result_count
+        return found
+
     def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
         buttons = [
             (command, reverse(f"admin:{self.url_name('list_command')}", args=[command.name]))

@@ -4,12 +4,17 @@ from typing import Any
 from django import forms
 
 from ledger import access
-from ledger.identity.models import OWN_ACCOUNT, Staff
+from ledger.identity.models import OWN_ACCOUNT, Role, Staff
 from ledger.identity.services import roles
 
 
 def _roles() -> list[tuple[str, str]]:
     return [(name, name) for name in roles.names()]
+
+
+def _described_roles() -> list[tuple[str, str]]:
+    about = access.ROLES | dict(Role.objects.values_list("id", "description"))
+    return [(name, f"{name}: {about[name]}" if about[name] else name) for name in roles.names()]
 
 
 def _permissions() -> list[Any]:
@@ -48,7 +53,7 @@ class RoleChoice(forms.Form):
 class NewStaff(PasswordChoice):
     field_order = ["username"]
     username = forms.CharField()
-    roles = forms.MultipleChoiceField(choices=_roles, required=False, widget=Checkboxes)
+    roles = forms.MultipleChoiceField(choices=_described_roles, required=False, widget=Checkboxes)
 
 
 class NewBinding(RoleChoice):

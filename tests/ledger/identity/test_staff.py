@@ -139,3 +139,9 @@ def test_createsuperuser_takes_djangos_variables(monkeypatch, browser):
 def test_an_unknown_name_is_one_line(command):
     with pytest.raises(CommandError, match="No staff account"):
         call_command(command, "nobody")
+
+
+def test_list_offers_to_show_all_only_when_it_is_filtered(admin_as):
+    owner = admin_as("owner")
+    assert "Show all" not in owner.get("/admin/identity/staff/").text
+    assert "Show all" in owner.get("/admin/identity/staff/", {"q": "nobody"}).text
