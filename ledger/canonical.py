@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from ledger import limits
-from ledger.errors import Invalid, TooLarge
+from ledger import limits, oversize
+from ledger.errors import Invalid
 from ledger.ids import check_text, printable
 
 encode = msgspec.json.Encoder(order="sorted", decimal_format="number").encode
@@ -24,6 +24,7 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 def parse(raw: bytes) -> Any:
     """Read a caller's JSON. NaN and lone surrogates pass, so that `checked` can name their field."""
     try:
+        oversize.check(raw)
         return _callers_json.decode(raw.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise Invalid(f"The text is not UTF-8 (at byte {error.start}).") from None
@@ -45,7 +46,7 @@ def checked(value: object, field: str, *, allow_nul: bool = True) -> bytes:
         _inspect(value, field, 1, allow_nul)
         raise Invalid("Must hold only JSON values, under keys that are text.", field=field) from None
     if len(data) > limits.PAYLOAD_BYTES:
-        raise TooLarge("Is larger than the limit of 1 MiB.", field=field)
+        raise oversize.PayloadTooLarge(field=field)
     # The encoder writes a float NaN as null. Walking every value is slow, so look for traces first.
     if (
         b"null" in data

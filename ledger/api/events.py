@@ -8,12 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from ledger import access, limits, reading, registry, store
+from ledger import access, limits, oversize, reading, registry, store
 from ledger.api import repeats, shapes
 from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
 from ledger.envelope import StoredEvent
-from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition, LedgerError, TooLarge, Unavailable
+from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition, LedgerError, Unavailable
 from ledger.forks.services import key_scope
 from ledger.ids import MAIN
 from ledger.log import relay, tree
@@ -97,7 +97,7 @@ def _new_events(items: list[Any]) -> list[NewEvent]:
     if not items:
         raise Invalid("The array holds no events.")
     if len(items) > limits.BATCH_EVENTS:
-        raise TooLarge(f"A batch holds at most {limits.BATCH_EVENTS:,} events.")
+        raise oversize.BatchTooLarge
     events: list[NewEvent] = []
     try:
         events.extend(NewEvent.from_json(item) for item in items)
