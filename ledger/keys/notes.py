@@ -1,5 +1,6 @@
 """C2SP signed notes and their Ed25519 keys (c2sp.org/signed-note)."""
 
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ledger.errors import Invalid
 ED25519 = b"\x01"
 SIGNATURE_MARK = "\N{EM DASH} "
 PRIVATE_MARK = "PRIVATE+KEY+"
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Signer:
 
 def split(note: str) -> tuple[str, list[str]]:
     """A note's text and its signatures."""
+    if _CONTROL.search(note):
+        raise Invalid("This is not a signed note: it holds control characters. Save it as UTF-8 text.")
     text, gap, lines = note.rpartition("\n\n")
     signatures = lines.splitlines()
     if not gap or not signatures or not all(line.startswith(SIGNATURE_MARK) for line in signatures):
