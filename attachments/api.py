@@ -86,7 +86,7 @@ class Attachments(mixins.ListModelMixin, WorkflowViewSet):
         """An available file's bytes. A moderator also gets a quarantined one's, and that is recorded."""
         return serving.content(self.principal, pk)
 
-    @extend_schema(responses=AttachmentSerializer)
+    @extend_schema(responses={200: AttachmentSerializer})
     def destroy(self, request: Request, pk: str) -> Response:
         """Stop serving the file, and remove its bytes unless a hold keeps them. The body may give a `reason`."""
         return self.perform(AttachmentDeletion, services.delete, attachment_id=pk)
