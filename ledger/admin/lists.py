@@ -42,6 +42,10 @@ class ReadOnlyAdmin(ModelAdmin):
 
     has_change_permission = has_delete_permission = has_add_permission
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would take any lookup from the address, such as a pattern that the database cannot read."""
+        return lookup.partition("__")[2] in ("", "exact", "isnull") and super().lookup_allowed(lookup, value, request)
+
     def url_name(self, view: str) -> str:
         return f"{self.opts.app_label}_{self.opts.model_name}_{view}"
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import InvalidPage
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -19,6 +20,10 @@ _TITLES = {403: "Not allowed", 404: "Not found", 500: "The ledger cannot answer"
 
 
 class LedgerSite(UnfoldAdminSite):
+    def get_urls(self) -> list[Any]:
+        """Without Django's "view on site", which looks up any row of any table, and has no site to go to."""
+        return [url for url in super().get_urls() if getattr(url, "name", None) != "view_on_site"]
+
     def extra_urls(self) -> list[Any]:
         for module in ("dashboard", "events", "entity_pages"):
             import_module(f"ledger.admin.{module}")
@@ -56,7 +61,7 @@ class LedgerSite(UnfoldAdminSite):
                     return _refusal(request, error)
                 except PermissionDenied:
                     return _refusal(request, Forbidden())
-                except Http404:
+                except (Http404, InvalidPage):
                     return _refusal(request, NotFound())
 
         return super().admin_view(as_user, cacheable)
