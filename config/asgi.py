@@ -20,8 +20,10 @@ def with_length(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
     """Django reads no body without a Content-Length, so a chunked one is measured first."""
     if "chunked" not in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
         return wsgi.application(environ, start_response)
+    has_credentials = "HTTP_AUTHORIZATION" in environ or "HTTP_COOKIE" in environ
+    longest = LONGEST_BODY if has_credentials else limits.STRANGERS_BYTES
     with SpooledTemporaryFile(limits.MIB) as body:
-        while body.tell() <= LONGEST_BODY and (chunk := environ["wsgi.input"].read(64 * 1024)):
+        while body.tell() <= longest and (chunk := environ["wsgi.input"].read(64 * 1024)):
             body.write(chunk)
         measured = environ | {"CONTENT_LENGTH": str(body.tell()), "wsgi.input": body}
         body.seek(0)

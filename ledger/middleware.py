@@ -1,11 +1,12 @@
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from ledger import db
+from ledger import db, limits
 from ledger.api import problems
-from ledger.errors import Invalid, NotFound, Unavailable
+from ledger.errors import Invalid, NotFound, TooLarge, Unavailable
 
 
 class MethodKeepingRedirects:
@@ -35,6 +36,15 @@ class Outages:
             return problems.response(Invalid("Cannot hold a NUL character.", field=name.replace("\0", "")))
         db.forget_dropped_connection()
         return self.get_response(request)
+
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        """The CSRF check reads a page's whole form, files and all, before anybody is asked to log in."""
+        if (
+            getattr(view, "csrf_exempt", False)
+            or int(request.META.get("CONTENT_LENGTH") or 0) <= limits.STRANGERS_BYTES
+        ):
+            return None
+        return None if request.user.is_authenticated else problems.response(TooLarge("Log in, and send this again."))
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return problems.response(Unavailable()) if isinstance(error, (Unavailable, *db.OUTAGES)) else None
