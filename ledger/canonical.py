@@ -1,7 +1,6 @@
 """Canonical JSON: sorted keys, no spaces, and numbers kept exactly."""
 
 import json
-import math
 from collections import Counter
 from decimal import Decimal
 from typing import Any
@@ -14,6 +13,7 @@ from ledger.ids import check_text, printable
 
 encode = msgspec.json.Encoder(order="sorted", decimal_format="number").encode
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
+_CONTAINERS, _FRACTIONS = (dict, list, tuple), (float, Decimal)
 
 # `decode` reads no longer integer, and counts its sign.
 INTEGER_CHARACTERS = 4300
@@ -43,7 +43,7 @@ def checked(value: object, field: str, *, allow_nul: bool = True) -> bytes:
     try:
         data = encode(value)
     except (TypeError, ValueError, RecursionError):
-        _inspect(value, field, 1, allow_nul)
+        _inspect(value, field, allow_nul)
         raise Invalid("Must hold only JSON values, under keys that are text.", field=field) from None
     if len(data) > limits.PAYLOAD_BYTES:
         raise oversize.PayloadTooLarge(field=field)
@@ -56,7 +56,7 @@ def checked(value: object, field: str, *, allow_nul: bool = True) -> bytes:
         or (not allow_nul and b"\\u0000" in data)
         or (len(data) > INTEGER_CHARACTERS and b"0" * INTEGER_CHARACTERS in data.translate(_DIGITS_AS_ZERO))
     ):
-        _inspect(value, field, 1, allow_nul)
+        _inspect(value, field, allow_nul)
     return data
 
 
@@ -65,22 +65,34 @@ def same(one: Any, other: Any) -> bool:
     return encode(decode(encode(one))) == encode(decode(encode(other)))
 
 
-def _inspect(value: object, path: str, depth: int, allow_nul: bool) -> None:
-    if isinstance(value, str):
-        check_text(value, path, allow_nul=allow_nul)
-    elif isinstance(value, int) or (isinstance(value, Decimal) and value.as_tuple().exponent == 0):
-        if not _INTEGERS[0] < value < _INTEGERS[1]:
-            raise Invalid(f"An integer is limited to {INTEGER_CHARACTERS:,} characters, with its sign.", field=path)
-    elif isinstance(value, float | Decimal):
-        if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
-            raise Invalid("NaN and infinity cannot be kept in JSON.", field=path)
-    elif isinstance(value, dict | list | tuple):
-        if depth > limits.PAYLOAD_DEPTH:
-            raise _too_deep(path.partition(".")[0])
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            item_path = f"{path}.{printable(key)}"
-            _inspect(key, item_path, depth, allow_nul)
-            _inspect(item, item_path, depth + 1, allow_nul)
+def _inspect(value: object, field: str, allow_nul: bool) -> None:
+    # The keys that lead to the value in hand. Spelling them out for each of a million values would take seconds.
+    path: list[object] = []
+
+    def walk(value: object) -> None:
+        if isinstance(value, str):
+            check_text(value, field, allow_nul=allow_nul)
+        elif isinstance(value, _CONTAINERS):
+            if len(path) >= limits.PAYLOAD_DEPTH:
+                path.clear()
+                raise _too_deep(field)
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                path.append(key)
+                if isinstance(key, str):
+                    walk(key)
+                walk(item)
+                path.pop()
+        elif isinstance(value, int) or (isinstance(value, Decimal) and value.as_tuple().exponent == 0):
+            if not _INTEGERS[0] < value < _INTEGERS[1]:
+                raise Invalid(f"An integer is limited to {INTEGER_CHARACTERS:,} characters, with its sign.")
+        elif isinstance(value, _FRACTIONS) and not Decimal(value).is_finite():
+            raise Invalid("NaN and infinity cannot be kept in JSON.")
+
+    try:
+        walk(value)
+    except Invalid as error:
+        error.field = ".".join([field, *map(printable, path)])
+        raise
 
 
 def _too_deep(field: str) -> Invalid:
