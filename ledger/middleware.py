@@ -39,12 +39,10 @@ class Outages:
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         """The CSRF check reads a page's whole form, files and all, before anybody is asked to log in."""
-        if (
-            getattr(view, "csrf_exempt", False)
-            or int(request.META.get("CONTENT_LENGTH") or 0) <= limits.STRANGERS_BYTES
-        ):
-            return None
-        return None if request.user.is_authenticated else problems.response(TooLarge("Log in, and send this again."))
+        is_large = int(request.META.get("CONTENT_LENGTH") or 0) > limits.STRANGERS_BYTES
+        if is_large and not getattr(view, "csrf_exempt", False) and not request.user.is_authenticated:
+            return problems.response(TooLarge("Log in, and send this again."))
+        return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return problems.response(Unavailable()) if isinstance(error, (Unavailable, *db.OUTAGES)) else None
