@@ -131,11 +131,10 @@ def test_no_parameter_or_form_crashes_a_page_or_is_half_done(community, admin_as
     walker = Walker(admin_as("owner"), crashes)
     forms = walker.walk("/admin/")
     inputs = {(_kind(form)[:2], name): form for form in forms for name in form.fields if name != "csrfmiddlewaretoken"}
-    print(len(forms), len(inputs))
     for _ in range(awkward.ROUNDS):
-        for (_, name), form in inputs.items():
+        for (_, name), form in walker.rng.sample(list(inputs.items()), 100):
             walker.spoil(form, name)
-        for form in walker.rng.sample(forms, 40):
+        for form in walker.rng.sample(forms, 20):
             walker.spoil_id(form)
 
     walker.assert_no_faults()

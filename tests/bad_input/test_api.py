@@ -156,7 +156,6 @@ def test_no_request_crashes_breaks_the_schema_or_is_half_done(community, crashes
         for number in range((4 + inputs) * awkward.ROUNDS):
             caller.send(cases[number % len(cases)], real, fields)
 
-    print("NEVER", [o.label for o in operations if o.label not in caller.succeeded])
     if caller.faults:
         pytest.fail("\n\n".join(f"{request}\n{fault}" for fault, request in caller.faults.items()), pytrace=False)
     assert len(caller.succeeded) > len(operations) * 0.6

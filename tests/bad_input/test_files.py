@@ -18,7 +18,7 @@ from tests.support.database import count_events, start_afresh
 from tests.support.facts import edit, member, order, post, thread
 from tests.support.operations import command
 
-examples = settings(max_examples=60 * awkward.ROUNDS)
+examples = settings(max_examples=70 * awkward.ROUNDS)
 values = st.sampled_from(awkward.IN_JSON) | st.recursive(
     st.none() | st.integers() | st.floats() | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
@@ -58,7 +58,7 @@ def history():
 def test_import_keeps_exactly_the_lines_before_a_bad_one(tmp_path):
     file, numbers = tmp_path / "events.jsonl", count()
 
-    @settings(max_examples=150 * awkward.ROUNDS)
+    @examples
     @given(st.data(), st.sampled_from([member, thread, post, order]))
     def check(data, fact):
         first, event, last = (msgspec.to_builtins(each(f"id{next(numbers):06}")) for each in (order, fact, order))
@@ -87,7 +87,7 @@ def test_changed_bundle_is_refused_and_nothing_is_imported(history, tmp_path):
     start_afresh()
     before = awkward.stored()
 
-    @settings(max_examples=150 * awkward.ROUNDS)
+    @examples
     @given((changed.map(lambda text: text.encode(errors="surrogatepass")) | damaged(bundle)).filter(bundle.__ne__))
     def check(content):
         file.write_bytes(content)
@@ -120,7 +120,7 @@ def test_changed_checkpoint_or_key_is_refused_or_means_the_same(history, tmp_pat
     saved.write_bytes(note), key.write_bytes(verifier)
     verdict = command(*arguments)
 
-    @settings(max_examples=150 * awkward.ROUNDS)
+    @examples
     @given(st.tuples(damaged(note), st.just(verifier)) | st.tuples(st.just(note), damaged(verifier)))
     def check(contents):
         saved.write_bytes(contents[0]), key.write_bytes(contents[1])

@@ -53,6 +53,8 @@ def assert_sound():
     Subscriber.objects.exclude(destination="").delete()
     run_jobs()
     deliver()
-    assert not list(Job.objects.filter(status="failed").values_list("kind", "error"))
+    # Only its job can tell that an uploaded bundle is bad.
+    errors = [job.error for job in Job.objects.all() if job.error and "bundle does not verify" not in job.error]
+    assert not errors, errors
     assert verify()["ok"]
     assert not drift()
