@@ -74,12 +74,8 @@ class Deletions(PrivacyViewSet):
     }
 
     def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
-        serializer = super().get_serializer(*args, **kwargs)
-        if args:
-            serializer.context["reasons"] = deletions.reasons_for(
-                self.principal, args[0] if kwargs.get("many") else args
-            )
-        return serializer
+        reasons = deletions.reasons_for(self.principal, args[0] if kwargs.get("many") else args)
+        return super().get_serializer(*args, **kwargs | {"context": {"reasons": reasons}})
 
     @extend_schema(request=shapes.DeletionInput, responses={201: shapes.DeletionSerializer})
     def create(self, request: Request) -> Response:
