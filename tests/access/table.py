@@ -165,6 +165,7 @@ READERS = {
     "moderation.rule": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
     **dict.fromkeys(("privacy.deletion", "privacy.export"), PLATFORM | PRIVACY | AUDITOR),
     **dict.fromkeys(("privacy.hold", "privacy.reasons", "ledger.erasure", "ledger.erased_member"), PRIVACY | AUDITOR),
+    "privacy.erased_content": PRIVACY | AUDITOR,
     "privacy.policy": PRIVACY | OPERATOR | AUDITOR,
     **dict.fromkeys(("ledger.operation", "outbox.subscription"), OPERATOR | AUDITOR),
     **dict.fromkeys(("search.rebuild", "search.thread_posts"), OPERATOR | AUDITOR),
