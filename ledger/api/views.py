@@ -11,7 +11,8 @@ from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
-from ledger import access, context
+from ledger import access, context, entities
+from ledger.aggregates import Aggregate
 from ledger.api import repeats
 from ledger.api.inputs import Input, PersonalText
 from ledger.ids import new_id
@@ -71,9 +72,15 @@ class WorkflowViewSet(ApiView, GenericViewSet[Any]):
             return str(made[0].pk)
 
         key, repeated = repeats.once(self.request, work, public=public, personal=personal)
-        resource = self.get_queryset().get(pk=key) if repeated else made[0]
+        resource = self._again(key) if repeated else made[0]
         existed = repeated or getattr(resource, "repeated", False)
         return Response(self.get_serializer(resource).data, status=200 if existed else status)
+
+    def _again(self, key: str) -> Any:
+        rows = self.get_queryset()
+        found = rows.filter(pk=key).first()
+        # An aggregate's row may be gone until the next replay.
+        return found or (entities.get(rows.model, key) if issubclass(rows.model, Aggregate) else rows.get(pk=key))
 
 
 def routes(**view_sets: type[WorkflowViewSet]) -> list[Any]:

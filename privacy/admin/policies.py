@@ -90,13 +90,13 @@ class PolicyAdmin(AggregateAdmin):
 
 @pages.panel(Policy.aggregate_type, "privacy/policy.html", permission=permissions.VIEW_POLICIES, order=10)
 def summary(request: Any, subject: str) -> dict[str, Any]:
-    policy = entities.get(Policy, subject)
+    policy, sees_holds = entities.get(Policy, subject), request.user.has_perm(permissions.VIEW_HOLDS)
     return {
         "policy": policy,
         "status": _badge(policy),
         "subject": policies.subject_of(policy),
-        "preview": policies.preview(policy),
-        "sees_holds": request.user.has_perm(permissions.VIEW_HOLDS),
+        "preview": policies.preview(policy, sees_holds=sees_holds),
+        "sees_holds": sees_holds,
     }
 
 

@@ -114,7 +114,7 @@ class DeletionPreview(Input):
 
 
 class PolicyPreview(Input):
-    due = serializers.IntegerField()
+    due = serializers.IntegerField(help_text="Includes what is held, for those who may not see holds.")
     held = serializers.IntegerField(required=False, help_text="Only for those who may see holds.")
     more = serializers.BooleanField(help_text="Whether there are more than were counted.")
     examples = serializers.ListField(child=serializers.CharField(), required=False, help_text="As `held`.")

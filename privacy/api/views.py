@@ -174,8 +174,8 @@ class Policies(PrivacyViewSet):
     @action(detail=True)
     def preview(self, request: Request, pk: str) -> Response:
         """How much the policy would erase now."""
-        preview = policies.preview(self.get_object())
         sees_holds = self.principal.has_perm(permissions.VIEW_HOLDS)
+        preview = policies.preview(self.get_object(), sees_holds=sees_holds)
         return Response(preview._asdict() if sees_holds else {"due": preview.due, "more": preview.more})
 
     @extend_schema(request=shapes.PolicyActivationInput)

@@ -67,9 +67,10 @@ def carry_on(*, subject: str) -> None:
             jobs.start(RETENTION_JOB, subject=subject)
 
 
-def preview(policy: Policy) -> Preview:
+def preview(policy: Policy, *, sees_holds: bool) -> Preview:
+    """For those who may not see holds, what is held counts as due: a lower count would give a hold away."""
     found = list(islice(_survey(policy), PREVIEWED + 1))
-    due = [aggregate_id for aggregate_id, held in found[:PREVIEWED] if not held]
+    due = [aggregate_id for aggregate_id, held in found[:PREVIEWED] if not (held and sees_holds)]
     return Preview(len(due), len(found[:PREVIEWED]) - len(due), len(found) > PREVIEWED, due[:10])
 
 

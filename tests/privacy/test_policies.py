@@ -73,6 +73,7 @@ def test_policy_obeys_holds(api, resource):
     activate()
     preview = api("privacy_officer").get(f"{PATH}{SUBJECT}/preview/").json()
     assert preview == {"due": 1, "held": 1, "more": False, "examples": ["p4"]}
+    assert api("operator").get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 2, "more": False}
     assert gone() == gone() == {"p4"}
     assert Job.objects.filter(kind=policies.RETENTION_JOB).count() == 1
     release(placed)

@@ -112,3 +112,11 @@ def test_token_works_while_its_own_row_is_gone(api):
 def test_openapi_schema_is_valid(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
     assert "/api/v1/events/{event_id}/proof/" in (tmp_path / "schema.yaml").read_text()
+
+
+def test_repeated_request_is_answered_while_its_row_is_gone(api):
+    officer, hold = api("privacy_officer"), {"resource_type": "post", "resource_id": "p1", "reason": "A court order"}
+    first = officer.post("privacy/holds/", hold, key="k").json()
+    sql("DELETE FROM privacy_hold")
+    again = officer.post("privacy/holds/", hold, key="k")
+    assert (again.status_code, again.json()) == (200, first)
