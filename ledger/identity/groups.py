@@ -47,7 +47,7 @@ _Link: Any = Group.permissions.through
 _Link.save = _Link.delete = _refuse
 for _model in (Group, _Link):
     for _manager in (*_model._meta.local_managers, *_model._meta.managers):
-        _manager._queryset_class = StateQuerySet  # type: ignore[attr-defined]
+        _manager._queryset_class = StateQuerySet
 
 signals.pre_save.connect(_refuse, sender=Group)
 signals.pre_delete.connect(_refuse, sender=Group)

@@ -31,7 +31,6 @@ ENDPOINTS = {
     "* /admin/live/badges/": LOGGED_IN,
     "* /admin/logout/": LOGGED_IN,
     "* /admin/password_change/*": LOGGED_IN,
-    "* /admin/r/ID/ID/": LOGGED_IN,
     "* /admin/search/": LOGGED_IN,
     "GET /admin/autocomplete/": NOBODY,
     "POST /admin/autocomplete/": LOGGED_IN,
