@@ -21,7 +21,7 @@ def posts(member_id: str) -> Iterator[Item]:
 
 def _revisions(model: type[Thread | Post], member_id: str, text: str) -> Iterator[Item]:
     kind = model.aggregate_type
-    ids = model.objects.filter(author_user_id=member_id).order_by("created_at").values_list("id", flat=True)
+    ids = model.objects.filter(author_user_id=member_id).order_by("created_at", "id").values_list("id", flat=True)
     wordings = (f"{kind}.created", f"{kind}.updated")
     revision = 0
     place: dict[str, str | None] = {}
