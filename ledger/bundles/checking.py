@@ -87,7 +87,7 @@ class Check:
             if number == 1:
                 _check_opening(raw)
             if sealed:
-                raise Finding(INSERTED, f"Line {number} follows the seal.")
+                raise Finding(INSERTED, f"{'Line' if raw.strip() else 'Empty line'} {number} follows the seal.")
             if not raw.endswith(b"\n"):
                 raise Finding(TRUNCATED, f"Line {number} has no end: the file is cut off, or the line is too long.")
             try:
@@ -232,7 +232,7 @@ class Check:
 
 
 def _check_opening(raw: bytes) -> None:
-    if raw.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16)) or (raw.startswith(lines.OPENING) and raw.endswith(b"\r\n")):
+    if raw.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16)) or (raw.startswith(lines.OPENING) and b"}\r" in raw):
         raise Finding(ALTERED, "It was saved as text, with a byte order mark or other line ends. Copy it as it is.")
     if not raw.startswith(lines.OPENING):
         raise Finding(ALTERED, "It does not start as a bundle does. If it is compressed, unpack it first.")

@@ -78,8 +78,9 @@ def test_cut_off_lengthened_or_resaved_file_fails(saved):
         assert kind_of(checked(bundle[:end])) == "truncated"
     assert kind_of(checked(bundle + b"\n")) == "inserted"
     assert kind_of(checked(bundle[:-1] + b" \n")) == "altered"
-    for resaved in (bundle.replace(b"\n", b"\r\n"), codecs.BOM_UTF8 + bundle):
+    for resaved in (bundle.replace(b"\n", b"\r\n"), bundle.replace(b"\n", b"\r"), codecs.BOM_UTF8 + bundle):
         assert "saved as text" in checked(resaved)["damage"]["message"]
+    assert "Empty line" in checked(bundle + b"\n")["damage"]["message"]
     assert "unpack" in checked(gzip.compress(bundle))["damage"]["message"]
 
 
