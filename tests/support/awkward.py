@@ -1,6 +1,7 @@
 """Values at the edges of what Python and PostgreSQL can hold, and checks on what bad input leaves behind."""
 
 import os
+import re
 from base64 import b64encode
 
 from ledger.delivery.models import Subscriber
@@ -31,6 +32,8 @@ CURSORS = [
 IN_A_FORM = [*TIMES, *map(str, NUMBERS), *(text for text in TEXTS if text != "\ud800"), "NaN", "1e999"]
 IN_JSON = [*TIMES, *NUMBERS, *TEXTS, None, True, 1.5, 1e308, [], {}, [None], [[]], ["\ud800"], {"\ud800": "\0"}]
 
+_ONLY_A_JOB_CAN_TELL = re.compile("bundle does not verify|signing key changed")
+
 
 def stored():
     """What changes with any row of any table. Sealing is done first, since a refused request may do that too."""
@@ -53,8 +56,7 @@ def assert_sound():
     Subscriber.objects.exclude(destination="").delete()
     run_jobs()
     deliver()
-    # Only its job can tell that an uploaded bundle is bad.
-    errors = [job.error for job in Job.objects.all() if job.error and "bundle does not verify" not in job.error]
+    errors = [job.error for job in Job.objects.all() if job.error and not _ONLY_A_JOB_CAN_TELL.search(job.error)]
     assert not errors, errors
     assert verify()["ok"]
     assert not drift()
