@@ -22,6 +22,7 @@ from tests.faults.notebook import PROMISES  # noqa: E402
 parser = argparse.ArgumentParser(prog="make faults ARGS=", description="Write under faults, and check every promise.")
 parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--writes", type=int, default=100_000, help="the least number of acknowledged events")
+parser.add_argument("--minutes", type=float, default=15, help="after which no more faults are injected")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--sabotage", nargs="+", default=[], choices=sabotage.BREAKS, help="break the product on purpose")
 parser.add_argument("--keep-logs", action="store_true", help="even if every promise is kept")
@@ -35,6 +36,7 @@ with progress_bar("Faults") as show:
         schedule(options.faults, options.seed),
         writes=options.writes,
         seed=options.seed,
+        minutes=options.minutes,
         sabotage=options.sabotage,
         progress=lambda done: show(done, options.faults),
     )

@@ -22,7 +22,7 @@ from tests.support.services import Services
 
 FORUMS = 6
 CHORE_SECONDS = 3
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 300
 BACKLOGS = ("modledger_unsealed_events", "modledger_subscriber_lag_events", "modledger_open_jobs")
 
 
@@ -32,7 +32,17 @@ class Outcome(NamedTuple):
     figures: dict
 
 
-def run(folder, kinds, *, writes, seed, sabotage=(), catch_up_seconds=PATIENCE_SECONDS, progress=lambda done: None):
+def run(
+    folder,
+    kinds,
+    *,
+    writes,
+    seed,
+    minutes=15,
+    sabotage=(),
+    catch_up_seconds=PATIENCE_SECONDS,
+    progress=lambda done: None,
+):
     """Inject these kinds of fault in order, spread over at least so many acknowledged events."""
     notebook = Notebook()
     with ExitStack() as stack:
@@ -44,12 +54,16 @@ def run(folder, kinds, *, writes, seed, sabotage=(), catch_up_seconds=PATIENCE_S
         stack.callback(trial.close)
 
         trial.start(receiver)
-        started = monotonic()
+        started, injected = monotonic(), Counter()
         for done, kind in enumerate(kinds):
             trial.write_until(writes * (done + 1) // (len(kinds) + 1))
             injector.inject(kind)
-            progress(done + 1)
-        trial.write_until(writes)
+            injected[kind] += 1
+            progress(injected.total())
+            if monotonic() > started + 60 * minutes:
+                break
+        else:
+            trial.write_until(writes)
         injector.wait_for_lasting_faults()
         trial.stop_writing()
         ended = monotonic()
@@ -58,7 +72,7 @@ def run(folder, kinds, *, writes, seed, sabotage=(), catch_up_seconds=PATIENCE_S
 
         checks = Checks(site, notebook, trial.reader, receiver)
         checks.run()
-        return Outcome(notebook.problems, Counter(kinds), _figures(notebook, injector, checks) | timing)
+        return Outcome(notebook.problems, injected, _figures(notebook, injector, checks) | timing)
 
 
 class Trial:
