@@ -66,6 +66,11 @@ def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) ->
                 stream.write_row(row)
     except (psycopg.Error, *OUTAGES) as error:
         raise _translated(wrapper, error) from error
+    except ValueError as error:
+        # Psycopg expects one answer to the end of a COPY, and a server that is going down can give two.
+        if wrapper.connection.closed:
+            raise _translated(wrapper, error) from error
+        raise
 
 
 def outage_in_words(error: Exception) -> str:

@@ -1,11 +1,14 @@
 import socket
 
 import psycopg
+import pytest
 from celery import shared_task
 from django.conf import settings
 from django.db import connection
 
 from config import database
+from ledger import db, errors
+from tests.support.background import wait_for
 from tests.support.database import sql
 from tests.support.processes import free_port, run
 from tests.support.services import Services
@@ -20,7 +23,8 @@ broker.hint(run_job, "1")
 
 
 def drop_our_connection():
-    ((backend,),) = sql("SELECT pg_backend_pid()")
+    connection.ensure_connection()
+    backend = connection.connection.info.backend_pid
     with psycopg.connect(settings.MODLEDGER_DATABASE_DSN) as other:
         other.execute("SELECT pg_terminate_backend(%s, 30000)", [backend])
 
@@ -48,6 +52,20 @@ def test_first_task_after_an_outage_succeeds():
 def test_task_that_meets_an_outage_logs_one_line(caplog):
     ask.apply([True])
     assert [(record.levelname, record.exc_info) for record in caplog.records] == [("WARNING", None)]
+
+
+def test_server_that_goes_down_as_a_copy_ends_is_an_outage(monkeypatch):
+    def go_down_and_answer_twice(server, error):
+        drop_our_connection()
+        with pytest.raises(psycopg.OperationalError):
+            wait_for(server.consume_input)
+        raise ValueError("too many values to unpack")
+
+    # The moment cannot be hit at will, so this does what the driver then does.
+    monkeypatch.setattr("psycopg._copy.copy_end", go_down_and_answer_twice)
+    sql("CREATE TEMPORARY TABLE numbers (number int)")
+    with pytest.raises(errors.Unavailable):
+        db.copy("COPY numbers FROM STDIN (FORMAT binary)", ["int4"], [[1]])
 
 
 def test_kernel_is_told_to_give_up_on_a_silent_database_host_within_half_a_minute():
