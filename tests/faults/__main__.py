@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -28,6 +29,8 @@ parser.add_argument("--sabotage", nargs="+", default=[], choices=sabotage.BREAKS
 parser.add_argument("--keep-logs", action="store_true", help="even if every promise is kept")
 options = parser.parse_args()
 
+# So that a run that is terminated also stops its processes.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 folder = Path(tempfile.mkdtemp(prefix="modledger-faults-"))
 print(f"The processes log to {folder}", flush=True)
 with progress_bar("Faults") as show:
