@@ -40,7 +40,8 @@ class Services:
 
     def __exit__(self, *error):
         for process in reversed(self._running.values()):
-            process.send_signal(signal.SIGQUIT)
+            # In a shell's background job, the others would ignore SIGQUIT.
+            process.send_signal(signal.SIGQUIT if process.args[0].endswith("postgres") else signal.SIGKILL)
             process.wait(30)
         shutil.rmtree(self.folder)
 
