@@ -77,6 +77,13 @@ def outage_in_words(error: Exception) -> str:
     return "Cannot reach the database: " + " ".join(str(error).partition("\n")[0].split())
 
 
+def is_outage(error: Exception) -> bool:
+    """A server that goes down can answer a COMMIT twice, which the driver takes for an error of its own."""
+    cause = error.__cause__ if isinstance(error, db.InternalError) else error
+    is_confused = isinstance(cause, psycopg.InternalError) and cause.sqlstate is None
+    return is_confused or isinstance(error, (Unavailable, *OUTAGES))
+
+
 def in_transaction() -> bool:
     return connections[DEFAULT_DB_ALIAS].in_atomic_block
 

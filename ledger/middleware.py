@@ -45,4 +45,4 @@ class Outages:
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return problems.response(Unavailable()) if isinstance(error, (Unavailable, *db.OUTAGES)) else None
+        return problems.response(Unavailable()) if db.is_outage(error) else None

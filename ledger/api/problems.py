@@ -50,7 +50,7 @@ def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
             return response(errors.TooLarge())
         case drf.APIException():
             return response(errors.Invalid(str(error.detail)), error.status_code)
-    return response(errors.Unavailable()) if isinstance(error, db.OUTAGES) else None
+    return response(errors.Unavailable()) if db.is_outage(error) else None
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

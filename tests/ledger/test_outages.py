@@ -68,6 +68,18 @@ def test_server_that_goes_down_as_a_copy_ends_is_an_outage(monkeypatch):
         db.copy("COPY numbers FROM STDIN (FORMAT binary)", ["int4"], [[1]])
 
 
+def test_server_that_goes_down_as_it_commits_gets_503_and_the_retry_succeeds(api, monkeypatch):
+    def go_down_and_answer_twice(driver):
+        monkeypatch.undo()
+        drop_our_connection()
+        raise psycopg.InternalError("received 2 results from command 'COMMIT'")
+
+    platform = api("platform")
+    event = {"event_type": "order.placed", "aggregate_type": "order", "aggregate_id": 1, "payload": {}}
+    monkeypatch.setattr(psycopg.Connection, "commit", go_down_and_answer_twice)
+    assert [platform.post("events/", [event], key="k").status_code for _ in range(2)] == [503, 201]
+
+
 def test_kernel_is_told_to_give_up_on_a_silent_database_host_within_half_a_minute():
     with Services() as services:
         configured, url = database.configured(
