@@ -25,7 +25,7 @@ from tests.support.processes import Processes, free_port
 from tests.support.receiver import LOOPBACK
 
 PER_SECOND, SECONDS = 100, 10
-BACKLOG = 3000
+BACKLOG = 10_000
 IDLE_SECONDS = 20
 TEXT = "x" * 280
 
