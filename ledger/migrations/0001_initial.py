@@ -1,3 +1,5 @@
+from importlib.resources import files
+
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -249,4 +251,6 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        # In a list, the script runs whole instead of being split at semicolons.
+        migrations.RunSQL([files("ledger").joinpath("sql/schema_v1.sql").read_text(encoding="utf-8")]),
     ]

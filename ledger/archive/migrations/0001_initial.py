@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [("ledger", "0002_functions_and_triggers")]
+    dependencies = [("ledger", "0001_initial")]
 
     operations = [
         migrations.CreateModel(

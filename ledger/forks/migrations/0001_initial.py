@@ -8,7 +8,7 @@ import ledger.ids
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [("ledger", "0002_functions_and_triggers")]
+    dependencies = [("ledger", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
