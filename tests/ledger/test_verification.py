@@ -8,7 +8,7 @@ from ledger.log.checkpoint import Checkpoint
 from ledger.recorder import record
 from ledger.verification import leftovers, sealed
 from tests.support.background import verify
-from tests.support.database import sql, tamper
+from tests.support.database import rows_read, sql, tamper
 from tests.support.facts import edit, order, post
 from tests.support.processes import run
 
@@ -69,6 +69,20 @@ def rewrite_tree():
 def test_sound_ledger_verifies_sealed_or_not(events):
     record(edit(), order(), order("o2"))
     assert verify() == {"ok": True, "events": 10, "size": 7}
+
+
+def test_work_is_linear_when_the_planners_statistics_are_stale(monkeypatch):
+    monkeypatch.setattr(sealed, "BATCH", 1000)
+    monkeypatch.setattr(leftovers, "BATCH", 1000)
+    for start in range(0, 4000, 1000):
+        record(*map(order, range(start, start + 1000)))
+        relay.seal()
+        if start == 0:
+            # Each later page lies beyond the ids that the statistics know, so it looks like a single row.
+            sql("ANALYZE ledger_events, ledger_log, ledger_heads")
+    before = rows_read()
+    assert verify()["ok"]
+    assert rows_read() - before < 40 * 4000
 
 
 def test_empty_ledger_verifies():

@@ -38,3 +38,13 @@ def start_afresh(*, compact=False):
 
 def count_events(event_type="%"):
     return sql("SELECT count(*) FROM ledger_events WHERE event_type LIKE %s", [event_type])[0][0]
+
+
+def rows_read():
+    """How many rows and index entries of the events, the log and the heads PostgreSQL has read so far."""
+    sql("SELECT pg_stat_force_next_flush()")
+    return sql(
+        "SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname = ANY(%(tables)s))"
+        " + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = ANY(%(tables)s))",
+        {"tables": ["ledger_events", "ledger_log", "ledger_heads"]},
+    )[0][0]

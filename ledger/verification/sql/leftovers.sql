@@ -1,11 +1,13 @@
+-- No query here joins two ranges. With stale statistics, as after an import or a restore, the planner takes a range
+-- for one row and makes the join quadratic. Grouping and lookups by key cost the same whatever it believes.
+
 -- name: page_end
 SELECT event_id::text FROM (
     SELECT event_id FROM ledger_events WHERE event_id > %s::uuid ORDER BY event_id OFFSET %s LIMIT 1
 ) last
 
 -- name: unsealed
-SELECT event.event_id::text,
-    event.event_id IN (SELECT event_id FROM ledger_outbox WHERE event_id > %(after)s::uuid AND event_id <= %(last)s::uuid),
+SELECT event.event_id::text, unsealed.queued,
     coalesce(
         (SELECT audit_hash FROM ledger_events WHERE stream = event.stream AND aggregate_version = event.aggregate_version - 1),
         (SELECT audit_hash FROM ledger_log WHERE stream = event.stream AND aggregate_version = event.aggregate_version - 1),
@@ -17,14 +19,19 @@ SELECT event.event_id::text,
                 || convert_to(event.aggregate_id, 'UTF8')), 1, 16))
     ),
     (SELECT version FROM ledger_heads WHERE stream = event.stream)
-FROM ledger_events event
-WHERE event.event_id > %(after)s::uuid AND event.event_id <= %(last)s::uuid
-    AND NOT EXISTS (SELECT FROM ledger_log WHERE event_id = event.event_id AND event_id > %(after)s::uuid AND event_id <= %(last)s::uuid)
+FROM (
+    SELECT event_id, bool_or(queued) AS queued FROM (
+        SELECT event_id, false AS sealed, false AS queued FROM ledger_events
+        UNION ALL SELECT event_id, true, false FROM ledger_log
+        UNION ALL SELECT event_id, false, true FROM ledger_outbox
+    ) seen WHERE event_id > %(after)s::uuid AND event_id <= %(last)s::uuid
+    GROUP BY event_id HAVING NOT bool_or(sealed)
+) unsealed, LATERAL (SELECT * FROM ledger_events WHERE event_id = unsealed.event_id OFFSET 0) event
 ORDER BY event.event_id
 
 -- name: outbox_without_event
 SELECT event_id::text FROM ledger_outbox entry
-WHERE NOT EXISTS (SELECT FROM ledger_events WHERE event_id = entry.event_id) ORDER BY id LIMIT 1
+WHERE NOT EXISTS (SELECT FROM ledger_events WHERE event_id = entry.event_id OFFSET 0) ORDER BY id LIMIT 1
 
 -- name: heads_page_end
 SELECT stream FROM ledger_heads WHERE stream > %s ORDER BY stream OFFSET %s LIMIT 1
@@ -41,7 +48,12 @@ WHERE head.stream > %(after)s AND head.stream <= %(last)s AND head.version > 0 A
 LIMIT 1
 
 -- name: sealed_without_head
-SELECT log.event_id::text, log.position FROM ledger_log log
-LEFT JOIN ledger_heads head ON head.stream = log.stream AND head.stream > %(after)s AND head.stream <= %(last)s
-WHERE log.stream > %(after)s AND log.stream <= %(last)s AND log.aggregate_version > coalesce(head.version, 0)
-ORDER BY log.position + 0 LIMIT 1
+SELECT log.event_id::text, log.position FROM (
+    SELECT stream, max(head) AS head FROM (
+        SELECT stream, aggregate_version AS sealed, 0 AS head FROM ledger_log
+        UNION ALL SELECT stream, 0, version FROM ledger_heads
+    ) seen WHERE stream > %(after)s AND stream <= %(last)s
+    GROUP BY stream HAVING max(sealed) > max(head)
+) behind, LATERAL (
+    SELECT event_id, position FROM ledger_log WHERE stream = behind.stream AND aggregate_version > behind.head OFFSET 0
+) log ORDER BY log.position LIMIT 1

@@ -16,4 +16,5 @@ SELECT event.event_id::text FROM ledger_log log JOIN ledger_events event USING (
 WHERE log.position = %s
 
 -- name: any_event_after
-SELECT 1 FROM ledger_log log JOIN ledger_events USING (event_id) WHERE log.position > %s LIMIT 1
+SELECT 1 FROM ledger_log log
+WHERE position > %s AND EXISTS (SELECT FROM ledger_events WHERE event_id = log.event_id OFFSET 0) LIMIT 1

@@ -12,7 +12,7 @@ from ledger.models import DataKey
 from ledger.recorder import NewEvent, record
 from moderation.content.models import Post
 from tests.support.background import run_jobs
-from tests.support.database import sql, tamper
+from tests.support.database import rows_read, sql, tamper
 from tests.support.facts import edit, member, order, post, thread
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -114,13 +114,6 @@ def test_events_page_shows_cause_effects_and_a_proof_that_can_fail(owner):
 
 
 def test_no_page_scans_the_event_table(owner):
-    def rows_read():
-        sql("SELECT pg_stat_force_next_flush()")
-        return sql(
-            "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables WHERE relname = ANY(%s)",
-            [["ledger_events", "ledger_log"]],
-        )[0][0]
-
     (receipt,) = record(post())
     for _ in range(5):
         record(*[order(n, actor_id="u9") for n in range(1000)])
