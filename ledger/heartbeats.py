@@ -17,7 +17,13 @@ SILENT_AFTER = timedelta(seconds=20)
 def beat(name: str, problem: str = "") -> None:
     # With the database away there is nowhere to say so, and the silence says it.
     with suppress(*db.OUTAGES):
-        Heartbeat(name=name, seen_at=timezone.now(), problem=problem).save()
+        # One statement, because several processes share a name and may all be the first.
+        Heartbeat.objects.bulk_create(
+            [Heartbeat(name=name, seen_at=timezone.now(), problem=problem)],
+            update_conflicts=True,
+            unique_fields=["name"],
+            update_fields=["seen_at", "problem"],
+        )
 
 
 def trouble(name: str) -> str:

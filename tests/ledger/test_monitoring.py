@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
@@ -11,7 +12,7 @@ from ledger.log import relay
 from ledger.models import Heartbeat
 from ledger.recorder import record
 from ledger.verification.nightly import verify_nightly
-from tests.support.background import run_jobs
+from tests.support.background import in_thread, run_jobs, wait_until_blocked
 from tests.support.database import count_events, sql, tamper
 from tests.support.delivery import deliver
 from tests.support.facts import order, post
@@ -64,6 +65,15 @@ def test_readiness_notices_a_silent_worker_and_a_relay_that_cannot_seal():
     heartbeats.beat("relay", "The tree is damaged.")
     assert readiness() == (503, "not working: relay, worker")
     assert Client().get("/healthz").status_code == 200
+
+
+def test_two_processes_may_both_give_the_first_sign_of_life():
+    with transaction.atomic():
+        heartbeats.beat("relay", "The first")
+        second = in_thread(lambda: heartbeats.beat("relay"))
+        wait_until_blocked()
+    second.result(30)
+    assert heartbeats.trouble("relay") == ""
 
 
 def test_nightly_verification_runs_once_a_night_and_its_failure_shows_on_the_dashboard(admin_as):
