@@ -3,7 +3,6 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -61,8 +60,7 @@ def test_some_release_up_to_this_one_is_frozen():
 
 
 def test_database_dump_and_its_archive_open_whole(release, home):
-    with tarfile.open(release / "home.tar.gz") as files:
-        files.extractall(home, filter="data")
+    subprocess.run(["tar", "-xzf", release / "home.tar.gz", "--no-same-owner", "-C", home], check=True)
     target = ["--host", embedded.socket_folder(home), "--username", embedded.USER, "--dbname", embedded.DATABASE]
     subprocess.run(
         [embedded.binaries() / "pg_restore", "--exit-on-error", *target, release / "database.dump"], check=True
