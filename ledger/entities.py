@@ -75,7 +75,10 @@ def lock(model: type[A], aggregate_id: str, *, field: str | None = None) -> A:
 
 def head_of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
     """The head of an aggregate that must exist."""
-    head = heads.of(aggregate_type, aggregate_id, fork_id)
+    return existing(heads.of(aggregate_type, aggregate_id, fork_id))
+
+
+def existing(head: Head) -> Head:
     if not head.version:
         raise NotFound("The ledger has no such entity.")
     return head

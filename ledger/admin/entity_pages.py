@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from ledger import access, entities, heads, registry, replay
 from ledger.admin import diffs, pages, timeline
 from ledger.admin.links import actor_url, entity_url, url_of
-from ledger.errors import Invalid, NotFound
+from ledger.errors import Invalid
 from ledger.heads import Head
 from ledger.models import DataKey
 
@@ -61,7 +61,7 @@ def overview(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespon
 
 @pages.page(f"{ROUTE}history/", name="entity_history", permission=access.READ_LOG)
 def history(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
-    head = _existing(_head(request, aggregate_type, aggregate_id))
+    head = entities.existing(_head(request, aggregate_type, aggregate_id))
     last = min(head.version, (_asked(request)["before"] or head.version + 1) - 1)
     first = max(1, last - VERSIONS_SHOWN + 1)
     entries = timeline.with_changes(head, first, last, request.user)
@@ -70,7 +70,7 @@ def history(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespons
 
 @pages.page(f"{ROUTE}compare/", name="entity_compare", permission=access.READ_LOG)
 def compare(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
-    head, asked = _existing(_head(request, aggregate_type, aggregate_id)), _asked(request)
+    head, asked = entities.existing(_head(request, aggregate_type, aggregate_id)), _asked(request)
     old, new = asked["old"] or 1, asked["new"] or head.version
     states = [entities.snapshot(head, version=version).state for version in (old, new)]
     changes = diffs.changes(head.aggregate_type, *states)
@@ -107,12 +107,6 @@ def replay_entity(request: Any, aggregate_type: str, aggregate_id: str) -> HttpR
 def _head(request: Any, aggregate_type: str, aggregate_id: str) -> Head:
     access.require(request.user, registry.read_permission(unquote(aggregate_type)))
     return heads.of(unquote(aggregate_type), unquote(aggregate_id))
-
-
-def _existing(head: Head) -> Head:
-    if not head.version:
-        raise NotFound("The ledger has no such entity.")
-    return head
 
 
 def _unknown(request: Any, head: Head) -> HttpResponse:
