@@ -20,7 +20,6 @@ from ledger.jobs.models import Job
 
 TILES = 24
 COUNTED = 99
-NEEDED_TO_OPEN: dict[str, str] = {Status.AVAILABLE: permissions.FETCH, Status.QUARANTINED: permissions.REVIEW}
 TILES_PANEL = "attachments/panel.html"
 
 
@@ -78,7 +77,7 @@ COMMANDS = [
         permissions.DELETE,
         run=lambda request, file, reason: services.delete(attachment_id=file.id, reason=reason),
         form=OptionalReason,
-        explanation="This cannot be undone. The bytes are removed, unless a retention hold keeps them.",
+        explanation="This cannot be undone. The bytes are removed once no hold, open case or appeal needs them.",
         done="The attachment was deleted.",
         when=lambda file: not file.deleted,
         dangerous=True,
@@ -145,9 +144,9 @@ def gallery(request: Any) -> Any:
     )
 
 
-@pages.page("files/<str:attachment_id>/", name="attachment_content", permission=permissions.FETCH)
+@pages.page("files/<str:attachment_id>/", name="attachment_content", permission=permissions.VIEW)
 def content(request: Any, attachment_id: str) -> Any:
-    return serving.content(request.user, attachment_id)
+    return serving.content(request.user, attachment_id, original=request.GET.get("original") == "true")
 
 
 @pages.page("files/<str:attachment_id>/thumbnail/", name="attachment_thumbnail", permission=permissions.FETCH)
@@ -206,8 +205,12 @@ def _tiles(request: Any, attachments: list[Attachment]) -> list[dict[str, Any]]:
         {
             "file": file,
             "owner": names[file.owner_user_id],
-            "may_open": file.status in NEEDED_TO_OPEN and user.has_perm(NEEDED_TO_OPEN[file.status]),
-            "has_preview": file.has_thumbnail and not file.is_gone and user.has_perm(permissions.VIEW_QUARANTINE),
+            "may_open": (may_open := serving.may_open(user, file)),
+            "may_open_original": file.media_type.startswith("image/") and serving.may_open(user, file, "original"),
+            "is_withheld": file.status == Status.AVAILABLE and file.is_in_hidden_content(),
+            "has_preview": file.has_thumbnail
+            and (may_open or not file.is_gone)
+            and user.has_perm(permissions.VIEW_QUARANTINE),
             "buttons": [
                 (command, entity_url(file.aggregate_type, file.id, "command", command.name) + come_back)
                 for command in COMMANDS

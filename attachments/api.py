@@ -10,9 +10,9 @@ from rest_framework.response import Response
 
 from attachments import files, permissions, services, serving
 from attachments.models import Attachment, Status
-from attachments.multipart import UploadParser
+from attachments.multipart import FORM_BYTES, UploadParser
 from ledger import entities
-from ledger.api import repeats
+from ledger.api import bodies, repeats
 from ledger.api.inputs import IdField, Input, MemberIdField, PersonalText
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.errors import Invalid
@@ -26,7 +26,17 @@ class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
         model = Attachment
         fields = (
             *("id", "status", "owner_user_id", "post_id", "file_name", "media_type", "byte_size", "sha256"),
-            *("object_key", "scan_status", "engines", "finding", "reason", "stored", "created_at", "updated_at"),
+            *(
+                "object_key",
+                "scan_status",
+                "engines",
+                "virus_checked",
+                "finding",
+                "reason",
+                "stored",
+                "created_at",
+                "updated_at",
+            ),
         )
 
 
@@ -44,21 +54,33 @@ class AttachmentDeletion(Input):
     reason = PersonalText(required=False, allow_blank=True, allow_null=True)
 
 
+class FileVersion(serializers.Serializer[Any]):
+    original = serializers.BooleanField(
+        default=False, help_text="The bytes as uploaded, for moderators and auditors. It is recorded."
+    )
+
+
 class Attachments(mixins.ListModelMixin, WorkflowViewSet):
     queryset = Attachment.objects.all()
     serializer_class = AttachmentSerializer
     filterset_fields = ("status", "owner_user_id", "post_id")
     requires = {
         "create": permissions.UPLOAD,
-        "content": permissions.FETCH,
         "destroy": permissions.DELETE,
-        **dict.fromkeys(("list", "retrieve"), permissions.VIEW),
+        **dict.fromkeys(("list", "retrieve", "content"), permissions.VIEW),
         **dict.fromkeys(("quarantine", "release", "rescan", "block_hash"), permissions.REVIEW),
     }
 
     def get_parsers(self) -> list[Any]:
         uploading = getattr(self, "action_map", {}).get("post") == "create"
         return [UploadParser()] if uploading else super().get_parsers()
+
+    def admit_body(self, request: Request) -> None:
+        if self.action != "create":
+            return super().admit_body(request)
+        return bodies.require(
+            request, services.FILE_BYTES + FORM_BYTES, services.FileTooLarge().message, is_streamed=True
+        )
 
     @extend_schema(request=AttachmentUpload, responses={201: AttachmentSerializer})
     def create(self, request: Request) -> Response:
@@ -80,15 +102,17 @@ class Attachments(mixins.ListModelMixin, WorkflowViewSet):
     def retrieve(self, request: Request, pk: str) -> Response:
         return self._shown(pk)
 
-    @extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
+    @extend_schema(parameters=[FileVersion], responses={(200, "*/*"): OpenApiTypes.BINARY})
     @action(detail=True)
     def content(self, request: Request, pk: str) -> FileResponse:
-        """An available file's bytes. A moderator also gets a quarantined one's, and that is recorded."""
-        return serving.content(self.principal, pk)
+        """An available file, without a photo's location. Staff can get a withheld one, and that is recorded."""
+        version = FileVersion(data=request.query_params)
+        version.is_valid(raise_exception=True)
+        return serving.content(self.principal, pk, **version.validated_data)
 
     @extend_schema(responses={200: AttachmentSerializer})
     def destroy(self, request: Request, pk: str) -> Response:
-        """Stop serving the file, and remove its bytes unless a hold keeps them. The body may give a `reason`."""
+        """Stop serving the file, and remove it once no hold or dispute needs it. The body may give a `reason`."""
         return self.perform(AttachmentDeletion, services.delete, attachment_id=pk)
 
     @extend_schema(request=AttachmentReview)

@@ -1,19 +1,32 @@
 """Asking ClamAV's daemon about a file, with its INSTREAM command."""
 
+import gzip
+import re
 import socket
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
+from io import BytesIO
 from time import monotonic
 from typing import IO
 from urllib.parse import urlsplit
 
 from attachments import files
 from ledger.errors import Misconfigured, Unavailable
+from ledger.limits import MIB
 
 PORT = 3310
 SOCKET_SECONDS = 5
 # Beyond clamd's own MaxScanTime of two minutes.
 VERDICT_SECONDS = 180
+# How a daemon with `AlertExceedsMax yes` names what it did not read. Any other answers OK.
+SKIPPED = "Heuristics.Limits.Exceeded"
+# MaxFileSize and MaxScanSize, as Debian sets them.
+USUAL_PART_BYTES, USUAL_TOTAL_BYTES = 25 * MIB, 100 * MIB
+# Harmless, and packed more often than MaxRecursion can be set to allow.
+_TOO_DEEP = reduce(lambda packed, _: gzip.compress(packed, mtime=0), range(120), b"ModLedger's test of the limits")
+_PDF_STREAM = re.compile(rb"stream\r?\n")
 
 
 def parse(address: str) -> str | tuple[str, int]:
@@ -40,6 +53,28 @@ def signature_in(file: IO[bytes], address: str, *, keep_alive: Callable[[], None
     if reply.endswith(" FOUND"):
         return reply.removesuffix(" FOUND")
     raise Unavailable(f"ClamAV gave no verdict: {reply or 'it hung up'}.")
+
+
+def reports_skipping(address: str, *, keep_alive: Callable[[], None]) -> bool:
+    """Whether this daemon's OK means that it read everything. No command gives its settings, so this tries it."""
+    return (signature_in(BytesIO(_TOO_DEEP), address, keep_alive=keep_alive) or "").startswith(SKIPPED)
+
+
+def pdf_exceeds_usual_limits(file: IO[bytes]) -> bool:
+    """For a daemon that does not say so itself: whether a PDF's streams inflate to more than it would read."""
+    file.seek(0)
+    content, position, total = file.read(), 0, 0
+    while found := _PDF_STREAM.search(content, position):
+        inflater, position, size = zlib.decompressobj(), found.end(), 0
+        with suppress(zlib.error):
+            # A kilobyte inflates to at most a megabyte.
+            while not inflater.eof and size <= USUAL_PART_BYTES and (packed := content[position : position + 1024]):
+                size += len(inflater.decompress(packed))
+                position += len(packed) - len(inflater.unused_data)
+        total += size
+        if size > USUAL_PART_BYTES or total > USUAL_TOTAL_BYTES:
+            return True
+    return False
 
 
 def _connect(address: str | tuple[str, int]) -> socket.socket:

@@ -39,6 +39,8 @@ class Scanned(Payload):
     reason: str | None
     engines: list[str]
     has_thumbnail: bool = False
+    # Whether an antivirus gave a verdict on the whole file. One that may skip parts in silence does not count.
+    virus_checked: bool = False
 
 
 @event("attachment.quarantined", on=ATTACHMENT, says="quarantined the file")
@@ -58,19 +60,30 @@ class Released(Payload):
     reason: OwnersText = None
 
 
-@event(
-    "attachment.opened", on=ATTACHMENT, says="opened the quarantined file", read_permission=permissions.VIEW_QUARANTINE
-)
+Part = Literal["content", "thumbnail", "original"]
+
+
+@event("attachment.opened", on=ATTACHMENT, says="opened the file", read_permission=permissions.VIEW_QUARANTINE)
 class Opened(Payload):
-    """A moderator was shown a quarantined file, or its thumbnail without the blur."""
+    """Staff were shown a file that is withheld from the platform, its sharp thumbnail, or the bytes as uploaded."""
 
     attachment_id: Id
-    part: Literal["content", "thumbnail"]
+    part: Part
+
+
+@event(
+    "attachment.opened_under_hold", on=ATTACHMENT, says="opened the held file", read_permission=permissions.VIEW_HELD
+)
+class OpenedUnderHold(Payload):
+    """A privacy officer was shown a deleted file that a hold keeps."""
+
+    attachment_id: Id
+    part: Part
 
 
 @event("attachment.deleted", on=ATTACHMENT, says="deleted the attachment")
 class Deleted(Payload):
-    """The file is no longer served. Its bytes go next, unless a hold keeps them."""
+    """The file is no longer served. Its bytes go next, unless a hold or a dispute needs them."""
 
     attachment_id: Id
     reason: OwnersText = None

@@ -2,7 +2,7 @@
 
 from attachments import events, files
 from attachments.models import Attachment
-from ledger import access, heads, retention, verification
+from ledger import access, heads, verification
 from ledger.jobs import kinds, runner
 from ledger.jobs.models import Job
 
@@ -38,9 +38,9 @@ def verify_files(job: Job) -> bool:
 
 
 def _may_be_gone(attachment_id: str) -> bool:
-    """Read afresh, because a deleted file's bytes go at any moment unless they are held."""
+    """Read afresh, because a deleted file's bytes go at any moment unless they must be kept."""
     attachment = Attachment.from_events(attachment_id)
-    return attachment is None or not attachment.stored or (attachment.deleted and not retention.is_held(attachment))
+    return attachment is None or not attachment.stored or (attachment.deleted and not attachment.must_be_kept())
 
 
 def _fault(attachment: Attachment) -> str | None:

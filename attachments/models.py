@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import Q
 
 from attachments import events, files
-from ledger import access, folding, heads, locks
+from ledger import access, entities, folding, heads, locks, registry, retention
 from ledger.aggregates import Aggregate, Fact
 
 ANTIVIRUS = "clamav"
@@ -38,10 +38,11 @@ class Attachment(Aggregate):
     media_type = models.TextField()
     byte_size = models.BigIntegerField("size in bytes")
     sha256 = models.TextField("SHA-256", null=True)
-    # These three are the latest scan's.
+    # These four are the latest scan's.
     scan_status = models.TextField(default="unscanned")
     finding = models.TextField("scan's finding", null=True)
     engines = models.JSONField("scan's engines", default=list)
+    virus_checked = models.BooleanField("antivirus read all of it", default=False)
     quarantined_at = models.DateTimeField("quarantined", null=True)
     deleted = models.BooleanField(default=False)
     object_key = models.TextField()
@@ -82,8 +83,20 @@ class Attachment(Aggregate):
         return self.scan_status != "unscanned"
 
     @property
-    def is_virus_checked(self) -> bool:
-        return ANTIVIRUS in self.engines
+    def is_partly_virus_checked(self) -> bool:
+        return ANTIVIRUS in self.engines and not self.virus_checked
+
+    def must_be_kept(self) -> bool:
+        """Whether a hold or a dispute needs the bytes, even after its deletion."""
+        return retention.is_held(self) or (not self.is_erased and retention.is_in_dispute(self))
+
+    def is_in_hidden_content(self) -> bool:
+        parent = self.parent()
+        while parent and (state := entities.find(registry.models()[parent[0]], parent[1])):
+            if getattr(state, "hidden", False):
+                return True
+            parent = state.parent()
+        return False
 
     def apply(self, event: Fact) -> None:
         match event.data:
@@ -96,7 +109,7 @@ class Attachment(Aggregate):
                 self.object_key = files.key_of(self.id)
             case events.Scanned() as scanned:
                 self.scan_status, self.finding, self.engines = scanned.scan_status, scanned.reason, scanned.engines
-                self.has_thumbnail = scanned.has_thumbnail
+                self.has_thumbnail, self.virus_checked = scanned.has_thumbnail, scanned.virus_checked
                 if scanned.scan_status == "flagged":
                     self.quarantined_at = self.quarantined_at or event.occurred_at
             case events.Quarantined(reason=reason):

@@ -9,6 +9,7 @@ from django.core.exceptions import SuspiciousMultipartForm
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
+from django.utils.http import parse_header_parameters
 from rest_framework.parsers import BaseParser, DataAndFiles
 
 from attachments import services
@@ -40,6 +41,21 @@ class Spool(FileUploadHandler):
         return UploadedFile(self._file, self.file_name, size=file_size)
 
 
+class Ending:
+    """Watches a form's bytes for its closing boundary. Django's parser takes whatever came before the body stopped."""
+
+    def __init__(self, stream: IO[bytes], content_type: str) -> None:
+        self._stream, self._tail = stream, b""
+        self._closing = f"\n--{parse_header_parameters(content_type)[1].get('boundary', '')}--".encode()
+        self.is_closed = False
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stream.read(size)
+        seen = self._tail + data
+        self.is_closed, self._tail = self.is_closed or self._closing in seen, seen[-len(self._closing) :]
+        return data
+
+
 class Form(MultiPartParser):
     def sanitize_file_name(self, file_name: str) -> str:
         # Django's own also drops the narrow space in a Mac's screenshots, and decodes "&amp;".
@@ -51,13 +67,14 @@ class UploadParser(BaseParser):
 
     def parse(self, stream: Any, media_type: str | None = None, parser_context: Mapping[str, Any] | None = None) -> Any:
         meta = (parser_context or {})["request"].META
-        if int(meta["CONTENT_LENGTH"]) > services.FILE_BYTES + FORM_BYTES:
-            raise services.FileTooLarge(field="file")
+        stream = Ending(stream, meta["CONTENT_TYPE"])
         with ExitStack() as cleanup:
             try:
                 fields, files = Form(meta, stream, [Spool(cleanup)], "utf-8").parse()
             except (MultiPartParserError, SuspiciousMultipartForm):
                 raise Invalid("The body is not a valid multipart form.") from None
+            if not stream.is_closed:
+                raise Invalid("The form is cut short: it lacks its closing boundary.", field="file")
             if not files:
                 raise Invalid("Is required, as a complete part of the form with a file name in UTF-8.", field="file")
             # From here on, Django closes the file when the request ends.

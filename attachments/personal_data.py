@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from attachments import events, media_types, services
+from django.db.models import QuerySet
+
+from attachments import events, files, media_types, services
 from attachments.models import KEPT_FROM_QUARANTINE, Attachment, Status
 from ledger import entities, heads, member_export, retention
 from ledger.ids import stream_of
@@ -21,6 +23,15 @@ def delete_erased(keys: Sequence[DataKey]) -> None:
             record(WorkflowEvent(attachment.id, events.Deleted(attachment.id), f"attachment.deleted:{attachment.id}"))
         if attachment.stored:
             jobs.start(services.REMOVE, attachment_id=attachment.id)
+        else:
+            _forget_versions(attachment.id)
+
+
+def forget_erased_versions(keys: QuerySet[DataKey]) -> None:
+    for key in keys.filter(aggregate_type=events.ATTACHMENT).iterator():
+        for attachment in _erased_by([key]):
+            if not attachment.stored:
+                _forget_versions(attachment.id)
 
 
 def bytes_remain(keys: Sequence[DataKey]) -> bool:
@@ -44,6 +55,11 @@ def files_of(member_id: str) -> Iterator[member_export.Item]:
         yield member_export.Item({field: getattr(attachment, field) for field in EXPORTED}, file)
 
 
+def _forget_versions(attachment_id: str) -> None:
+    """A removal by 0.1.0 left a versioned bucket its versions."""
+    files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
+
+
 def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:
     streams = {
         stream_of(key.aggregate_type, key.aggregate_id) for key in keys if key.aggregate_type == events.ATTACHMENT
@@ -53,6 +69,7 @@ def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:
 
 
 retention.erasure_steps.append(delete_erased)
+retention.scrub_steps.append(forget_erased_versions)
 retention.leftover_checks.append(bytes_remain)
 retention.has_parts["post"] = lambda post_id: Attachment.objects.filter(post_id=post_id, sha256__isnull=False).exists()
 retention.policy_subjects["quarantined_files"] = retention.PolicySubject(

@@ -4,7 +4,7 @@ from django.db import transaction
 
 from attachments import events, files, services
 from attachments.models import Attachment
-from ledger import context, retention
+from ledger import context
 from ledger.backup import making
 from ledger.errors import Unavailable
 from ledger.recorder import WorkflowEvent, record
@@ -20,8 +20,9 @@ def remove_bytes(*, attachment_id: str) -> str:
     if attachment is None or not attachment.deleted:
         return "kept: the ledger records no deletion"
     if attachment.stored:
-        if retention.is_held(attachment):
-            return "kept until a retention hold ends"
+        if attachment.must_be_kept():
+            # Operators read this, and may not know of holds.
+            return "kept for now"
         if making.is_under_way():
             raise Unavailable("It waits for a backup to finish.")
         files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))

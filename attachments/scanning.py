@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from io import BytesIO
+from typing import IO
 
 from django.db import transaction
 
@@ -21,6 +22,7 @@ class Verdict:
     engines: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     thumbnail: bytes | None = None
+    virus_checked: bool = False
 
 
 def examine(attachment: Attachment, *, clamd_address: str, keep_alive: Callable[[], None] = lambda: None) -> Verdict:
@@ -41,9 +43,7 @@ def examine(attachment: Attachment, *, clamd_address: str, keep_alive: Callable[
                 verdict.findings.append(fault.message)
         if clamd_address:
             try:
-                if signature := clamd.signature_in(file, clamd_address, keep_alive=keep_alive):
-                    verdict.findings.append(f"ClamAV found {signature}.")
-                verdict.engines.append(ANTIVIRUS)
+                _ask_clamd(verdict, file, attachment.media_type, clamd_address, keep_alive)
             except Unavailable:
                 # A file that is known to be bad does not wait for a second opinion.
                 if not verdict.findings:
@@ -64,7 +64,14 @@ def conclude(attachment_id: str, verdict: Verdict) -> None:
     finding = " ".join(verdict.findings) or None
     has_thumbnail = attachment.has_thumbnail or verdict.thumbnail is not None
     payloads: list[Payload] = [
-        events.Scanned(attachment_id, "flagged" if finding else "clean", finding, verdict.engines, has_thumbnail)
+        events.Scanned(
+            attachment_id,
+            "flagged" if finding else "clean",
+            finding,
+            verdict.engines,
+            has_thumbnail,
+            verdict.virus_checked,
+        )
     ]
     if finding and attachment.status != Status.QUARANTINED:
         payloads.append(services.quarantined(attachment, "flagged", finding))
@@ -75,3 +82,17 @@ def conclude(attachment_id: str, verdict: Verdict) -> None:
 def is_blocked(sha256: str) -> bool:
     listed = entities.find(BlockedHash, sha256)
     return listed is not None and listed.blocked
+
+
+def _ask_clamd(
+    verdict: Verdict, file: IO[bytes], media_type: str, address: str, keep_alive: Callable[[], None]
+) -> None:
+    signature = clamd.signature_in(file, address, keep_alive=keep_alive)
+    if signature and not signature.startswith(clamd.SKIPPED):
+        verdict.findings.append(f"ClamAV found {signature}.")
+        verdict.virus_checked = True
+    elif signature is None and clamd.reports_skipping(address, keep_alive=keep_alive):
+        verdict.virus_checked = True
+    elif signature or (media_type == "application/pdf" and clamd.pdf_exceeds_usual_limits(file)):
+        verdict.findings.append("It unpacks to more than ClamAV checks.")
+    verdict.engines.append(ANTIVIRUS)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from attachments import permissions, removal, scanning, services, sweep
 from attachments.models import AWAITING_REMOVAL, Attachment, Status
-from ledger import broker, entities, retention
+from ledger import broker, entities
 from ledger.bundles import arriving
 from ledger.errors import Unavailable
 from ledger.jobs import kinds, runner
@@ -63,7 +63,7 @@ def remove(job: Job) -> bool:
 @shared_task(name="attachments.pick_up")
 @arriving.waits
 def pick_up() -> None:
-    """Start the scans of imported files, and the removals that a hold no longer stops."""
+    """Start the scans of imported files, and the removals that no hold or dispute stops any more."""
     for attachment in Attachment.objects.filter(status=Status.PENDING).exclude(id__in=_under_way(services.SCAN))[
         :BATCH
     ]:
@@ -72,7 +72,7 @@ def pick_up() -> None:
     # In no fixed order, so that files under long holds cannot hide the others. The job asks again, under locks.
     waiting = Attachment.objects.filter(AWAITING_REMOVAL).exclude(id__in=_under_way(services.REMOVE))
     for attachment in waiting.order_by("?")[:BATCH]:
-        if not retention.is_held(attachment):
+        if not attachment.must_be_kept():
             jobs.start(services.REMOVE, attachment_id=attachment.id)
 
 

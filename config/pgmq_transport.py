@@ -10,6 +10,8 @@ from kombu.transport import pgmq
 from pgmq import PGMQueue
 from psycopg_pool import ConnectionPool
 
+from ledger import db
+
 
 class Channel(pgmq.Channel):
     def _new_queue(self, queue: str, **options: Any) -> None:
@@ -41,6 +43,7 @@ class Transport(pgmq.Transport):
             min_size=1,
             max_size=4,
             timeout=3,
+            configure=db.use_iso_dates,
             check=ConnectionPool.check_connection,
             open=True,
         )

@@ -25,7 +25,7 @@ MODLEDGER_BACKUP_DAYS = env.int("MODLEDGER_BACKUP_DAYS", 7)
 MODLEDGER_TEAM_OF_ONE = env.bool("MODLEDGER_TEAM_OF_ONE", False)
 # With the default, retries go on for more than a day.
 MODLEDGER_DELIVERY_ATTEMPTS = env.int("MODLEDGER_DELIVERY_ATTEMPTS", 36)
-MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = env.int("MODLEDGER_WEBHOOK_TIMEOUT_SECONDS", 10)
+MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = env.int("MODLEDGER_WEBHOOK_TIMEOUT_SECONDS", 15)
 # A PostgreSQL text search configuration. Rebuild the search index after changing it.
 MODLEDGER_SEARCH_LANGUAGE = env.str("MODLEDGER_SEARCH_LANGUAGE", "english")
 try:
@@ -96,7 +96,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "ledger.middleware.Outages",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
+    "ledger.middleware.CommonExceptProbes",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -129,7 +129,11 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "pgmq://database"
 # A message is only a hint, so whoever sends one does not wait for a broker that is away.
-CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, float] = {"max_retries": 0, "socket_timeout": 2}
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, float | str] = {"max_retries": 0, "socket_timeout": 2}
+# On a broker that others use too, Celery's default queue would hold their tasks.
+CELERY_TASK_DEFAULT_QUEUE = "modledger"
+if CELERY_BROKER_URL.startswith(("redis", "sentinel")):
+    CELERY_BROKER_TRANSPORT_OPTIONS["global_keyprefix"] = "modledger:"
 if CELERY_BROKER_URL == "pgmq://database":
     CELERY_BROKER_TRANSPORT = "config.pgmq_transport:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS |= {
@@ -159,7 +163,7 @@ LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
 # Messages may quote members' text, which the database's session rows must not keep.
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
-DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BATCH_BYTES
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.FORM_BYTES
 
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -191,7 +195,7 @@ WHITENOISE_USE_FINDERS = True
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "ledger.api.authentication.BearerToken",
-        "rest_framework.authentication.SessionAuthentication",
+        "ledger.api.authentication.Session",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["ledger.api.codecs.ExactJSONParser"],

@@ -26,6 +26,9 @@ class DurableFolder(FileSystemStorage):
                 os.close(descriptor)
         return name
 
+    def forget_deleted(self, prefix: str) -> None:
+        """A folder keeps no versions of a deleted file."""
+
 
 def in_folder(folder: str) -> dict[str, Any]:
     options = {"location": folder, "file_permissions_mode": 0o600, "directory_permissions_mode": 0o700}
@@ -48,4 +51,4 @@ def in_bucket(url: str, *, endpoint: str = "") -> dict[str, Any]:
         "max_memory_size": MIB,
         "transfer_config": TransferConfig(multipart_threshold=64 * MIB, use_threads=False),
     }
-    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
+    return {"BACKEND": "config.bucket.Bucket", "OPTIONS": options}

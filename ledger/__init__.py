@@ -1,3 +1,3 @@
 """The recorder, and all that serves any aggregate."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

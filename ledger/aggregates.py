@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NoReturn, Self, TypeVar
 import msgspec
 from django.db import models
 
-from ledger import access, registry
+from ledger import access, registry, times
 from ledger.errors import UnrecordedWrite
 from ledger.locks import Guard
 
@@ -24,6 +24,8 @@ class Fact(msgspec.Struct, gc=False):
     actor_id: str | None
     occurred_at: datetime
     created_at: datetime
+    # The time that rules go by. `Aggregate.advance` sets it.
+    effective_at: Any = None
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
@@ -43,14 +45,16 @@ class Aggregate(models.Model):
     aggregate_type: ClassVar[str]
     # Built-in roles that may read it and its events, besides auditors and owners.
     readers: ClassVar[tuple[str, ...]] = ()
-    # Columns that hold somebody's text. Job results never quote them.
+    # Columns that hold somebody's text. Job results and PostgreSQL's statistics never quote them.
     personal_fields: ClassVar[tuple[str, ...]] = ()
+    # Columns that only the rules need, and that readers do not see.
+    internal_fields: ClassVar[tuple[str, ...]] = ()
     # Whether it configures this installation, so that an import from another ledger leaves it out.
     is_setting: ClassVar[bool] = False
 
     id = models.TextField(primary_key=True)
     version = models.IntegerField(default=0)
-    # When its first and its latest event occurred.
+    # The effective times of its first event and of its newest.
     created_at = models.DateTimeField("created")
     updated_at = models.DateTimeField("updated")
 
@@ -90,18 +94,38 @@ class Aggregate(models.Model):
     def state(self) -> dict[str, Any]:
         """The state as its readers see it."""
         names = [field.attname for field in self._meta.concrete_fields if not field.generated]
-        return {name: getattr(self, name) for name in names if name not in BOOKKEEPING}
+        return {name: getattr(self, name) for name in names if name not in BOOKKEEPING + self.internal_fields}
+
+    @classmethod
+    def personal_columns(cls) -> set[str]:
+        """Those declared, and those named after a personal field. All, if it has such fields and declares none."""
+        columns = {field.attname for field in cls._meta.concrete_fields}.difference(BOOKKEEPING)
+        kinds = [kind for kind in registry.event_types.values() if kind.aggregate_type == cls.aggregate_type]
+        marked = {name for kind in kinds for name in kind.personal}
+        return columns if marked and not cls.personal_fields else columns & {*marked, *cls.personal_fields}
 
     @classmethod
     def after_store(cls, states: list[Self]) -> None:
         """Bring what mirrors these rows up to date, in the transaction that wrote or replayed them."""
 
     def advance(self, event: Fact) -> None:
-        if event.version == 1:
-            self.created_at = event.occurred_at
-        self.version = event.version
-        self.updated_at = event.occurred_at
+        if self.version:
+            moment = times.effective(event.occurred_at, event.created_at, self.created_at)
+            self.updated_at = max(self.updated_at, moment)
+        else:
+            moment = self.created_at = self.updated_at = times.effective(event.occurred_at, event.created_at)
+        self.version, event.effective_at = event.version, moment
         self.apply(event)
+
+    def set_if_newest(self, event: Fact, name: str, value: Any) -> None:
+        """For `apply`: set a field, unless an event with a later effective time has. Ties go to the later version.
+
+        The model keeps that time in `NAME_changed_at`, which is null while the field is as it was created.
+        """
+        changed_at = getattr(self, f"{name}_changed_at")
+        if changed_at is None or event.effective_at >= changed_at:
+            setattr(self, name, value)
+            setattr(self, f"{name}_changed_at", event.effective_at)
 
     save = save_base = delete = _refuse
 

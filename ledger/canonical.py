@@ -36,6 +36,15 @@ def parse(raw: bytes) -> Any:
         raise Invalid("A number is too long to keep: the limit is 4,300 digits, and 18 in an exponent.") from None
 
 
+def parse_lazily(raw: bytes) -> Any:
+    """As `parse`, but a large array comes as an iterator, which parses one item at a time."""
+    try:
+        items = oversize.batch_items(raw)
+    except RecursionError:
+        raise _too_deep("payload") from None
+    return parse(raw) if items is None else (parse(bytes(item)) for item in items)
+
+
 def checked(value: object, field: str, *, allow_nul: bool = True) -> bytes:
     """The canonical bytes of a JSON object, or a refusal that names what cannot be kept."""
     if not isinstance(value, dict):
@@ -60,9 +69,9 @@ def checked(value: object, field: str, *, allow_nul: bool = True) -> bytes:
     return data
 
 
-def same(one: Any, other: Any) -> bool:
-    """Equal as JSON, where `true` is not `1`."""
-    return encode(decode(encode(one))) == encode(decode(encode(other)))
+def same(one: bytes, other: bytes) -> bool:
+    """Whether two canonical texts say the same. A Python float and a decimal can spell one number differently."""
+    return one == other or encode(decode(one)) == encode(decode(other))
 
 
 def _inspect(value: object, field: str, allow_nul: bool) -> None:

@@ -1,16 +1,20 @@
 """Named SQL on Django's connection, without the ORM. Driver errors are translated here."""
 
+import os
 import re
 import select
+import socket
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 import psycopg
 from django import db
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from psycopg.pq import TransactionStatus
 
 from ledger.errors import Misconfigured, Unavailable
@@ -22,7 +26,11 @@ Row = tuple[Any, ...]
 # Lost connections, deadlocks and lock timeouts, as the ORM and the driver raise them.
 OUTAGES = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 
+POOLER_ADVICE = (
+    "DATABASE_URL leads to a pooler such as PgBouncer. Also set DATABASE_DIRECT_URL, to the same database without it."
+)
 _statement_numbers = count()
+_by_thread: WeakKeyDictionary[threading.Thread, WeakSet[Any]] = WeakKeyDictionary()
 
 
 class LostRace(Unavailable):
@@ -73,15 +81,55 @@ def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) ->
         raise
 
 
-def outage_in_words(error: Exception) -> str:
-    return "Cannot reach the database: " + " ".join(str(error).partition("\n")[0].split())
+def outage_in_words(error: BaseException) -> str:
+    """The first line of an outage's message names no value of any row."""
+    said = " ".join(str(error).partition("\n")[0].split())
+    if "unsupported startup parameter" in said:
+        return POOLER_ADVICE
+    answered = getattr(error, "sqlstate", None) or getattr(error.__cause__, "sqlstate", None)
+    return f"The database refused: {said}" if answered else f"Cannot reach the database: {said}"
 
 
-def is_outage(error: Exception) -> bool:
-    """A server that goes down can answer a COMMIT twice, which the driver takes for an error of its own."""
+def is_outage(error: BaseException) -> bool:
+    """A server that goes down can answer a COMMIT twice, which the driver takes for an error of its own.
+
+    A hosted database whose disk is full often turns read-only.
+    """
     cause = error.__cause__ if isinstance(error, db.InternalError) else error
     is_confused = isinstance(cause, psycopg.InternalError) and cause.sqlstate is None
-    return is_confused or isinstance(error, (Unavailable, *OUTAGES))
+    return is_confused or isinstance(cause, (Unavailable, psycopg.errors.ReadOnlySqlTransaction, *OUTAGES))
+
+
+def require_room() -> None:
+    """Raise an outage unless the database can store 2 MB more. The rows spill to a temporary file, and are not kept."""
+    with transaction.atomic():
+        if rows("SELECT current_setting('transaction_read_only')") == [("on",)]:
+            raise Unavailable("The database is read-only.")
+        rows("SET LOCAL work_mem = '64kB'")
+        rows("SELECT count(*) FROM unnest(array_fill(repeat('x', 1000), ARRAY[2000]))")
+
+
+def use_iso_dates(driver: psycopg.Connection[Any]) -> None:
+    """The driver reads no other style. PgBouncer keeps this setting for each of its clients."""
+    if not (driver.info.parameter_status("DateStyle") or "ISO").startswith("ISO"):
+        driver.execute("SET DateStyle = ISO")
+        driver.commit()
+
+
+def note_connection(wrapper: Any) -> None:
+    _by_thread.setdefault(threading.current_thread(), WeakSet()).add(wrapper)
+
+
+def awaited_by(thread: threading.Thread) -> list[psycopg.Connection[Any]]:
+    """Another thread's connections that are waiting for the server."""
+    drivers = [wrapper.connection for wrapper in list(_by_thread.get(thread, ()))]
+    return [driver for driver in drivers if driver and driver.pgconn.transaction_status == TransactionStatus.ACTIVE]
+
+
+def cut(driver: psycopg.Connection[Any]) -> None:
+    """End another thread's wait with an outage. A server that is frozen would not answer a request to cancel."""
+    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(driver.fileno())) as twin:
+        twin.shutdown(socket.SHUT_RDWR)
 
 
 def in_transaction() -> bool:
@@ -156,7 +204,7 @@ def _translated(wrapper: Any, error: Exception) -> Exception:
         wrapper.needs_rollback = True
     if isinstance(error, psycopg.errors.UniqueViolation | psycopg.errors.DeadlockDetected):
         return LostRace()
-    if isinstance(error, OUTAGES) or wrapper.connection.closed:
+    if is_outage(error) or wrapper.connection.closed:
         return Unavailable()
     if isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedFunction):
         return Misconfigured("The database lacks a table or a function. Run `modledger migrate`.")

@@ -93,7 +93,7 @@ def snapshot(head: Head, *, version: int | None = None, at: datetime | None = No
     registered = registry.aggregate_types.get(head.aggregate_type)
     if registered is None or registered.model is None:
         return Snapshot(version or head.version, {})
-    state = at_heads([head])[head.stream] if version is None else folding.fold_to(head, version)
+    state = at_heads([head])[head.stream] if version is None else folding.fold_to(head, version, until=at)
     moment = at or (state.updated_at if version else timezone.now())
     if registered.computed and head.fork_id != MAIN:
         # Computed fields come from main's other aggregates.

@@ -4,12 +4,16 @@ from collections.abc import Collection, Iterator, Sequence
 
 from django.db import transaction
 
-from ledger import folding, gates, heads, locks, registry, retention, state_rows
-from ledger.events import ERASED_MEMBER, KeysDestroyed, MemberErased
+from ledger import access, folding, gates, heads, locks, registry, retention, state_rows
+from ledger.events import ERASED_MEMBER, DataErased, ErasedData, KeysDestroyed, MemberErased
 from ledger.ids import new_id, stream_of
 from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
 from ledger.recorder.drafts import Draft
+
+# Shared by every transaction that destroys keys, so that a scrub can wait for them.
+DESTROYING_KEYS = "destroying keys"
+NOTICE_ENTRIES = 100
 
 
 @transaction.atomic
@@ -19,6 +23,7 @@ def destroy_keys(key_ids: Collection[str], *, cause: str) -> list[DataKey]:
     The caller first locks their members and threads exclusively, and checks holds. Each aggregate's own lock
     is taken here, so no write or replay can store the text again from a key that it read earlier.
     """
+    locks.share(DESTROYING_KEYS)
     live = DataKey.objects.filter(key_id__in=key_ids, erased_at=None).defer("wrapped").order_by("key_id")
     locked = heads.claim(live.values_list("aggregate_type", "aggregate_id"))
     keys = list(live)
@@ -30,6 +35,7 @@ def destroy_keys(key_ids: Collection[str], *, cause: str) -> list[DataKey]:
         state_rows.store(folding.fold(with_state).values())
         for step in retention.erasure_steps:
             step(keys)
+        _tell_the_platform(keys, cause)
     return keys
 
 
@@ -45,6 +51,17 @@ def close_member(member_id: str, *, cause: str) -> None:
 
 def is_closed(member_id: str) -> bool:
     return heads.of(ERASED_MEMBER, member_id).version > 0
+
+
+def _tell_the_platform(keys: Sequence[DataKey], cause: str) -> None:
+    platform = access.RoleView(access.PLATFORM)
+    erased = [
+        ErasedData(key.aggregate_type, key.aggregate_id, key.owner or None)
+        for key in keys
+        if platform.has_perm(registry.read_permission(key.aggregate_type))
+    ]
+    for start in range(0, len(erased), NOTICE_ENTRIES):
+        record(WorkflowEvent(new_id(), DataErased(erased[start : start + NOTICE_ENTRIES], cause)))
 
 
 @gates.gate("erased_member", order=10, personal=True)

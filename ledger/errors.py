@@ -72,6 +72,12 @@ class NotFound(LedgerError):
     code, status = "not_found", 404
 
 
+class TimedOut(LedgerError):
+    """The request's body came too slowly. Nothing of it was kept."""
+
+    code, status = "timed_out", 408
+
+
 class VersionConflict(LedgerError):
     """The aggregate is not at the expected version."""
 

@@ -15,6 +15,15 @@ ERASURE = registry.aggregate(
         "ledger.view_erasures", "Read which keys were destroyed", roles=[access.PRIVACY_OFFICER], reads_only=True
     ),
 )
+ERASURE_NOTICE = registry.aggregate(
+    "ledger.erasure_notice",
+    read_permission=access.permission(
+        "ledger.view_erasure_notices",
+        "Read what was erased",
+        roles=[access.PLATFORM, access.PRIVACY_OFFICER],
+        reads_only=True,
+    ),
+)
 # Its id is the member's.
 ERASED_MEMBER = registry.aggregate("ledger.erased_member", read_permission="ledger.view_erasures")
 # For operators' acts that have no state. Each gets a new id.
@@ -38,6 +47,22 @@ class KeysDestroyed(Payload):
 
     key_ids: list[str]
     # The id of the request or policy that called for it.
+    cause: str
+
+
+class ErasedData(Payload):
+    aggregate_type: str
+    aggregate_id: str
+    # The member whose data in it went, or null for data that was nobody's.
+    owner_id: str | None
+
+
+@registry.event("privacy.data_erased", on=ERASURE_NOTICE, says="erased personal data", first=True)
+class DataErased(Payload):
+    """Personal data that the platform could read is erased. The platform should delete its own copies."""
+
+    erased: list[ErasedData]
+    # The id of the deletion request, or `policy:SUBJECT`, `import:SOURCE` or `journal`.
     cause: str
 
 

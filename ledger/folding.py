@@ -6,15 +6,20 @@ from typing import Any
 
 import msgspec
 
-from ledger import canonical, personal, registry, schema, store
+from ledger import canonical, personal, registry, schema, store, times
 from ledger.aggregates import Aggregate, Fact
 from ledger.errors import Damaged, FutureVersion
 from ledger.heads import Head
 from ledger.keys.vault import Vault
 
 
-def fold(heads: Sequence[Head], *, each_page: Callable[[], None] | None = None) -> dict[bytes, Aggregate]:
-    """The state of each aggregate at its head, by stream. Each must be of a type that has a model."""
+def fold(
+    heads: Sequence[Head], *, until: datetime | None = None, each_page: Callable[[], None] | None = None
+) -> dict[bytes, Aggregate]:
+    """The state of each aggregate at its head, by stream. Each must be of a type that has a model.
+
+    With `until`, only the events whose effective time is not later count. Each aggregate must have begun by then.
+    """
     models = registry.models()
     states = {head.stream: models[head.aggregate_type](id=head.aggregate_id) for head in heads}
     kinds, prefix = registry.event_types, personal.PREFIX
@@ -24,6 +29,8 @@ def fold(heads: Sequence[Head], *, each_page: Callable[[], None] | None = None) 
         vault = Vault()
         vault.load(key for row in page if row[2] and row[3].startswith(prefix) for key in personal.key_ids_in(row[3]))
         for stream, event_type, schema_version, payload, version, event_id, actor_id, occurred_at, created_at in page:
+            if until and times.effective(occurred_at, created_at) > until:
+                continue
             kind = kinds.get(event_type)
             try:
                 if kind and schema_version == kind.version and not payload.startswith(prefix):
@@ -36,18 +43,21 @@ def fold(heads: Sequence[Head], *, each_page: Callable[[], None] | None = None) 
     return states
 
 
-def fold_to(head: Head, version: int) -> Aggregate:
+def fold_to(head: Head, version: int, *, until: datetime | None = None) -> Aggregate:
     """The state just after one version."""
-    return fold([msgspec.structs.replace(head, version=version)])[head.stream]
+    return fold([msgspec.structs.replace(head, version=version)], until=until)[head.stream]
 
 
 def version_at(head: Head, moment: datetime) -> int:
-    """The version just before the first event that occurred after the moment."""
+    """The highest version whose effective time is not after the moment, or 0 if the aggregate began later."""
+    highest = 0
     for page in store.facts([head]):
-        for _, _, _, _, version, _, _, occurred_at, _ in page:
-            if occurred_at > moment:
-                return version - 1
-    return head.version
+        for _, _, _, _, version, _, _, occurred_at, created_at in page:
+            if times.effective(occurred_at, created_at) <= moment:
+                highest = version
+            elif version == 1:
+                return 0
+    return highest
 
 
 def _decoded(event_type: str, schema_version: int, payload: bytes, vault: Vault) -> Any:

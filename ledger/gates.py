@@ -23,17 +23,23 @@ class Gate(NamedTuple):
     name: str
     event_types: tuple[str, ...]
     personal: bool
+    in_forks: bool
     check: Check
 
 
 _gates: dict[str, Gate] = {}
 
 
-def gate(name: str, *, order: int, event_types: Iterable[str] = (), personal: bool = False) -> Callable[[Check], Check]:
-    """Register a check for event types such as `post.*`, or for every event that holds personal data."""
+def gate(
+    name: str, *, order: int, event_types: Iterable[str] = (), personal: bool = False, in_forks: bool = False
+) -> Callable[[Check], Check]:
+    """Register a check for event types such as `post.*`, or for every event that holds personal data.
+
+    A fork does not follow main as it is now, so only gates on personal data, and those `in_forks`, judge its events.
+    """
 
     def register(check: Check) -> Check:
-        _gates[name] = Gate(order, name, tuple(event_types), personal, check)
+        _gates[name] = Gate(order, name, tuple(event_types), personal, personal or in_forks, check)
         watching.cache_clear()
         return check
 
@@ -59,8 +65,7 @@ def enforce(drafts: Sequence[Draft]) -> None:
     for draft in drafts:
         if draft.gated:
             for gate in watching(draft.event_type, bool(draft.owners)):
-                # The others judge by main as it is now, which a fork does not follow.
-                if gate.personal or draft.fork_id == MAIN:
+                if gate.in_forks or draft.fork_id == MAIN:
                     watched.setdefault(gate, []).append(draft)
     for gate in sorted(watched):
         for draft, reason in gate.check(watched[gate]):

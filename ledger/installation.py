@@ -3,17 +3,20 @@
 import secrets
 from collections.abc import Callable
 
+from django.conf import settings
 from django.core.management import call_command
 from django.db import ProgrammingError, connection, transaction
 from django.db.migrations.exceptions import MigrationSchemaMissing
 from django.db.migrations.executor import MigrationExecutor
 from pgmq.install import get_embedded_install_sql
 
-from ledger import conf, durable, locks
+from ledger import conf, db, durable, locks
 from ledger.errors import Misconfigured
+from ledger.jobs import services as jobs
 from ledger.keys import keyring
 from ledger.log import copies, merkle, relay
 from ledger.models import Installation
+from ledger.scrub import statistics
 
 _SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
     "server_version_num": (lambda value: int(value) >= 150000, "ModLedger needs PostgreSQL 15 or later."),
@@ -40,6 +43,16 @@ def prepare() -> None:
     set_up()
     for step in before_serving:
         step()
+    jobs.finish_upgrade()
+
+
+def after_migrating() -> None:
+    """What needs the rights of the tables' owner, and follows from today's code and not from any one migration."""
+    with transaction.atomic():
+        locks.serialize("installation")
+        install_broker()
+        statistics.keep_personal_columns_out()
+    set_up()
 
 
 def set_up() -> None:
@@ -58,6 +71,11 @@ def set_up() -> None:
 def check_server() -> None:
     """What the recorder's promises rest on, and no connection option can set through a pooler."""
     with connection.cursor() as cursor:
+        # A pooler tells its client a process number of its own making.
+        cursor.execute("SELECT pg_backend_pid()")
+        is_pooled = cursor.fetchone() != (connection.connection.info.backend_pid,)
+        if is_pooled and not connection.settings_dict["DISABLE_SERVER_SIDE_CURSORS"]:
+            raise Misconfigured(db.POOLER_ADVICE)
         cursor.execute("SELECT name, setting FROM pg_settings WHERE name = ANY(%s)", [list(_SERVER_SETTINGS)])
         for name, value in cursor.fetchall():
             is_right, remedy = _SERVER_SETTINGS[name]
@@ -79,7 +97,6 @@ def _install() -> Installation:
             keyring.MASTER.write(keyring.new_master_key())
         if not keyring.SIGNING.exists():
             keyring.SIGNING.write(keyring.new_signer().secret_text())
-        install_broker()
         relay.publish(0, merkle.EMPTY_ROOT)
         verifier = keyring.signer().verifier
         installation = Installation.objects.create(
@@ -94,4 +111,5 @@ def install_broker() -> None:
         cursor.execute("SELECT to_regnamespace('pgmq')")
         if cursor.fetchone() == (None,):
             cursor.execute(get_embedded_install_sql())
-        cursor.execute("SELECT pgmq.create('celery') WHERE to_regclass('pgmq.q_celery') IS NULL")
+        queue = settings.CELERY_TASK_DEFAULT_QUEUE
+        cursor.execute("SELECT pgmq.create(%s) WHERE to_regclass(%s) IS NULL", [queue, f"pgmq.q_{queue}"])

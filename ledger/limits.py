@@ -1,5 +1,10 @@
 """The stated limits."""
 
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
 MIB = 1024 * 1024
 
 PAYLOAD_BYTES = MIB
@@ -10,8 +15,23 @@ ID_CHARACTERS = 512
 PAGE_ROWS = 1000
 # A body from somebody who has not logged in.
 STRANGERS_BYTES = 64 * 1024
+# A form in the admin, apart from its files.
+FORM_BYTES = 2 * MIB
 # A version is a PostgreSQL integer, and a position a bigint.
 LAST_VERSION = 2**31 - 1
 LAST_POSITION = 2**62
 # How much payload one read brings into memory.
-READ_BYTES = 8 * MIB
+READ_BYTES = 2 * MIB
+
+
+def in_pages(items: Iterable[T], *, size: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists that each end with the item that fills one read."""
+    page: list[T] = []
+    room = READ_BYTES
+    for item in items:
+        page.append(item)
+        if (room := room - size(item)) <= 0:
+            yield page
+            page, room = [], READ_BYTES
+    if page:
+        yield page

@@ -3,10 +3,12 @@ from http import HTTPStatus
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.middleware.common import CommonMiddleware
 
 from ledger import db, limits
-from ledger.api import problems
-from ledger.errors import Invalid, NotFound, TooLarge, Unavailable
+from ledger.api import bodies, problems
+from ledger.api.views import ApiView
+from ledger.errors import Invalid, NotFound, TooLarge
 
 
 class MethodKeepingRedirects:
@@ -20,6 +22,13 @@ class MethodKeepingRedirects:
         if response.status_code == HTTPStatus.MOVED_PERMANENTLY and request.method not in ("GET", "HEAD"):
             response.status_code = HTTPStatus.PERMANENT_REDIRECT
         return response
+
+
+class CommonExceptProbes(CommonMiddleware):
+    """A load balancer or Prometheus asks by IP address. Neither path uses the host's name."""
+
+    def process_request(self, request: HttpRequest) -> Any:
+        return None if request.path_info in ("/healthz", "/metrics") else super().process_request(request)
 
 
 class Outages:
@@ -39,10 +48,20 @@ class Outages:
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         """The CSRF check reads a page's whole form, files and all, before anybody is asked to log in."""
-        is_large = int(request.META.get("CONTENT_LENGTH") or 0) > limits.STRANGERS_BYTES
-        if is_large and not getattr(view, "csrf_exempt", False) and not request.user.is_authenticated:
-            return problems.response(TooLarge("Log in, and send this again."))
+        if bodies.is_small_and_here(request) or issubclass(getattr(view, "cls", object), ApiView):
+            return None
+        try:
+            if not request.user.is_authenticated:
+                bodies.require(request, limits.STRANGERS_BYTES, "Log in, and send this again.")
+            elif request.content_type == "multipart/form-data":
+                bodies.require(request, None, "", is_streamed=True)
+            else:
+                bodies.require(request, limits.FORM_BYTES, "A form holds at most 2 MiB.")
+        except TooLarge as error:
+            return problems.response(error)
+        except db.OUTAGES as error:
+            return problems.outage(error)
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return problems.response(Unavailable()) if db.is_outage(error) else None
+        return problems.outage(error) if db.is_outage(error) else None

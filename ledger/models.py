@@ -165,6 +165,8 @@ class SignedCheckpoint(models.Model):
 class DataKey(models.Model):
     """The key of one member's data in one aggregate. Erasure empties `wrapped` and keeps the row."""
 
+    personal_fields = ("wrapped",)
+
     key_id = models.TextField(primary_key=True, db_collation="C")
     # The aggregate's stream on main: forks share its keys.
     stream = models.BinaryField()

@@ -1,13 +1,15 @@
 """Refusing JSON that is far past a limit while it is still bytes. Parsed, `[[],[],...]` takes 25 times the room."""
 
 from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from ledger import limits
-from ledger.errors import Invalid, LedgerError, TooLarge
+from ledger.errors import Invalid, TooLarge
 
 # Each of these stands for at least one byte of the canonical form, however the caller spells the rest.
 _MARKS = b',:[]{}".'
@@ -42,26 +44,29 @@ def check(raw: bytes) -> None:
     if len(raw) <= limits.PAYLOAD_BYTES:
         return
     text = raw.removeprefix(BOM_UTF8).lstrip()
+    with _naming_malformed(text):
+        _check_event(text)
+
+
+def batch_items(raw: bytes) -> list[Raw] | None:
+    """The items of a large array, unparsed. None for anything else."""
+    if len(raw) > limits.PAYLOAD_BYTES and (text := raw.removeprefix(BOM_UTF8).lstrip()).startswith(b"["):
+        with _naming_malformed(text):
+            items = msgspec.structs.astuple(msgspec.json.decode(text, type=_FirstItems))
+            if items[-1]:
+                raise BatchTooLarge
+            return list(filter(None, items))
+    return None
+
+
+@contextmanager
+def _naming_malformed(text: bytes) -> Iterator[None]:
     try:
-        if text.startswith(b"["):
-            _check_batch(msgspec.structs.astuple(msgspec.json.decode(text, type=_FirstItems)))
-        else:
-            _check_event(text)
+        yield
     except ValueError as error:
         # With few values, the parser can afford to get as far as the fault, and it describes it better.
         if _marks(text) > _FEW_MARKS:
             raise Invalid(f"The text is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}.") from None
-
-
-def _check_batch(items: tuple[Raw, ...]) -> None:
-    if items[-1]:
-        raise BatchTooLarge
-    for index, item in enumerate(items):
-        try:
-            _check_event(bytes(item))
-        except LedgerError as error:
-            error.index = index
-            raise
 
 
 def _check_event(text: bytes) -> None:

@@ -5,11 +5,12 @@ subject's is a single such field, named "payload". Metadata is one ciphertext.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ledger import canonical
 from ledger.envelope import StoredEvent
+from ledger.ids import SERVER_PREFIXES
 from ledger.keys.vault import Vault, key_id_of
 from ledger.registry import Fields
 
@@ -20,9 +21,25 @@ METADATA = "metadata"
 _KEY_ID = re.compile(rb'":"([0-9a-f]{16})\.')
 
 
+Decode = Callable[[bytes], Any]
+
+
 def is_encrypted(event: StoredEvent) -> bool:
     """The platform's own payloads may hold any key, so only a schema or a subject gives the mark meaning."""
     return (event.schema_version > 0 or event.subject_id is not None) and event.payload.startswith(PREFIX)
+
+
+def lacks_subject(event: StoredEvent) -> bool:
+    """Whether it is a member's act of the platform's own type, stored in the clear before subjects had a default.
+
+    A bundle's event does not say which release first stored it, so it counts too.
+    """
+    return (
+        event.schema_version == 0
+        and event.subject_id is None
+        and not (event.actor_id is None or event.actor_id.startswith(SERVER_PREFIXES))
+        and (event.app_version == "0.1.0" or '"source_event_id":' in (event.origin or ""))
+    )
 
 
 def key_ids_in(payload: bytes) -> list[str]:
@@ -40,18 +57,18 @@ def key_ids(events: Iterable[StoredEvent]) -> set[str]:
     return found
 
 
-def decrypt_fields(payload: bytes, vault: Vault) -> tuple[Fields, dict[str, str]]:
+def decrypt_fields(payload: bytes, vault: Vault, decode: Decode = canonical.decode) -> tuple[Fields, dict[str, str]]:
     """An encrypted payload's fields with None for the erased ones, and the erased fields' key ids."""
     fields = canonical.decode(payload)
     erased = {}
     for name, ciphertext in fields.pop(MARK).items():
-        fields[name] = decrypt_value(ciphertext, name, vault)
+        fields[name] = decrypt_value(ciphertext, name, vault, decode)
         if fields[name] is None:
             erased[name] = key_id_of(ciphertext)
     return fields, erased
 
 
-def decrypt_value(ciphertext: str, field: str, vault: Vault) -> Any:
+def decrypt_value(ciphertext: str, field: str, vault: Vault, decode: Decode = canonical.decode) -> Any:
     """Null is never encrypted, so None means erased."""
     plain = vault.decrypt(ciphertext, field)
-    return None if plain is None else canonical.decode(plain)
+    return None if plain is None else decode(plain)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from ledger import registry
+from ledger import personal, registry
 from ledger.envelope import StoredEvent
 from ledger.identity.events import USER
 from ledger.keys.vault import key_id_of
@@ -22,7 +22,10 @@ def profile(member_id: str) -> Iterator[Item]:
 
 @section("events", title="Other records about you", order=80)
 def subject_events(member_id: str) -> Iterator[Item]:
-    for event in events_naming("subject_id", member_id, lambda stored: True):
+    for event in chain(
+        events_naming("actor_id", member_id, personal.lacks_subject),
+        events_naming("subject_id", member_id, lambda stored: True),
+    ):
         if event.payload is not None:
             yield Item(_about(event.stored) | {"payload": event.payload})
 

@@ -1,6 +1,6 @@
 """Stored events opened for a reader: decrypted, upcast, and shown as far as permissions allow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -52,6 +52,21 @@ class Event(msgspec.Struct):
             document["schema_version"] = self.kind.version
         return document | {"payload": self.payload, "metadata": self.metadata, "erased": list(self.erased)}
 
+    def impersonal_document(self) -> dict[str, Any]:
+        """As `document`, with null for each personal field. `withheld` names them."""
+        withheld: list[str] = []
+        payload = self.payload
+        if self.stored.subject_id is not None or personal.lacks_subject(self.stored):
+            payload, withheld = None, [personal.WHOLE_PAYLOAD]
+        elif self.kind and payload:
+            # One from when the type was the platform's own may hold any field.
+            names = self.kind.personal if self.stored.schema_version else payload
+            withheld = [name for name in names if payload.get(name) is not None]
+            payload = payload | dict.fromkeys(withheld)
+        if self.metadata is not None:
+            withheld.append(personal.METADATA)
+        return self.document() | {"payload": payload, "metadata": None, "withheld": withheld}
+
 
 def summary(event: StoredEvent) -> dict[str, Any]:
     """The envelope alone, which needs no key."""
@@ -66,11 +81,12 @@ def may_read(reader: Principal, event: StoredEvent) -> bool:
     return reader.has_perm(registry.read_permission(event.aggregate_type, event.event_type))
 
 
-def opened(events: Sequence[StoredEvent]) -> list[Event]:
+def opened(events: Sequence[StoredEvent], *, parse: bool = True) -> list[Event]:
+    """Without `parse`, metadata and the platform's own payloads stay JSON. Parsed, they can take 40 times the room."""
     vault = Vault()
     try:
         vault.load(personal.key_ids(events))
-        return [_open(event, vault) for event in events]
+        return [_open(event, vault, canonical.decode if parse else msgspec.Raw) for event in events]
     except (msgspec.DecodeError, ValueError, KeyError, TypeError, AttributeError):
         for event in events:
             if audit_hash(event) != event.audit_hash:
@@ -81,7 +97,7 @@ def opened(events: Sequence[StoredEvent]) -> list[Event]:
 def documents(reader: Principal, events: Sequence[StoredEvent], *, payloads: bool = True) -> list[dict[str, Any]]:
     """Events for a reader. One that they may not read shows as its position and hash only."""
     allowed = [event for event in events if may_read(reader, event)]
-    shown = [event.document() for event in opened(allowed)] if payloads else map(summary, allowed)
+    shown = [event.document() for event in opened(allowed, parse=False)] if payloads else map(summary, allowed)
     by_id = {document["event_id"]: document for document in shown}
     return [
         by_id.get(event.event_id) or {"position": event.position, "audit_hash": event.audit_hash.hex()}
@@ -103,12 +119,14 @@ def history(aggregate_type: str, aggregate_id: str) -> Iterator[Event]:
         yield from opened(page)
 
 
-def _open(event: StoredEvent, vault: Vault) -> Event:
+def _open(event: StoredEvent, vault: Vault, decode_own: Callable[[bytes], Any]) -> Event:
     payload: Any
+    is_own = event.subject_id is not None or not (event.schema_version or event.event_type in registry.event_types)
+    decode = decode_own if is_own else canonical.decode
     if personal.is_encrypted(event):
-        payload, erased = personal.decrypt_fields(event.payload, vault)
+        payload, erased = personal.decrypt_fields(event.payload, vault, decode)
     else:
-        payload, erased = canonical.decode(event.payload), {}
+        payload, erased = decode(event.payload), {}
     if event.subject_id is not None:
         payload = payload[personal.WHOLE_PAYLOAD]
     elif kind := registry.event_types.get(event.event_type):
@@ -118,7 +136,7 @@ def _open(event: StoredEvent, vault: Vault) -> Event:
         raise FutureVersion(f"This release does not know the stored event type {event.event_type}.")
     metadata = None
     if event.metadata is not None:
-        metadata = personal.decrypt_value(event.metadata.decode(), personal.METADATA, vault)
+        metadata = personal.decrypt_value(event.metadata.decode(), personal.METADATA, vault, decode_own)
         if metadata is None:
             erased[personal.METADATA] = key_id_of(event.metadata.decode())
     return Event(event, payload, metadata, {name: vault.erased_at[key_id] for name, key_id in erased.items()})

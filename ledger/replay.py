@@ -34,7 +34,7 @@ class Drift(NamedTuple):
     def document(self) -> dict[str, Any]:
         """For a job's result, which outlives erasure and so holds no personal text."""
         model = registry.models()[self.aggregate_type]
-        if self.field in model.personal_fields:
+        if self.field in model.personal_columns():
             return self._asdict() | {"stored": None, "expected": None, "personal": True}
         return msgspec.to_builtins(self._asdict(), enc_hook=canonical.as_text) | {"personal": False}
 

@@ -1,8 +1,10 @@
 """What apps register so that holds, erasure and retention policies reach their data, without importing each other."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
+
+from django.db.models import QuerySet
 
 from ledger.aggregates import Aggregate
 from ledger.models import DataKey
@@ -10,6 +12,9 @@ from ledger.models import DataKey
 # Starts the owner of a key whose text is about a member, thread, post or attachment, and is nobody's own. Such an
 # owner is no account, and means the same in every ledger.
 DOSSIER_PREFIX = "system:privacy/"
+
+
+Name = tuple[str, str]
 
 
 class PolicySubject(NamedTuple):
@@ -21,13 +26,15 @@ class PolicySubject(NamedTuple):
     expired: Callable[[datetime, str], Iterable[str]]
 
 
-# Whether a hold in force covers an aggregate. Inside a transaction, no hold is placed from then until it ends, so
+# Whether a hold keeps an aggregate. Inside a transaction, no hold is placed from then until it ends, so
 # ask after taking every other lock.
 hold_checks: list[Callable[[Aggregate], bool]] = []
 
-# The ids of those of the keys that a hold in force covers, on their owner or on their aggregate. Ask as above.
+# The ids of those of the keys that a hold keeps, on their owner or on their aggregate. Ask as above.
 key_hold_checks: list[Callable[[Sequence[DataKey]], set[str]]] = []
 
+# Those of the aggregates, by type and id, that an open case, an unresolved report or a pending appeal rests on.
+dispute_checks: list[Callable[[Collection[Name]], set[Name]]] = []
 # Called in the transaction that destroys keys, after the state is rebuilt. A step clears what its app derived
 # from them, or starts a persistent job that does.
 erasure_steps: list[Callable[[Sequence[DataKey]], None]] = []
@@ -37,6 +44,9 @@ member_steps: list[Callable[[str], None]] = []
 
 # Whether anything derived from these destroyed keys is still there. An erasure is complete when all say no.
 leftover_checks: list[Callable[[Sequence[DataKey]], bool]] = []
+
+# Called by a scrub with the keys that were destroyed since the last one, to clear what the storage still has.
+scrub_steps: list[Callable[[QuerySet[DataKey]], None]] = []
 
 policy_subjects: dict[str, PolicySubject] = {}
 
@@ -50,3 +60,12 @@ def is_held(state: Aggregate) -> bool:
 
 def held_keys(keys: Sequence[DataKey]) -> set[str]:
     return set().union(*(check(keys) for check in key_hold_checks))
+
+
+def in_dispute(names: Collection[Name]) -> set[Name]:
+    """Only an erasure that a person approved may destroy these."""
+    return set().union(*(check(names) for check in dispute_checks))
+
+
+def is_in_dispute(state: Aggregate) -> bool:
+    return bool(in_dispute([(state.aggregate_type, state.id)]))

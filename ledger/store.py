@@ -55,6 +55,12 @@ def by_id(event_ids: Collection[str]) -> dict[str, StoredEvent]:
     return found
 
 
+def of_type(event_type: str) -> list[StoredEvent]:
+    """Main's events of a rare type with small payloads, oldest first, sealed or not."""
+    found = by_id([event_id for (event_id,) in db.rows(SQL["of_type"], {"type": event_type})])
+    return sorted(found.values(), key=lambda event: event.event_id)
+
+
 def has_actor(actor_id: str) -> bool:
     """Whether any event names this actor."""
     if EventRow.objects.filter(actor_id=actor_id).exists():

@@ -1,8 +1,17 @@
-"""Times as callers write them."""
+"""Times as callers write them, and the time that rules go by."""
 
 from datetime import UTC, date, datetime, time
 
 from ledger.errors import Invalid
+
+
+def effective(occurred_at: datetime, created_at: datetime, first: datetime | None = None) -> datetime:
+    """An event's effective time. `first` is that of its aggregate's first event, if this is a later one.
+
+    `occurred_at` is only the caller's word: nothing happens after it was recorded, or before its aggregate began.
+    """
+    claimed = occurred_at if occurred_at < created_at else created_at
+    return first if first is not None and claimed < first else claimed
 
 
 def moment(value: object, field: str) -> datetime:

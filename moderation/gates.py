@@ -1,4 +1,4 @@
-"""What sanctions forbid. Each event is judged at its own `occurred_at`, so that older history still imports."""
+"""What sanctions forbid. Each event is judged at its effective time, so that older history still imports."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from ledger import db, entities, gates, registry
 from ledger.identity.events import USER
 from ledger.recorder.drafts import Draft
 from moderation import events
+from moderation.content.events import POST, THREAD
 from moderation.models import Suspension
 from moderation.services import suspensions
 
@@ -21,7 +22,9 @@ registry.aggregate_types[events.SUSPENSION].computed["status"] = lambda suspensi
 
 
 @gates.gate(
-    "suspended_member", order=20, event_types=["post.created", "post.updated", "thread.created", "thread.updated"]
+    "suspended_member",
+    order=20,
+    event_types=["post.created", "post.updated", "thread.created", "thread.updated", "attachment.uploaded"],
 )
 def deny_suspended_members(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     writers = [(draft, writer) for draft in drafts for writer in _writers(draft)]
@@ -32,7 +35,7 @@ def deny_suspended_members(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str
         periods[member_id].append((start, end))
     for draft, writer in writers if periods else ():
         if any(
-            start <= draft.occurred_at and (end is None or draft.occurred_at < end) for start, end in periods[writer]
+            start <= draft.effective_at and (end is None or draft.effective_at < end) for start, end in periods[writer]
         ):
             yield draft, "The member was suspended at that time."
 
@@ -42,10 +45,12 @@ def deny_posts_in_locked_threads(drafts: Sequence[Draft]) -> Iterator[tuple[Draf
     thread_ids = list({draft.data.thread_id for draft in drafts})
     changes: dict[str, list[datetime]] = dict(db.rows(SQL["lock_changes"], [thread_ids], hot=True))
     for draft in drafts if changes else ():
-        if sum(moment <= draft.occurred_at for moment in changes.get(draft.data.thread_id, ())) % 2:
+        if sum(moment <= draft.effective_at for moment in changes.get(draft.data.thread_id, ())) % 2:
             yield draft, "The thread was locked at that time."
 
 
 def _writers(draft: Draft) -> set[str]:
-    """An edit is the editor's act: others may still correct what a suspended member wrote."""
-    return {writer for writer in (draft.actor_id, getattr(draft.data, "author_user_id", None)) if writer}
+    """Others may correct what a suspended member wrote, so an edit counts as the author's only if it has no actor."""
+    author = draft.state.author_user_id if draft.aggregate_type in (POST, THREAD) else None
+    writers = (draft.actor_id, author) if draft.kind and draft.kind.first else (draft.actor_id or author,)
+    return set(filter(None, writers))

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from ledger import retention
 from ledger.member_export import Item, section
-from moderation import events, statements
+from moderation import disputes, events, statements
 from moderation.models import Appeal, Report
 from moderation.models.cases import SPENT
 
@@ -40,6 +40,7 @@ def spent_reports(before: datetime, after: str) -> Iterator[str]:
     return (row["id"] for row in _in_pages(spent, after))
 
 
+retention.dispute_checks.append(disputes.among)
 retention.policy_subjects["report_details"] = retention.PolicySubject(
     "The details of resolved reports", events.REPORT, spent_reports
 )

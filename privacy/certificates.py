@@ -2,10 +2,16 @@
 
 from typing import Any, cast
 
+from django.db.models import Max
+
 from ledger import canonical, entities, folding, reading
+from ledger.backup import shelf
 from ledger.errors import InvalidTransition, Unavailable
 from ledger.keys import keyring
 from ledger.log import relay, tree
+from ledger.models import DataKey
+from ledger.scrub import history
+from privacy.events import ErasureCompleted
 from privacy.models import Deletion
 
 # Keeps the signature from passing for a checkpoint's or a receipt's.
@@ -34,6 +40,7 @@ def certificate(request_id: str) -> dict[str, Any]:
         "approved_by": deletion.decided_by,
         "completed_at": deletion.ended_at,
         "keys_destroyed": deletion.erased,
+        **_what_remains(deletion, reading.opened([event])[0].data),
         "event_id": event.event_id,
         "audit_hash": event.audit_hash.hex(),
         "position": event.position,
@@ -43,4 +50,20 @@ def certificate(request_id: str) -> dict[str, Any]:
         "note": signer.note(f"{FIRST_LINE}\n{canonical.encode(statement).decode()}\n"),
         "verifier_key": str(signer.verifier),
         "proof": tree.proof_document(event.position),
+    }
+
+
+def _what_remains(deletion: Deletion, completed: ErasureCompleted) -> dict[str, Any]:
+    """As of now, so a certificate that is fetched after the scrub says more."""
+    resource = deletion.resource
+    keys = resource.keys() | DataKey.objects.filter(owner=resource.dossier)
+    destroyed_at = keys.filter(erased_at__lte=deletion.ended_at).aggregate(at=Max("erased_at"))["at"]
+    # With no key destroyed, nothing was ever there to clear.
+    clearance = history.clearance(destroyed_at) if destroyed_at else history.Clearance({}, [], [])
+    expires_at, elsewhere = shelf.made_before(destroyed_at) if destroyed_at else (None, 0)
+    counted = completed.unencrypted_events
+    return clearance._asdict() | {
+        "backups_expire_at": expires_at,
+        "backups_out_of_reach": elsewhere,
+        "unencrypted_events": resource.unencrypted_events() if counted is None else counted,
     }

@@ -1,11 +1,14 @@
 """Which holds cover what.
 
+A hold keeps data from the moment it is placed. Only a request whose approver confirmed a scheduled hold may erase
+before that hold starts: the functions here take such holds' ids as `confirmed`.
+
 One lock orders holds and erasures. Whoever acts on an answer from here shares it until their transaction ends,
 and placing a hold takes it alone. Both take it after their other locks.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
 from django.db.models import QuerySet
 
@@ -13,7 +16,7 @@ from ledger import db, entities, heads
 from ledger.aggregates import Aggregate
 from ledger.ids import stream_of
 from ledger.models import DataKey
-from privacy.models import Hold
+from privacy.models import Hold, Reasons
 from privacy.resources import Resource, author_of
 
 SQL = db.queries(__file__, "privacy")
@@ -26,20 +29,22 @@ def await_erasers() -> None:
     db.rows(SQL["await_erasers"])
 
 
-def holds_on(resource: Resource) -> list[Hold]:
-    """The holds in force that keep the whole of it."""
+def holds_on(resource: Resource, confirmed: Container[str] = ()) -> list[Hold]:
+    """The holds that keep the whole of it."""
     state = None if resource.is_person else resource.state()
-    return holds_on_aggregate(state) if state else _in_force([resource])[resource]
+    return holds_on_aggregate(state, confirmed) if state else _keeping([resource], confirmed)[resource]
 
 
-def holds_on_aggregate(state: Aggregate) -> list[Hold]:
+def holds_on_aggregate(state: Aggregate, confirmed: Container[str] = ()) -> list[Hold]:
     name = (state.aggregate_type, state.id)
     covers = _lineages([name], {name: state}, evidence=True)[name] | _people(author_of(state))
-    return [hold for holds in _in_force(covers).values() for hold in holds]
+    return [hold for holds in _keeping(covers, confirmed).values() for hold in holds]
 
 
-def holds_by_key(keys: Sequence[DataKey], *, whole_aggregates: bool) -> dict[str, list[Hold]]:
-    """The holds in force on each key's owner, on its aggregate, and on what that is part of.
+def holds_by_key(
+    keys: Sequence[DataKey], *, whole_aggregates: bool, confirmed: Container[str] = ()
+) -> dict[str, list[Hold]]:
+    """The holds on each key's owner, on its aggregate, and on what that is part of.
 
     Where whole aggregates go, a hold on the author, or on what one is evidence about, keeps them too. Where a person
     goes, it does not: they need not wait for somebody else's dispute.
@@ -50,29 +55,34 @@ def holds_by_key(keys: Sequence[DataKey], *, whole_aggregates: bool) -> dict[str
     for key in keys:
         state = states.get(name_of(key)) if whole_aggregates else None
         covers[key.key_id] = lineages[name_of(key)] | _people(key.owner, author_of(state) if state else "")
-    in_force = _in_force(set().union(*covers.values()))
-    return {key_id: [hold for resource in some for hold in in_force[resource]] for key_id, some in covers.items()}
+    keeping = _keeping(set().union(*covers.values()), confirmed)
+    return {key_id: [hold for resource in some for hold in keeping[resource]] for key_id, some in covers.items()}
 
 
-def survey(resource: Resource) -> Iterator[tuple[DataKey, list[Hold]]]:
+def survey(resource: Resource, confirmed: Container[str] = ()) -> Iterator[tuple[DataKey, list[Hold]]]:
     """Each of a resource's live keys, with the holds that keep it."""
     after = ""
     while keys := page(resource.live_keys(), after):
-        holds = holds_by_key(keys, whole_aggregates=not resource.is_person)
+        holds = holds_by_key(keys, whole_aggregates=not resource.is_person, confirmed=confirmed)
         yield from ((key, holds[key.key_id]) for key in keys)
         after = keys[-1].key_id
 
 
-def holds_stopping(resource: Resource) -> list[Hold]:
+def holds_stopping(resource: Resource, confirmed: Container[str]) -> list[Hold]:
     """The holds that leave nothing more of it to erase. None if anything can go."""
-    if whole := holds_on(resource):
+    if whole := holds_on(resource, confirmed):
         return whole
     found: dict[str, Hold] = {}
-    for _, holds in survey(resource):
+    for _, holds in survey(resource, confirmed):
         if not holds:
             return []
         found |= {hold.id: hold for hold in holds}
     return list(found.values())
+
+
+def confirmed_for(request_id: str) -> list[str]:
+    reasons = entities.find(Reasons, request_id)
+    return reasons.confirmed_holds if reasons else []
 
 
 def page(keys: QuerySet[DataKey], after: str) -> list[DataKey]:
@@ -89,14 +99,14 @@ def states_of(names: Iterable[Name]) -> dict[Name, Aggregate]:
     return {(state.aggregate_type, state.id): state for state in states.values()}
 
 
-def _in_force(resources: Collection[Resource]) -> defaultdict[Resource, list[Hold]]:
+def _keeping(resources: Collection[Resource], confirmed: Container[str]) -> defaultdict[Resource, list[Hold]]:
     if db.in_transaction():
         db.rows(SQL["keep_holds_steady"])
     filed = DataKey.objects.filter(owner__in=[resource.dossier for resource in resources])
     names = [name for name in filed.values_list("aggregate_type", "aggregate_id") if name[0] == Hold.aggregate_type]
     found = defaultdict(list)
     for hold in states_of(names).values():
-        if isinstance(hold, Hold) and hold.status == "active":
+        if isinstance(hold, Hold) and hold.is_standing and (hold.status == "active" or hold.id not in confirmed):
             found[hold.resource].append(hold)
     return found
 

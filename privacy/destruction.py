@@ -1,6 +1,6 @@
 """The only place where this app destroys keys: under locks, and after asking about holds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 
 from ledger import erasure, heads, locks
 from ledger.models import DataKey
@@ -18,9 +18,11 @@ def lock(keys: Sequence[DataKey]) -> None:
     heads.claim(names)
 
 
-def destroy_unless_held(keys: Sequence[DataKey], *, cause: str, whole_aggregates: bool) -> list[DataKey]:
+def destroy_unless_held(
+    keys: Sequence[DataKey], *, cause: str, whole_aggregates: bool, confirmed: Container[str] = ()
+) -> list[DataKey]:
     """Destroy those of the locked keys that no hold covers, and give them."""
-    holds = coverage.holds_by_key(keys, whole_aggregates=whole_aggregates)
+    holds = coverage.holds_by_key(keys, whole_aggregates=whole_aggregates, confirmed=confirmed)
     destroyed = erasure.destroy_keys([key.key_id for key in keys if not holds[key.key_id]], cause=cause)
     touched = {Resource.of_aggregate(*coverage.name_of(key)) for key in destroyed}
     forget_reasons([resource for resource in touched if resource], cause=cause)

@@ -21,12 +21,12 @@ CHECK_JOB = "erasure_check"
 @job(ERASURE_JOB, title="Erase", permission=VIEW_HOLDS, persistent=True)
 def erase(job: Job) -> bool:
     deletion = entities.get(Deletion, job.params["request_id"])
-    resource = deletion.resource
+    resource, confirmed = deletion.resource, coverage.confirmed_for(deletion.id)
     if deletion.status != Deletion.Status.APPROVED:
         return True
     if not job.cursor:
         resource.lock()
-        if holds := coverage.holds_on(resource):
+        if holds := coverage.holds_on(resource, confirmed):
             _mark_held(deletion, holds)
             return True
         # From here on a person gets no new keys, so one pass finds them all.
@@ -40,7 +40,9 @@ def erase(job: Job) -> bool:
         jobs.start(CHECK_JOB, request_id=deletion.id)
         return True
     destruction.lock(keys)
-    destruction.destroy_unless_held(keys, cause=deletion.id, whole_aggregates=not resource.is_person)
+    destruction.destroy_unless_held(
+        keys, cause=deletion.id, whole_aggregates=not resource.is_person, confirmed=confirmed
+    )
     job.cursor["after"] = keys[-1].key_id
     job.done += len(keys)
     return False
@@ -49,7 +51,7 @@ def erase(job: Job) -> bool:
 @job(CHECK_JOB, title="Confirm an erasure", permission=VIEW_HOLDS, persistent=True)
 def confirm(job: Job) -> bool:
     deletion = entities.get(Deletion, job.params["request_id"])
-    resource = deletion.resource
+    resource, confirmed = deletion.resource, coverage.confirmed_for(deletion.id)
     erased = Counter(job.cursor.get("erased", {}))
     if keys := coverage.page(resource.erased_keys(), job.cursor.get("after", "")):
         if any(check(keys) for check in retention.leftover_checks):
@@ -60,7 +62,7 @@ def confirm(job: Job) -> bool:
         return False
     resource.lock()
     if resource.live_keys().exists():
-        if holds := coverage.holds_stopping(resource):
+        if holds := coverage.holds_stopping(resource, confirmed):
             _mark_held(deletion, holds)
         else:
             # A hold ended, or a post was edited, behind the first job's back.
@@ -74,7 +76,11 @@ def confirm(job: Job) -> bool:
             destruction.forget_reasons([resource], cause=deletion.id)
             if resource.type in ("thread", "post"):
                 record(WorkflowEvent(resource.erased_mark, events.ContentClosed(*deletion.names)))
-            step(Deletion, deletion.id, events.ErasureCompleted(*deletion.names, dict(erased)))
+            step(
+                Deletion,
+                deletion.id,
+                events.ErasureCompleted(*deletion.names, dict(erased), resource.unencrypted_events()),
+            )
     return True
 
 

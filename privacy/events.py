@@ -68,6 +68,13 @@ class ReasonGiven(RequestStep):
     reason: Reason
 
 
+@event("privacy.holds_confirmed", on=REASONS, says="confirmed erasing before scheduled holds start", first=None)
+class HoldsConfirmed(RequestStep):
+    """The approver saw these scheduled holds, and let the erasure go ahead of them."""
+
+    hold_ids: list[str]
+
+
 @event("privacy.deletion_held", on=DELETION, says="put the request on hold")
 class DeletionHeld(RequestStep):
     """A hold that was in force at approval keeps some or all of the data."""
@@ -89,6 +96,8 @@ class ErasureCompleted(RequestStep):
 
     # How many data keys are destroyed, by aggregate type.
     erased: dict[str, int]
+    # How many of the member's acts stay readable, because they were stored with no subject. None if not counted.
+    unencrypted_events: int | None = None
 
 
 @event("privacy.content_closed", on=ERASED_CONTENT, says="closed it to new text", first=None)

@@ -18,6 +18,12 @@ def remove_all(member_id: str) -> None:
     with suppress(FileNotFoundError):
         for name in default_storage.listdir(folder)[1]:
             default_storage.delete(f"{folder}/{name}")
+    forget_deleted(f"{folder}/")
+
+
+def forget_deleted(prefix: str = "exports/") -> None:
+    """Of exports that were removed before a deletion took all of a file's versions."""
+    default_storage.forget_deleted(prefix)  # type: ignore[attr-defined]
 
 
 def _folder(member_id: str) -> str:

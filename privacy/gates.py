@@ -2,7 +2,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from ledger import entities, gates, heads, registry
-from ledger.ids import stream_of
+from ledger.ids import MAIN, stream_of
+from ledger.models import DataKey
 from ledger.recorder.drafts import Draft
 from privacy import deadlines
 from privacy.events import ERASED_CONTENT
@@ -10,9 +11,15 @@ from privacy.models import Hold
 from privacy.resources import Resource
 
 
-@gates.gate("erased_content", order=11, event_types=["thread.updated", "post.updated"])
+@gates.gate(
+    "erased_content",
+    order=11,
+    event_types=["thread.created", "thread.updated", "post.created", "post.updated"],
+    in_forks=True,
+)
 def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     """An edit carries the whole text, so a late one would bring back what a request erased."""
+    drafts = [draft for draft in drafts if draft.fork_id != MAIN or not (draft.kind and draft.kind.first)]
     marks = [
         stream_of(ERASED_CONTENT, Resource(draft.aggregate_type, draft.aggregate_id).erased_mark) for draft in drafts
     ]
@@ -20,6 +27,22 @@ def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draf
     for draft, mark in zip(drafts, marks, strict=True):
         if mark in closed and closed[mark].version:
             yield draft, f"The {draft.aggregate_type} was erased on request, and takes no new text."
+
+
+@gates.gate("erased_on_main", order=11, personal=True)
+def deny_new_keys_for_erased_data_in_forks(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
+    """A fork shares main's keys. Main's state would still read as erased, so no policy would find the new one."""
+    forked = {
+        draft.index: stream_of(draft.aggregate_type, draft.aggregate_id) for draft in drafts if draft.fork_id != MAIN
+    }
+    if not forked:
+        return
+    # In this order, the live key of a pair comes last.
+    keys = DataKey.objects.filter(stream__in=forked.values()).order_by("erased_at")
+    erased_at = {(bytes(stream), owner): at for stream, owner, at in keys.values_list("stream", "owner", "erased_at")}
+    for draft in drafts:
+        if any(erased_at.get((forked.get(draft.index, b""), owner)) for owner in (draft.owners or {}).values()):
+            yield draft, f"This data of the {draft.aggregate_type} was erased on main, so a fork takes no more of it."
 
 
 @gates.gate("staff_being_erased", order=12, event_types=["identity.staff_reactivated"])

@@ -105,10 +105,11 @@ class Reasons(AboutResource):
 
     aggregate_type = events.REASONS
     readers = (access.PRIVACY_OFFICER,)
-    personal_fields = ("decision", "extension")
+    personal_fields = ("decision", "extension", "confirmed_holds")
 
     decision = models.TextField(null=True)
     extension = models.TextField(null=True)
+    confirmed_holds = models.JSONField(default=list)
 
     class Meta(Aggregate.Meta):
         verbose_name = verbose_name_plural = "reasons for deletion requests"
@@ -117,9 +118,12 @@ class Reasons(AboutResource):
         return f"Reasons given on the deletion of {self.resource}"
 
     def apply(self, event: Fact) -> None:
-        given: events.ReasonGiven = event.data
+        given: events.ReasonGiven | events.HoldsConfirmed = event.data
         self.resource_type, self.resource_id = given.resource_type, given.resource_id
-        setattr(self, given.step, given.reason)
+        if isinstance(given, events.HoldsConfirmed):
+            self.confirmed_holds = given.hold_ids
+        else:
+            setattr(self, given.step, given.reason)
 
 
 class Hold(AboutResource):

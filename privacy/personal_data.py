@@ -6,7 +6,7 @@ from ledger import erasure, retention
 from ledger.aggregates import Aggregate
 from ledger.ids import SERVER_PREFIXES
 from ledger.models import DataKey
-from privacy import coverage
+from privacy import coverage, export_files
 from privacy.resources import Resource
 from privacy.services import exports
 
@@ -32,4 +32,5 @@ def withdraw_exports(keys: Sequence[DataKey]) -> None:
 retention.hold_checks.append(is_held)
 retention.key_hold_checks.append(held_keys)
 retention.erasure_steps.append(withdraw_exports)
+retention.scrub_steps.append(lambda keys: export_files.forget_deleted())
 retention.member_steps.append(lambda member_id: exports.withdraw(member_ids=[member_id]))

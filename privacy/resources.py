@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Self, get_args
 
 from django.db.models import QuerySet
 
-from ledger import entities, erasure, heads, locks, registry, retention, store
+from ledger import entities, erasure, heads, locks, personal, registry, retention, store
 from ledger.aggregates import Aggregate
 from ledger.errors import Invalid, NotFound
 from ledger.identity.events import STAFF, USER
 from ledger.ids import SERVER_PREFIXES, checked_id, stream_of
 from ledger.keys.vault import AGGREGATES_OWN
 from ledger.models import DataKey
-from privacy.events import ResourceType
+from privacy.events import ERASED_CONTENT, ResourceType
 
 TYPES: tuple[str, ...] = get_args(ResourceType)
 LABELS = {kind: kind.capitalize() for kind in TYPES} | {"user": "Member", "staff": "Staff member"}
@@ -109,10 +109,21 @@ class Resource(NamedTuple):
     def erased_keys(self) -> QuerySet[DataKey]:
         return self.keys().filter(erased_at__isnull=False)
 
+    def unencrypted_events(self) -> int:
+        """How many of a member's acts no erasure can reach."""
+        pages = store.naming("actor_id", self.id) if self.type == USER else ()
+        return sum(personal.lacks_subject(event) for page in pages for event in page)
+
+    def is_closed(self) -> bool:
+        """Whether a request erased this thread or post."""
+        return heads.of(ERASED_CONTENT, self.erased_mark).version > 0
+
     def is_erased(self) -> bool:
         """Whether a person's data, or an author's text, is gone."""
         if self.is_person:
             return erasure.is_closed(self.id) and not self.live_keys().exists()
+        if self.is_closed():
+            return True
         state = self.state()
         author = author_of(state) if state else AGGREGATES_OWN
         return self.erased_keys().filter(owner=author).exists() and not self.live_keys().filter(owner=author).exists()

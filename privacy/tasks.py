@@ -58,7 +58,9 @@ def apply_policy(job: Job) -> bool:
     if policy.status != Policy.Status.ACTIVE:
         return True
     keys = policies.live_keys(policy, {key.aggregate_id for key in keys}.intersection(policies.expired(policy, after)))
-    destroyed = destruction.destroy_unless_held(keys, cause=f"policy:{policy.id}", whole_aggregates=True)
+    destroyed = destruction.destroy_unless_held(
+        policies.undisputed(keys), cause=f"policy:{policy.id}", whole_aggregates=True
+    )
     job.cursor["after"] = ids[-1]
     job.done += len({key.aggregate_id for key in destroyed})
     job.result = {"erased": job.done}

@@ -15,6 +15,7 @@ USE_POLLS = """
 from django.test import Client
 from ledger import installation
 installation.prepare()
+from ledger.context import acting
 from ledger.erasure import destroy_keys
 from ledger.identity.services import create_staff
 from ledger.models import DataKey
@@ -23,7 +24,8 @@ from polls.models import Poll
 
 services.open_poll(poll_id="1", author_id="u1", question="Tea or coffee?")
 client = Client()
-client.force_login(create_staff(username="mod", password="a generated password", roles=["moderator"]))
+with acting(recorded_by="system:cli"):
+    client.force_login(create_staff(username="mod", password="a generated password", roles=["moderator"]))
 client.post("/admin/polls/poll/1/do/close/")
 print("closed the poll" in client.get("/admin/polls/poll/1/history/").text)
 print(client.get("/api/v1/entities/poll/1/?version=1").json()["state"])

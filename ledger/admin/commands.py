@@ -32,6 +32,8 @@ class Command:
     dangerous: bool = False
     # Takes the entity if the command is an entity's, and gives what the form starts with.
     initial: Callable[..., dict[str, Any]] = lambda *subject: {}
+    # Takes the request and the entity, and gives panels to show above the form.
+    panels: Callable[..., list[Any]] = lambda request, *subject: []
 
 
 def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:
@@ -53,6 +55,7 @@ def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **cont
                 return outcome  # type: ignore[return-value]
             messages.success(request, command.done)
             return redirect(came_from or url_of(outcome) or back)
+    context["panels"] = command.panels(request, *subject)
     return pages.render(
         request, "ledger/command.html", command.label, command=command, form=form, back=back, subject=subject, **context
     )

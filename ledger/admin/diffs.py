@@ -1,16 +1,19 @@
 """What changed between two states, for people."""
 
+import html
 import re
-from difflib import SequenceMatcher
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from django.utils.html import format_html_join
-from django.utils.safestring import SafeString
+from django.utils.safestring import SafeString, mark_safe
 
 from ledger import registry
 
-# Matching is quadratic, so past this many changed words the old and the new text are shown whole.
-MATCHED_WORDS = 4000
+# Each level of matching takes about linear time. What is left unmatched after these is shown whole, old and new.
+MATCHING_DEPTH = 4
 
 
 class Change(NamedTuple):
@@ -44,30 +47,66 @@ def change(label: str, old: Any, new: Any) -> Change:
 def text_diff(old: str, new: str) -> SafeString:
     """The new text as HTML, with removed words in <del> and added ones in <ins>."""
     before, after = (re.findall(r"\w+|\s+|\W", text) for text in (old, new))
+    parts: list[tuple[str, list[str]]] = []
+    removed: list[str] = []
+    added: list[str] = []
+    for old_words, new_words in _aligned(before, after, MATCHING_DEPTH):
+        # Changes that only a space divides are joined, so that a rewritten phrase reads as one.
+        if old_words != new_words or (old_words == [" "] and (removed or added)):
+            removed += old_words
+            added += new_words
+        elif old_words:
+            parts += [*_changed(removed, added), ("span", old_words)]
+            removed, added = [], []
+    runs = groupby((part for part in [*parts, *_changed(removed, added)] if part[1]), key=lambda part: part[0])
+    texts = ((tag, "".join(word for _, words in run for word in words)) for tag, run in runs)
+    return mark_safe("".join(f"<{tag}>{html.escape(text)}</{tag}>" for tag, text in texts))  # noqa: S308
+
+
+def _changed(removed: list[str], added: list[str]) -> list[tuple[str, list[str]]]:
+    if removed[-1:] == added[-1:] == [" "]:
+        return [("del", removed[:-1]), ("ins", added[:-1]), ("span", [" "])]
+    return [("del", removed), ("ins", added)]
+
+
+def _aligned(before: list[str], after: list[str], depth: int) -> Iterator[tuple[list[str], list[str]]]:
+    """Both texts in pairs of runs, each equal or changed: a patience diff."""
     start = _shared_start(before, after)
     end = _shared_start(before[start:][::-1], after[start:][::-1])
     removed, added = before[start : len(before) - end], after[start : len(after) - end]
-    steps: Any = [("replace", 0, len(removed), 0, len(added))]
-    if max(len(removed), len(added)) <= MATCHED_WORDS:
-        steps = _in_phrases(SequenceMatcher(None, removed, added).get_opcodes(), added)
-    parts = [("span", before[:start])]
-    for step, old_start, old_end, new_start, new_end in steps:
-        old_words, new_words = removed[old_start:old_end], added[new_start:new_end]
-        parts += [("span", new_words)] if step == "equal" else [("del", old_words), ("ins", new_words)]
-    parts.append(("span", before[len(before) - end :]))
-    return format_html_join("", "<{0}>{1}</{0}>", ((tag, "".join(words)) for tag, words in parts if words))
+    yield before[:start], before[:start]
+    old_from = new_from = 0
+    for old_at, new_at in (anchors := _anchors(removed, added) if depth and removed and added else []):
+        yield from _aligned(removed[old_from:old_at], added[new_from:new_at], depth - 1)
+        yield [added[new_at]], [added[new_at]]
+        old_from, new_from = old_at + 1, new_at + 1
+    rest = removed[old_from:], added[new_from:]
+    yield from _aligned(*rest, depth - 1) if anchors else [rest]
+    yield before[len(before) - end :], before[len(before) - end :]
 
 
-def _in_phrases(steps: Any, added: list[str]) -> list[Any]:
-    """Join changes that only a space divides, so that a rewritten phrase reads as one."""
-    joined: list[Any] = []
-    for step, old_start, old_end, new_start, new_end in steps:
-        changed = step != "equal" or added[new_start:new_end] == [" "]
-        if changed and joined and joined[-1][0] != "equal":
-            joined[-1] = ("replace", joined[-1][1], old_end, joined[-1][3], new_end)
-        else:
-            joined.append((step, old_start, old_end, new_start, new_end))
-    return joined
+def _anchors(before: list[str], after: list[str]) -> list[tuple[int, int]]:
+    """The places of the longest ordered run of words that each text has once, or failing those, equally often."""
+    old_places, new_places = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+    for places, words in ((old_places, before), (new_places, after)):
+        for place, word in enumerate(words):
+            if not word.isspace():
+                places[word].append(place)
+    even = [(places, new_places[word]) for word, places in old_places.items() if len(new_places[word]) == len(places)]
+    pairs = sorted(
+        pair for both in ([each for each in even if len(each[0]) == 1] or even) for pair in zip(*both, strict=True)
+    )
+    # For each length, the lowest place in `after` at which a run so long ends, and that run as a linked list.
+    ends: list[int] = []
+    runs: list[Any] = []
+    for pair in pairs:
+        length = bisect_left(ends, pair[1])
+        ends[length : length + 1], runs[length : length + 1] = [pair[1]], [(pair, runs[length - 1] if length else None)]
+    found, link = [], runs[-1] if runs else None
+    while link:
+        pair, link = link
+        found.append(pair)
+    return found[::-1]
 
 
 def _shared_start(one: list[str], other: list[str]) -> int:

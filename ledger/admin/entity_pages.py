@@ -9,7 +9,7 @@ from django.contrib.admin.utils import unquote
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from ledger import access, entities, heads, registry, replay
+from ledger import access, entities, heads, limits, registry, replay
 from ledger.admin import diffs, pages, timeline
 from ledger.admin.links import actor_url, entity_url, url_of
 from ledger.errors import Invalid
@@ -63,7 +63,7 @@ def overview(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespon
 def history(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     head = entities.existing(_head(request, aggregate_type, aggregate_id))
     last = min(head.version, (_asked(request)["before"] or head.version + 1) - 1)
-    first = max(1, last - VERSIONS_SHOWN + 1)
+    first = max(1, last - min(VERSIONS_SHOWN - 1, limits.READ_BYTES // (head.largest + 1)))
     entries = timeline.with_changes(head, first, last, request.user)
     return _render(request, head, "ledger/entity_history.html", tab="history", entries=entries, first=first)
 

@@ -9,6 +9,7 @@ from typing import Any
 from ledger import folding, reading, registry, store
 from ledger.access import Principal
 from ledger.admin import diffs
+from ledger.aggregates import Aggregate, Fact
 from ledger.envelope import StoredEvent
 from ledger.heads import Head
 from ledger.identity.names import names_of
@@ -20,6 +21,8 @@ class Entry:
     who: str
     says: str
     changes: list[diffs.Change] = field(default_factory=list)
+    # What it would have changed, had a newer event not been recorded first.
+    superseded: list[diffs.Change] = field(default_factory=list)
     erased: list[tuple[str, datetime]] = field(default_factory=list)
 
 
@@ -39,8 +42,9 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
     state = folding.fold_to(head, first - 1) if registry.model_of(head.aggregate_type) else None
     for event in reading.opened(events):
         before = deepcopy(state.state()) if state and state.version else {}
+        fact = event.fact()
         if state:
-            state.advance(event.fact())
+            state.advance(fact)
         if entry := entries.get(event.stored.event_id):
             after = deepcopy(state.state()) if state else {}
             # What the state does not keep, such as a reason, is shown from the payload.
@@ -51,12 +55,22 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
             }
             entry.changes = diffs.changes(head.aggregate_type, before, _without(after, event.erased))
             if event.kind:
+                entry.superseded = [
+                    diffs.change(diffs.label_of(head.aggregate_type, name), None, value)
+                    for name, value in (event.payload or {}).items()
+                    if state and name not in event.erased and _is_superseded(state, name, fact)
+                ]
                 entry.changes += diffs.changes(head.aggregate_type, {}, rest)
             else:
                 # The platform's own fields have no defaults, so a zero or a "no" says something.
                 entry.changes += [diffs.change(name, None, value) for name, value in (event.payload or {}).items()]
             entry.erased = [(diffs.label_of(head.aggregate_type, name), when) for name, when in event.erased.items()]
     return list(entries.values())[::-1]
+
+
+def _is_superseded(state: Aggregate, name: str, fact: Fact) -> bool:
+    changed_at = getattr(state, f"{name}_changed_at", None)
+    return changed_at is not None and changed_at > fact.effective_at
 
 
 def _without(state: dict[str, Any], erased: dict[str, datetime]) -> dict[str, Any]:

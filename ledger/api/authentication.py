@@ -1,4 +1,7 @@
-from rest_framework.authentication import BaseAuthentication, get_authorization_header
+from copy import copy
+
+from django.http import QueryDict
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication, get_authorization_header
 from rest_framework.request import Request
 
 from ledger.identity import services
@@ -12,3 +15,11 @@ class BearerToken(BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+class Session(SessionAuthentication):
+    def enforce_csrf(self, request: Request) -> None:
+        """By the header alone. Looking for a token in the body would parse it before its size is checked."""
+        bare = copy(request._request)
+        bare.POST = QueryDict()
+        super().enforce_csrf(bare)  # type: ignore[arg-type]

@@ -10,7 +10,6 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from ledger import canonical, limits
-from ledger.errors import TooLarge
 
 _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=canonical.as_text).encode
 
@@ -21,9 +20,12 @@ class ExactJSONParser(BaseParser):
     def parse(
         self, stream: IO[bytes], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        if parser_context and int(parser_context["request"].META["CONTENT_LENGTH"]) > limits.BATCH_BYTES:
-            raise TooLarge("A request holds at most 16 MiB.")
         return canonical.parse(stream.read(limits.BATCH_BYTES))
+
+
+class BatchParser(ExactJSONParser):
+    def parse(self, stream: IO[bytes], *args: Any, **kwargs: Any) -> Any:
+        return canonical.parse_lazily(stream.read(limits.BATCH_BYTES))
 
 
 class ExactJSONRenderer(BaseRenderer):

@@ -1,6 +1,6 @@
 """`events/`: appending, the feed, and proofs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, PolymorphicProxySerializer, extend_schema
@@ -10,14 +10,15 @@ from rest_framework.utils.urls import replace_query_param
 
 from ledger import access, limits, oversize, reading, registry, store
 from ledger.api import repeats, shapes
+from ledger.api.codecs import BatchParser
 from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
 from ledger.envelope import StoredEvent
-from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition, LedgerError, Unavailable
+from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition, Unavailable
 from ledger.forks.services import key_scope
 from ledger.ids import MAIN
 from ledger.log import relay, tree
-from ledger.recorder import NewEvent, Receipt, operation_key, record
+from ledger.recorder import NewEvent, Receipt, draft_all, operation_key, record_drafts
 
 PAGE_PARAMETERS = [
     OpenApiParameter("limit", int, description="At most 1,000; a page of large events is shorter."),
@@ -40,6 +41,7 @@ def event_page(view: ApiView, events: Sequence[StoredEvent], *, next_after: int 
 class Events(ApiView):
     requires = {"get": access.READ_LOG, "post": access.APPEND}
     caller_acts = False
+    parser_classes = [BatchParser]
 
     @extend_schema(
         operation_id="events_list",
@@ -57,8 +59,10 @@ class Events(ApiView):
     def post(self, request: Request) -> Response:
         """Append one event, or an array of them, all or none."""
         body: Any = request.data
-        is_batch = isinstance(body, list)
-        receipts = _append(request, _new_events(body if is_batch else [body]), is_batch=is_batch)
+        is_batch = isinstance(body, list | Iterator)
+        if isinstance(body, list) and len(body) > limits.BATCH_EVENTS:
+            raise oversize.BatchTooLarge
+        receipts = _append(request, body if is_batch else [body], is_batch=is_batch)
         documents = [receipt.document() for receipt in receipts]
         return Response(
             documents if is_batch else documents[0], status=200 if all(r.repeated for r in receipts) else 201
@@ -72,7 +76,7 @@ class OneEvent(ApiView):
     def get(self, request: Request, event_id: str) -> Response:
         event = reading.stored_event(event_id)
         access.require(self.principal, registry.read_permission(event.aggregate_type, event.event_type))
-        return Response(reading.opened([event])[0].document())
+        return Response(reading.opened([event], parse=False)[0].document())
 
 
 class EventProof(ApiView):
@@ -93,40 +97,32 @@ class EventProof(ApiView):
         return Response(tree.proof_document(event.position))
 
 
-def _new_events(items: list[Any]) -> list[NewEvent]:
-    if not items:
-        raise Invalid("The array holds no events.")
-    if len(items) > limits.BATCH_EVENTS:
-        raise oversize.BatchTooLarge
-    events: list[NewEvent] = []
-    try:
-        events.extend(NewEvent.from_json(item) for item in items)
-    except LedgerError as error:
-        error.index = len(events)
-        raise
-    return events
-
-
-def _append(request: Request, events: list[NewEvent], *, is_batch: bool) -> list[Receipt]:
+def _append(request: Request, items: Iterable[Any], *, is_batch: bool) -> list[Receipt]:
     """The header's key passes to the events that have none, so the recorder compares their content."""
     key = repeats.key_of(request)
-    if key is None:
-        return record(*events)
-    own_keys = [event.idempotency_key for event in events]
-    for index, event in enumerate(events):
-        if event.idempotency_key is None:
+    own_keys: list[Any] = []
+
+    def keyed(item: Any) -> NewEvent:
+        event, index = NewEvent.from_json(item), len(own_keys)
+        own_keys.append(event.idempotency_key)
+        if key is not None and event.idempotency_key is None:
             event.idempotency_key = operation_key("batch", key, index) if index else key
-    if not is_batch and events[0].idempotency_key == key:
-        return record(*events)
+        return event
+
+    drafts = draft_all(map(keyed, items))
+    if not drafts:
+        raise Invalid("The array holds no events.")
+    if key is None or (not is_batch and drafts[0].idempotency_key == key):
+        return record_drafts(drafts)
     receipts: list[Receipt] = []
 
     def work() -> int:
-        receipts.extend(record(*events))
+        receipts.extend(record_drafts(drafts))
         # A single event that came with this key left no request's key behind.
-        if len(events) > 1 and own_keys[0] is None and receipts[0].repeated:
+        if len(drafts) > 1 and own_keys[0] is None and receipts[0].repeated:
             raise IdempotencyConflict(field=repeats.HEADER)
         return len(receipts)
 
-    scope = key_scope([event.fork_id for event in events])
-    repeats.once(request, work, public=[ascii(own_key) for own_key in own_keys], scope=scope)
-    return receipts or record(*events)
+    scope = key_scope([draft.fork_id for draft in drafts])
+    repeats.once(request, work, public=[ascii(own_key) for own_key in own_keys], scope=scope, shared=True)
+    return receipts or record_drafts(drafts)

@@ -34,8 +34,19 @@ def response(error: LedgerError, status: int | None = None) -> HttpResponse:
     return answer
 
 
+def outage(error: Exception) -> HttpResponse:
+    """A 503, whose cause is for the log alone."""
+    cause: BaseException | None = error
+    while isinstance(cause, LedgerError):
+        cause = cause.__cause__
+    logger.warning("Answered 503. %s", db.outage_in_words(cause) if cause and db.is_outage(cause) else error)
+    return response(error if isinstance(error, errors.Unavailable) else errors.Unavailable())
+
+
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     match error:
+        case errors.Unavailable():
+            return outage(error)
         case LedgerError():
             return response(error)
         case drf.ValidationError():
@@ -50,7 +61,7 @@ def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
             return response(errors.TooLarge())
         case drf.APIException():
             return response(errors.Invalid(str(error.detail)), error.status_code)
-    return response(errors.Unavailable()) if db.is_outage(error) else None
+    return outage(error) if db.is_outage(error) else None
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

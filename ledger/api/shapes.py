@@ -23,7 +23,7 @@ class NewEvent(s.Serializer[Any]):
     metadata = s.DictField(**OPTIONAL)
     schema_version = s.IntegerField(min_value=0, **OPTIONAL)
     fork_id = IdField(**OPTIONAL)
-    subject_id = IdField(**OPTIONAL)
+    subject_id = IdField(help_text="For your own types. The actor by default; null for nobody.", **OPTIONAL)
 
 
 class Receipt(s.Serializer[Any]):

@@ -11,9 +11,9 @@ from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
-from ledger import access, context, entities
+from ledger import access, context, entities, limits
 from ledger.aggregates import Aggregate
-from ledger.api import repeats
+from ledger.api import bodies, repeats
 from ledger.api.inputs import Input, PersonalText
 from ledger.ids import new_id
 
@@ -39,9 +39,13 @@ class ApiView(APIView):
         method = (request.method or "").lower().replace("head", "get")
         if method in self.http_method_names and hasattr(self, method):
             access.require(self.principal, self.requires.get(getattr(self, "action", None) or method, "none declared"))
+        self.admit_body(request)
         caller = self.principal.id
         own_act = {"actor_id": caller, "correlation_id": new_id()} if self.caller_acts else {}
         self._request_scope.enter_context(context.acting(recorded_by=caller, **own_act))
+
+    def admit_body(self, request: Request) -> None:
+        bodies.require(request, limits.BATCH_BYTES, "A request holds at most 16 MiB.")
 
 
 class WorkflowViewSet(ApiView, GenericViewSet[Any]):

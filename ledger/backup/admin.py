@@ -11,6 +11,7 @@ from ledger.backup import loss, shelf
 from ledger.backup.events import BACK_UP
 from ledger.jobs import services
 from ledger.jobs.models import Job
+from ledger.keys import portable
 
 ROWS = 20
 
@@ -40,6 +41,7 @@ def overview(request: Any) -> HttpResponse:
         "Backups",
         rows=[(job, kept.get(job.result.get("file"))) for job in jobs],
         days=settings.MODLEDGER_BACKUP_DAYS,
+        keys_are_exported=portable.is_exported(),
         lost=loss.lost_checkpoint(),
         buttons=[(START, reverse("admin:backups_start"))] if request.user.has_perm(BACK_UP) else [],
     )

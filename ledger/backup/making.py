@@ -110,12 +110,15 @@ def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
 @contextmanager
 def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
     """A connection that goes on seeing the database as it is now, while the job's own reports progress."""
+    names = tables.columns_to_copy()
     with db.second_connection() as second:
         with db.using(second):
             transaction.set_autocommit(False)
             db.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
             db.rows("SET LOCAL statement_timeout = 0")
             db.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
+            # Before any query takes the snapshot, in which a table that a scrub replaced later would lack rows.
+            tables.hold(names)
             installation = Installation.objects.get()
             manifest = Manifest(
                 release=__version__,
@@ -129,7 +132,6 @@ def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
                 checkpoints_folder=str(journal.path().parent.absolute()),
             )
             archived = list(Segment.objects.defer("group_starts"))
-            tables.hold(manifest.columns)
         yield second.connection, manifest, installation.master_id, archived
 
 

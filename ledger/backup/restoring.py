@@ -97,8 +97,8 @@ def _opened(file: IO[bytes], keys: portable.Keys, progress: Callable[[int], None
 
 def _lacking(key: str) -> Misconfigured:
     return Misconfigured(
-        f"This backup needs {key}. Give --keys the keys file that `backup` wrote with it, "
-        "or one that `keys export` wrote later."
+        f"This backup needs {key}. Give --keys a keys file that `keys export` or `backup --keys` wrote "
+        "since the last rotation before it."
     )
 
 

@@ -42,3 +42,12 @@ def remove_expired() -> None:
     for backup in kept():
         if backup.expires_at <= datetime.now(UTC):
             backup.path.unlink(missing_ok=True)
+
+
+def made_before(moment: datetime) -> tuple[datetime | None, int]:
+    """Of the backups begun before then: when the last on the shelf expires, and how many were written elsewhere."""
+    jobs = Job.objects.filter(kind="backup", created_at__lt=moment).exclude(status=Job.Status.FAILED)
+    on_shelf = {str(backup.path): backup.expires_at for backup in kept()}
+    latest = datetime.now(UTC) + timedelta(days=settings.MODLEDGER_BACKUP_DAYS)
+    ends = [latest if job.is_open else on_shelf.get(job.result.get("file")) for job in jobs if "file" not in job.params]
+    return max(filter(None, ends), default=None), len(jobs) - len(ends)

@@ -16,6 +16,7 @@ from ledger import db
 from ledger.backup.container import BrokenBackup
 from ledger.backup.manifest import Manifest
 from ledger.errors import FutureVersion, InvalidTransition
+from ledger.scrub import statistics
 
 SQL = db.queries(__file__, "backup")
 MIGRATIONS = "django_migrations"
@@ -44,7 +45,7 @@ def sequences() -> dict[str, int]:
 
 
 def hold(names: Iterable[str]) -> None:
-    """Keep a migration from changing tables that are still to be copied. Writers are not held up."""
+    """Keep a migration or a scrub from changing tables that are still to be copied. Writers are not held up."""
     _run("LOCK {} IN ACCESS SHARE MODE", *names)
 
 
@@ -122,6 +123,7 @@ def finish(manifest: Manifest, made: dict[str, list[str]]) -> None:
     for name, _ in db.rows(SQL["sequences"], _ours()):
         if name in manifest.sequences:
             db.rows(SQL["set_sequence"], [name, manifest.sequences[name]])
+    statistics.keep_personal_columns_out()
     _run("ANALYZE {}", *made)
 
 

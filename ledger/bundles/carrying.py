@@ -7,7 +7,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
-from ledger import canonical, heads, limits, personal, registry, schema
+from ledger import canonical, heads, limits, personal, registry, schema, times
 from ledger.bundles import lines, opening
 from ledger.envelope import StoredEvent
 from ledger.errors import Damaged, FutureVersion, Invalid, UnknownEventType
@@ -57,6 +57,7 @@ class Source:
         }
         values = {name: None if name in erased else field.value for name, field in private.items()}
         plain = _ACCOUNT.sub(self._unmistakable, event.payload) if kind else event.payload
+        fields = _fields(event, plain, values)
         now = datetime.now(UTC)
         draft = Draft(
             event.event_type,
@@ -66,10 +67,11 @@ class Source:
             event.stream,
             kind,
             None,
-            _fields(event, plain, values),
-            plain,
+            fields,
+            plain if event.subject_id is None else canonical.encode(fields),
             event.schema_version or (kind.version if kind else 0),
-            event.occurred_at.astimezone(UTC),
+            # A date in the source's future must not become the newest here, by being recorded later.
+            times.effective(event.occurred_at, event.created_at).astimezone(UTC),
             now,
             RECORDED_BY,
             actor_id=self.qualified(event.actor_id),

@@ -12,19 +12,21 @@ from django.urls import reverse
 from django.utils import timezone
 
 from ledger import heads, heartbeats, registry
-from ledger.admin import navigation, pages
+from ledger.admin import links, navigation, pages
 from ledger.admin.commands import Command, ask_and_run
 from ledger.delivery import services, standing
 from ledger.delivery.dispatcher import HEARTBEAT
 from ledger.delivery.events import MANAGE, SUBSCRIPTION, VIEW
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.errors import InvalidTransition, NotFound
+from ledger.identity import authority
 from ledger.ids import as_uuid, checked_id
 
 ROWS = 50
 LATEST = 10
 Status = Delivery.Status
 
+links.own_pages[SUBSCRIPTION] = "admin:subscriber"
 navigation.link("Operations", "Subscribers", icon="webhook", url_name="admin:subscribers", permission=VIEW, order=20)
 navigation.link(
     "Operations",
@@ -37,7 +39,15 @@ navigation.link(
 )
 
 
-class WebhookForm(forms.Form):
+class PersonalForm(forms.Form):
+    personal = forms.BooleanField(
+        label="Send personal fields, such as members' names and text",
+        required=False,
+        help_text="Only for those who may read them all, such as owners. Without it, they are null from now on.",
+    )
+
+
+class WebhookForm(PersonalForm):
     url = forms.CharField(label="URL", widget=forms.URLInput(attrs={"placeholder": "https://", "autocomplete": "off"}))
     event_types = forms.CharField(
         initial="*", help_text="Separate them with commas. A star stands for any text: report.*, post.hidden"
@@ -49,12 +59,22 @@ class WebhookForm(forms.Form):
         help_text="Leave it empty to start now. 0 sends all history.",
     )
 
+    field_order = ("url", "event_types", "position")
+
     def clean_event_types(self) -> list[str]:
         return [name.strip() for name in self.cleaned_data["event_types"].split(",") if name.strip()]
 
 
 class RewindForm(forms.Form):
     position = forms.IntegerField(initial=0, min_value=0, help_text="0 sends all history.")
+
+
+class WebhookRewindForm(PersonalForm, RewindForm):
+    pass
+
+
+def _may_send_personal_fields() -> bool:
+    return services.may_send_personal_fields(authority.current_caller())
 
 
 def _show_secret(request: Any, webhook: Subscriber) -> HttpResponse:
@@ -78,7 +98,8 @@ ADD = Command(
     MANAGE,
     lambda request, **fields: _show_secret(request, services.create_webhook(**fields)),
     form=WebhookForm,
-    explanation="It gets the events that the platform role may read, members' text included, as signed CloudEvents.",
+    explanation="It gets the events that the platform role may read, as signed CloudEvents.",
+    initial=lambda: {"personal": _may_send_personal_fields()},
 )
 COMMANDS = (
     Command(
@@ -125,14 +146,25 @@ COMMANDS = (
         form=RewindForm,
         explanation="Sends every event from this position on again, under its own id. Erased data stays erased.",
         done="History is being sent again.",
-        when=services.may_rewind,
+        when=lambda subscriber: not subscriber.is_webhook and services.may_rewind(subscriber),
+    ),
+    Command(
+        "rewind",
+        "Rewind",
+        MANAGE,
+        lambda request, webhook, **fields: services.rewind(subscriber_id=webhook.id, **fields),
+        form=WebhookRewindForm,
+        explanation="Sends every event from this position on again, under its own id. Erased data stays erased.",
+        done="History is being sent again.",
+        when=lambda subscriber: subscriber.is_webhook,
+        initial=lambda webhook: {"personal": webhook.personal and _may_send_personal_fields()},
     ),
     Command(
         "rotate",
         "Replace the secret",
         MANAGE,
         lambda request, webhook: _show_secret(request, services.rotate_secret(subscriber_id=webhook.id)),
-        explanation="The old secret stops at once. What the receiver refuses until it has the new one is retried.",
+        explanation="For a day, each message is signed with both the old secret and the new.",
         when=lambda subscriber: subscriber.is_webhook,
     ),
     Command(
@@ -192,7 +224,7 @@ def one_subscriber(request: Any, subscriber_id: str) -> HttpResponse:
 @pages.page("subscribers/<str:subscriber_id>/do/<slug:name>/", name="subscriber_command", permission=MANAGE)
 def subscriber_command(request: Any, subscriber_id: str, name: str) -> HttpResponse:
     subscriber = _subscriber(subscriber_id)
-    for command in COMMANDS:
+    for command in sorted(COMMANDS, key=lambda command: not command.when(subscriber)):
         if command.name == name:
             return ask_and_run(request, command, subscriber, back=reverse("admin:subscriber", args=[subscriber.id]))
     raise NotFound("There is no such command.")

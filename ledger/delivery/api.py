@@ -18,16 +18,21 @@ from ledger.delivery.events import MANAGE, VIEW
 from ledger.delivery.models import Delivery, Subscriber
 
 ABOUT_THE_EVENT = ("event_id", "event_type", "aggregate_type", "aggregate_id", "aggregate_version")
+PERSONAL = "Whether its messages hold personal fields."
 
 
 class SubscriptionInput(Input):
     url = serializers.CharField()
     event_types = serializers.ListField(child=serializers.CharField(), help_text="Such as report.* or *.")
     position = serializers.IntegerField(required=False, allow_null=True, help_text="Where to start; now by default.")
+    personal = serializers.BooleanField(required=False, help_text=f"{PERSONAL} By default, if you may read them.")
 
 
 class RewindInput(Input):
     position = serializers.IntegerField(default=0)
+    personal = serializers.BooleanField(
+        required=False, help_text=f"{PERSONAL} By default, if they did so far and you may read them."
+    )
 
 
 class SubscriptionSerializer(serializers.Serializer[Any]):
@@ -36,6 +41,7 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
     status = serializers.CharField(help_text="active or paused.")
     url = serializers.CharField(allow_null=True, help_text="Only its scheme, host and port, unless you manage it.")
     event_types = serializers.ListField(child=serializers.CharField())
+    personal = serializers.BooleanField(help_text=PERSONAL)
     secret = serializers.CharField(required=False, help_text="Only in the answer that made it.")
     position = serializers.IntegerField(help_text="Where its cursor is in the log.")
     lag = serializers.IntegerField(help_text=f"Events that it has yet to get, counted up to {standing.COUNTED:,}.")

@@ -52,8 +52,6 @@ class Cursor:
     careful_until: int
     failures_in_a_row: int
     webhook_types: list[str] | None
-    encrypted_url: str
-    encrypted_secret: str
 
     @classmethod
     def claim(cls, subscriber_id: str) -> Self | None:

@@ -14,8 +14,8 @@ from django.db import connection
 
 from ledger import broker, db, heartbeats
 from ledger.delivery import cursor, handlers, turns
+from ledger.delivery.http.client import Waiting
 from ledger.delivery.lending import Lender
-from ledger.delivery.webhooks.connection import Waiting
 from ledger.errors import Unavailable
 from ledger.log import tree
 

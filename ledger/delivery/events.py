@@ -20,6 +20,7 @@ class SubscriptionCreated(Payload):
     destination: str
     event_types: list[str]
     position: int
+    personal: bool = True
 
 
 @registry.event("outbox.subscription_deleted", on=SUBSCRIPTION, says="deleted the webhook")
@@ -41,6 +42,9 @@ class TestSent(Payload):
 class SubscriptionPaused(Payload):
     """Nothing is sent to the subscriber until it is resumed."""
 
+    # Whether ModLedger paused it, because the receiver answered 410.
+    receiver_is_gone: bool = False
+
 
 @registry.event("outbox.subscription_resumed", on=SUBSCRIPTION, says="resumed the subscriber", first=None)
 class SubscriptionResumed(Payload):
@@ -53,6 +57,7 @@ class SubscriptionRewound(Payload):
 
     position: int
     previous_position: int
+    personal: bool = True
 
 
 @registry.event("outbox.failures_retried", on=SUBSCRIPTION, says="retried all failed deliveries", first=None)

@@ -18,7 +18,10 @@ class Subscriber(models.Model):
     event_types = models.JSONField(null=True)
     encrypted_url = models.TextField(db_default="")
     encrypted_secret = models.TextField(db_default="")
-
+    # Until when, in Unix time, each replaced secret still signs, by its ciphertext.
+    retired_secrets = models.JSONField(db_default={})
+    # Whether a webhook's messages hold personal fields.
+    personal = models.BooleanField(db_default=True)
     # Every earlier event was delivered, is not wanted, or waits behind an open `Delivery`.
     position = models.BigIntegerField()
     # The events from `position` up to here are being sent. Found set by the next turn, it tells of a crash.

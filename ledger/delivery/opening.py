@@ -35,7 +35,7 @@ class Opener:
     def _open(self, run: list[StoredEvent]) -> None:
         self._ready, self._key_ids = {}, ",".join(personal.key_ids(run))
         self._erased = self._look()
-        self._ready = {each.stored.event_id: each for each in reading.opened(run)}
+        self._ready = {each.stored.event_id: each for each in reading.opened(run, parse=False)}
 
     def _look(self) -> int:
         """How many of the run's keys are erased. None comes back, so the same number means the same keys."""

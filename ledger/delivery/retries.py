@@ -11,9 +11,11 @@ LONGEST_REST_SECONDS = 24 * 3600
 class Refused(Exception):
     """A receiver did not take a message. The text is ModLedger's own, never the receiver's."""
 
-    def __init__(self, reason: str, *, retry_after: float = 0) -> None:
+    def __init__(self, reason: str, *, retry_after: float = 0, is_gone: bool = False) -> None:
         super().__init__(reason)
         self.retry_after = min(retry_after, LONGEST_REST_SECONDS)
+        # The receiver asked for no more messages.
+        self.is_gone = is_gone
 
 
 def delay(attempts: int) -> float:

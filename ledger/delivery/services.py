@@ -4,14 +4,17 @@ from contextlib import closing, suppress
 
 from django.db import transaction
 from django.db.models.functions import Now
+from django.utils import timezone
 
-from ledger import db, reading
-from ledger.delivery import events, handlers, tasks
+from ledger import access, db, reading, registry
+from ledger.delivery import events, handlers, selection, tasks
+from ledger.delivery.http import addresses
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.delivery.retries import Refused
-from ledger.delivery.webhooks import addresses, credentials
+from ledger.delivery.webhooks import credentials
 from ledger.delivery.webhooks.sending import Webhook
-from ledger.errors import Damaged, Invalid, InvalidTransition, NotFound
+from ledger.errors import Damaged, Forbidden, Invalid, InvalidTransition, NotFound
+from ledger.identity import authority
 from ledger.ids import as_uuid, checked_id, new_id
 from ledger.log import relay, tree
 from ledger.recorder import WorkflowEvent, record
@@ -20,11 +23,14 @@ MOST_EVENT_TYPES = 100
 Status = Delivery.Status
 
 
-def create_webhook(*, url: str, event_types: list[str], position: int | None = None) -> Subscriber:
+def create_webhook(
+    *, url: str, event_types: list[str], position: int | None = None, personal: bool | None = None
+) -> Subscriber:
     """Subscribe from a position, or from now. What it gives has `secret`, which is never shown again."""
     if not 0 < len(event_types) <= MOST_EVENT_TYPES:
         raise Invalid(f"Must list 1 to {MOST_EVENT_TYPES} event types, such as report.* or *.", field="event_types")
     patterns = list(dict.fromkeys(checked_id(pattern, "event_types") for pattern in event_types))
+    personal = _gets_personal_fields(personal, so_far=True)
     parsed = addresses.Url.parse(url)
     # Each connection checks again, which is what counts. This only tells the operator early.
     with suppress(OSError):
@@ -33,12 +39,13 @@ def create_webhook(*, url: str, event_types: list[str], position: int | None = N
     start = _now() if position is None else _checked_position(position)
     subscription_id, secret = new_id(), credentials.new_secret()
     with transaction.atomic():
-        record(WorkflowEvent(subscription_id, events.SubscriptionCreated(parsed.origin, patterns, start)))
+        record(WorkflowEvent(subscription_id, events.SubscriptionCreated(parsed.origin, patterns, start, personal)))
         webhook = Subscriber.objects.create(
             id=subscription_id,
             destination=parsed.origin,
             event_types=patterns,
             position=start,
+            personal=personal,
             encrypted_url=credentials.encrypt(subscription_id, "url", url),
             encrypted_secret=credentials.encrypt(subscription_id, "secret", secret),
         )
@@ -56,9 +63,11 @@ def delete_webhook(*, subscriber_id: str) -> None:
 @transaction.atomic
 def rotate_secret(*, subscriber_id: str) -> Subscriber:
     webhook = _lock(subscriber_id, webhook=True)
+    retiring = {webhook.encrypted_secret: timezone.now().timestamp() + credentials.OVERLAP_SECONDS}
+    webhook.retired_secrets = credentials.still_signing(webhook.retired_secrets | retiring)
     webhook.secret = credentials.new_secret()
     webhook.encrypted_secret = credentials.encrypt(subscriber_id, "secret", webhook.secret)
-    webhook.save(update_fields=["encrypted_secret"])
+    webhook.save(update_fields=["encrypted_secret", "retired_secrets"])
     record(WorkflowEvent(subscriber_id, events.SecretRotated()))
     return webhook
 
@@ -67,7 +76,7 @@ def send_test(*, subscriber_id: str) -> str | None:
     """Send one message now, whatever the webhook's types and state. Gives why it failed, if it did."""
     webhook = _found(Subscriber.objects.filter(id=subscriber_id).first(), webhook=True)
     (receipt,) = record(WorkflowEvent(subscriber_id, events.TestSent()))
-    with closing(Webhook(webhook.encrypted_url, webhook.encrypted_secret)) as target:
+    with closing(Webhook(webhook.id)) as target:
         try:
             target.send([reading.stored_event(receipt.event_id)])
         except Refused as refusal:
@@ -102,12 +111,15 @@ def may_rewind(subscriber: Subscriber) -> bool:
 
 
 @transaction.atomic
-def rewind(*, subscriber_id: str, position: int = 0) -> Subscriber:
+def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = None) -> Subscriber:
     """Send everything from a position on. Failed deliveries from there on start afresh in their turn."""
     subscriber = _lock(subscriber_id)
     if not may_rewind(subscriber):
         raise InvalidTransition("This handler starts work, so it must not get the same events again.")
-    record(WorkflowEvent(subscriber_id, events.SubscriptionRewound(_checked_position(position), subscriber.position)))
+    if subscriber.is_webhook:
+        subscriber.personal = _gets_personal_fields(personal, so_far=subscriber.personal)
+    rewound = events.SubscriptionRewound(_checked_position(position), subscriber.position, subscriber.personal)
+    record(WorkflowEvent(subscriber_id, rewound))
     subscriber.deliveries.filter(finished_at=None, position__gte=position).delete()
     subscriber.position, subscriber.sending_until, subscriber.careful_until = position, None, 0
     return _wake(subscriber)
@@ -135,6 +147,27 @@ def skip_dead_letter(*, dead_letter_id: str) -> Delivery:
     letter = _lock_dead_letter(dead_letter_id)
     record(WorkflowEvent(letter.subscriber_id, events.DeadLetterSkipped(str(letter.id), letter.position)))
     return _reopen(letter, Status.SKIPPED)
+
+
+def may_send_personal_fields(asker: access.Principal | None) -> bool:
+    """Whether they can read all the personal data that a webhook can carry. None is the command line."""
+    needed = {
+        registry.read_permission(kind.aggregate_type, kind.name)
+        for kind in registry.event_types.values()
+        if kind.personal
+    }
+    carried = filter(selection.WEBHOOK_VIEW.has_perm, {*needed, access.READ_PLATFORM_TYPES})
+    return asker is None or all(map(asker.has_perm, carried))
+
+
+def _gets_personal_fields(wanted: bool | None, *, so_far: bool) -> bool:
+    try:
+        allowed = may_send_personal_fields(authority.current_caller())
+    except Forbidden:
+        allowed = False
+    if wanted and not allowed:
+        raise Forbidden("You may not read members' text, so you cannot have it sent. Ask an owner.", field="personal")
+    return allowed and (so_far if wanted is None else wanted)
 
 
 def _now() -> int:

@@ -12,8 +12,9 @@ from ledger import db, store
 from ledger.delivery import handlers, held, selection
 from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, lease_seconds
 from ledger.delivery.held import Held
+from ledger.delivery.http.client import Waiting
 from ledger.delivery.retries import Refused
-from ledger.delivery.webhooks.connection import Waiting
+from ledger.delivery.webhooks import gone
 from ledger.delivery.webhooks.sending import Webhook
 from ledger.envelope import StoredEvent
 from ledger.errors import LedgerError, Unavailable
@@ -57,7 +58,7 @@ def take(subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False, wa
 def _target(cursor: Cursor, waiting: Waiting) -> Target:
     if cursor.webhook_types is None:
         return handlers.registered[cursor.id]
-    return Webhook(cursor.encrypted_url, cursor.encrypted_secret, waiting)
+    return Webhook(cursor.id, waiting)
 
 
 class Turn:
@@ -70,6 +71,7 @@ class Turn:
         # The aggregates that were sent to since the cursor was stored, and until when more may join them.
         self.unsaved: set[bytes] = set()
         self.save_by = 0.0
+        self.is_gone = False
 
     def run(self) -> None:
         with suppress(Interrupted):
@@ -79,10 +81,12 @@ class Turn:
             self._send_what_is_new(monotonic() + TURN_SECONDS)
         if self.tally.in_a_row >= DOWN_AFTER:
             self.tally.rest = max(self.tally.rest, 1.0)
+        if self.is_gone:
+            gone.pause(self.cursor.id)
         self.cursor.release(self.tally)
 
     def _over(self, deadline: float) -> bool:
-        return bool(self.tally.rest) or monotonic() > deadline or self.stopping()
+        return self.is_gone or bool(self.tally.rest) or monotonic() > deadline or self.stopping()
 
     def _answer_for_crash(self) -> None:
         if self.cursor.sending_until is not None:
@@ -217,6 +221,7 @@ class Turn:
         self.tally.in_a_row += 1
         self.tally.error = str(refusal)
         self.tally.rest = float(refusal.retry_after)
+        self.is_gone = refusal.is_gone
 
     def _load(self, entries: list[Entry]) -> None:
         self.loaded = {}

@@ -19,7 +19,7 @@ from ledger.identity import services
 from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, MANAGE_STAFF, MANAGE_TOKENS
 from ledger.identity.models import Role, Staff, Token
 from ledger.identity.services.staff import new_password
-from ledger.identity.services.tokens import still_to_come
+from ledger.identity.services.tokens import issued_by, still_to_come
 
 SHOWN_ONCE: dict[str, Any] = {"required": False, "help_text": "Only in the answer that made it."}
 
@@ -58,7 +58,11 @@ class StaffSerializer(s.Serializer[Any]):
     roles = s.ListField(child=s.CharField())
     totp_enabled = s.BooleanField()
     password = s.CharField(source="shown_once", **SHOWN_ONCE)
+    tokens_to_replace = s.SerializerMethodField(help_text="The platform tokens that a deactivated account still knows.")
     created_at = s.DateTimeField()
+
+    def get_tokens_to_replace(self, staff: Staff) -> list[str]:
+        return [] if staff.is_active else [token.id for token in issued_by(staff.id)]
 
     def get_status(self, staff: Staff) -> str:
         return "active" if staff.is_active else "deactivated" if staff.username else "erased"

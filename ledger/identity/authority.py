@@ -3,13 +3,29 @@
 from collections.abc import Collection
 
 from ledger import access, context, entities, locks
-from ledger.errors import Forbidden, InvalidTransition
-from ledger.identity.models import RoleBinding, Staff, StaffSecret, Token, permissions_of
+from ledger.errors import Forbidden, Invalid, InvalidTransition
+from ledger.identity.models import Role, RoleBinding, Staff, StaffSecret, Token, permissions_of
 
 MANAGE_STAFF = access.permission("identity.manage_staff", "Add, deactivate and reset staff accounts")
 GRANT_ROLES = access.permission("identity.grant_roles", "Grant roles and take them away")
 DEFINE_ROLES = access.permission("identity.define_roles", "Define, change and retire roles")
 MANAGE_TOKENS = access.permission("identity.manage_tokens", "Issue and revoke API tokens")
+
+
+# These have the database itself, so no rule could hold them.
+_UNLIMITED = ("system:cli", "system:demo")
+
+
+def current_caller() -> Staff | Token | None:
+    """The account or token that is acting, as it is now, or None for the command line. Anything else is refused."""
+    caller_id = context.current().recorded_by
+    if caller_id.startswith("staff:"):
+        return entities.get(Staff, caller_id)
+    if caller_id.startswith("token:"):
+        return entities.get(Token, caller_id)
+    if caller_id not in _UNLIMITED:
+        raise Forbidden("This needs a staff account, a token or the command line, and none is acting.")
+    return None
 
 
 class Authority:
@@ -20,13 +36,7 @@ class Authority:
 
     def __init__(self, permission: str) -> None:
         locks.serialize("access")
-        # The command line and Python have the database itself, so no rule could hold them.
-        self._caller: Staff | Token | None = None
-        caller_id = context.current().recorded_by
-        if caller_id.startswith("staff:"):
-            self._caller = entities.get(Staff, caller_id)
-        elif caller_id.startswith("token:"):
-            self._caller = entities.get(Token, caller_id)
+        self._caller = current_caller()
         self.require(permission)
 
     def require(self, permission: str) -> None:
@@ -56,6 +66,16 @@ class Authority:
         if self._caller and self._caller.id == staff_id:
             raise Forbidden("Change your own login under “Your account”.")
         return self.over(staff_id)
+
+
+def role_names() -> list[str]:
+    return [*access.ROLES, *Role.objects.filter(retired=False).order_by("id").values_list("id", flat=True)]
+
+
+def known_role(role: str) -> str:
+    if role not in access.ROLES and role not in role_names():
+        raise Invalid(f"There is no such role. Choose from: {', '.join(role_names())}.", field="role")
+    return role
 
 
 def keep_an_owner(leaving: Staff) -> None:

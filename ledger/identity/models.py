@@ -28,9 +28,12 @@ class Member(Aggregate):
     aggregate_type = events.USER
     readers = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
     personal_fields = ("username", "email")
+    internal_fields = ("username_changed_at", "email_changed_at")
 
     username = models.TextField(null=True)
     email = models.TextField(null=True)
+    username_changed_at = models.DateTimeField(null=True)
+    email_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -48,9 +51,9 @@ class Member(Aggregate):
                 events.UserRegistered(username=username, email=email)
                 | events.UserUpdated(username=username, email=email)
             ):
-                self.username = username
+                self.set_if_newest(event, "username", username)
                 if email is not UNSET:
-                    self.email = email
+                    self.set_if_newest(event, "email", email)
 
     def guards(self) -> Iterable[locks.Guard]:
         return [locks.member(self.id)]
@@ -247,6 +250,8 @@ class Token(Aggregate):
 
 
 class StaffSecret(models.Model):
+    personal_fields = ("password", "totp_key")
+
     staff_id = models.TextField(primary_key=True)
     # No password matches "!".
     password = models.TextField(default="!")

@@ -1,9 +1,11 @@
 from celery import shared_task
 from django.contrib.sessions.backends.db import SessionStore
 
-from ledger import broker
-from ledger.identity import logins, rate_limits
-from ledger.identity.services import roles
+from ledger import broker, locks
+from ledger.identity import accounts, logins, rate_limits
+from ledger.identity.services import roles, tokens
+from ledger.jobs import kinds
+from ledger.jobs.models import Job
 
 
 @broker.every(seconds=600)
@@ -13,3 +15,13 @@ def sweep() -> None:
     logins.forget_past_addresses()
     SessionStore.clear_expired()
     roles.refresh_groups()
+
+
+@kinds.job("revoke_former_staffs_tokens", title="Revoke former staff's tokens", permission="identity.view_token")
+def revoke_former_staffs_tokens(job: Job) -> bool:
+    """For the upgrade from 0.1.0, whose deactivations left them working."""
+    locks.serialize("access")
+    for staff in accounts.everyone():
+        if not staff.is_active:
+            tokens.revoke_outgrown(staff)
+    return True

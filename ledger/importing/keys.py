@@ -16,12 +16,14 @@ from types import TracebackType
 from typing import Self
 from uuid import UUID
 
+import msgspec
+
 from ledger import canonical, db
 from ledger.errors import IdempotencyConflict, Unavailable
 from ledger.ids import new_id
-from ledger.models import ImportedFile
+from ledger.models import IdempotencyKey, ImportedFile
 from ledger.recorder import idempotency
-from ledger.recorder.drafts import COMPARED, IMPORT, Draft
+from ledger.recorder.drafts import COMPARED, IMPORT, Draft, key_hash
 
 SQL = db.queries(__file__, "tallies")
 _HAS_TIME = 1 << COMPARED.index("occurred_at")
@@ -54,6 +56,7 @@ class LineKeys:
         if drafts and not self._started:
             self._started, self._first = True, copy(drafts[0])
         shapes = {n: self._shape_in_scope(draft) for n, draft in enumerate(drafts) if draft.key_hash is None}
+        shapes |= self._imported_with_no_subject({n: drafts[n] for n in shapes if drafts[n].subject_is_default})
         counts = Counter(shapes.values())
         seen = {shape: total - counts[shape] for shape, total in self._add(counts)}
         self._slots = {}
@@ -82,6 +85,14 @@ class LineKeys:
     def _shape_in_scope(self, draft: Draft) -> str:
         return _shape(draft, self._source, None if draft.given & _HAS_TIME else self._scope())
 
+    def _imported_with_no_subject(self, drafts: dict[int, Draft]) -> dict[int, str]:
+        """The shapes of those lines that 0.1.0 imported, when the subject had no default."""
+        shapes = {n: self._shape_in_scope(_with_no_subject(draft)) for n, draft in drafts.items()}
+        hashes = {n: key_hash(_key(shape, 1), IMPORT, drafts[n].fork_id) for n, shape in shapes.items()}
+        used = IdempotencyKey.objects.filter(key_hash__in=hashes.values()).values_list("key_hash", flat=True)
+        found = set(map(bytes, used))
+        return {n: shape for n, shape in shapes.items() if hashes[n] in found}
+
     def _scope(self) -> str:
         if self._file is None:
             path = sha256(canonical.encode([self._source, ascii(self._path)])).hexdigest()
@@ -94,6 +105,9 @@ class LineKeys:
         first, files = self._first, ImportedFile.objects.order_by("-id")
         shape = _shape(first, self._source, first.idempotency_key)
         alike = list(files.filter(opening__startswith=shape))
+        earlier = _shape(_with_no_subject(first), self._source, first.idempotency_key)
+        if first.subject_is_default and (known := files.filter(opening__startswith=earlier).first()):
+            return known.opening, known.scope
         # Erased text matches any, so the same path decides first.
         for known in sorted(alike, key=lambda known: known.path != path):
             if first.key_hash or _may_have_key(first, known.opening.removeprefix(f"{shape} ")):
@@ -111,6 +125,10 @@ def _key(shape: str, count: int) -> str:
     return f"import:{shape}:{count}"
 
 
+def _with_no_subject(draft: Draft) -> Draft:
+    return msgspec.structs.replace(draft, subject_id=None)
+
+
 def _may_have_key(draft: Draft, key: str) -> bool:
     """Whether the key is unused, or was used by this very line."""
     keyed = copy(draft)
@@ -124,7 +142,8 @@ def _may_have_key(draft: Draft, key: str) -> bool:
 
 def _shape(draft: Draft, *scope: str | None) -> str:
     personal = draft.kind.personal if draft.kind else ()
-    public = None if draft.subject_id else {name: value for name, value in draft.fields.items() if name not in personal}
+    fields = {name: value for name, value in draft.fields.items() if name not in personal}
+    public = None if draft.subject_id else fields if draft.kind else msgspec.Raw(draft.plain)
     supplied = [getattr(draft, name) if draft.given >> bit & 1 else None for bit, name in enumerate(COMPARED)]
     parts = [
         *scope,

@@ -1,5 +1,6 @@
 """Starting and cancelling jobs."""
 
+import logging
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,11 @@ from ledger.errors import Forbidden, InvalidTransition
 from ledger.jobs import kinds, runner, tasks
 from ledger.jobs.models import Job
 
+# Who asked for a job that a migration left.
+UPGRADE = "system:upgrade"
+
+logger = logging.getLogger(__name__)
+
 
 def start(kind: str, **params: Any) -> Job:
     """Give a job to Celery, if the caller's transaction commits."""
@@ -26,15 +32,20 @@ def run_here(kind: str, *, progress: Callable[[Job], None] | None = None, **para
     """Run a job in this process, to its end. If the process is killed, a worker takes it over."""
     job = _create(kind, params)
     try:
-        while job.is_open:
-            runner.run(job.id, progress=progress)
-            job.refresh_from_db()
-            if job.is_open:
-                time.sleep(0.5)
+        _finish(job, progress)
     except KeyboardInterrupt:
         _cancel(job.id)
         raise
     return job
+
+
+def finish_upgrade() -> None:
+    """Run the jobs that migrations left, or wait for the process that does. A migration cannot use today's models."""
+    for job in Job.objects.filter(status__in=Job.OPEN, context__recorded_by=UPGRADE).order_by("id"):
+        logger.warning("Upgrading stored data: %s.", kinds.registered[job.kind].title)
+        _finish(job, None)
+        if job.error:
+            logger.error("The upgrade's job %s failed: %s", job.id, job.error)
 
 
 def may_cancel(principal: Principal, job: Job) -> bool:
@@ -51,6 +62,14 @@ def cancel(*, job: Job, by: Principal) -> Job:
     if not _cancel(job.id):
         raise InvalidTransition("The job has already ended.")
     return Job.objects.get(id=job.id)
+
+
+def _finish(job: Job, progress: Callable[[Job], None] | None) -> None:
+    while job.is_open:
+        runner.run(job.id, progress=progress)
+        job.refresh_from_db()
+        if job.is_open:
+            time.sleep(0.5)
 
 
 def _create(kind: str, params: dict[str, Any]) -> Job:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ledger import durable
+from ledger import durable, reading, store
 from ledger.errors import Invalid, Misconfigured
 from ledger.ids import new_id
 from ledger.keys import keyring
@@ -32,7 +32,7 @@ class Keys(NamedTuple):
             lines = [line.strip().partition("=") for line in file.read(FILE_CHARACTERS).splitlines()]
         values = {name.strip(): value.strip().strip("\"'") for name, _, value in lines}
         if not (values.get(keyring.MASTER.variable) and values.get(keyring.SIGNING.variable)):
-            raise Invalid(f"{path} is not a keys file: `modledger backup` and `modledger keys export` write those.")
+            raise Invalid(f"{path} is not a keys file: `modledger keys export` writes those.")
         return cls._parse({secret: values.get(secret.variable, "") for secret in _SECRETS})
 
     @classmethod
@@ -76,11 +76,28 @@ def as_variables(texts: dict[keyring.Secret, str]) -> str:
 
 def export(path: Path) -> None:
     """Write the keys file, for its owner alone."""
-    durable.write(path, HEADING + as_variables(Keys.here().texts()))
+    durable.write(path, _file_text())
+
+
+def is_current(path: Path) -> bool:
+    """Whether `export` would write this very file."""
+    with path.open("rb") as file:
+        return file.read(FILE_CHARACTERS) == _file_text().encode()
+
+
+def _file_text() -> str:
+    return HEADING + as_variables(Keys.here().texts())
 
 
 def record_export() -> None:
     record(WorkflowEvent(new_id(), KeysExported(list(keyring.master_keys()), str(keyring.signer().verifier))))
+
+
+def is_exported() -> bool:
+    """Whether some keys file holds every key that is in use now."""
+    masters, verifier = set(keyring.master_keys()), str(keyring.signer().verifier)
+    exports = (event.data for event in reading.opened(store.of_type("ledger.keys_exported")))
+    return any(masters <= set(export.master_ids) and export.verifier_key == verifier for export in exports)
 
 
 def changes_for(keys: Keys) -> dict[keyring.Secret, str]:

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
 from django.db import close_old_connections
 
 from ledger import db
+from ledger.api.lanes import Lane
 from ledger.live import frames, wakeups
 from ledger.live.frames import Channel, Frame
 from ledger.log import tree
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 class Hub:
     def __init__(self, threads: int = 3) -> None:
-        self.pool = ThreadPoolExecutor(threads, thread_name_prefix="live")
+        self.lane = Lane("live", threads)
         self._followers: dict[Channel, set[Follower]] = {}
         # Frames before this position have been handed out.
         self._next = 0
@@ -41,7 +41,7 @@ class Hub:
             db.forget_dropped_connection()
             return work(*args)
 
-        return await asyncio.get_running_loop().run_in_executor(self.pool, run)
+        return await self.lane.run(run)
 
     async def follow(self, channel: Channel, follower: Follower) -> int:
         """Give the position from which the follower will be handed every frame."""

@@ -1,11 +1,11 @@
 """The recorder: the only way that domain state changes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from django.db import transaction
 
-from ledger import context, db, gates, limits, locks
+from ledger import context, db, gates, limits, locks, oversize
 from ledger.errors import Denied, LedgerError, TooLarge, Unavailable
 from ledger.events import WriteDenied
 from ledger.ids import MAIN, new_id, operation_key
@@ -20,12 +20,12 @@ ATTEMPTS = 8
 
 def record(*events: NewEvent | WorkflowEvent) -> list[Receipt]:
     """Record events, all or none, in the caller's transaction if there is one. Gives a receipt for each."""
+    if len(events) > limits.BATCH_EVENTS:
+        raise oversize.BatchTooLarge
     return record_drafts(draft_all(events))
 
 
-def draft_all(events: Sequence[NewEvent | WorkflowEvent]) -> list[Draft]:
-    if len(events) > limits.BATCH_EVENTS:
-        raise TooLarge(f"A batch holds at most {limits.BATCH_EVENTS:,} events.")
+def draft_all(events: Iterable[NewEvent | WorkflowEvent]) -> list[Draft]:
     acting, now = context.current(), datetime.now(UTC)
     drafts: list[Draft] = []
     size = 0

@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
-from ledger import canonical, db, entities, gates, heads, locks, personal, registry, state_rows
+import msgspec
+
+from ledger import canonical, db, entities, gates, heads, limits, locks, personal, registry, state_rows
 from ledger.aggregates import Aggregate, Fact
 from ledger.envelope import StoredEvent, audit_hash
 from ledger.errors import InvalidTransition, LedgerError, VersionConflict
@@ -37,18 +40,31 @@ def noting_keys() -> Iterator[set[str]]:
 
 def append(drafts: Sequence[Draft]) -> list[Receipt]:
     _hold_forks([draft for draft in drafts if draft.fork_id != MAIN])
+    key_ids: set[str] = set()
+    receipts = _append(drafts, key_ids)
+    # Last of all: an attempt that loses a race takes its new keys with it.
+    if (noted := _used_keys.get()) is not None:
+        noted.update(key_ids)
+    return receipts
+
+
+def _append(drafts: Sequence[Draft], key_ids: set[str]) -> list[Receipt]:
     locked = heads.lock({draft.stream for draft in drafts})
+    # A small batch can change a thousand large posts, whose states would not fit in memory together.
+    if len(locked) > 1 and sum(head.largest for head in locked.values()) > limits.READ_BYTES:
+        half = len(drafts) // 2
+        return _append(drafts[:half], key_ids) + _append(drafts[half:], key_ids)
     receipts = idempotency.first_receipts(drafts)
     fresh = [draft for draft in drafts if draft.index not in receipts]
     twins = idempotency.twins(fresh)
     fresh = [draft for draft in fresh if draft.index not in twins]
     if fresh:
-        receipts |= _append_fresh(fresh, locked)
+        receipts |= _append_fresh(fresh, locked, key_ids)
         receipts |= {index: receipts[first].as_repeat() for index, first in twins.items()}
     return [receipts[draft.index] for draft in drafts]
 
 
-def _append_fresh(drafts: list[Draft], locked: dict[bytes, Head]) -> dict[int, Receipt]:
+def _append_fresh(drafts: list[Draft], locked: dict[bytes, Head], key_ids: set[str]) -> dict[int, Receipt]:
     chains: dict[bytes, Head] = {}
     for draft in drafts:
         if draft.stream not in chains:
@@ -58,12 +74,11 @@ def _append_fresh(drafts: list[Draft], locked: dict[bytes, Head]) -> dict[int, R
     written = [(draft, _decide(draft, chains[draft.stream], states)) for draft in drafts]
     _hold_guards(drafts)
     gates.enforce(drafts)
-    key_ids = _encrypt([(draft, event) for draft, event in written if draft.owners], chains)
+    key_ids |= _encrypt([(draft, event) for draft, event in written if draft.owners], chains)
     receipts = _store(written, chains, locked)
     state_rows.store(state for stream, state in states.items() if chains[stream].fork_id == MAIN)
-    # Last of all: an attempt that loses a race takes its new keys with it.
-    if (noted := _used_keys.get()) is not None:
-        noted.update(key_ids)
+    for draft in drafts:
+        draft.state = None
     return receipts
 
 
@@ -155,7 +170,9 @@ def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]
         if draft.metadata:
             event.metadata = sealed(draft, owners.pop(personal.METADATA), personal.METADATA, draft.metadata).encode()
         if owners:
-            fields = {personal.WHOLE_PAYLOAD: draft.fields} if draft.subject_id else dict(draft.fields)
+            fields: dict[str, Any] = (
+                {personal.WHOLE_PAYLOAD: msgspec.Raw(draft.plain)} if draft.subject_id else dict(draft.fields)
+            )
             fields[personal.MARK] = {
                 name: sealed(draft, owner, name, canonical.encode(fields.pop(name))) for name, owner in owners.items()
             }

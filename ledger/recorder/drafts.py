@@ -6,11 +6,12 @@ from typing import Any, Self
 from uuid import UUID
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from ledger import canonical, limits, registry, schema, times
 from ledger.context import Context
 from ledger.errors import FutureVersion, Invalid, ReservedEventType, UnknownEventType
-from ledger.ids import MAIN, checked_id, checked_member_id, stream_of
+from ledger.ids import MAIN, SERVER_PREFIXES, checked_id, checked_member_id, stream_of
 from ledger.payloads import Payload
 from ledger.registry import EventType, Fields
 
@@ -36,7 +37,8 @@ class NewEvent(msgspec.Struct):
     metadata: Fields | None = None
     schema_version: int | None = None
     fork_id: str | None = None
-    subject_id: str | int | None = None
+    # Left out, it is the actor. None says that the payload is nobody's.
+    subject_id: str | int | UnsetType | None = UNSET
 
     @classmethod
     def from_json(cls, fields: object) -> Self:
@@ -82,6 +84,7 @@ class Draft(msgspec.Struct):
     # None for the platform's own types.
     kind: EventType | None
     data: Any
+    # Empty for the platform's own types, which can take 40 times the room of their bytes.
     fields: Fields
     # The payload's canonical bytes, before any encryption.
     plain: bytes
@@ -93,6 +96,7 @@ class Draft(msgspec.Struct):
     correlation_id: str | None = None
     causation_id: str | None = None
     subject_id: str | None = None
+    subject_is_default: bool = False
     metadata: bytes | None = None
     expected_version: int | None = None
     idempotency_key: str | None = None
@@ -108,6 +112,11 @@ class Draft(msgspec.Struct):
     # For an event from another ledger: whose each field was there, and a destroyed key's id for each erased one.
     source_owners: dict[str, str] | None = None
     erased: dict[str, str] | None = None
+
+    @property
+    def effective_at(self) -> datetime:
+        """The time that gates judge it at."""
+        return times.effective(self.occurred_at, self.created_at, self.state and self.state.created_at)
 
     def set_key(self, key: str, namespace: str) -> None:
         self.idempotency_key = key
@@ -150,7 +159,7 @@ def _from_platform(event: NewEvent, context: Context, now: datetime) -> Draft:
     version = None if event.schema_version is None else _version(event.schema_version, "schema_version")
     kind = _platform_kind(event_type, aggregate_type)
     if kind:
-        if event.subject_id is not None:
+        if event.subject_id not in (None, UNSET):
             raise Invalid("Is only for the platform's own event types.", field="subject_id")
         if not isinstance(event.payload, dict):
             raise Invalid("Must be a JSON object.", field="payload")
@@ -159,7 +168,7 @@ def _from_platform(event: NewEvent, context: Context, now: datetime) -> Draft:
     elif version:
         raise FutureVersion("The platform's own event types have schema version 0.", field="schema_version")
     else:
-        data, fields, plain = None, event.payload, canonical.checked(event.payload, "payload")
+        data, fields, plain = None, {}, canonical.checked(event.payload, "payload")
     stream = stream_of(aggregate_type, aggregate_id, fork_id)
     version = kind.version if kind else 0
     draft = Draft(
@@ -178,7 +187,10 @@ def _from_platform(event: NewEvent, context: Context, now: datetime) -> Draft:
         context.recorded_by,
     )
     draft.actor_id = context.actor_id if event.actor_id is None else checked_member_id(event.actor_id, "actor_id")
-    if event.subject_id is not None:
+    if event.subject_id is UNSET:
+        if kind is None and draft.actor_id and not draft.actor_id.startswith(SERVER_PREFIXES):
+            draft.subject_id, draft.subject_is_default = draft.actor_id, True
+    elif event.subject_id is not None:
         draft.subject_id = checked_member_id(event.subject_id, "subject_id")
     if event.idempotency_key is not None:
         draft.set_key(checked_id(event.idempotency_key, "idempotency_key"), CALLER)

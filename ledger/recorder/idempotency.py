@@ -5,14 +5,15 @@ The comparison decrypts the first event and passes over what is erased. No diges
 
 from collections.abc import Sequence
 
-from ledger import canonical, db, reading, store
+from ledger import canonical, db, limits, reading, store
+from ledger.envelope import StoredEvent
 from ledger.errors import Damaged, IdempotencyConflict
 from ledger.personal import METADATA, WHOLE_PAYLOAD
 from ledger.recorder.drafts import COMPARED, Draft
 from ledger.recorder.receipts import Receipt
 
 SQL = db.queries(__file__, "idempotency")
-_IDENTITY = ("event_type", "aggregate_type", "aggregate_id", "subject_id")
+_IDENTITY = ("event_type", "aggregate_type", "aggregate_id")
 
 
 def first_receipts(drafts: Sequence[Draft]) -> dict[int, Receipt]:
@@ -24,24 +25,18 @@ def first_receipts(drafts: Sequence[Draft]) -> dict[int, Receipt]:
         rows = db.rows(SQL["one"], [keyed[0].key_hash], hot=True)
     else:
         rows = db.rows(SQL["many"], [[draft.key_hash for draft in keyed]])
-    if not rows:
-        return {}
-    used = {key_hash: (given, Receipt(*receipt).as_repeat()) for key_hash, given, *receipt in rows}
-    stored = store.by_id([receipt.event_id for _, receipt in used.values()])
-    events = {event.stored.event_id: event for event in reading.opened(list(stored.values()))}
-    receipts = {}
-    for draft in keyed:
-        if draft.key_hash in used:
-            given, receipt = used[draft.key_hash]
-            if receipt.event_id not in events:
+    used = {key_hash: (given, Receipt(*receipt).as_repeat()) for key_hash, given, _, *receipt in rows}
+    repeats = [(draft, *used[draft.key_hash]) for draft in keyed if draft.key_hash in used]
+    sizes = {key_hash: size for key_hash, _, size, *_ in rows}
+    for page in limits.in_pages(repeats, size=lambda repeat: sizes[repeat[0].key_hash]):
+        stored = store.by_id([receipt.event_id for _, _, receipt in page])
+        events = {event.stored.event_id: event for event in reading.opened(list(stored.values()), parse=False)}
+        for draft, given, receipt in page:
+            if (first := events.get(receipt.event_id)) is None:
                 raise Damaged(f"The event {receipt.event_id} is missing. Run `modledger verify`.")
-            if not (
-                _same_envelope(draft, events[receipt.event_id].stored, given)
-                and _same_content(draft, events[receipt.event_id])
-            ):
+            if not (_same_envelope(draft, first.stored, given) and _same_content(draft, first)):
                 raise _conflict(draft)
-            receipts[draft.index] = receipt
-    return receipts
+    return {draft.index: receipt for draft, _, receipt in repeats}
 
 
 def twins(drafts: Sequence[Draft]) -> dict[int, int]:
@@ -59,20 +54,24 @@ def twins(drafts: Sequence[Draft]) -> dict[int, int]:
     return found
 
 
-def _same_envelope(draft: Draft, first: object, given: int) -> bool:
+def _same_envelope(draft: Draft, first: Draft | StoredEvent, given: int) -> bool:
     supplied = [name for bit, name in enumerate(COMPARED) if given >> bit & 1]
-    return draft.given == given and all(
-        getattr(draft, name) == getattr(first, name) for name in (*_IDENTITY, *supplied)
+    # A subject that the caller did not supply is not part of the request.
+    same_subject = draft.subject_id == first.subject_id or (draft.subject_is_default and first.subject_id is None)
+    return (
+        same_subject
+        and draft.given == given
+        and all(getattr(draft, name) == getattr(first, name) for name in (*_IDENTITY, *supplied))
     )
 
 
 def _same_content(draft: Draft, first: reading.Event) -> bool:
-    if METADATA not in first.erased and not canonical.same(canonical.decode(draft.metadata or b"null"), first.metadata):
+    if METADATA not in first.erased and not canonical.same(draft.metadata or b"null", canonical.encode(first.metadata)):
         return False
     if first.payload is None:
         return WHOLE_PAYLOAD in first.erased
     if draft.kind is None:
-        return canonical.same(draft.fields, first.payload)
+        return canonical.same(draft.plain, canonical.encode(first.payload))
     # Through the payload's class, so that a field added since with a default makes no difference.
     ours, theirs = draft.data, first.data
     # An upcaster may have renamed an erased field, so pass over whichever personal ones read as erased.

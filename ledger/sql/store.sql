@@ -42,3 +42,9 @@ SELECT log.position FROM unnest(%b::bytea[], %b::int[], %b::int[]) AS span (stre
     SELECT position FROM ledger_log WHERE stream = span.stream AND aggregate_version BETWEEN span.first AND span.last
     OFFSET 0
 ) log
+
+-- name: of_type
+SELECT log.event_id::text FROM ledger_kinds kind JOIN ledger_log log ON log.kind = kind.id WHERE event_type = %(type)s
+UNION
+SELECT event_id::text FROM ledger_outbox waiting
+WHERE (SELECT event_type FROM ledger_events WHERE event_id = waiting.event_id) = %(type)s

@@ -3,19 +3,16 @@
 from functools import partial
 from typing import Any
 
-from django.db.models import Q
-
-from ledger import entities, registry
+from ledger import entities
 from ledger.admin import pages
 from ledger.identity.names import names_of
 from ledger.ids import SERVER_PREFIXES
-from moderation import events, permissions, queue, statements, targets
+from moderation import disputes, events, permissions, queue, statements, targets
 from moderation.admin import evidence
-from moderation.content.models import Post
 from moderation.models import Action, Appeal, Batch, Case, Report, Suspension
 from moderation.permissions import READ_CASES
 from moderation.services import actions, appeals, bulk, rules
-from moderation.targets import ATTACHMENT, POST, THREAD, USER
+from moderation.targets import POST, THREAD, USER
 
 SHOWN = 20
 
@@ -110,16 +107,10 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
 
 @pages.panel("deletion preview", "moderation/panels/open_cases.html", permission=permissions.NOTICE_CASES)
 def open_cases_about(request: Any, resource_type: str, resource_id: str) -> dict[str, Any] | None:
-    """Erasure would leave these cases with nothing to judge. It shows no reporter and no report's words."""
-    about = Q(user_id=resource_id) if resource_type == USER else Q(target_type=resource_type, target_id=resource_id)
-    if resource_type in (THREAD, POST):
-        posts = Post.objects.filter(**{"thread_id" if resource_type == THREAD else "id": resource_id}).values("id")
-        about |= Q(target_type=POST, target_id__in=posts)
-        if attachments := registry.model_of(ATTACHMENT):
-            about |= Q(target_type=ATTACHMENT, target_id__in=attachments.objects.filter(post_id__in=posts).values("id"))  # type: ignore[misc]
-    found = list(queue.undecided().filter(about)[: SHOWN + 1])
-    shown = {"cases": found[:SHOWN], "more": bool(found[SHOWN:]), "may_open": request.user.has_perm(READ_CASES)}
-    return shown if found else None
+    """Erasure would leave these with nothing to judge. It shows no reporter and no report's words."""
+    cases, appeals = (list(found[: SHOWN + 1]) for found in disputes.resting_on(resource_type, resource_id))
+    shown = {"cases": cases[:SHOWN], "appeals": appeals[:SHOWN], "more": bool(cases[SHOWN:] or appeals[SHOWN:])}
+    return shown | {"may_open": request.user.has_perm(READ_CASES)} if cases or appeals else None
 
 
 def _may(user: Any) -> dict[str, bool]:

@@ -71,7 +71,7 @@ class PostUndeleted(Payload):
 
 
 class Moderated(Payload):
-    """What an action, or its reversal, did to a thread or a post. The reason is left out if the author was erased."""
+    """What an action, or its reversal, did to a thread or a post. The reason is left out if its text is erased."""
 
     moderation_action_id: Id
     target_type: Id

@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -26,6 +25,7 @@ class Thread(Aggregate):
     aggregate_type = events.THREAD
     readers = READERS
     personal_fields = ("title",)
+    internal_fields = ("lock_changes", "title_changed_at", "category_id_changed_at", "deleted_changed_at")
 
     title = models.TextField(null=True)
     author_user_id = models.TextField("author", null=True)
@@ -35,6 +35,9 @@ class Thread(Aggregate):
     locked = models.BooleanField(default=False)
     # When it was locked, unlocked, locked again and so on, so that a gate can judge a post at its own time.
     lock_changes = ArrayField(models.DateTimeField(), default=list)
+    title_changed_at = models.DateTimeField(null=True)
+    category_id_changed_at = models.DateTimeField(null=True)
+    deleted_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -55,24 +58,22 @@ class Thread(Aggregate):
                     created.category_id,
                 )
             case events.ThreadUpdated(title=title):
-                self.title = title
+                self.set_if_newest(event, "title", title)
             case events.ThreadMoved(category_id=category_id):
-                self.category_id = category_id
+                self.set_if_newest(event, "category_id", category_id)
             case events.ThreadDeleted():
-                self.deleted = True
+                self.set_if_newest(event, "deleted", True)
             case events.ThreadUndeleted():
-                self.deleted = False
+                self.set_if_newest(event, "deleted", False)
+            # Moderators act on the state as it is, under its lock, so their events count in the order of versions.
             case events.ThreadHidden():
                 self.hidden = True
             case events.ThreadRestored():
                 self.hidden = False
             case events.ThreadLocked() if not self.locked:
-                self.locked, self.lock_changes = True, [*self.lock_changes, event.occurred_at]
+                self.locked, self.lock_changes = True, [*self.lock_changes, event.effective_at]
             case events.ThreadUnlocked() if self.locked:
-                self.locked, self.lock_changes = False, [*self.lock_changes, event.occurred_at]
-
-    def state(self) -> dict[str, Any]:
-        return {name: value for name, value in super().state().items() if name != "lock_changes"}
+                self.locked, self.lock_changes = False, [*self.lock_changes, event.effective_at]
 
     def guards(self) -> Iterable[locks.Guard]:
         return [locks.thread(self.id)]
@@ -82,12 +83,15 @@ class Post(Aggregate):
     aggregate_type = events.POST
     readers = READERS
     personal_fields = ("body",)
+    internal_fields = ("body_changed_at", "deleted_changed_at")
 
     body = models.TextField(null=True)
     thread_id = models.TextField("thread")
     author_user_id = models.TextField("author", null=True)
     deleted = models.BooleanField(default=False)
     hidden = models.BooleanField(default=False)
+    body_changed_at = models.DateTimeField(null=True)
+    deleted_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -104,13 +108,13 @@ class Post(Aggregate):
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.PostUpdated(body=body):
-                self.body = body
+                self.set_if_newest(event, "body", body)
             case events.PostCreated() as created:
                 self.body, self.thread_id, self.author_user_id = created.body, created.thread_id, created.author_user_id
             case events.PostDeleted():
-                self.deleted = True
+                self.set_if_newest(event, "deleted", True)
             case events.PostUndeleted():
-                self.deleted = False
+                self.set_if_newest(event, "deleted", False)
             case events.PostHidden():
                 self.hidden = True
             case events.PostRestored():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from ledger import heads, retention, store
+from ledger import retention
 from ledger.member_export import Item, events_of, section
 from moderation.content import events
 from moderation.content.models import Post, Thread
@@ -39,14 +39,8 @@ def _revisions(model: type[Thread | Post], member_id: str, text: str) -> Iterato
 def deleted_posts(before: datetime, after: str) -> Iterator[str]:
     deleted = Post.objects.filter(deleted=True, body__isnull=False, updated_at__lt=before).order_by("id")
     while page := list(deleted.filter(id__gt=after).values_list("id", flat=True)[:100]):
-        yield from (post_id for post_id in page if _deleted_at(post_id) < before)
+        yield from page
         after = page[-1]
-
-
-def _deleted_at(post_id: str) -> datetime:
-    """`updated_at` alone would not do: an event that arrives late can put it before the deletion."""
-    history = store.history(heads.of(events.POST, post_id))
-    return max(event.occurred_at for page in history for event in page if event.event_type == "post.deleted")
 
 
 retention.policy_subjects["deleted_posts"] = retention.PolicySubject("Deleted posts", events.POST, deleted_posts)

@@ -180,4 +180,6 @@ def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[str, 
 
 
 def _effect(target: Target, flag: str, value: bool, action_id: str, reason: str | None) -> WorkflowEvent:
+    # On erased content a reason would make a new key. The action itself keeps the reason.
+    reason = None if target.text is None else reason
     return WorkflowEvent(target.id, EFFECTS[target.type, flag, value](action_id, target.type, target.id, reason))

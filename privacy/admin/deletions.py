@@ -13,6 +13,7 @@ from ledger import entities, heartbeats
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
 from ledger.identity.names import names_of
+from ledger.scrub import history
 from privacy import certificates, deadlines, downloads, permissions, previews
 from privacy.admin.parts import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
 from privacy.models import Deletion
@@ -36,6 +37,20 @@ class RequestForm(ResourceForm):
 
 class ApprovalForm(forms.Form):
     reason = reason_field(required=False)
+
+
+def _approve(request: Any, deletion: Deletion, reason: str) -> Deletion:
+    return deletions.approve(
+        request_id=deletion.id, reason=reason, confirmed_holds=request.POST.getlist("confirmed_holds")
+    )
+
+
+def _warnings(request: Any, deletion: Deletion) -> list[Any]:
+    """The scheduled holds, each with its box to tick, and the disputes that would lose their evidence."""
+    return [
+        *pages.panels_for("deletion approval", request, deletion.id),
+        *pages.panels_for("deletion preview", request, *deletion.resource),
+    ]
 
 
 class Deadline(admin.SimpleListFilter):
@@ -71,12 +86,13 @@ class DeletionAdmin(ResourceAdmin):
             "approve",
             "Approve and erase",
             permissions.DECIDE_DELETION,
-            lambda request, deletion, reason: deletions.approve(request_id=deletion.id, reason=reason),
+            _approve,
             form=ApprovalForm,
             explanation="Everything that no hold covers is erased. Nobody can undo this.",
             done="The request is approved.",
             when=lambda deletion: deletion.status == Deletion.Status.PENDING and not deletions.is_own_request(deletion),
             dangerous=True,
+            panels=_warnings,
         ),
         Command(
             "reject",
@@ -128,13 +144,19 @@ def summary(request: Any, request_id: str) -> dict[str, Any]:
         return context
     if running:
         return context | {"job": open_jobs(request_id).first()}
-    preview = previews.preview(deletion.resource)
+    preview = previews.preview(deletion)
     rows = [
         (previews.label_of(name), preview.erased.get(name, 0), preview.kept.get(name, 0))
         for name in preview.erased | preview.kept
     ]
     others = pages.panels_for("deletion preview", request, *deletion.resource)
     return context | {"preview": preview, "rows": sorted(rows), "others": others}
+
+
+@pages.panel("deletion approval", "privacy/confirm_holds.html", permission=permissions.VIEW_HOLDS)
+def holds_to_confirm(request: Any, request_id: str) -> dict[str, Any] | None:
+    holds = previews.preview(entities.get(Deletion, request_id)).scheduled_holds
+    return {"holds": holds} if holds else None
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "privacy/figure.html", permission=permissions.VIEW_DELETIONS, order=40)
@@ -163,5 +185,6 @@ def certificate(request: Any, request_id: str) -> HttpResponse:
         deletion=entities.get(Deletion, request_id),
         requested_by=names.get(document["requested_by"]),
         approved_by=names.get(document["approved_by"]),
+        places=[(label, place, document["cleared"].get(place)) for place, label in history.LABELS.items()],
         rows=sorted((previews.label_of(name), count) for name, count in document["keys_destroyed"].items()),
     )

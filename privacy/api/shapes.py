@@ -27,6 +27,9 @@ class DeletionInput(ResourceInput):
 
 class DeletionApprovalInput(Input):
     reason = PersonalText(required=False, allow_null=True, allow_blank=True)
+    confirmed_holds = serializers.ListField(
+        child=IdField(), required=False, help_text="The ids of the preview's `scheduled_holds`, if it has any."
+    )
 
 
 class PrivacyReasonInput(Input):
@@ -108,6 +111,12 @@ class DeletionPreview(Input):
     erased = serializers.DictField(child=serializers.IntegerField(), help_text="Data keys, by aggregate type.")
     kept = serializers.DictField(child=serializers.IntegerField())
     holds = HoldSerializer(many=True)
+    scheduled_holds = HoldSerializer(
+        many=True, help_text="They start too late to keep anything. Approval confirms each."
+    )
+    unencrypted_events = serializers.IntegerField(
+        help_text="The member's acts that have no subject, and stay readable."
+    )
     exports = serializers.IntegerField()
     more = serializers.BooleanField(help_text="Whether there are more keys than were counted.")
     scope = serializers.CharField(help_text="In words, what such a request covers and what it leaves.")
@@ -116,6 +125,7 @@ class DeletionPreview(Input):
 class PolicyPreview(Input):
     due = serializers.IntegerField(help_text="Includes what is held, for those who may not see holds.")
     held = serializers.IntegerField(required=False, help_text="Only for those who may see holds.")
+    disputed = serializers.IntegerField(help_text="Kept until a case or an appeal is decided.")
     more = serializers.BooleanField(help_text="Whether there are more than were counted.")
     examples = serializers.ListField(child=serializers.CharField(), required=False, help_text="As `held`.")
 
@@ -134,6 +144,12 @@ class ErasureCertificate(Input):
     approved_by = serializers.CharField()
     completed_at = serializers.DateTimeField()
     keys_destroyed = serializers.DictField(child=serializers.IntegerField())
+    cleared = serializers.DictField(child=serializers.DateTimeField(), help_text="When a scrub cleared each place.")
+    awaiting_scrub = serializers.ListField(child=serializers.CharField(), help_text="Places that it has yet to clear.")
+    out_of_reach = serializers.ListField(child=serializers.CharField(), help_text="Places that it could not clear.")
+    backups_expire_at = serializers.DateTimeField(allow_null=True, help_text="Of the last that ModLedger keeps.")
+    backups_out_of_reach = serializers.IntegerField(help_text="Earlier backups that an operator keeps elsewhere.")
+    unencrypted_events = serializers.IntegerField(help_text="The member's acts that stay readable.")
     event_id = serializers.CharField()
     audit_hash = serializers.CharField()
     position = serializers.IntegerField()

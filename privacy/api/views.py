@@ -103,7 +103,7 @@ class Deletions(PrivacyViewSet):
     @action(detail=True)
     def preview(self, request: Request, pk: str) -> Response:
         """What would go now, and what holds would keep."""
-        return Response(shapes.DeletionPreview(previews.preview(self.get_object().resource)).data)
+        return Response(shapes.DeletionPreview(previews.preview(self.get_object())).data)
 
     @extend_schema(responses=shapes.ErasureCertificate)
     @action(detail=True)
@@ -176,7 +176,11 @@ class Policies(PrivacyViewSet):
         """How much the policy would erase now."""
         sees_holds = self.principal.has_perm(permissions.VIEW_HOLDS)
         preview = policies.preview(self.get_object(), sees_holds=sees_holds)
-        return Response(preview._asdict() if sees_holds else {"due": preview.due, "more": preview.more})
+        return Response(
+            preview._asdict()
+            if sees_holds
+            else {"due": preview.due, "disputed": preview.disputed, "more": preview.more}
+        )
 
     @extend_schema(request=shapes.PolicyActivationInput)
     @action(detail=True, methods=["post"])

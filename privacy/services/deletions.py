@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import cast
 
@@ -12,7 +12,7 @@ from ledger.errors import Forbidden, Invalid, InvalidTransition
 from ledger.identity.models import Staff
 from ledger.ids import new_id
 from ledger.jobs import services as jobs
-from privacy import coverage, deadlines, destruction, events, permissions
+from privacy import coverage, deadlines, destruction, events, permissions, previews
 from privacy.models import Deletion, Reasons
 from privacy.resources import Resource
 from privacy.services.recording import locked, open_jobs, required, step, unattended
@@ -37,16 +37,27 @@ def request_deletion(*, resource_type: str, resource_id: str, received_at: datet
 
 
 @transaction.atomic
-def approve(*, request_id: str, reason: str | None = None) -> Deletion:
-    """A hold on only part of a person's data is the job's to meet, once the rest is gone."""
+def approve(*, request_id: str, reason: str | None = None, confirmed_holds: Collection[str] = ()) -> Deletion:
+    """A hold on only part of a person's data is the job's to meet, once the rest is gone.
+
+    `confirmed_holds` must name every scheduled hold that the preview shows.
+    """
     deletion = _pending(request_id)
     if is_own_request(deletion):
         raise Forbidden("Whoever asked for a deletion cannot approve it. Ask a colleague.")
     _require_erasable(deletion.resource)
+    scheduled = sorted(hold.id for hold in previews.preview(deletion).scheduled_holds)
+    if not set(scheduled) <= set(confirmed_holds):
+        raise InvalidTransition(
+            "A scheduled hold would start too late to keep this data. Look at the preview, and confirm each such hold.",
+            field="confirmed_holds",
+        )
+    if scheduled:
+        step(Reasons, request_id, events.HoldsConfirmed(*deletion.names, scheduled))
     if reason:
         step(Reasons, request_id, events.ReasonGiven(*deletion.names, "decision", reason))
     approved = events.DeletionApproved(*deletion.names)
-    if coverage.holds_on(deletion.resource):
+    if coverage.holds_on(deletion.resource, scheduled):
         return step(Deletion, request_id, approved, events.DeletionHeld(*deletion.names))
     jobs.start(ERASURE_JOB, request_id=request_id)
     return step(Deletion, request_id, approved)
@@ -76,7 +87,7 @@ def carry_on(*, request_id: str) -> None:
     """Resume a held request if more can go, and give an approved one a job if it has none, as after an import."""
     deletion = entities.get(Deletion, request_id)
     # Asked without locks: the job asks again under them.
-    if open_jobs(request_id).exists() or (deletion.status == Deletion.Status.HELD and _is_stopped(deletion.resource)):
+    if open_jobs(request_id).exists() or (deletion.status == Deletion.Status.HELD and _is_stopped(deletion)):
         return
     with transaction.atomic(), unattended(request_id):
         deletion = entities.lock(Deletion, request_id)
@@ -105,10 +116,11 @@ def is_own_request(deletion: Deletion) -> bool:
     return deletion.requested_by == context.actor() and not settings.MODLEDGER_TEAM_OF_ONE
 
 
-def _is_stopped(resource: Resource) -> bool:
+def _is_stopped(deletion: Deletion) -> bool:
+    resource, confirmed = deletion.resource, coverage.confirmed_for(deletion.id)
     if resource.is_person and not erasure.is_closed(resource.id):
-        return bool(coverage.holds_on(resource))
-    return bool(coverage.holds_stopping(resource))
+        return bool(coverage.holds_on(resource, confirmed))
+    return bool(coverage.holds_stopping(resource, confirmed))
 
 
 def _pending(request_id: str) -> Deletion:

@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -24,6 +24,8 @@ PREVIEWED = 1000
 class Preview(NamedTuple):
     due: int
     held: int
+    # What an open case, an unresolved report or a pending appeal rests on.
+    disputed: int
     # Whether there are more than were counted.
     more: bool
     examples: list[str]
@@ -62,7 +64,7 @@ def stop(*, subject: str) -> Policy:
 def carry_on(*, subject: str) -> None:
     """Start a job if anything can go."""
     running = Job.objects.filter(status__in=Job.OPEN, kind=RETENTION_JOB, params__subject=subject)
-    if not running.exists() and not all(held for _, held in _survey(entities.get(Policy, subject))):
+    if not running.exists() and any(fate == "due" for _, fate in _survey(entities.get(Policy, subject))):
         with unattended(subject):
             jobs.start(RETENTION_JOB, subject=subject)
 
@@ -70,8 +72,10 @@ def carry_on(*, subject: str) -> None:
 def preview(policy: Policy, *, sees_holds: bool) -> Preview:
     """For those who may not see holds, what is held counts as due: a lower count would give a hold away."""
     found = list(islice(_survey(policy), PREVIEWED + 1))
-    due = [aggregate_id for aggregate_id, held in found[:PREVIEWED] if not (held and sees_holds)]
-    return Preview(len(due), len(found[:PREVIEWED]) - len(due), len(found) > PREVIEWED, due[:10])
+    counted = found[:PREVIEWED]
+    due = [aggregate_id for aggregate_id, fate in counted if fate == "due" or (fate == "held" and not sees_holds)]
+    disputed = sum(fate == "disputed" for _, fate in counted)
+    return Preview(len(due), len(counted) - len(due) - disputed, disputed, len(found) > PREVIEWED, due[:10])
 
 
 def subject_of(policy: Policy) -> retention.PolicySubject:
@@ -91,12 +95,20 @@ def live_keys(policy: Policy, ids: Iterable[str]) -> list[DataKey]:
     return list(DataKey.objects.filter(stream__in=streams, erased_at=None).defer("wrapped"))
 
 
-def _survey(policy: Policy) -> Iterator[tuple[str, bool]]:
-    """What has outlived the policy, and whether holds keep all of it."""
+def undisputed(keys: list[DataKey]) -> list[DataKey]:
+    disputed = retention.in_dispute({coverage.name_of(key) for key in keys})
+    return [key for key in keys if coverage.name_of(key) not in disputed]
+
+
+def _survey(policy: Policy) -> Iterator[tuple[str, Literal["due", "held", "disputed"]]]:
+    """What has outlived the policy, and what keeps it, if anything."""
     after = ""
     while ids := expired(policy, after):
         keys = live_keys(policy, ids)
         holds = coverage.holds_by_key(keys, whole_aggregates=True)
-        keyed, free = {key.aggregate_id for key in keys}, {key.aggregate_id for key in keys if not holds[key.key_id]}
-        yield from ((aggregate_id, aggregate_id not in free) for aggregate_id in ids if aggregate_id in keyed)
+        fates: dict[str, Any] = {key.aggregate_id: "disputed" for key in keys}
+        free = undisputed(keys)
+        fates |= {key.aggregate_id: "held" for key in free}
+        fates |= {key.aggregate_id: "due" for key in free if not holds[key.key_id]}
+        yield from sorted(fates.items())
         after = ids[-1]

@@ -92,7 +92,6 @@ ENDPOINTS = {
     "POST /api/v1/attachments/": PLATFORM,
     "DELETE /api/v1/attachments/ID/": PLATFORM | MODERATOR,
     "POST /api/v1/attachments/ID/*": MODERATOR,
-    "GET /api/v1/attachments/ID/content/": PLATFORM | MODERATOR | AUDITOR,
     "GET /api/v1/attachments/*": COMMUNITY,
     "* /admin/attachments/attachment/ID/do/delete/": PLATFORM | MODERATOR,
     "* /admin/attachments/*/do/*": MODERATOR,
@@ -100,6 +99,7 @@ ENDPOINTS = {
     "* /admin/attachments/blockedhash/*": MODERATOR | AUDITOR,
     "* /admin/quarantine/": MODERATOR | AUDITOR,
     "* /admin/files/ID/blurred/": MODERATOR | AUDITOR,
+    "* /admin/files/ID/": COMMUNITY,
     "* /admin/files/ID/*": PLATFORM | MODERATOR | AUDITOR,
     # Privacy
     "POST /api/v1/privacy/deletions/": PLATFORM | PRIVACY,
@@ -164,6 +164,7 @@ READERS = {
     "moderation.rule": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
     **dict.fromkeys(("privacy.deletion", "privacy.export"), PLATFORM | PRIVACY | AUDITOR),
     **dict.fromkeys(("privacy.hold", "privacy.reasons", "ledger.erasure", "ledger.erased_member"), PRIVACY | AUDITOR),
+    "ledger.erasure_notice": PLATFORM | PRIVACY | AUDITOR,
     "privacy.erased_content": PRIVACY | AUDITOR,
     "privacy.policy": PRIVACY | OPERATOR | AUDITOR,
     **dict.fromkeys(("ledger.operation", "outbox.subscription"), OPERATOR | AUDITOR),
@@ -174,6 +175,7 @@ READERS = {
 EVENT_READERS = {
     "ledger.member_notified": PLATFORM | AUDITOR,
     "attachment.opened": MODERATOR | AUDITOR,
+    "attachment.opened_under_hold": PRIVACY | AUDITOR,
 }
 
 

@@ -13,6 +13,7 @@ from ledger.identity import logins, services
 from ledger.log import relay
 from ledger.recorder import record
 from tests.access import table
+from tests.support.accounts import as_operator
 from tests.support.database import sql
 from tests.support.facts import order
 
@@ -34,8 +35,10 @@ def test_the_table_has_the_readers_of_every_aggregate_type_and_event_type():
 def community(admin_as):
     """A session for each role, in the demo."""
     demo.load()
-    services.define_role(name="reader", permissions=[access.READ_LOG])
-    services.create_token(name="test", role="reader")
+    with as_operator():
+        services.define_role(name="reader", permissions=[access.READ_LOG])
+    with as_operator():
+        services.create_token(name="test", role="reader")
     record(order())
     clients = {role: admin_as(role) for role in access.ROLES}
     logins.logged_out(clients["owner"].staff)

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def is_listening(path):
 @pytest.fixture(scope="module")
 def addresses():
     port = free_port()
-    with running_clamd("TCPAddr 127.0.0.1", f"TCPSocket {port}", "StreamMaxLength 1M") as path:
+    with running_clamd("TCPAddr 127.0.0.1", f"TCPSocket {port}", "StreamMaxLength 1M", "AlertExceedsMax yes") as path:
         yield {"path": path, "unix": f"unix://{path}", "tcp": f"127.0.0.1:{port}"}
 
 
@@ -86,7 +87,7 @@ def test_file_stays_pending_while_the_scanner_is_down_and_is_retried(addresses, 
     settings.MODLEDGER_CLAMD_ADDRESS = addresses["path"]
     Job.objects.update(due_at=None)
     run_jobs()
-    assert (now(attachment).status, now(attachment).is_virus_checked) == ("available", True)
+    assert (now(attachment).status, now(attachment).virus_checked) == ("available", True)
 
 
 def test_long_outage_is_retried_less_often(settings, tmp_path):
@@ -107,10 +108,28 @@ def test_error_from_the_scanner_is_not_a_clean_verdict(addresses, settings):
 def test_damaged_image_does_not_wait_for_a_scanner_that_is_down(settings, tmp_path):
     settings.MODLEDGER_CLAMD_ADDRESS = str(tmp_path / "none")
     attachment = scanned(picture()[:2000])
-    assert (attachment.status, attachment.is_virus_checked) == ("quarantined", False)
+    assert (attachment.status, attachment.virus_checked) == ("quarantined", False)
 
 
 def test_address_is_checked_at_start(settings):
     assert clamd.parse("tcp://[::1]") == ("::1", 3310)
     settings.MODLEDGER_CLAMD_ADDRESS = "127.0.0.1:port"
     assert "attachments.E001" in [problem.id for problem in checks.run_checks()]
+
+
+def inflating_pdf(megabytes):
+    packed = zlib.compress(b" " * (megabytes * 2**20) + MARKER)
+    stream = b"1 0 obj\n<</Length %d/Filter/FlateDecode>>\nstream\n%b\nendstream\nendobj\n" % (len(packed), packed)
+    return b"%PDF-1.4\n" + stream + b"trailer<</Root 1 0 R>>\n%%EOF\n"
+
+
+@pytest.mark.parametrize("alerts", ["yes", "no"])
+def test_no_check_is_claimed_for_what_the_scanner_may_have_skipped(settings, admin_as, api, alerts):
+    with running_clamd("MaxFileSize 25M", "MaxScanSize 100M", f"AlertExceedsMax {alerts}") as path:
+        settings.MODLEDGER_CLAMD_ADDRESS = path
+        small, large, plain = scanned(inflating_pdf(1)), scanned(inflating_pdf(27)), scanned(PDF)
+    assert (large.status, large.finding) == ("quarantined", "It unpacks to more than ClamAV checks.")
+    assert (small.status, plain.status) == ("quarantined", "available")
+    for file, is_checked in ((large, False), (plain, alerts == "yes")):
+        assert ("Virus-checked" in admin_as("moderator").get(url_of(file)).text) == is_checked
+        assert api("platform").get(f"attachments/{file.id}/").json()["virus_checked"] == is_checked

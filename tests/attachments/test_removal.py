@@ -61,7 +61,7 @@ def test_removal_waits_for_a_hold_that_is_being_placed(api):
         assert hold.status_code == 201
         removing = in_thread(lambda: removal.remove_bytes(attachment_id=attachment.id))
         wait_until_blocked()
-    assert "hold" in removing.result()
+    assert removing.result() == "kept for now"
     assert stored_bytes(attachment.object_key) == picture()
 
 

@@ -6,8 +6,11 @@ from django.test import Client
 from PIL import Image, ImageStat
 
 from ledger.admin.links import url_of
+from ledger.recorder import record
 from tests.support.accounts import refusal
 from tests.support.database import count_events, sql
+from tests.support.facts import post, thread
+from tests.support.moderating import Desk
 from tests.support.uploads import PDF, pending, picture, quarantined, scanned
 
 
@@ -91,3 +94,14 @@ def test_unknown_attachment_is_not_found(moderator):
         moderator.post(f"attachments/{'x' * 600}/rescan/"),
     ):
         assert refusal(answer)[:2] == (404, "not_found")
+
+
+@pytest.mark.parametrize("target", [("p1", "post"), ("t1", "thread")])
+def test_files_of_hidden_content_are_withheld_until_it_is_restored(target):
+    record(thread(), post())
+    desk, path = Desk(), f"attachments/{scanned(post_id='p1').id}/content/"
+    action = desk.act("hide", *target)
+    assert desk.platform.get(path).status_code == 403
+    assert (desk.ann.get(path).getvalue(), count_events("attachment.opened")) == (picture(), 1)
+    desk.reverse(action)
+    assert desk.platform.get(path).getvalue() == picture()

@@ -263,3 +263,10 @@ def test_list_filters_by_status_owner_and_post(platform):
 
     assert listed() == [second, first]
     assert listed(status="available") == listed(post_id="p1") == listed(owner_user_id="u1") == [first]
+
+
+def test_form_without_its_closing_boundary_counts_for_nothing(platform):
+    body, content_type = form(picture())
+    body = body.removesuffix(b"--\r\n") + b'\r\nContent-Disposition: form-data; name="owner_user_id"\r\n\r\nu42'
+    assert platform.client.generic("POST", "/api/v1/attachments/", body, content_type).status_code == 400
+    assert stored_keys() == set()

@@ -7,7 +7,7 @@ from django.core.signals import got_request_exception
 
 from ledger import demo, retention
 from ledger.delivery import services as delivery
-from ledger.delivery.webhooks import addresses
+from ledger.delivery.http import addresses
 from ledger.forks import services as forks
 from privacy.services import policies
 from tests.support.background import run_jobs

@@ -16,7 +16,7 @@ from tests.ledger.backup.disasters import lose_everything, restore
 from tests.support import awkward, bundles, uploads
 from tests.support.database import count_events, start_afresh
 from tests.support.facts import edit, member, order, post, thread
-from tests.support.operations import command
+from tests.support.operations import back_up, command
 
 examples = settings(max_examples=70 * awkward.ROUNDS)
 values = st.sampled_from(awkward.IN_JSON) | st.recursive(
@@ -142,7 +142,7 @@ def test_changed_checkpoint_or_key_is_refused_or_means_the_same(history, tmp_pat
 
 def test_changed_backup_or_keys_file_restores_nothing(history, tmp_path):
     file, keys = tmp_path / "backup", tmp_path / "backup.keys"
-    command("backup", file)
+    back_up(file)
     backup, secrets = file.read_bytes(), keys.read_bytes()
     lose_everything()
     before = awkward.stored()

@@ -19,6 +19,7 @@ from ledger.delivery import services, standing
 from ledger.log import relay
 from ledger.recorder import record
 from tests.benchmarks.measure import benchmark, compare, rates, report
+from tests.support.accounts import as_operator
 from tests.support.background import wait_for
 from tests.support.facts import order, post
 from tests.support.processes import Processes, free_port
@@ -55,7 +56,7 @@ def ask(port, path):
 @benchmark
 def webhook_latency():
     with running() as (_, port):
-        services.create_webhook(url=f"http://127.0.0.1:{port}/", event_types=["post.*"])
+        as_operator()(services.create_webhook)(url=f"http://127.0.0.1:{port}/", event_types=["post.*"])
         record(post("warm-up"))
         ask(port, "/wait/1")
         committed, started = {}, time.monotonic()
@@ -93,7 +94,7 @@ def webhook_drain():
 
 def drain(port, pattern):
     """Timed from the subscription, so the worker's start counts."""
-    webhook = services.create_webhook(url=f"http://127.0.0.1:{port}/", event_types=[pattern], position=0)
+    webhook = as_operator()(services.create_webhook)(url=f"http://127.0.0.1:{port}/", event_types=[pattern], position=0)
     ask(port, f"/wait/{BACKLOG}")
     services.delete_webhook(subscriber_id=webhook.id)
     return BACKLOG

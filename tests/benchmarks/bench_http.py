@@ -11,6 +11,7 @@ from ledger import canonical
 from ledger.identity.services import create_token
 from tests.benchmarks.measure import benchmark, compare, rates
 from tests.benchmarks.shapes import SHAPES, aggregate_ids, payload
+from tests.support.accounts import as_operator
 from tests.support.processes import ROOT, Processes
 
 CLIENTS = 8
@@ -54,7 +55,8 @@ def load(port, path, token, shape):
 
 @benchmark
 def http():
-    _, token = create_token(name="benchmark", role="platform")
+    with as_operator():
+        _, token = create_token(name="benchmark", role="platform")
     with tempfile.TemporaryDirectory() as folder, Processes(Path(folder)) as processes:
         port = urlsplit(processes.serve(PYTHONPATH=str(ROOT)).url).port
         processes.start("relay", PYTHONPATH=str(ROOT))

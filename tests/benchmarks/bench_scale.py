@@ -16,6 +16,7 @@ from ledger import canonical, store
 from ledger.identity.services import create_staff
 from ledger.keys import keyring
 from tests.benchmarks.measure import benchmark, report
+from tests.support.accounts import as_operator
 from tests.support.database import sql, start_afresh
 from tests.support.delivery import deliver
 from tests.support.processes import MANAGE
@@ -93,7 +94,8 @@ def urls(client):
 def read_times():
     """Median milliseconds by URL, over rounds that each read every page."""
     client = Client()
-    client.force_login(create_staff(username="owner", password="a generated password", roles=["owner"]))
+    with as_operator():
+        client.force_login(create_staff(username="owner", password="a generated password", roles=["owner"]))
     samples = {url: [] for url in urls(client) if "logout" not in url}
     for _ in range(READS):
         for url, times in samples.items():

@@ -1,5 +1,9 @@
 """`up` with its embedded PostgreSQL crashed under it."""
 
+import os
+import shutil
+import stat
+import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,10 +12,11 @@ import httpx
 import psutil
 import pytest
 
+from config import embedded
 from tests.support.background import wait_for
 from tests.support.processes import Processes, run
 from tests.support.receiver import LOOPBACK, Receiver
-from tests.support.services import kill_with_children
+from tests.support.services import kill_with_children, program
 
 
 @pytest.fixture
@@ -72,3 +77,41 @@ def test_up_rides_out_crashes_of_its_database_and_loses_nothing(home, tmp_path):
             wait_for(lambda: set(receiver.places) == {(str(number), 1) for number in range(60)})
             wait_for(lambda: client.get(f"{up.url}/healthz?all").status_code == 200)
         assert "starting it again" not in up.log.read_text()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the database under another account")
+def test_root_opens_no_private_folder_up(home):
+    private = home / "private"
+    private.mkdir(mode=0o700)
+    # As when ModLedger is installed in root's own home.
+    for part in (package := embedded.binaries().parent.parent, package.with_suffix(".libs")):
+        shutil.copytree(part, private / part.name, ignore=shutil.ignore_patterns("pginstall", "include"))
+    done = run("keys", "show", MODLEDGER_HOME=str(private / "data"), PYTHONPATH=str(private))
+    assert done.returncode == 0, done.stderr
+    assert {stat.S_IMODE(folder.stat().st_mode) for folder in (home, private, private / "data")} == {0o700}
+
+
+def test_data_folder_of_an_older_major_version_opens_and_moves_to_a_new_one(home, tmp_path):
+    old, new, account = home / "old", home / "new", embedded._account()
+    (old / "postgres").mkdir(parents=True)
+    os.chown(old / "postgres", account.pw_uid, account.pw_gid)
+    home.chmod(0o711)
+    as_account = {"user": account.pw_uid, "cwd": old / "postgres", "check": True, "capture_output": True}
+    programs = Path(program("initdb")).resolve().parent
+    subprocess.run([programs / "initdb", "-D", "data", "-U", "postgres", "-E", "UTF8", "--locale=C"], **as_account)
+    with (old / "postgres/data/postgresql.conf").open("a") as file:
+        file.write(embedded.SETTINGS)
+    subprocess.run(
+        [programs / "postgres", "--single", "-D", "data", "postgres"], input=b"CREATE DATABASE modledger", **as_account
+    )
+
+    token = run("create_token", "forum", "--role", "platform", MODLEDGER_HOME=str(old))
+    assert token.returncode == 0, token.stderr
+    files = [tmp_path / "backup", "--keys", tmp_path / "keys"]
+    for folder, command in ((old, ["backup", *files]), (new, ["restore", *files]), (new, ["verify"])):
+        done = run(*command, MODLEDGER_HOME=str(folder))
+        assert done.returncode == 0, done.stderr
+    assert (new / "postgres/data/PG_VERSION").read_text() != (old / "postgres/data/PG_VERSION").read_text()
+
+    (old / "postgres/data/PG_VERSION").write_text("9.1\n")
+    assert "PostgreSQL 9.1 made this data folder" in run("verify", MODLEDGER_HOME=str(old)).stderr

@@ -18,25 +18,29 @@ from tests.faults.notebook import Write
 from tests.faults.site import LEASE_SECONDS
 from tests.support.background import wait_for
 from tests.support.processes import free_port
-from tests.support.services import accepts_queries, program
+from tests.support.services import accepts_queries, can_mount, frozen, program
 
 # How many of a hundred faults are of each kind.
 SHARES = {
-    "kill_web": 15,
+    "kill_web": 14,
     "kill_relay": 13,
-    "kill_worker": 15,
+    "kill_worker": 14,
     "kill_beat": 2,
     "crash_postgres": 8,
     "kill_postgres_backend": 4,
     "cut_connections": 10,
     "crash_pgbouncer": 4,
-    "empty_broker": 10,
+    "empty_broker": 9,
     "crash_broker": 3,
     "freeze_worker": 5,
     "freeze_relay": 3,
     "leave_transaction_open": 4,
     "fail_receiver": 3,
     "dump_and_restore": 1,
+    "freeze_postgres": 1,
+    "cut_network": 1,
+    # It takes a file system of its own, which only root can mount.
+    **({"fill_disk": 1} if can_mount() else {}),
 }
 SLOW_WRITE = """
 import json, os, time
@@ -123,6 +127,28 @@ class Injector:
             psutil.wait_procs([backend], 30)
         wait_for(lambda: accepts_queries(self.site.postgres), 120)
 
+    def freeze_postgres(self):
+        """Its connections stay open, and nothing answers on them."""
+        with frozen(self.services.process(self.site.postgres)):
+            self._probe_outage()
+
+    def cut_network(self):
+        with self.site.link.cut():
+            self._probe_outage(self.site.urls[:1])
+
+    def fill_disk(self):
+        # Random text cannot be compressed into room that is already there.
+        event = self.client.event("order.placed", "no room", {"text": self.random.randbytes(2**18).hex()})
+        with self.services.full_disk(self._cluster):
+            for name, url in zip(self.site.named("web"), self.site.urls, strict=True):
+                waits = [
+                    self._probe("POST", f"{url}/api/v1/events/", json=event),
+                    self._probe("GET", f"{url}/healthz?all"),
+                ]
+                self._note(waits)
+                if all(waits) and "No space left" not in self.site.running[name].log.read_text():
+                    self.notebook.problems.add("outage", f"{name} did not log that the disk is full")
+
     def cut_connections(self):
         self.site.query(f"SELECT pg_terminate_backend(pid) {SESSIONS}")
 
@@ -158,7 +184,7 @@ class Injector:
         """The new cluster takes over the old one's port, under the running processes."""
         self.services.stop(self.site.postgres)
         self._probe_outage()
-        old, new = self.services.serve_cluster(self._cluster, free_port()), self.services.postgres()
+        old, new = self.services.serve_cluster(self._cluster, free_port()), self.services.postgres(own_disk=can_mount())
         login = ["-h", "127.0.0.1", "-U", "postgres", "-p"]
         dump = subprocess.run([program("pg_dumpall"), *login, str(old)], check=True, capture_output=True).stdout
         restore = [program("psql"), *login, str(new), "--no-psqlrc", "--set=ON_ERROR_STOP=1"]
@@ -232,7 +258,7 @@ class Injector:
         self._idle = self.site.superuser()
         self._idle.execute("BEGIN; SELECT txid_current()")
 
-    def _probe_outage(self):
+    def _probe_outage(self, urls=None):
         requests = [
             ("POST", "/api/v1/events/"),
             ("GET", "/api/v1/events/"),
@@ -242,17 +268,22 @@ class Injector:
         ]
         with ThreadPoolExecutor(10) as pool:
             probes = [
-                pool.submit(self._probe, method, url + path) for url in self.site.urls for method, path in requests
+                pool.submit(self._probe, method, url + path)
+                for url in urls or self.site.urls
+                for method, path in requests
             ]
-        for waited in filter(None, [probe.result() for probe in probes]):
+        self._note([probe.result() for probe in probes])
+
+    def _note(self, waits):
+        for waited in filter(None, waits):
             self.notebook.outage_answers += 1
             self.notebook.slowest_outage_answer = max(self.notebook.slowest_outage_answer, waited)
 
-    def _probe(self, method, url):
+    def _probe(self, method, url, **body):
         """The seconds that the answer took, or None from a web process that is itself down."""
         started = monotonic()
         try:
-            answer = self.client.http.request(method, url, headers={"Cookie": f"sessionid={'a' * 32}"})
+            answer = self.client.http.request(method, url, headers={"Cookie": f"sessionid={'a' * 32}"}, **body)
         except httpx.TimeoutException:
             return self.notebook.problems.add("outage", f"{method} {url} took more than {HANG_SECONDS} s")
         except httpx.TransportError:

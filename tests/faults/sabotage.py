@@ -18,7 +18,7 @@ from ledger.errors import LedgerError
 from ledger.jobs import kinds
 from ledger.log import relay
 from ledger.middleware import Outages
-from ledger.recorder import appending, record
+from ledger.recorder import NewEvent, appending, record
 
 BREAKS = {}
 
@@ -47,12 +47,12 @@ def _wrap(owner, name):
 def acknowledged():
     """Gives a receipt for a till's count, and rolls it back."""
 
-    @_wrap(api, "record")
-    def lose(real, *events):
+    @_wrap(api, "record_drafts")
+    def lose(real, events):
         if events[0].event_type != "till.counted":
-            return real(*events)
+            return real(events)
         with transaction.atomic():
-            receipts = real(*events)
+            receipts = real(events)
             transaction.set_rollback(True)
         return [receipt.as_repeat() for receipt in receipts]
 
@@ -75,7 +75,7 @@ def refused():
         try:
             return real(request, events, **options)
         except LedgerError:
-            record(events[0])
+            record(NewEvent.from_json(events[0]))
             raise
 
 

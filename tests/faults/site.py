@@ -6,15 +6,22 @@ from threading import RLock
 
 from tests.faults.launch import STARTED
 from tests.support.deployment import Deployment
+from tests.support.network import Link
 from tests.support.processes import ROOT, free_port, run
+from tests.support.services import can_mount
 
 LEASE_SECONDS = 4
 NAMES = ("web-direct", "web-pooled", "relay-direct", "relay-pooled", "worker-direct", "worker-pooled", "beat-direct")
 
 
+LINKED = "web-direct"
+
+
 class Site(Deployment):
-    def __init__(self, services, processes, folder, problems, sabotage):
-        super().__init__(services, folder)
+    def __init__(self, services, processes, folder, problems, sabotage, stack):
+        super().__init__(services, folder, own_disk=can_mount())
+        # One web process reaches the database over this.
+        self.link = stack.enter_context(Link(self.postgres))
         self.migrate()
         self.token = run("create_token", "faults", "--role", "owner", **self.direct).stdout.strip()
         self.services, self._processes, self._problems = services, processes, problems
@@ -55,7 +62,7 @@ class Site(Deployment):
                     self._start(name)
 
     def launch(self, *arguments, route="direct", **environment):
-        environment |= getattr(self, route) | self._settings
+        environment = getattr(self, route) | self._settings | environment
         return self._processes.start(*arguments, command=[sys.executable, "-m", "tests.faults.launch"], **environment)
 
     def query(self, statement, *params):
@@ -65,4 +72,7 @@ class Site(Deployment):
     def _start(self, name):
         command, route = name.split("-")
         port = ["--port", self._ports[name]] if command == "web" else []
-        self.running[name] = self.launch(command, *port, route=route, PGAPPNAME=name)
+        linked = {"DATABASE_URL": self.direct["DATABASE_URL"].replace(f":{self.postgres}/", f":{self.link.port}/")}
+        self.running[name] = self.launch(
+            command, *port, route=route, PGAPPNAME=name, **linked if name == LINKED else {}
+        )

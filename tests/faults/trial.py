@@ -47,7 +47,9 @@ def run(
     notebook = Notebook()
     with ExitStack() as stack:
         services, receiver = stack.enter_context(Services()), stack.enter_context(Receiver())
-        site = Site(services, stack.enter_context(Processes(folder, echo=False)), folder, notebook.problems, sabotage)
+        site = Site(
+            services, stack.enter_context(Processes(folder, echo=False)), folder, notebook.problems, sabotage, stack
+        )
         threads = stack.enter_context(ThreadPoolExecutor(FORUMS + 3))
         trial = Trial(site, notebook, threads, seed)
         injector = stack.enter_context(Injector(site, notebook, receiver, seed))

@@ -101,3 +101,10 @@ def test_database_setting_that_would_break_a_promise_stops_the_program(name, val
             installation.prepare()
     finally:
         sql(f"RESET {name}")
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/metrics"])
+def test_probe_by_ip_address_is_answered_and_nothing_else_is(api, path):
+    client = api("operator").client
+    assert client.get(path, headers={"Host": "10.1.2.3:8000"}).status_code == 200
+    assert client.get("/api/v1/events/", headers={"Host": "10.1.2.3:8000"}).status_code == 400

@@ -99,3 +99,11 @@ def test_replay_resumes_after_its_worker_is_killed(processes):
     wait_for(lambda: Job.objects.get(id=job.id).status == "completed")
     job.refresh_from_db()
     assert (job.done, job.result["repaired"], Post.objects.count()) == (2500, 2500, 2500)
+
+
+@pytest.mark.parametrize("declared", [(), ("thread_id",)])
+def test_job_quotes_no_text_of_a_model_that_forgets_to_declare_it(monkeypatch, declared):
+    monkeypatch.setattr(Post, "personal_fields", declared)
+    record(post(body="A secret"))
+    sql("UPDATE content_post SET body = 'Another secret'")
+    assert [(item["field"], item["stored"], item["expected"]) for item in drift()] == [("body", None, None)]

@@ -10,7 +10,7 @@ from tests.support.facts import edit, member, order, post, thread
 @pytest.fixture
 def community():
     """Ada (u1) and Bo (u2) each have a thread, and a post in both. Bo edited one of Ada's."""
-    record(
+    history = [
         member("u1", "ada"),
         member("u2", "bo"),
         thread("t1", "Ada's thread", "u1"),
@@ -22,7 +22,10 @@ def community():
         edit("p1", "Ada's first, tidied", actor_id="u2", metadata={"ip": "bo-at-work"}),
         order("o1", {"street": "Ada's street"}, subject_id="u1"),
         order("o1", {"street": "Bo's street"}, subject_id="u2"),
-    )
+    ]
+    for minutes, event in enumerate(history):
+        event.occurred_at = timezone.now() - timedelta(days=100, minutes=-minutes)
+    record(*history)
 
 
 @pytest.fixture

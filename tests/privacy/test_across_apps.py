@@ -10,7 +10,7 @@ from ledger.models import DataKey
 from moderation.models import Report
 from privacy.services import policies
 from tests.support import uploads
-from tests.support.accounts import staff_with
+from tests.support.accounts import as_operator, staff_with
 from tests.support.background import run_jobs, verify
 from tests.support.database import tamper
 from tests.support.operations import archive_all
@@ -73,7 +73,8 @@ def test_erased_moderators_decisions_stay_under_their_id(admin_as):
     staff_with("owner")
     moderator = admin_as("moderator")
     decision_id = hide(moderator, "p1", "Off topic")
-    identity.deactivate_staff(staff_id=moderator.staff.id)
+    with as_operator():
+        identity.deactivate_staff(staff_id=moderator.staff.id)
     assert erased("staff", moderator.staff.id).status == "completed"
     assert Staff.objects.get(id=moderator.staff.id).username is None
     decision = next(reading.history("moderation_action", decision_id))

@@ -116,7 +116,7 @@ def test_hold_counts_by_the_clock_with_no_worker(days_pass):
     for days, status in enumerate(["scheduled", "active", "active", "expired"]):
         days_pass(days)
         assert Hold.objects.get(Hold.having_status(status)).status == status
-        assert retention.is_held(Post.objects.get(id="p1")) == (status == "active")
+        assert retention.is_held(Post.objects.get(id="p1")) == (status != "expired")
     with pytest.raises(InvalidTransition):
         release(placed)
 
@@ -203,9 +203,9 @@ def test_reasons_can_be_given_about_an_erased_member_and_go_in_the_end():
     assert sql("SELECT owner FROM ledger_data_keys WHERE erased_at IS NULL AND owner <> 'u2'") == []
 
 
-def test_scheduled_hold_stops_nothing_and_keeps_its_reason_until_it_ends():
+def test_confirmed_scheduled_hold_stops_nothing_and_keeps_its_reason_until_it_ends():
     placed = hold(starts_at=in_days(5))
-    assert erased().status == "completed"
+    assert erased(confirmed_holds=[placed.id]).status == "completed"
     assert Hold.objects.get().reason == "A court asked"
     ended = release(placed)
     assert (ended.reason, ended.release_reason) == (None, None)

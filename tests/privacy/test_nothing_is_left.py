@@ -20,7 +20,7 @@ from privacy.models import Export, Hold
 from privacy.services import exports
 from tests.privacy.planting import plant
 from tests.support import uploads
-from tests.support.accounts import PASSWORD
+from tests.support.accounts import PASSWORD, as_operator
 from tests.support.background import drift, verify, wait_for
 from tests.support.delivery import deliver
 from tests.support.facts import member, order, post, thread
@@ -82,7 +82,8 @@ def places_with(word, **places):
 
 def test_marker_in_every_personal_field_is_nowhere_after_erasure(api, processes, caplog):
     owner = api("owner")
-    staff = identity.create_staff(username=MARKER, password=PASSWORD, roles=["moderator"])
+    with as_operator():
+        staff = identity.create_staff(username=MARKER, password=PASSWORD, roles=["moderator"])
     record(
         member("u1", MARKER),
         member("u2", BYSTANDER),
@@ -109,7 +110,8 @@ def test_marker_in_every_personal_field_is_nowhere_after_erasure(api, processes,
     for hold in Hold.objects.filter(released_at=None):
         release(hold, MARKER)
     if registry.model_of(staff.aggregate_type).objects.get(id=staff.id).is_active:
-        identity.deactivate_staff(staff_id=staff.id)
+        with as_operator():
+            identity.deactivate_staff(staff_id=staff.id)
     approved("user", "u1", MARKER)
     approved("staff", staff.id, MARKER)
     wait_for(lambda: resend_due_jobs() or not deadlines.open_requests().exists(), 90)

@@ -39,7 +39,7 @@ def test_policy_erases_nothing_until_it_is_activated(api):
     operator = api("operator")
     assert (operator.get(PATH).json()["results"], gone()) == ([], set())
     assert operator.post(PATH, {"subject": SUBJECT, "days": 30}).json()["status"] == "draft"
-    assert operator.get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 1, "more": False}
+    assert operator.get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 1, "disputed": 0, "more": False}
     assert gone() == set()
 
     assert refusal(operator.post(f"{PATH}{SUBJECT}/activate/", {"days": 60}))[0] == 409
@@ -72,8 +72,8 @@ def test_policy_obeys_holds(api, resource):
     placed = hold(*resource)
     activate()
     preview = api("privacy_officer").get(f"{PATH}{SUBJECT}/preview/").json()
-    assert preview == {"due": 1, "held": 1, "more": False, "examples": ["p4"]}
-    assert api("operator").get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 2, "more": False}
+    assert preview == {"due": 1, "held": 1, "disputed": 0, "more": False, "examples": ["p4"]}
+    assert api("operator").get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 2, "disputed": 0, "more": False}
     assert gone() == gone() == {"p4"}
     assert Job.objects.filter(kind=policies.RETENTION_JOB).count() == 1
     release(placed)

@@ -11,6 +11,8 @@ from pathlib import Path
 import django
 
 import tests.environment  # noqa: F401
+from tests.support.accounts import as_operator
+from tests.support.operations import back_up
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
 django.setup()
@@ -32,7 +34,8 @@ from tests.support.operations import archive_all, command, erase  # noqa: E402
 def generate(folder):
     """The demo, and what it lacks: an archive, rotated keys, a fork, an erasure and a repeatable request."""
     installation.prepare()
-    create_first_owner()
+    with as_operator():
+        create_first_owner()
     demo.load()
     run_jobs()
     deliver()
@@ -57,7 +60,7 @@ def freeze(folder):
         for name, flags in (("audit", []), ("readable", ["--readable"])):
             command("export_events", Path(scratch, name), *flags)
             (folder / f"{name}.bundle.gz").write_bytes(gzip.compress(Path(scratch, name).read_bytes()))
-    command("backup", folder / "backup")
+    back_up(folder / "backup")
     relay.seal()
     dump = [embedded.binaries() / "pg_dump", "--format=custom", "--no-owner", "--no-privileges"]
     subprocess.run([*dump, "--file", folder / "database.dump", settings.MODLEDGER_DATABASE_DSN], check=True)

@@ -2,13 +2,19 @@ import itertools
 
 from django.test import Client
 
-from ledger import canonical
+from ledger import canonical, context
 from ledger.identity import services
 
 PASSWORD = "a generated test password"
 _numbers = itertools.count(1)
 
 
+def as_operator():
+    """With the authority of the command line. Also a decorator."""
+    return context.acting(recorded_by="system:cli")
+
+
+@as_operator()
 def staff_with(*roles):
     return services.create_staff(
         username=f"{'-'.join(roles) or 'staff'}{next(_numbers)}", password=PASSWORD, roles=list(roles)
@@ -18,6 +24,7 @@ def staff_with(*roles):
 class Api:
     """Paths are relative to /api/v1/. A body is JSON, unless it is bytes already."""
 
+    @as_operator()
     def __init__(self, role):
         self.token, self.secret = services.create_token(name=f"test {role}", role=role)
         self.client = Client(headers={"Authorization": f"Bearer {self.secret}"})

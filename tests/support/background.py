@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 from django.db import connection
 
@@ -40,7 +41,7 @@ def in_thread(work):
             connection.close()
 
     pool = ThreadPoolExecutor(1)
-    future = pool.submit(run)
+    future = pool.submit(copy_context().run, run)
     pool.shutdown(wait=False)
     return future
 

@@ -25,7 +25,7 @@ def start_afresh(*, compact=False):
     connection.close_if_unusable_or_obsolete()
     tables = sql(
         "SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables"
-        " WHERE (schemaname = 'public' AND tablename <> ALL(%s)) OR (schemaname = 'pgmq' AND tablename = 'q_celery')",
+        " WHERE (schemaname = 'public' AND tablename <> ALL(%s)) OR tablename = 'q_modledger'",
         [list(KEPT)],
     )
     names = [name for (name,) in tables]

@@ -1,12 +1,16 @@
 """Short ways to make platform facts, and to reach the real community's history."""
 
+from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from django.utils import timezone
+from msgspec.structs import replace
 
 from ledger.importing import Tally, import_lines
 from ledger.log import relay
-from ledger.recorder import NewEvent
+from ledger.recorder import NewEvent, record
 
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
@@ -27,6 +31,16 @@ def import_bicycles():
 
 def fact(event_type, aggregate_id, payload=None, **envelope):
     return NewEvent(event_type, event_type.partition(".")[0], aggregate_id, payload or {}, **envelope)
+
+
+def record_as_first_release(*events):
+    """As 0.1.0 stored them: a subject that was left out had no default."""
+    with mock.patch("ledger.recorder.writing.__version__", "0.1.0"):
+        return record(*(replace(event, subject_id=event.subject_id or None) for event in events))
+
+
+def ago(**span):
+    return timezone.now() - timedelta(**span)
 
 
 def member(member_id="u1", username=None, **envelope):

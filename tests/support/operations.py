@@ -17,6 +17,11 @@ def command(*arguments):
     return output.getvalue()
 
 
+def back_up(file):
+    """With the keys where `restore` looks for them."""
+    return command("backup", file, "--keys", f"{file}.keys")
+
+
 def archive_all():
     return command("archive", "--before", "2999-01-01")
 

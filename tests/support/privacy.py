@@ -17,15 +17,15 @@ def requested(resource_type="user", resource_id="u1", **more):
     return deletions.request_deletion(resource_type=resource_type, resource_id=resource_id, **more)
 
 
-def approved(resource_type="user", resource_id="u1", reason=None):
+def approved(resource_type="user", resource_id="u1", reason=None, **more):
     deletion = requested(resource_type, resource_id)
     with context.acting(actor_id=OFFICER):
-        return deletions.approve(request_id=deletion.id, reason=reason)
+        return deletions.approve(request_id=deletion.id, reason=reason, **more)
 
 
-def erased(resource_type="user", resource_id="u1", reason=None):
+def erased(resource_type="user", resource_id="u1", reason=None, **more):
     """Request, approve, and run the jobs as far as they get."""
-    return settled(approved(resource_type, resource_id, reason))
+    return settled(approved(resource_type, resource_id, reason, **more))
 
 
 def settled(deletion):

@@ -7,8 +7,10 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from threading import Event, Thread
 
 import psutil
 import psycopg
@@ -30,7 +32,7 @@ class Services:
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="modledger-services-"))
         self._running, self._commands = {}, {}
-        self._account = {}
+        self._account, self._disks = {}, []
         # None of them will run as root.
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
@@ -43,10 +45,12 @@ class Services:
             # In a shell's background job, the others would ignore SIGQUIT.
             process.send_signal(signal.SIGQUIT if process.args[0].endswith("postgres") else signal.SIGKILL)
             process.wait(30)
+        for disk in self._disks:
+            subprocess.run(["umount", "--lazy", disk], check=True)
         shutil.rmtree(self.folder)
 
-    def postgres(self):
-        """Start a new cluster that trusts loopback, and give its port."""
+    def postgres(self, *, own_disk=False):
+        """Start a new cluster that trusts loopback, and give its port. `own_disk` is for its tables, not its log."""
         port = free_port()
         initdb = [
             program("initdb"),
@@ -61,6 +65,14 @@ class Services:
             "--no-sync",
         ]
         subprocess.run(initdb, check=True, capture_output=True, cwd=self.folder, **self._account)
+        if own_disk:
+            tables = self.folder / str(port) / "base"
+            made = tables.rename(tables.with_name("made"))
+            tables.mkdir()
+            subprocess.run(["mount", "-t", "tmpfs", "tmpfs", tables], check=True)
+            self._disks.append(tables)
+            subprocess.run(["cp", "--archive", f"{made}/.", tables], check=True)
+            shutil.rmtree(made)
         return self.serve_cluster(port, port)
 
     def serve_cluster(self, cluster, port):
@@ -84,6 +96,33 @@ class Services:
     def redis(self):
         port = free_port()
         return self._start(port, program("redis-server"), "--port", port, "--bind", "127.0.0.1", "--save", "")
+
+    @contextmanager
+    def full_disk(self, cluster):
+        """Leave no room for the tables of a cluster that has a disk of its own."""
+        disk = self.folder / str(cluster) / "base"
+        subprocess.run(["mount", "-o", f"remount,size={shutil.disk_usage(disk).used + 2**25}", disk], check=True)
+        ballast, is_over = disk / "ballast", Event()
+
+        def keep_full():
+            with ballast.open("wb", buffering=0) as file:
+                while not is_over.is_set():
+                    try:
+                        file.write(bytes(2**16))
+                    except OSError:
+                        is_full.set()
+                        is_over.wait(0.01)
+
+        is_full, filler = Event(), Thread(target=keep_full)
+        filler.start()
+        try:
+            is_full.wait(30)
+            yield
+        finally:
+            is_over.set()
+            filler.join()
+            ballast.unlink()
+            subprocess.run(["mount", "-o", "remount,size=50%", disk], check=True)
 
     def process(self, port):
         return psutil.Process(self._running[port].pid)
@@ -109,6 +148,28 @@ class Services:
         wait_for(lambda: process.poll() is not None or _listens(port))
         assert process.poll() is None, (self.folder / f"{port}.log").read_text()
         return port
+
+
+@cache
+def can_mount():
+    with tempfile.TemporaryDirectory() as folder:
+        mounted = subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], capture_output=True).returncode == 0
+        return mounted and subprocess.run(["umount", folder]).returncode == 0
+
+
+@contextmanager
+def frozen(server):
+    server.suspend()
+    family = [server, *server.children()]
+    try:
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def kill_with_children(server):

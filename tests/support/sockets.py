@@ -66,5 +66,5 @@ def serving():
             clients.close()
             server.should_exit = True
             thread.join()
-            hub.pool.submit(connections.close_all).result()
-            hub.pool.shutdown()
+            hub.lane.pool.submit(connections.close_all).result()
+            hub.lane.pool.shutdown()

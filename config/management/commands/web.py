@@ -1,11 +1,16 @@
 import errno
+import resource
 import socket
 from typing import Any
 
 import uvicorn
 from django.core.management.base import CommandError, CommandParser
 
+from config.server.protocol import BoundedProtocol
 from ledger.management.base import LedgerCommand
+
+# A load balancer must be the one to close an idle connection. Google's keeps one for 600 s.
+KEEP_ALIVE_SECONDS = 620
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -17,6 +22,8 @@ def listen(host: str, port: int) -> socket.socket:
         reason = "it is already in use" if getattr(error, "errno", None) == errno.EADDRINUSE else str(error)
         raise CommandError(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Else the kernel takes megabytes for each stalled reader, and a slow one looks stalled.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 128 * 1024)
     return listener
 
 
@@ -36,11 +43,16 @@ class Command(LedgerCommand):
         from config.asgi import application
 
         listener = listen(host, port) if fd is None else socket.socket(fileno=fd)
+        # Each connection can take a socket and a file, and the usual soft limit is 1,024.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
         # No access log: a search in a URL can be personal text.
         config = uvicorn.Config(
             application,
             interface="asgi3",
+            http=BoundedProtocol,
             lifespan="off",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             log_config=None,
             access_log=False,
             server_header=False,

@@ -3,12 +3,17 @@
 import os
 from base64 import b64decode, b64encode
 
+from django.utils import timezone
+
 from ledger import heads
 from ledger.delivery.events import SUBSCRIPTION
 from ledger.errors import Damaged
 from ledger.keys.vault import AGGREGATES_OWN, Vault
 
 _PREFIX = "whsec_"
+# How long a secret goes on signing after it was replaced, and how many do at once.
+OVERLAP_SECONDS = 24 * 3600
+MOST_RETIRED = 5
 
 
 def new_secret() -> str:
@@ -17,6 +22,12 @@ def new_secret() -> str:
 
 def signing_key(secret: str) -> bytes:
     return b64decode(secret.removeprefix(_PREFIX))
+
+
+def still_signing(retired: dict[str, float]) -> dict[str, float]:
+    """Those of a webhook's retired secrets whose time is not up, the latest first."""
+    now = timezone.now().timestamp()
+    return dict(sorted((each for each in retired.items() if each[1] > now), key=lambda each: -each[1])[:MOST_RETIRED])
 
 
 def encrypt(subscription_id: str, field: str, text: str) -> str:

@@ -4,17 +4,17 @@ from typing import Any
 from django import forms
 
 from ledger import access
+from ledger.identity.authority import role_names
 from ledger.identity.models import OWN_ACCOUNT, Role, Staff
-from ledger.identity.services import roles
 
 
 def _roles() -> list[tuple[str, str]]:
-    return [(name, name) for name in roles.names()]
+    return [(name, name) for name in role_names()]
 
 
 def _described_roles() -> list[tuple[str, str]]:
     about = access.ROLES | dict(Role.objects.values_list("id", "description"))
-    return [(name, f"{name}: {about[name]}" if about[name] else name) for name in roles.names()]
+    return [(name, f"{name}: {about[name]}" if about[name] else name) for name in role_names()]
 
 
 def _permissions() -> list[Any]:

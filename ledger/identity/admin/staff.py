@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef, Subquery
 
+from ledger import entities
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
 from ledger.admin.lists import AggregateAdmin
@@ -12,6 +13,7 @@ from ledger.identity.admin import forms, shown_once
 from ledger.identity.authority import GRANT_ROLES, MANAGE_STAFF
 from ledger.identity.models import RoleBinding, Staff, StaffSecret
 from ledger.identity.services.staff import new_password
+from ledger.identity.services.tokens import issued_by
 
 navigation.link(
     "Access",
@@ -82,7 +84,8 @@ class StaffAdmin(AggregateAdmin):
             "Deactivate",
             MANAGE_STAFF,
             lambda request, staff: services.deactivate_staff(staff_id=staff.id),
-            explanation="They are logged out and cannot log in. Tokens that they issued keep working until revoked.",
+            explanation="They are logged out and cannot log in. The tokens that they issued are revoked, except the "
+            "platform's, which their page then lists for you to replace.",
             done="Account deactivated.",
             when=lambda staff: staff.is_active,
             dangerous=True,
@@ -127,3 +130,9 @@ def roles_of_staff(request: Any, staff_id: str) -> dict[str, Any]:
         "bindings": RoleBinding.objects.filter(staff_id=staff_id, active=True).order_by("role"),
         "may_take": request.user.has_perm(GRANT_ROLES),
     }
+
+
+@pages.panel(events.STAFF, "identity/tokens_to_replace.html", permission="identity.view_token", order=0)
+def tokens_to_replace(request: Any, staff_id: str) -> dict[str, Any] | None:
+    staff = entities.find(Staff, staff_id)
+    return {"tokens": left} if staff and not staff.is_active and (left := issued_by(staff_id)) else None

@@ -10,24 +10,15 @@ from django.utils import timezone
 from ledger import access, entities, locks
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
 from ledger.identity import events, groups
-from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, keep_an_owner
+from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, keep_an_owner, known_role
 from ledger.identity.models import Role, RoleBinding, Staff, Token
+from ledger.identity.services import tokens
 from ledger.ids import printable
 from ledger.recorder import WorkflowEvent, record
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 # The admin's own path for a list's "add" page would hide a role of this name.
 _TAKEN = ("add", "do", *access.ROLES)
-
-
-def names() -> list[str]:
-    return [*access.ROLES, *Role.objects.filter(retired=False).order_by("id").values_list("id", flat=True)]
-
-
-def known(role: str) -> str:
-    if role not in access.ROLES and role not in names():
-        raise Invalid(f"There is no such role. Choose from: {', '.join(names())}.", field="role")
-    return role
 
 
 @transaction.atomic
@@ -58,8 +49,8 @@ def change_role(*, name: str, permissions: Collection[str], description: str = "
 def retire_role(*, name: str) -> Role:
     authority = Authority(DEFINE_ROLES)
     authority.cover_permissions(_in_catalog(name).permissions)
-    tokens = Token.objects.filter(role=name, revoked=False).exclude(expires_at__lte=timezone.now())
-    if RoleBinding.objects.filter(role=name, active=True).exists() or tokens.exists():
+    working = Token.objects.filter(role=name, revoked=False).exclude(expires_at__lte=timezone.now())
+    if RoleBinding.objects.filter(role=name, active=True).exists() or working.exists():
         raise InvalidTransition("The role is in use. Take it from its staff and revoke its tokens first.")
     record(WorkflowEvent(name, events.RoleRetired()))
     return entities.get(Role, name)
@@ -67,7 +58,7 @@ def retire_role(*, name: str) -> Role:
 
 @transaction.atomic
 def grant_role(*, staff_id: str, role: str) -> Staff:
-    Authority(GRANT_ROLES).cover_roles([known(role)], field="role")
+    Authority(GRANT_ROLES).cover_roles([known_role(role)], field="role")
     staff = entities.get(Staff, staff_id, field="staff_id")
     if not staff.is_active:
         raise InvalidTransition("The account is deactivated.")
@@ -85,7 +76,9 @@ def take_role(*, staff_id: str, role: str) -> Staff:
     if role == access.OWNER:
         keep_an_owner(staff)
     record(WorkflowEvent(RoleBinding.id_for(staff_id, role), events.RoleUnbound(staff_id, role)))
-    return entities.get(Staff, staff_id)
+    staff = entities.get(Staff, staff_id)
+    tokens.revoke_outgrown(staff)
+    return staff
 
 
 @transaction.atomic

@@ -12,9 +12,9 @@ from django.db import transaction
 from ledger import access, entities
 from ledger.errors import Invalid, InvalidTransition
 from ledger.identity import accounts, events, logins, totp
-from ledger.identity.authority import GRANT_ROLES, MANAGE_STAFF, Authority, keep_an_owner
+from ledger.identity.authority import GRANT_ROLES, MANAGE_STAFF, Authority, keep_an_owner, known_role
 from ledger.identity.models import RoleBinding, Staff, StaffSecret
-from ledger.identity.services.roles import known
+from ledger.identity.services import tokens
 from ledger.ids import check_text, new_id
 from ledger.recorder import WorkflowEvent, record
 
@@ -30,7 +30,7 @@ def create_staff(*, username: str, password: str, roles: Collection[str]) -> Sta
     authority = Authority(MANAGE_STAFF)
     if roles:
         authority.require(GRANT_ROLES)
-        authority.cover_roles([known(role) for role in roles], field="roles")
+        authority.cover_roles([known_role(role) for role in roles], field="roles")
     username = unicodedata.normalize("NFKC", username).strip()
     if not (0 < len(username) <= NAME_CHARACTERS and username.isprintable()):
         raise Invalid(f"Must be 1 to {NAME_CHARACTERS} printable characters.", field="username")
@@ -64,7 +64,9 @@ def deactivate_staff(*, staff_id: str) -> Staff:
     keep_an_owner(staff)
     record(WorkflowEvent(staff_id, events.StaffDeactivated()))
     accounts.end_sessions(staff_id)
-    return entities.get(Staff, staff_id)
+    staff = entities.get(Staff, staff_id)
+    tokens.revoke_outgrown(staff)
+    return staff
 
 
 @transaction.atomic

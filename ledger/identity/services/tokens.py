@@ -1,19 +1,21 @@
 """API tokens."""
 
 import secrets
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from hashlib import sha256
+from typing import cast
 
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import access, db, entities
+from ledger import access, db, entities, heads
 from ledger.errors import Invalid, InvalidTransition, NotAuthenticated
 from ledger.identity import events
-from ledger.identity.authority import MANAGE_TOKENS, Authority
-from ledger.identity.models import Token, TokenSecret
-from ledger.identity.services.roles import known
-from ledger.ids import checked_id, new_id
+from ledger.identity.authority import MANAGE_TOKENS, Authority, known_role
+from ledger.identity.models import Staff, Token, TokenSecret
+from ledger.ids import checked_id, new_id, stream_of
 from ledger.recorder import WorkflowEvent, record
 
 SQL = db.queries(__file__, "tokens")
@@ -22,7 +24,7 @@ SQL = db.queries(__file__, "tokens")
 @transaction.atomic
 def create_token(*, name: str, role: str, expires_at: datetime | None = None) -> tuple[Token, str]:
     """The token, and its secret, which nothing can show again."""
-    Authority(MANAGE_TOKENS).cover_roles([known(role)], field="role")
+    Authority(MANAGE_TOKENS).cover_roles([known_role(role)], field="role")
     token_id, secret = f"token:{new_id()}", f"ml_{secrets.token_urlsafe(32)}"
     record(WorkflowEvent(token_id, events.TokenCreated(checked_id(name, "name"), role, expires_at)))
     TokenSecret.objects.create(digest=sha256(secret.encode()).digest(), token_id=token_id)
@@ -44,6 +46,31 @@ def revoke_token(*, token_id: str) -> Token:
         raise InvalidTransition("The token is already revoked.")
     record(WorkflowEvent(token_id, events.TokenRevoked()))
     return entities.get(Token, token_id)
+
+
+def issued_by(issuer_id: str) -> list[Token]:
+    """The working tokens that an account issued, itself or through its other tokens."""
+    token_ids = TokenSecret.objects.values_list("token_id", flat=True)
+    found = heads.among([stream_of(events.TOKEN, token_id) for token_id in token_ids])
+    by_issuer = defaultdict(list)
+    for token in cast("Iterable[Token]", entities.at_heads(found.values()).values()):
+        by_issuer[token.issued_by].append(token)
+    theirs = by_issuer.pop(issuer_id, [])
+    for token in theirs:
+        theirs.extend(by_issuer.pop(token.id, []))
+    return sorted((token for token in theirs if token.works_at(timezone.now())), key=lambda token: token.id)
+
+
+def revoke_outgrown(staff: Staff) -> None:
+    """Revoke the account's tokens that may do more than it now can. The caller holds the lock on access.
+
+    The platform's stay, because the community's site would stop working.
+    """
+    is_owner = staff.is_active and access.OWNER in staff.roles
+    for token in [] if is_owner else issued_by(staff.id):
+        is_covered = staff.is_active and token.role != access.OWNER and staff.has_perms(token.permissions)
+        if not (is_covered or token.role == access.PLATFORM):
+            record(WorkflowEvent(token.id, events.TokenRevoked()))
 
 
 def authenticate_token(secret: bytes) -> Token:

@@ -33,9 +33,8 @@ def notify_mentioned(created: Sequence[Event]) -> None:
 
 def _notify(event: Event) -> None:
     post, post_id = event.data, event.stored.aggregate_id
-    # Whoever took the name later was not meant, should the post be delivered again. The platform's clock may be ahead.
-    written = max(event.stored.created_at, event.stored.occurred_at)
-    named = names.members_in(post.body or "", registered_by=written)
+    # Whoever took the name later was not meant, should the post be delivered again.
+    named = names.members_in(post.body or "", registered_by=event.stored.created_at)
     members = [member_id for member_id in named if member_id != post.author_user_id]
     if members:
         services.notify(

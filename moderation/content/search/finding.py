@@ -103,6 +103,7 @@ def _window(asked: dict[str, Any], windows: Windows) -> tuple[list[tuple[Place, 
     older: Windows = {}
     for aggregate_type, below in windows.items():
         time, stream = below or (None, None)
+        db.rows(SQL["choose_plan"], asked | {"type": aggregate_type})
         rows = db.rows(SQL["window"], asked | {"type": aggregate_type, "time": time, "stream": stream, "rows": WINDOW})
         for stream, part, time, rank in rows:
             match = (rank, time, stream), part

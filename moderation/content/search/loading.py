@@ -39,16 +39,8 @@ class Content(NamedTuple):
 
 def groups(streams: Collection[bytes]) -> Iterator[list[Head]]:
     """The heads of those that exist, in groups that are small enough to load at once."""
-    group: list[Head] = []
-    room = limits.READ_BYTES
-    for head in heads.among(streams).values():
-        if head.version:
-            group.append(head)
-            if (room := room - head.largest) <= 0:
-                yield group
-                group, room = [], limits.READ_BYTES
-    if group:
-        yield group
+    existing = (head for head in heads.among(streams).values() if head.version)
+    return limits.in_pages(existing, size=lambda head: head.largest)
 
 
 def load(group: list[Head]) -> list[Content]:

@@ -15,6 +15,8 @@ class Document(models.Model):
     In `words`, a thread's title has weight A and a post's body B. A post also has its thread's title, as D.
     """
 
+    personal_fields = ("words",)
+
     pk = models.CompositePrimaryKey("stream", "part")
     stream = models.BinaryField()
     part = models.SmallIntegerField()

@@ -55,7 +55,7 @@ def test_real_history_comes_back_from_the_archive_byte_for_byte(monkeypatch):
 def test_awkward_values_survive_and_duckdb_reads_payloads_as_json():
     record(
         facts.order("\N{SNOWMAN}\n/", {"big": 2**70, "nul": "\0"}, occurred_at="0001-01-01T00:00:00.000001Z"),
-        facts.order("o2", {"cents": 250}, occurred_at="9999-12-31T23:59:59.999999Z", actor_id="u1", metadata={"a": 1}),
+        facts.order("o2", {"cents": 250}, occurred_at="9999-12-31T23:59:59.999999Z", metadata={"a": 1}),
     )
     before = sealed_events()
     archive_all()

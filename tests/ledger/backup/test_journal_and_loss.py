@@ -18,7 +18,7 @@ from tests.ledger.backup.disasters import copy_database, lose_database, lose_eve
 from tests.support import facts, uploads
 from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events
-from tests.support.operations import archive_all, command, erase
+from tests.support.operations import archive_all, back_up, command, erase
 from tests.support.processes import MANAGE, ROOT
 
 
@@ -34,7 +34,7 @@ def bodies():
 def test_an_older_backup_of_the_real_history_brings_nobody_back(backup_file):
     facts.import_bicycles()
     archive_all()
-    command("backup", backup_file)
+    back_up(backup_file)
     member = Post.objects.exclude(author_user_id=None).order_by("id").first().author_user_id
     erase(member)
     relay.seal()
@@ -93,7 +93,7 @@ def test_the_old_checkpoints_folder_carries_erasures_to_a_new_machine(backup_fil
     two_members()
     erase("u2")
     installation.prepare()
-    command("backup", backup_file)
+    back_up(backup_file)
     erase("u1")
     shutil.copytree(conf.home() / "checkpoints", tmp_path / "saved")
     lose_everything()
@@ -109,7 +109,7 @@ def test_a_restore_into_another_data_folder_takes_later_erasures_from_the_old_on
     backup_file, settings, tmp_path, same_ledger
 ):
     two_members()
-    command("backup", backup_file)
+    back_up(backup_file)
     erase("u1")
     if not same_ledger:
         shutil.rmtree(copies.folder(tree.latest_checkpoint().origin))
@@ -122,7 +122,7 @@ def test_a_restore_into_another_data_folder_takes_later_erasures_from_the_old_on
 
 def test_a_command_run_on_the_lost_database_does_not_block_its_restore(backup_file):
     two_members()
-    command("backup", backup_file)
+    back_up(backup_file)
     erase("u1")
     lose_database()
     installation.prepare()
@@ -132,7 +132,7 @@ def test_a_command_run_on_the_lost_database_does_not_block_its_restore(backup_fi
 
 def test_a_quiet_ledger_is_restored_with_no_loss(backup_file):
     two_members()
-    command("backup", backup_file)
+    back_up(backup_file)
     lose_database()
     assert "accept_loss" not in restore(backup_file)
     assert verify()["ok"]
@@ -191,7 +191,7 @@ def test_a_deletion_request_after_the_backup_takes_restored_files_away_again(bac
     platform, officer = api("platform"), api("privacy_officer")
     record(facts.member(), facts.post(body="velocipede"))
     attachment = uploads.scanned()
-    command("backup", backup_file)
+    back_up(backup_file)
     request = platform.post("privacy/deletions/", {"resource_type": "user", "resource_id": "u1"}).json()
     officer.post(f"privacy/deletions/{request['id']}/approve/")
     run_jobs()

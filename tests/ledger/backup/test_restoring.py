@@ -26,9 +26,10 @@ from ledger.recorder import record
 from moderation.content.models import Post
 from tests.ledger.backup.disasters import lose_database, lose_everything, restore
 from tests.support import facts, uploads
+from tests.support.accounts import as_operator
 from tests.support.background import drift, in_thread, run_jobs, verify
 from tests.support.database import count_events, sql
-from tests.support.operations import archive_all, command, sealed_events
+from tests.support.operations import archive_all, back_up, command, sealed_events
 from tests.support.processes import run
 
 
@@ -58,7 +59,7 @@ def test_real_history_moves_from_the_embedded_database_to_postgresql_15(backup_f
     record(facts.post("new"))
     command("fork", "create", "trial")
     record(facts.edit("new", fork_id="trial", idempotency_key="k"))
-    assert "keys are a separate file" in command("backup", backup_file)
+    assert "keys are a separate file" in back_up(backup_file)
     (saved := tmp_path / "checkpoint").write_text(tree.latest_checkpoint().note)
     elsewhere = {"MODLEDGER_HOME": str(tmp_path / "new-home"), "DATABASE_URL": postgres_15}
     for arguments in (
@@ -83,12 +84,13 @@ def test_a_new_installation_gets_everything_back_and_goes_on(backup_file, api, r
     archive_all()
     record(facts.edit())
     default_storage.save("some/where/file", ContentFile(content := os.urandom(2 * container.FRAME_BYTES)))
-    command("backup", backup_file)
+    back_up(backup_file)
     before = sealed_events()
     lose_everything()
     if bucket:
         bucket.objects.delete()
-    create_first_owner()
+    with as_operator():
+        create_first_owner()
     assert "copy the old data folder's checkpoints/" in restore(backup_file)
     *restored, last = sealed_events()
     assert (restored, last.event_type) == (before, "ledger.restored")
@@ -113,7 +115,7 @@ def test_writes_and_archiving_during_a_backup_are_wholly_left_out(backup_file, m
         return dump(driver, name, columns)
 
     monkeypatch.setattr(tables, "dump", busy)
-    command("backup", backup_file)
+    back_up(backup_file)
     lose_everything()
     restore(backup_file)
     assert (len(edits), Post.objects.get().body, Segment.objects.count()) == (3, "A body", 0)
@@ -129,7 +131,7 @@ def test_an_attachment_deleted_during_a_backup_is_restored_with_its_bytes(backup
         return names(folder, **options)
 
     monkeypatch.setattr(files, "names", deleting)
-    command("backup", backup_file)
+    back_up(backup_file)
     Job.objects.update(due_at=None)
     run_jobs()
     assert uploads.stored_keys() == set()
@@ -141,6 +143,7 @@ def test_an_attachment_deleted_during_a_backup_is_restored_with_its_bytes(backup
 
 def test_a_backup_from_before_both_rotations_opens_with_the_current_keys(backup_file):
     record(facts.post())
+    command("keys", "export", backup_file.with_name("first.keys"))
     command("backup", backup_file, "--no-keys")
     command("keys", "rotate", "master")
     command("keys", "rotate", "signing")
@@ -155,7 +158,7 @@ def test_a_backup_from_before_both_rotations_opens_with_the_current_keys(backup_
 
 def test_a_backup_of_an_earlier_release_is_migrated_and_one_of_a_later_is_refused(backup_file):
     record(facts.post())
-    command("backup", backup_file)
+    back_up(backup_file)
     members = members_of(backup_file.read_bytes())
     lose_database()
     rewrite(backup_file, with_manifest(members, lambda manifest: manifest.migrations.append(("ledger", "9999_later"))))
@@ -173,10 +176,10 @@ def test_a_backup_of_an_earlier_release_is_migrated_and_one_of_a_later_is_refuse
 
 
 @pytest.mark.parametrize(
-    "use", [lambda: record(facts.order()), lambda: create_token(name="owner", role="owner"), archive_all]
+    "use", [lambda: record(facts.order()), lambda: as_operator()(create_token)(name="owner", role="owner"), archive_all]
 )
 def test_a_restore_never_overwrites_data(backup_file, use):
-    command("backup", backup_file)
+    back_up(backup_file)
     lose_everything()
     use()
     before, keys = sealed_events(), keyring.MASTER.read()
@@ -187,7 +190,7 @@ def test_a_restore_never_overwrites_data(backup_file, use):
 
 def test_a_restore_waits_for_other_programs_to_leave_and_spares_their_tables_and_files(backup_file):
     default_storage.save("file", ContentFile(b"the backup's"))
-    command("backup", backup_file)
+    back_up(backup_file)
     lose_database()
     with psycopg.connect(settings.MODLEDGER_DATABASE_DSN), pytest.raises(CommandError, match="Other programs"):
         command("restore", backup_file)
@@ -206,7 +209,7 @@ def test_what_was_added_by_hand_neither_spoils_a_backup_nor_is_dropped_by_a_rest
     sql("CREATE TABLE ledger_events_copy AS TABLE ledger_events")
     sql(f"ALTER TABLE {Post._meta.db_table} ADD COLUMN checked integer DEFAULT 1")
     sql("INSERT INTO django_migrations (app, name, applied) VALUES ('removed', '0001_initial', now())")
-    command("backup", backup_file)
+    back_up(backup_file)
     lose_database()
     sql("INSERT INTO ledger_events_copy DEFAULT VALUES")
     with pytest.raises(CommandError, match="holds the Django app removed"):
@@ -241,7 +244,7 @@ def test_no_changed_or_cut_backup_reads_as_whole():
 def test_a_cut_backup_changes_nothing(backup_file):
     default_storage.save("file", ContentFile(b"bytes"))
     record(facts.post())
-    command("backup", backup_file)
+    back_up(backup_file)
     assert "is whole" in command("restore", backup_file, "--check")
     backup_file.write_bytes(backup_file.read_bytes()[:-5])
     lose_everything()
@@ -254,7 +257,7 @@ def test_a_cut_backup_changes_nothing(backup_file):
 
 @pytest.mark.parametrize("name", ["file/../keys/planted", "file/{home}/keys/planted", "table/django_migrations"])
 def test_a_members_name_cannot_reach_outside_its_place(backup_file, name):
-    command("backup", backup_file)
+    back_up(backup_file)
     members = members_of(backup_file.read_bytes())
     rewrite(backup_file, {MANIFEST: members[MANIFEST], name.format(home=conf.home()): b"planted"} | members)
     lose_database()
@@ -266,12 +269,12 @@ def test_a_members_name_cannot_reach_outside_its_place(backup_file, name):
 def test_a_backup_is_private_overwrites_nothing_and_fails_on_a_missing_segment(backup_file):
     record(facts.post(body=(secret := os.urandom(16).hex())))
     archive_all()
-    command("backup", backup_file)
+    back_up(backup_file)
     assert {path.stat().st_mode & 0o777 for path in backup_file.parent.iterdir()} == {0o600}
     assert secret.encode() in members_of(backup_file.read_bytes())[f"table/{Post._meta.db_table}"]
     assert secret.encode() not in backup_file.read_bytes()
     with pytest.raises(CommandError, match="already exists"):
-        command("backup", backup_file)
+        back_up(backup_file)
     default_storage.delete(name := Segment.objects.get().name)
     with pytest.raises(CommandError, match=f"{name} .* is missing"):
         command("backup", backup_file.with_name("second"))
@@ -281,7 +284,7 @@ def test_a_backup_is_private_overwrites_nothing_and_fails_on_a_missing_segment(b
 def test_a_stray_file_that_could_not_be_restored_stops_the_backup(backup_file):
     (conf.private_folder("files") / "back\\slash").touch()
     with pytest.raises(CommandError, match="no restore could name"):
-        command("backup", backup_file)
+        back_up(backup_file)
 
 
 def test_a_backup_from_the_admin_stays_on_the_server_without_keys_and_expires(admin_as, api):

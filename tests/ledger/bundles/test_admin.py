@@ -12,7 +12,7 @@ from tests.support.background import run_jobs
 from tests.support.bundles import checked, exported, key
 from tests.support.database import start_afresh
 from tests.support.facts import post
-from tests.support.operations import command, sealed_events
+from tests.support.operations import back_up, sealed_events
 
 DO = "/admin/bundles/do"
 
@@ -67,7 +67,7 @@ def test_backup_leaves_out_a_bundle_that_waits_to_be_imported(admin_as, tmp_path
     fields = {"file": SimpleUploadedFile("b", exported(readable=True)), "source": "old", "key": str(key())}
     admin_as("owner").post(f"{DO}/import/", fields)
     assert default_storage.listdir(tasks.FOLDER)[1]
-    command("backup", tmp_path / "backup")
+    back_up(tmp_path / "backup")
     lose_everything()
     restore(tmp_path / "backup")
     assert not default_storage.exists(tasks.FOLDER)

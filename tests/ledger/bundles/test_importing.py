@@ -355,7 +355,7 @@ def test_real_community_moves_whole():
     before = bodies()
     source_events = [event for event in sealed_events() if not event.event_type.startswith(SKIPPED)]
     bundle, source = moved()
-    assert imported(bundle, source)["added"] == len(source_events) == 8020
+    assert imported(bundle, source)["added"] == len(source_events) == 8021  # With the notice of the erasure.
     assert bodies() == before
     assert Thread.objects.count() == len(json.loads(shared_data("bicycles-meta/expected.json").read_text())["threads"])
     assert verify()["ok"]

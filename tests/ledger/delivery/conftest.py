@@ -1,12 +1,19 @@
 import pytest
 
 from ledger.delivery import handlers, retries, services
+from tests.support.accounts import as_operator
 from tests.support.receiver import LOOPBACK, Receiver
 
 
 @pytest.fixture(autouse=True)
 def only_the_tests_own_handlers(monkeypatch):
     monkeypatch.setattr(handlers, "registered", {})
+
+
+@pytest.fixture(autouse=True)
+def on_the_command_line():
+    with as_operator():
+        yield
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger.delivery.webhooks.addresses import Url, is_allowed
+from ledger.delivery.http.addresses import Url, is_allowed
 from ledger.errors import Invalid
 from tests.support import processes
 
@@ -53,3 +53,15 @@ def test_what_is_not_a_web_url_is_refused():
     ):
         with pytest.raises(Invalid):
             Url.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("host", "in_ascii"),
+    [
+        ("straße.example", "xn--strae-oqa.example"),
+        ("BÜCHER.example", "xn--bcher-kva.example"),
+        ("a_b.example", "a_b.example"),
+    ],
+)
+def test_host_is_spelled_as_browsers_spell_it(host, in_ascii):
+    assert Url.parse(f"https://{host}/").host == in_ascii

@@ -13,9 +13,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from ledger.delivery.http import client as connection
+from ledger.delivery.http.addresses import Url
 from ledger.delivery.retries import Refused
-from ledger.delivery.webhooks import connection
-from ledger.delivery.webhooks.addresses import Url
 from tests.support.processes import free_port
 from tests.support.receiver import LOOPBACK, Receiver
 
@@ -48,22 +48,23 @@ def outcome(url, times=1):
     with closing(connection.Connection(Url.parse(url))) as client:
         try:
             for _ in range(times):
-                client.post(lambda: ({}, b'{"data":{}}'))
+                reply = client.post(lambda: ({}, b'{"data":{}}'))
         except Refused as refusal:
             return str(refusal)
-    return "delivered"
+    return "delivered" if reply.status < 300 else f"It answered {reply.status}."
 
 
 @pytest.mark.parametrize(
     ("pieces", "expected"),
     [
         ([b"HTTP/1.1 100 Continue\r\n\r\n", OK], "delivered"),
+        ([b"HTTP/1.1 200 OK\r\nX-Folded: one,\r\n two\r\nContent-Length: 0\r\n\r\n"], "delivered"),
         ([b"HTTP/1.0 200 OK\r\n\r\nuntil the end"], "delivered"),
         (chain([b"HTTP/1.1 200 OK\r\n\r\n"], repeat(b"x" * 9999)), "delivered"),
         ([b"HTTP/1.1 500 a member's text\r\n\r\na member's text"], "It answered 500."),
         (chain([b"HTTP/1.1 200 OK\r\nX: "], repeat(b"x" * 9999)), "Its answer was not HTTP, or had more"),
         (repeat(b"HTTP/1.1 102 Processing\r\n\r\n"), "Its answer was not HTTP, or had more"),
-        ([b"220 a mail server\r\n"], "Its answer was not HTTP"),
+        ([b"220 a mail server\r\n\r\n"], "Its answer was not HTTP"),
         ([b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n"], "Its answer was not HTTP"),
         ([], "It closed the connection without an answer."),
     ],
@@ -86,7 +87,7 @@ def test_kept_connection_that_the_server_closed_is_not_a_failure():
 
 def test_redirect_is_not_followed(receiver):
     receiver.answer = lambda data: (307, {"Location": f"{receiver.url}/elsewhere"})
-    assert outcome(receiver.url) == "It answered 307. Redirects are not followed."
+    assert outcome(receiver.url) == "It answered 307."
     assert [request.path for request in receiver.requests] == ["/hook"]
 
 

@@ -10,7 +10,7 @@ from contextlib import closing
 
 from ledger import reading
 from ledger.delivery import services
-from ledger.delivery.models import Delivery
+from ledger.delivery.models import Delivery, Subscriber
 from ledger.recorder import record
 from tests.support.background import wait_for
 from tests.support.delivery import deliver
@@ -52,6 +52,7 @@ def test_receiver_follows_moderators_decisions_and_refuses_another_secret(settin
     assert forum() == [("p1", 0), ("p2", 1)]
 
     services.rotate_secret(subscriber_id=made["id"])
+    Subscriber.objects.update(retired_secrets={})
     decide("restore", "p2")
     assert forum() == [("p1", 0), ("p2", 1)]
     assert Delivery.objects.get().last_error == "It answered 401."

@@ -9,12 +9,13 @@ from standardwebhooks import WebhookVerificationError
 
 from ledger import canonical, erasure, reading, replay
 from ledger.delivery import opening, services
+from ledger.delivery.http import addresses
 from ledger.delivery.models import Delivery, Subscriber
-from ledger.delivery.webhooks import addresses
 from ledger.forks import services as forks
 from ledger.jobs import services as jobs
 from ledger.keys import keyring
 from ledger.models import DataKey
+from ledger.notifications.models import Notification
 from ledger.recorder import record
 from tests.support.accounts import staff_with
 from tests.support.background import in_thread, verify
@@ -76,7 +77,7 @@ def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receive
     record(post("p0", "kept", "u1"), post("p1", "kept", "u1"), post("p2", "regretted", "u2"))
     receiver.answer = lambda data: (data["aggregate_id"] == "p1" and in_thread(erase).result()) or 204
     deliver()
-    sent = [(data["payload"]["body"], data["erased"]) for data in receiver.accepted]
+    sent = [(data["payload"]["body"], data["erased"]) for data in receiver.accepted if "body" in data["payload"]]
     assert sent == [("kept", []), ("kept", []), (None, ["body"])]
 
 
@@ -84,7 +85,7 @@ def test_slow_receiver_costs_one_decryption_of_each_event(receiver, webhook, mon
     opened, sizes = reading.opened, []
     monkeypatch.setattr(opening, "FRESH_SECONDS", 0)
     record(*(post(f"p{number}") for number in range(40)))
-    monkeypatch.setattr(reading, "opened", lambda events: sizes.append(len(events)) or opened(events))
+    monkeypatch.setattr(reading, "opened", lambda events, **how: sizes.append(len(events)) or opened(events, **how))
     deliver()
     assert (len(receiver.accepted), sizes) == (40, [32, 8])
 
@@ -150,8 +151,15 @@ def test_secret_outlives_a_rotation_of_the_master_key(receiver, webhook):
     assert len(receiver.verified(webhook.secret)) == 1
 
 
-def test_new_secret_replaces_the_old_one(receiver, webhook):
+def test_both_secrets_sign_for_a_day_after_a_rotation(receiver, webhook, monkeypatch):
     secret = services.rotate_secret(subscriber_id=webhook.id).secret
+    record(order())
+    deliver()
+    assert len(receiver.verified(secret)) == len(receiver.verified(webhook.secret)) == 1
+
+    receiver.requests.clear()
+    tomorrow = timezone.now() + timedelta(hours=24, seconds=1)
+    monkeypatch.setattr(timezone, "now", lambda: tomorrow)
     record(order())
     deliver()
     assert len(receiver.verified(secret)) == 1
@@ -186,3 +194,31 @@ def test_test_message_reaches_only_the_webhook_that_is_tested(receiver, webhook)
     deliver()
     assert [(each.path, json.loads(each.body)["type"]) for each in receiver.requests] == [("/hook", "outbox.test_sent")]
     assert len(receiver.verified(webhook.secret)) == 1
+
+
+def test_410_pauses_the_webhook_tells_operators_and_loses_nothing(receiver, webhook, admin_as):
+    operator, moderator = admin_as("operator"), admin_as("moderator")
+    receiver.answer = lambda data: 410
+    record(order("o1"), order("o2"))
+    deliver(failing=True)
+    assert (len(receiver.requests), Subscriber.objects.get().paused) == (1, True)
+    told = [Notification.objects.filter(recipient_id=each.staff.id).first() for each in (operator, moderator)]
+    assert ("410 Gone" in operator.get("/admin/notifications/").text, told[1]) == (True, None)
+    assert operator.post("/admin/notifications/", {"open": told[0].id}).url == f"/admin/subscribers/{webhook.id}/"
+    receiver.answer = lambda data: 204
+    services.resume(subscriber_id=webhook.id)
+    skip_the_wait()
+    deliver()
+    assert sorted(receiver.places) == [("o1", 1), ("o2", 1)]
+
+
+def test_attributes_hold_no_control_character_and_the_data_keeps_the_id(receiver, webhook):
+    record(order("é\r\nX-Injected: 1"))
+    deliver()
+    message = json.loads(receiver.requests[0].body)
+    assert (message["subject"], message["partitionkey"]) == ("é%0D%0AX-Injected: 1", "order:é%0D%0AX-Injected: 1")
+    assert message["data"]["aggregate_id"] == "é\r\nX-Injected: 1"
+
+
+def test_receiver_has_fifteen_seconds_by_default(settings):
+    assert settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS == 15

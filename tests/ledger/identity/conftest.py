@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from tests.support.accounts import PASSWORD
+from tests.support.accounts import PASSWORD, as_operator
 
 
 class Browser(Client):
@@ -26,3 +26,9 @@ class Browser(Client):
 @pytest.fixture
 def browser():
     return Browser
+
+
+@pytest.fixture(autouse=True)
+def on_the_command_line():
+    with as_operator():
+        yield

@@ -7,12 +7,13 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from ledger import access, db
+from ledger import access, context, db
 from ledger.admin.links import url_of
-from ledger.errors import NotAuthenticated
+from ledger.errors import Forbidden, NotAuthenticated
 from ledger.identity import services
 from ledger.identity.models import Token
 from tests.ledger.identity.steps import command_url, empty_state_tables, list_command_url, tables_holding
+from tests.support.accounts import staff_with
 
 ISSUE = {"name": "forum", "role": "platform"}
 
@@ -71,3 +72,36 @@ def test_a_token_of_a_defined_role_works_while_the_state_is_emptied():
     _, secret = services.create_token(name="test", role="reader")
     empty_state_tables()
     assert status_with(secret) == 200
+
+
+def issued(issuer, role):
+    with context.acting(recorded_by=issuer.id, actor_id=issuer.id):
+        return services.create_token(name=f"for {role}", role=role)[0]
+
+
+def working():
+    return set(Token.objects.filter(revoked=False).values_list("id", flat=True))
+
+
+def test_deactivation_revokes_the_accounts_tokens_and_lists_the_platforms(api, admin_as):
+    owner, colleague, leaver = api("owner"), admin_as("owner"), staff_with("owner")
+    own, forum = issued(leaver, "owner"), issued(leaver, "platform")
+    issued(own, "moderator")
+    answer = owner.post(f"staff/{leaver.id}/deactivate/").json()
+    assert working() == {owner.token.id, forum.id}
+    assert answer["tokens_to_replace"] == [forum.id]
+    assert "for platform" in colleague.get(url_of(leaver)).text
+
+
+def test_losing_a_role_revokes_the_tokens_that_only_it_allowed():
+    staff_with("owner")
+    demoted = staff_with("owner", "moderator")
+    _, bot = issued(demoted, "owner"), issued(demoted, "moderator")
+    services.take_role(staff_id=demoted.id, role="owner")
+    assert working() == {bot.id}
+
+
+@pytest.mark.parametrize("caller", ["system:python", "system:search", "anybody"])
+def test_nothing_is_granted_where_nobody_is_acting(caller):
+    with context.acting(recorded_by=caller), pytest.raises(Forbidden):
+        services.create_token(name="stray", role="owner")

@@ -46,7 +46,7 @@ def test_job_started_in_a_rolled_back_transaction_is_never_sent(job_of):
     with transaction.atomic():
         job_of(three_orders)
         transaction.set_rollback(True)
-    assert (Job.objects.count(), sql("SELECT count(*) FROM pgmq.q_celery")) == (1, [(1,)])
+    assert (Job.objects.count(), sql("SELECT count(*) FROM pgmq.q_modledger")) == (1, [(1,)])
 
 
 @pytest.mark.parametrize(

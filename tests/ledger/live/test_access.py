@@ -4,6 +4,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from ledger.identity import services
 from ledger.log import relay
 from ledger.recorder import record
+from tests.support.accounts import as_operator
 from tests.support.database import sql
 from tests.support.facts import post
 
@@ -67,7 +68,8 @@ def test_revoked_token_gets_no_further_frame(open_socket, api):
     platform = api("platform")
     client = open_socket(platform)
     client.subscribe("thread:t1")
-    services.revoke_token(token_id=platform.token.id)
+    with as_operator():
+        services.revoke_token(token_id=platform.token.id)
     record(post())
     relay.seal()
     assert close_code(client) == 4401

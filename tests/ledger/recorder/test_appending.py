@@ -35,7 +35,7 @@ def test_event_keeps_its_whole_envelope():
         "aggregate_id": "12",
         "aggregate_version": 1,
         "fork_id": "main",
-        "subject_id": None,
+        "subject_id": "7",
         "occurred_at": datetime(2020, 1, 2, 1, 4, 5, 6, UTC),
         "created_at": receipt.created_at,
         "schema_version": 0,

@@ -30,7 +30,8 @@ def test_repeat_gives_the_first_receipt_before_the_version_is_checked(make):
         {"correlation_id": "c"},
         {"metadata": {"ip": "other"}},
         {"metadata": None},
-        {"subject_id": "u1"},
+        {"subject_id": "u2"},
+        {"subject_id": None},
     ],
 )
 @pytest.mark.parametrize("together", [False, True], ids=["later", "in one batch"])

@@ -170,9 +170,9 @@ def preview_for(*resource):
 
 def test_deletion_preview_lists_the_open_cases_that_concern_the_resource(desk):
     report = desk.report()
-    for resource in (("user", "u1"), ("thread", "t1"), ("post", "p1")):
+    for resource in (("user", "u1"), ("user", "u2"), ("thread", "t1"), ("post", "p1")):
         assert "Case on post p1" in preview_for(*resource)
-    assert "Case on" not in preview_for("user", "u2") + preview_for("thread", "t2")
+    assert "Case on" not in preview_for("user", "u3") + preview_for("thread", "t2")
     done(desk.resolve(report))
     assert "Case on" not in preview_for("post", "p1")
 

@@ -10,10 +10,11 @@ from ledger.errors import Denied
 from ledger.recorder import record
 from moderation import journal, tasks
 from moderation.services import actions, suspensions
+from tests.support import uploads
 from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread, wait_for, wait_until_blocked
 from tests.support.database import count_events
-from tests.support.facts import edit, post, thread
+from tests.support.facts import edit, fact, post, thread
 from tests.support.moderating import done, event_types
 
 
@@ -68,10 +69,11 @@ def test_gate_judges_a_post_at_its_own_time(desk):
 
 
 def test_locked_thread_takes_no_posts_from_the_time_that_it_was_locked(desk):
+    record(thread("t3", occurred_at=days_ago(10)))
     for days, action in ((8, "lock"), (7, "lock"), (6, "unlock"), (4, "lock")):
         with journal.as_of(days_ago(days)):
-            actions.take_action(action=action, target_type="thread", target_id="t1", reason="Heated")
-    gates = [gate_against(post(f"old{days}", occurred_at=days_ago(days))) for days in (9, 6.5, 5, 0)]
+            actions.take_action(action=action, target_type="thread", target_id="t3", reason="Heated")
+    gates = [gate_against(post(f"old{days}", thread_id="t3", occurred_at=days_ago(days))) for days in (9, 6.5, 5, 0)]
     assert gates == [None, "locked_thread", None, "locked_thread"]
     record(post("elsewhere", thread_id="t2"))
     assert drift() == []
@@ -123,3 +125,12 @@ def test_member_known_only_by_id_has_a_status_once_suspended(desk):
     assert done(desk.platform.get("entities/user/stranger/")) == {"version": 0, "state": state}
     done(desk.ann.post(f"suspensions/{suspension['id']}/revoke/", {"reason": "A mistake"}))
     assert desk.state("user", "stranger")["suspended"] is False
+
+
+def test_suspended_member_cannot_post_by_another_date_edit_with_no_actor_or_upload(desk):
+    desk.suspend(valid_to=days_ago(-7))
+    assert gate_against(post("p2", occurred_at=days_ago(-30))) == "suspended_member"
+    assert gate_against(edit()) == gate_against(fact("thread.updated", "t1", {"title": "New"})) == "suspended_member"
+    assert gate_against(edit(actor_id="u2")) is None
+    assert uploads.send(desk.platform, uploads.picture()).json()["gate"] == "suspended_member"
+    assert uploads.stored_keys() == set()

@@ -3,6 +3,15 @@
 SELECT querytree(websearch_to_tsquery(%(config)s::regconfig, %(query)s)) NOT IN ('', 'T'),
     set_config('statement_timeout', '10s', true)
 
+-- name: choose_plan
+-- The planner has no statistics on members' words, so the newest documents say whether these are common.
+SELECT set_config('enable_bitmapscan', (
+    count(*) FILTER (WHERE words @@ websearch_to_tsquery(%(config)s::regconfig, %(query)s)) < 50
+)::text, true)
+FROM (
+    SELECT words FROM search_document WHERE aggregate_type = %(type)s ORDER BY created_at DESC, stream DESC LIMIT 1000
+) newest
+
 -- name: window
 -- Only the newest matches are ranked at a time. For a common word they come straight off the index on time.
 SELECT stream, part, created_at, ts_rank('{0.05, 0, 0.4, 1}', words, websearch_to_tsquery(%(config)s::regconfig, %(query)s), 1)

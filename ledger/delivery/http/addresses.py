@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_netw
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
+import idna
 from django.conf import settings
 
 from ledger.errors import Invalid
@@ -36,8 +37,7 @@ class Url(NamedTuple):
             raise Invalid(f"Must be at most {URL_CHARACTERS:,} characters, with no spaces or backslashes.", field="url")
         try:
             parts = urlsplit(text)
-            # Twice, as the resolver will: the first can turn other characters into dots, and leave a label empty.
-            host = (parts.hostname or "").encode("idna").decode().encode("idna").decode()
+            host = _in_ascii(parts.hostname or "")
             port = _PORTS[parts.scheme] if parts.port is None else parts.port
             valid = parts.scheme in _PORTS and port and re.fullmatch(r"[\w.:-]{1,253}", host)
         except (KeyError, ValueError):
@@ -70,6 +70,14 @@ def allowed_addresses(url: Url) -> list[str]:
     """Those of the host's addresses that may be reached. Connect to these, never to the name again."""
     found = socket.getaddrinfo(url.host, url.port, type=socket.SOCK_STREAM)
     return [address for address in dict.fromkeys(str(each[4][0]) for each in found) if is_allowed(address)]
+
+
+def _in_ascii(host: str) -> str:
+    """By UTS 46, as browsers do. Python's own codec would turn straße.example into strasse.example."""
+    labels = idna.uts46_remap(host, std3_rules=False).split(".")
+    spelled = ".".join(label if label.isascii() else idna.alabel(label).decode() for label in labels)
+    # The resolver does this too, and refuses an empty or overlong label.
+    return spelled.encode("idna").decode()
 
 
 def _is_public(address: IPv4Address | IPv6Address) -> bool:

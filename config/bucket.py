@@ -1,0 +1,39 @@
+"""Files in an S3 bucket. It needs the `s3` extra."""
+
+from typing import Any
+
+from storages.backends.s3 import S3Storage
+from storages.utils import clean_name
+
+
+class Bucket(S3Storage):
+    """With versioning, S3 only hides a deleted file. Here a deletion removes every version."""
+
+    def delete(self, name: str) -> None:
+        key = self._normalize_name(clean_name(name))
+        if self._hides(key):
+            self._remove_hidden(key)
+
+    def forget_deleted(self, prefix: str) -> None:
+        """Remove every version of the deleted files whose names start so."""
+        key = self._normalize_name(clean_name(prefix))
+        probe = f"{key}versioning-probe"
+        self.bucket.Object(probe).put(Body=b"")
+        if self._hides(probe):
+            self._remove_hidden(key)
+
+    def _hides(self, key: str) -> bool:
+        """Delete, and tell whether that left a marker. So a bucket with no versioning needs no right to versions."""
+        answer = self.bucket.Object(key).delete()
+        return bool(answer.get("DeleteMarker") or answer.get("VersionId"))
+
+    def _remove_hidden(self, prefix: str) -> None:
+        client, versions, markers = self.bucket.meta.client, [], []
+        for page in client.get_paginator("list_object_versions").paginate(Bucket=self.bucket_name, Prefix=prefix):
+            versions += page.get("Versions", [])
+            markers += page.get("DeleteMarkers", [])
+        hidden: set[Any] = {marker["Key"] for marker in markers if marker["IsLatest"]}
+        # The latest marker goes last, so that no version comes back into view if this is cut short.
+        for version in sorted(versions + markers, key=lambda version: version["IsLatest"]):
+            if version["Key"] in hidden:
+                client.delete_object(Bucket=self.bucket_name, Key=version["Key"], VersionId=version["VersionId"])

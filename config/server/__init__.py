@@ -1,0 +1,1 @@
+"""Serving HTTP so that no client can hold a thread, or more than a little memory, by being slow."""

@@ -1,0 +1,20 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("delivery", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="subscriber",
+            name="personal",
+            field=models.BooleanField(db_default=True),
+        ),
+        migrations.AddField(
+            model_name="subscriber",
+            name="retired_secrets",
+            field=models.JSONField(db_default={}),
+        ),
+    ]

@@ -1,0 +1,1 @@
+"""Clearing what erasures leave in PostgreSQL's files: dead rows, index entries, statistics and the write-ahead log."""

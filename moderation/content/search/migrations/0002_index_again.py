@@ -1,0 +1,14 @@
+from django.db import migrations
+
+
+class Migration(migrations.Migration):
+    """A late edit no longer replaces a newer one, so the index is made again from the corrected state."""
+
+    dependencies = [("search", "0001_initial"), ("delivery", "0001_initial")]
+
+    operations = [
+        migrations.RunSQL(
+            "UPDATE ledger_subscribers SET position = 0, sending_until = NULL WHERE id = 'search'",
+            migrations.RunSQL.noop,
+        )
+    ]
