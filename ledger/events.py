@@ -62,7 +62,7 @@ class DataErased(Payload):
     """Personal data that the platform could read is erased. The platform should delete its own copies."""
 
     erased: list[ErasedData]
-    # The id of the deletion request, or `policy:SUBJECT`, `import:SOURCE` or `journal`.
+    # The id of the deletion request, or `policy:SUBJECT`, `import:SOURCE`, `journal` or `upgrade`.
     cause: str
 
 

@@ -56,12 +56,11 @@ class Event(msgspec.Struct):
         """As `document`, with null for each personal field. `withheld` names them."""
         withheld: list[str] = []
         payload = self.payload
-        if self.stored.subject_id is not None or personal.lacks_subject(self.stored):
+        # Nothing says which fields of the platform's own payloads are text.
+        if not self.stored.schema_version:
             payload, withheld = None, [personal.WHOLE_PAYLOAD]
         elif self.kind and payload:
-            # One from when the type was the platform's own may hold any field.
-            names = self.kind.personal if self.stored.schema_version else payload
-            withheld = [name for name in names if payload.get(name) is not None]
+            withheld = [name for name in self.kind.personal if payload.get(name) is not None]
             payload = payload | dict.fromkeys(withheld)
         if self.metadata is not None:
             withheld.append(personal.METADATA)

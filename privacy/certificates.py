@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from django.db.models import Max
+from django.db.models import Max, Q
 
 from ledger import canonical, entities, folding, reading
 from ledger.backup import shelf
@@ -57,7 +57,10 @@ def _what_remains(deletion: Deletion, completed: ErasureCompleted) -> dict[str, 
     """As of now, so a certificate that is fetched after the scrub says more."""
     resource = deletion.resource
     keys = resource.keys() | DataKey.objects.filter(owner=resource.dossier)
-    destroyed_at = keys.filter(erased_at__lte=deletion.ended_at).aggregate(at=Max("erased_at"))["at"]
+    # Reasons that were given about it later are not this request's.
+    destroyed_at = keys.filter(Q(erased_at__lte=deletion.ended_at) | ~Q(owner=resource.dossier)).aggregate(
+        at=Max("erased_at")
+    )["at"]
     # With no key destroyed, nothing was ever there to clear.
     clearance = history.clearance(destroyed_at) if destroyed_at else history.Clearance({}, [], [])
     expires_at, elsewhere = shelf.made_before(destroyed_at) if destroyed_at else (None, 0)

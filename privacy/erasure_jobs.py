@@ -2,15 +2,19 @@
 
 from collections import Counter
 
+from django.db.models import Exists, OuterRef
+
 from ledger import entities, erasure, retention
 from ledger.errors import Unavailable
 from ledger.jobs import services as jobs
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
+from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
 from privacy import coverage, destruction, events
 from privacy.models import Deletion, Hold
 from privacy.permissions import VIEW_HOLDS
+from privacy.resources import Resource
 from privacy.services.deletions import ERASURE_JOB
 from privacy.services.recording import locked, step, unattended
 
@@ -82,6 +86,27 @@ def confirm(job: Job) -> bool:
                 events.ErasureCompleted(*deletion.names, dict(erased), resource.unencrypted_events()),
             )
     return True
+
+
+@job("erase_returned_text", title="Erase text that came back", permission=VIEW_HOLDS)
+def erase_returned_text(job: Job) -> bool:
+    """For the upgrade from 0.1.0, where a hide, or a write in a fork, gave erased content a new key."""
+    erased = DataKey.objects.filter(stream=OuterRef("stream"), erased_at__isnull=False)
+    suspects = DataKey.objects.filter(Exists(erased), aggregate_type__in=("thread", "post"), erased_at=None)
+    keys = coverage.page(suspects.defer("wrapped"), job.cursor.get("after", ""))
+    destruction.lock(keys)
+    states = coverage.states_of(map(coverage.name_of, keys))
+
+    def came_back(key: DataKey) -> bool:
+        resource, state = Resource(*coverage.name_of(key)), states.get(coverage.name_of(key))
+        if resource.is_closed():
+            return True
+        has_text = state is None or any(getattr(state, name, None) for name in ("title", "has_text"))
+        return not has_text and resource.erased_keys().filter(owner=key.owner).exists()
+
+    destruction.destroy_unless_held(list(filter(came_back, keys)), cause="upgrade", whole_aggregates=True)
+    job.cursor["after"] = keys[-1].key_id if keys else ""
+    return not keys
 
 
 def _mark_held(deletion: Deletion, holds: list[Hold]) -> None:

@@ -83,13 +83,15 @@ class Post(Aggregate):
     aggregate_type = events.POST
     readers = READERS
     personal_fields = ("body",)
-    internal_fields = ("body_changed_at", "deleted_changed_at")
+    internal_fields = ("body_changed_at", "deleted_changed_at", "has_text")
 
     body = models.TextField(null=True)
     thread_id = models.TextField("thread")
     author_user_id = models.TextField("author", null=True)
     deleted = models.BooleanField(default=False)
     hidden = models.BooleanField(default=False)
+    # Whether any revision can be read. One that arrived late can, though `body` is erased.
+    has_text = models.BooleanField(default=False)
     body_changed_at = models.DateTimeField(null=True)
     deleted_changed_at = models.DateTimeField(null=True)
 
@@ -100,12 +102,11 @@ class Post(Aggregate):
             models.Index(fields=["author_user_id", "created_at"], name="content_post_author"),
             *_newest_flagged("post", "deleted", "hidden"),
             # What a retention policy may still have to erase.
-            models.Index(
-                fields=["id"], condition=models.Q(deleted=True, body__isnull=False), name="content_post_deleted"
-            ),
+            models.Index(fields=["id"], condition=models.Q(deleted=True, has_text=True), name="content_post_deleted"),
         ]
 
     def apply(self, event: Fact) -> None:
+        self.has_text = self.has_text or getattr(event.data, "body", None) is not None
         match event.data:
             case events.PostUpdated(body=body):
                 self.set_if_newest(event, "body", body)

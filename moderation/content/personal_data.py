@@ -37,7 +37,7 @@ def _revisions(model: type[Thread | Post], member_id: str, text: str) -> Iterato
 
 
 def deleted_posts(before: datetime, after: str) -> Iterator[str]:
-    deleted = Post.objects.filter(deleted=True, body__isnull=False, updated_at__lt=before).order_by("id")
+    deleted = Post.objects.filter(deleted=True, has_text=True, updated_at__lt=before).order_by("id")
     while page := list(deleted.filter(id__gt=after).values_list("id", flat=True)[:100]):
         yield from page
         after = page[-1]

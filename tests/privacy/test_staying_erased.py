@@ -4,16 +4,19 @@ import pytest
 from django.core.files.storage import default_storage
 
 from attachments import services as attachments
+from ledger import gates
 from ledger.errors import Denied
 from ledger.forks import services as forks
+from ledger.jobs import services as jobs
 from ledger.log import relay
 from ledger.models import DataKey
 from ledger.recorder import record
+from moderation.content.models import Post
 from privacy import export_files
 from privacy.services import policies
 from tests.support import uploads
 from tests.support.background import run_jobs
-from tests.support.facts import edit, fact, post
+from tests.support.facts import ago, edit, fact, post
 from tests.support.moderating import Desk, done
 from tests.support.operations import command
 from tests.support.privacy import erased, exported
@@ -40,7 +43,8 @@ def test_fork_puts_no_text_back_on_erased_content(erase):
     forks.create(name="before", position=0)
     forks.create(name="after")
     erase()
-    for event in (post("p1", "Back again", fork_id="before"), edit("p1", "Back again", fork_id="after")):
+    created = [post("p1", "Back again", author, fork_id="before") for author in ("u1", "u9")]
+    for event in (*created, edit("p1", "Back again", fork_id="after")):
         with pytest.raises(Denied):
             record(event)
     record(edit("p2", "Another post", fork_id="after"), fact("post.undeleted", "p1", fork_id="after"))
@@ -54,6 +58,27 @@ def test_hiding_and_restoring_erased_content_makes_no_key(erase):
     action = desk.act()
     done(desk.reverse(action))
     assert (live_keys(), action["reason"]) == (0, "It is an advert")
+
+
+def test_policy_finds_the_text_of_an_edit_that_arrives_late_on_an_erased_post():
+    erase_by_policy()
+    record(edit("p1", "Older than the last edit", occurred_at=ago(days=101)))
+    assert live_keys() == 1
+    policies.carry_on(subject="deleted_posts")
+    run_jobs()
+    assert live_keys() == 0
+
+
+@pytest.mark.parametrize("erase", ERASURES.values(), ids=ERASURES)
+def test_upgrade_erases_again_what_a_fork_put_back(erase, monkeypatch):
+    forks.create(name="trial")
+    erase()
+    erased("user", "u2")
+    with monkeypatch.context() as before:
+        before.setattr(gates, "enforce", lambda drafts: None)
+        record(edit("p1", "Back again", fork_id="trial"), edit("p3", "Bo's own", metadata={"a": 1}))
+    assert jobs.run_here("erase_returned_text").status == "completed"
+    assert (live_keys(), Post.objects.get(id="p3").body) == (0, "Bo's own")
 
 
 def notices(api):

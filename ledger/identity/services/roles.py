@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from ledger import access, entities, locks
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
-from ledger.identity import events, groups
+from ledger.identity import accounts, events, groups
 from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, keep_an_owner, known_role
 from ledger.identity.models import Role, RoleBinding, Staff, Token
 from ledger.identity.services import tokens
@@ -42,6 +42,9 @@ def change_role(*, name: str, permissions: Collection[str], description: str = "
     if version not in (None, role.version):
         raise VersionConflict("Somebody changed the role meanwhile. Open it again.", current_version=role.version)
     record(WorkflowEvent(name, events.RoleChanged(_declared(permissions), description or None)))
+    for staff in accounts.everyone():
+        if name in staff.roles:
+            tokens.revoke_outgrown(staff)
     return entities.get(Role, name)
 
 

@@ -4,9 +4,9 @@ from django.db import migrations
 
 
 def leave_jobs(apps: Any, schema_editor: Any) -> None:
-    """State follows effective times from now on, and a deactivation revokes tokens."""
+    """State follows effective times from now on, a deactivation revokes tokens, and erased text stays erased."""
     if apps.get_model("ledger", "ChainHead").objects.exists():
-        for kind in ("revoke_former_staffs_tokens", "replay"):
+        for kind in ("revoke_former_staffs_tokens", "replay", "erase_returned_text"):
             apps.get_model("jobs", "Job").objects.create(kind=kind, context={"recorded_by": "system:upgrade"})
 
 

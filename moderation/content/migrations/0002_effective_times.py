@@ -7,6 +7,10 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.RemoveIndex(
+            model_name="post",
+            name="content_post_deleted",
+        ),
         migrations.AddField(
             model_name="post",
             name="body_changed_at",
@@ -16,6 +20,11 @@ class Migration(migrations.Migration):
             model_name="post",
             name="deleted_changed_at",
             field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="post",
+            name="has_text",
+            field=models.BooleanField(default=False),
         ),
         migrations.AddField(
             model_name="thread",
@@ -31,5 +40,11 @@ class Migration(migrations.Migration):
             model_name="thread",
             name="title_changed_at",
             field=models.DateTimeField(null=True),
+        ),
+        migrations.AddIndex(
+            model_name="post",
+            index=models.Index(
+                condition=models.Q(("deleted", True), ("has_text", True)), fields=["id"], name="content_post_deleted"
+            ),
         ),
     ]

@@ -39,9 +39,9 @@ def test_operator_gets_everything_but_personal_fields_and_is_told_so(api, admin_
         ["body", "metadata"],
         ["payload"],
         ["payload"],
-        [],
+        ["payload"],
     ]
-    assert (receiver.accepted[1]["payload"]["thread_id"], receiver.accepted[4]["payload"]) == ("t1", {"total": 3})
+    assert (receiver.accepted[1]["payload"]["thread_id"], receiver.accepted[4]["payload"]) == ("t1", None)
     assert "Not sent" in admin_as("operator").get(f"/admin/subscribers/{webhook['id']}/").text
     assert refusal(operator.post("subscriptions/", body | {"personal": True})) == (403, "forbidden", "personal")
 

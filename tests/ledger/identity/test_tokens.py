@@ -105,3 +105,10 @@ def test_losing_a_role_revokes_the_tokens_that_only_it_allowed():
 def test_nothing_is_granted_where_nobody_is_acting(caller):
     with context.acting(recorded_by=caller), pytest.raises(Forbidden):
         services.create_token(name="stray", role="owner")
+
+
+def test_narrowing_a_role_revokes_the_tokens_that_it_no_longer_allows():
+    services.define_role(name="lead", permissions=[*access.held_by_role["moderator"], "identity.manage_tokens"])
+    issued(staff_with("lead"), "moderator")
+    services.change_role(name="lead", permissions=["identity.manage_tokens"])
+    assert working() == set()

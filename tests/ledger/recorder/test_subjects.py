@@ -41,7 +41,7 @@ def test_older_events_with_no_subject_are_counted_and_exported(api, admin_as):
     assert done(officer.get(f"{path}preview/"))["unencrypted_events"] == 1
     deletion = erased()
     assert done(officer.get(f"{path}certificate/"))["unencrypted_events"] == 1
-    assert "1 older event that" in admin_as("auditor").get(f"/admin/privacy/certificates/{deletion.id}/").text
+    assert "except for 1 older event" in admin_as("auditor").get(f"/admin/privacy/certificates/{deletion.id}/").text
 
 
 def test_request_from_before_the_default_still_repeats():
