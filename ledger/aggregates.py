@@ -1,11 +1,13 @@
 """The base of all domain state."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import msgspec
 from django.db import models
+from django.db.models.functions import Left
+from django.db.models.query import ModelIterable
 
 from ledger import access, registry, times
 from ledger.errors import UnrecordedWrite
@@ -13,6 +15,7 @@ from ledger.locks import Guard
 
 A = TypeVar("A", bound="Aggregate")
 BOOKKEEPING = ("id", "version", "created_at", "updated_at")
+ABRIDGED_CHARACTERS = 2000
 
 
 class Fact(msgspec.Struct, gc=False):
@@ -32,8 +35,27 @@ def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
     raise UnrecordedWrite
 
 
+class _Abridged(ModelIterable):
+    def __iter__(self) -> Iterator[Any]:
+        for state in super().__iter__():
+            vars(state).update({name: vars(state).pop(f"{name}_start") for name in _texts_of(type(state))})
+            yield state
+
+
+def _texts_of(model: type["Aggregate"]) -> list[str]:
+    return [name for name in model.personal_fields if isinstance(model._meta.get_field(name), models.TextField)]
+
+
 class StateQuerySet(models.QuerySet[A]):
     update = delete = bulk_create = bulk_update = _update = _raw_delete = _insert = _refuse
+
+
+def abridged(rows: models.QuerySet[A]) -> models.QuerySet[A]:
+    """For lists: with only the start of each text. A hundred whole ones could take 400 MB."""
+    names = _texts_of(rows.model)
+    rows = rows.defer(*names).annotate(**{f"{name}_start": Left(name, ABRIDGED_CHARACTERS) for name in names})
+    rows._iterable_class = _Abridged
+    return rows
 
 
 class Aggregate(models.Model):

@@ -10,7 +10,9 @@ from django.db import connections
 from django.http import FileResponse
 from django.http.response import HttpResponseBase
 
-from ledger.api.lanes import Lane
+from ledger.api import problems
+from ledger.api.lanes import QUEUE_SECONDS, Lane
+from ledger.errors import Unavailable
 from ledger.live.sockets import Receive, Send
 
 BLOCK_BYTES = 64 * 1024
@@ -44,19 +46,34 @@ class Answer:
                 self._content, self._stream = b"", FileResponse(file)
 
     async def send(self, receive: Receive, send: Send) -> None:
-        await send(self._start)
-        if self._stream is not None:
-            left = asyncio.create_task(_until_disconnected(receive))
-            source = _read(self._stream) if isinstance(self._stream, FileResponse) else _generate(self._stream)
+        if self._stream is None:
+            await send(self._start)
+        elif isinstance(self._stream, FileResponse):
+            await self._send_blocks(_read(self._stream), receive, send)
+        else:
             try:
-                async with aclosing(source) as blocks:
-                    async for block in blocks:
-                        if left.done():
-                            return
-                        await send({"type": "http.response.body", "body": block, "more_body": True})
+                await asyncio.wait_for(_generators.acquire(), QUEUE_SECONDS)
+            except TimeoutError:
+                self._stream.close()
+                busy = Unavailable("Other long downloads are under way. Try again when one has ended.")
+                return await Answer(problems.outage(busy)).send(receive, send)
+            try:
+                await self._send_blocks(_generate(self._stream), receive, send)
             finally:
-                left.cancel()
+                _generators.release()
         await send({"type": "http.response.body", "body": self._content})
+
+    async def _send_blocks(self, source: AsyncGenerator[bytes, None], receive: Receive, send: Send) -> None:
+        await send(self._start)
+        left = asyncio.create_task(_until_disconnected(receive))
+        try:
+            async with aclosing(source) as blocks:
+                async for block in blocks:
+                    if left.done():
+                        return
+                    await send({"type": "http.response.body", "body": block, "more_body": True})
+        finally:
+            left.cancel()
 
 
 async def _read(response: Any) -> AsyncGenerator[bytes, None]:
@@ -71,15 +88,14 @@ async def _read(response: Any) -> AsyncGenerator[bytes, None]:
 
 
 async def _generate(response: Any) -> AsyncGenerator[bytes, None]:
-    async with _generators:
-        lane, pieces = Lane("stream", 1), iter(response)
-        try:
-            while (piece := await lane.run(lambda: next(pieces, None))) is not None:
-                yield piece
-        finally:
-            lane.pool.submit(response.close)
-            lane.pool.submit(connections.close_all)
-            lane.pool.shutdown(wait=False)
+    lane, pieces = Lane("stream", 1), iter(response)
+    try:
+        while (piece := await lane.run(lambda: next(pieces, None))) is not None:
+            yield piece
+    finally:
+        lane.pool.submit(response.close)
+        lane.pool.submit(connections.close_all)
+        lane.pool.shutdown(wait=False)
 
 
 async def _until_disconnected(receive: Receive) -> None:

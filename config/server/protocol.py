@@ -1,9 +1,11 @@
 """Uvicorn's HTTP connection, with the limits that it lacks: on a request's head, on stalls, and on connections."""
 
 import asyncio
+import sys
 from time import monotonic
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 CONNECTIONS = 1024
@@ -20,7 +22,7 @@ class BoundedProtocol(HttpToolsProtocol):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._timers: dict[str, asyncio.TimerHandle] = {}
-        self._heard_at = monotonic()
+        self._heard_at, self._data = monotonic(), b""
         self._in_head = self._in_message = False
         # The bytes of the head so far, and those that the parser holds back until a header is whole.
         self._head_bytes = self._unparsed = 0
@@ -42,7 +44,9 @@ class BoundedProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._heard_at = monotonic()
         self._unparsed += len(data)
+        self._data = data
         super().data_received(data)
+        self._data = b""
         if self._unparsed > HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response("The request's headers are too large.")
         elif self._in_head and "head" not in self._timers:
@@ -70,7 +74,8 @@ class BoundedProtocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._in_head, self._unparsed = False, 0
         self._stop("request", "head")
-        super().on_headers_complete()
+        if not self._asks_for_another_protocol():
+            super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
@@ -78,9 +83,10 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         # After a WebSocket's opening request, the connection is no longer ours to time.
-        self._in_message, self._unparsed = self.parser.should_upgrade() and self._should_upgrade(), 0
+        self._in_message, self._unparsed = self.parser.should_upgrade(), 0
         self._stop("refused body")
-        super().on_message_complete()
+        if not self._asks_for_another_protocol():
+            super().on_message_complete()
 
     def on_response_complete(self) -> None:
         if self._in_message and not self._in_head and not self.pipeline:
@@ -95,6 +101,20 @@ class BoundedProtocol(HttpToolsProtocol):
         self._heard_at = monotonic()
         self._stop("response")
         super().resume_writing()
+
+    def _asks_for_another_protocol(self) -> bool:
+        return self.parser.should_upgrade() and not self._should_upgrade()
+
+    def _unsupported_upgrade_warning(self) -> None:
+        """Java and `curl --http2` offer h2c, and the parser then skips the body. So parse it again with no offer."""
+        stopped: Any = sys.exception()
+        method = self.parser.get_method()
+        if method == b"CONNECT":
+            return self.send_400_response("This is no proxy.")
+        head = [b"%b %b HTTP/%b" % (method, self.url, self.parser.get_http_version().encode())]
+        head += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        return self.data_received(b"\r\n".join([*head, b"", self._data[stopped.args[0] :]]))
 
     def _count(self, size: int) -> None:
         """The parser turns an error in a callback into a 400."""

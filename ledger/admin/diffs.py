@@ -4,7 +4,7 @@ import html
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ from ledger import registry
 
 # Each level of matching takes about linear time. What is left unmatched after these is shown whole, old and new.
 MATCHING_DEPTH = 4
+# If the part that differs is longer, it is shown whole too. Word by word, it would make a page of megabytes.
+MATCHED_CHARACTERS = 40_000
 
 
 class Change(NamedTuple):
@@ -46,7 +48,7 @@ def change(label: str, old: Any, new: Any) -> Change:
 
 def text_diff(old: str, new: str) -> SafeString:
     """The new text as HTML, with removed words in <del> and added ones in <ins>."""
-    before, after = (re.findall(r"\w+|\s+|\W", text) for text in (old, new))
+    before, after = _words(old, new)
     parts: list[tuple[str, list[str]]] = []
     removed: list[str] = []
     added: list[str] = []
@@ -60,7 +62,19 @@ def text_diff(old: str, new: str) -> SafeString:
             removed, added = [], []
     runs = groupby((part for part in [*parts, *_changed(removed, added)] if part[1]), key=lambda part: part[0])
     texts = ((tag, "".join(word for _, words in run for word in words)) for tag, run in runs)
-    return mark_safe("".join(f"<{tag}>{html.escape(text)}</{tag}>" for tag, text in texts))  # noqa: S308
+    return mark_safe("".join(f"<{tag}>{html.escape(text)}</{tag}>" for tag, text in texts if text))  # noqa: S308
+
+
+def _words(old: str, new: str) -> list[list[str]]:
+    """Each text in pieces. What long texts share at either end, up to a space, is one piece."""
+    start = old.rfind(" ", 0, _shared_start(old, new)) + 1
+    end = old[::-1].rfind(" ", 0, _shared_start(old[start:][::-1], new[start:][::-1])) + 1
+    middles = [text[start : len(text) - end] for text in (old, new)]
+    is_short = max(map(len, middles)) <= MATCHED_CHARACTERS
+    return [
+        [old[:start], *(re.findall(r"\w+|\s+|\W", middle) if is_short else [middle]), old[len(old) - end :]]
+        for middle in middles
+    ]
 
 
 def _changed(removed: list[str], added: list[str]) -> list[tuple[str, list[str]]]:
@@ -109,6 +123,6 @@ def _anchors(before: list[str], after: list[str]) -> list[tuple[int, int]]:
     return found[::-1]
 
 
-def _shared_start(one: list[str], other: list[str]) -> int:
+def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((n for n, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from ledger import access, entities, heads, limits, registry, replay
-from ledger.admin import diffs, pages, timeline
+from ledger.admin import diffs, large_pages, pages, timeline
 from ledger.admin.links import actor_url, entity_url, url_of
 from ledger.errors import Invalid
 from ledger.heads import Head
@@ -106,7 +106,9 @@ def replay_entity(request: Any, aggregate_type: str, aggregate_id: str) -> HttpR
 
 def _head(request: Any, aggregate_type: str, aggregate_id: str) -> Head:
     access.require(request.user, registry.read_permission(unquote(aggregate_type)))
-    return heads.of(unquote(aggregate_type), unquote(aggregate_id))
+    head = heads.of(unquote(aggregate_type), unquote(aggregate_id))
+    large_pages.take_turn_for(head.largest)
+    return head
 
 
 def _unknown(request: Any, head: Head) -> HttpResponse:

@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from ledger import access, db, heads, limits, reading, registry, store
-from ledger.admin import navigation, pages, timeline
+from ledger.admin import large_pages, navigation, pages, timeline
 from ledger.envelope import StoredEvent, audit_hash
 from ledger.errors import Damaged
 from ledger.ids import MAIN, as_uuid, stream_of
@@ -66,6 +66,7 @@ def browser(request: Any) -> HttpResponse:
 def one_event(request: Any, event_id: str) -> HttpResponse:
     stored = reading.stored_event(event_id)
     access.require(request.user, registry.read_permission(stored.aggregate_type, stored.event_type))
+    large_pages.take_turn_for(len(stored.payload) + len(stored.metadata or b""))
     cause_id = as_uuid(stored.causation_id or "")
     unfiltered = dict.fromkeys(Filters.base_fields)
     effects = _referring("causation_id", stored.event_id, unfiltered, readable_kinds(request.user), request.user)

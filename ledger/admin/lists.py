@@ -15,6 +15,7 @@ from ledger import access, entities
 from ledger.admin import entity_pages
 from ledger.admin.commands import Command, ask_and_run
 from ledger.admin.links import entity_url
+from ledger.aggregates import abridged
 from ledger.errors import Forbidden, NotFound
 
 COUNTED_ROWS = 10_000
@@ -94,6 +95,9 @@ class AggregateAdmin(ReadOnlyAdmin):
     references: dict[str, str] = {}
     overview_template = "ledger/entity_overview.html"
     ordering = ("-created_at", "-id")
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return abridged(super().get_queryset(request))
 
     def get_urls(self) -> list[Any]:
         views: dict[str, Any] = {

@@ -11,7 +11,7 @@ from django.urls import path
 from unfold.sites import UnfoldAdminSite
 
 from ledger import context
-from ledger.admin import pages
+from ledger.admin import large_pages, pages
 from ledger.errors import Forbidden, LedgerError, NotFound, Unavailable
 from ledger.ids import new_id
 from ledger.models import Installation
@@ -52,7 +52,7 @@ class LedgerSite(UnfoldAdminSite):
         @wraps(view)
         def as_user(request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
             user = request.user.id
-            with context.acting(actor_id=user, recorded_by=user, correlation_id=new_id()):
+            with context.acting(actor_id=user, recorded_by=user, correlation_id=new_id()), large_pages.making_page():
                 try:
                     return view(request, *args, **kwargs)
                 except Unavailable:

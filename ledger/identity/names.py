@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ledger.access import Principal
+from ledger.aggregates import abridged
 from ledger.identity.models import Member, Staff, Token
 
 _SYSTEM = {
@@ -26,5 +27,5 @@ def names_of(actor_ids: Iterable[str | None], reader: Principal) -> dict[str, st
     if token_ids := [name for name in names if name.startswith("token:")]:
         names.update((token.id, f"{token.name} (token)") for token in Token.objects.filter(id__in=token_ids))
     if reader.has_perm("identity.view_member"):
-        names.update((member.id, str(member)) for member in Member.objects.filter(id__in=names))
+        names.update((member.id, str(member)) for member in abridged(Member.objects.filter(id__in=names)))
     return names

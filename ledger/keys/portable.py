@@ -89,15 +89,15 @@ def _file_text() -> str:
     return HEADING + as_variables(Keys.here().texts())
 
 
-def record_export() -> None:
-    record(WorkflowEvent(new_id(), KeysExported(list(keyring.master_keys()), str(keyring.signer().verifier))))
+def record_export(keys: Keys) -> None:
+    record(WorkflowEvent(new_id(), KeysExported(list(keys.master_keys()), str(keys.verifiers()[0]))))
 
 
 def is_exported() -> bool:
-    """Whether some keys file holds every key that is in use now."""
-    masters, verifier = set(keyring.master_keys()), str(keyring.signer().verifier)
+    """Whether some keys file holds the keys that are in use now. One that does has the earlier ones too."""
+    master_id, verifier = keyring.current_master_key().id, str(keyring.signer().verifier)
     exports = (event.data for event in reading.opened(store.of_type("ledger.keys_exported")))
-    return any(masters <= set(export.master_ids) and export.verifier_key == verifier for export in exports)
+    return any(master_id in export.master_ids and export.verifier_key == verifier for export in exports)
 
 
 def changes_for(keys: Keys) -> dict[keyring.Secret, str]:

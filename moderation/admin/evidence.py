@@ -5,7 +5,8 @@ from typing import Any
 from django.utils import timezone
 
 from ledger import erasure, folding, heads, registry
-from ledger.admin import diffs
+from ledger.admin import diffs, large_pages
+from ledger.aggregates import abridged
 from ledger.identity.names import names_of
 from moderation import queue, statements, targets
 from moderation.content.models import Post
@@ -19,6 +20,7 @@ RECORD_SHOWN = 6
 
 def content(target: Target, version: int, reader: Any) -> dict[str, Any]:
     """The target as it was at a version, and what has become of it."""
+    large_pages.take_turn_for(heads.of(target.type, target.id).largest)
     then = target
     if 0 < version < target.version:
         then = target._replace(state=folding.fold_to(heads.of(target.type, target.id), version))
@@ -38,7 +40,10 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
     if not (targets.exists(target) and reader.has_perm(registry.read_permission(POST))):
         return None
     if target.type == POST:
-        others, at = Post.objects.filter(thread_id=target.thread_id).exclude(id=target.id), target.state.created_at
+        others, at = (
+            abridged(Post.objects.filter(thread_id=target.thread_id).exclude(id=target.id)),
+            target.state.created_at,
+        )
         before = list(others.filter(created_at__lte=at).order_by("-created_at")[:NEIGHBOURS])
         posts = [*before[::-1], target.state, *others.filter(created_at__gt=at).order_by("created_at")[:NEIGHBOURS]]
     else:
@@ -47,7 +52,7 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
             USER: Post.objects.filter(author_user_id=target.id).order_by("-created_at"),
             ATTACHMENT: Post.objects.filter(id=getattr(target.state, "post_id", None) or ""),
         }
-        posts = list(found[target.type][: 2 * NEIGHBOURS])
+        posts = list(abridged(found[target.type])[: 2 * NEIGHBOURS])
     names = names_of((post.author_user_id for post in posts), reader)
     headings = {POST: "In the thread", THREAD: "The first posts", USER: "Their latest posts", ATTACHMENT: "Its post"}
     thread = targets.find(THREAD, str(target.thread_id)).state if target.type == POST else None

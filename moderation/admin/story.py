@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from ledger import heads, reading, registry, store
+from ledger import heads, limits, reading, registry, store
 from ledger.admin import timeline
 from ledger.admin.diffs import Change
 from ledger.admin.links import url_of
@@ -116,7 +116,7 @@ def _appeals(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator[M
 
 def _edits(case: Case, reader: Any) -> Iterator[Moment]:
     head = heads.of(case.target_type, case.target_id)
-    first = max(case.target_version, head.version - EDITS_SHOWN) + 1
+    first = max(case.target_version, head.version - min(EDITS_SHOWN, limits.READ_BYTES // (head.largest + 1))) + 1
     for entry in timeline.with_changes(head, first, head.version, reader) if first <= head.version else ():
         kind = registry.event_types.get(entry.event.event_type)
         if not (kind and issubclass(kind.payload, Moderated)):

@@ -5,6 +5,7 @@ from django.utils.text import Truncator
 
 from ledger.admin import navigation, pages
 from ledger.admin.lists import AggregateAdmin
+from ledger.aggregates import abridged
 from ledger.identity.names import names_of
 from moderation.content.models import Post, Thread
 
@@ -73,7 +74,7 @@ def posts_of_member(request: Any, member_id: str) -> dict[str, Any] | None:
 
 
 def _posts(request: Any, heading: str, search: str, posts: Any) -> dict[str, Any] | None:
-    shown = list(posts[:POSTS_SHOWN])
+    shown = list(abridged(posts)[:POSTS_SHOWN])
     names = names_of((post.author_user_id for post in shown), request.user)
     rows = [(post, names.get(post.author_user_id, "No author"), _excerpt(post.body, 200)) for post in shown]
     return {"heading": heading, "rows": rows, "search": search, "more": len(shown) == POSTS_SHOWN} if shown else None

@@ -11,11 +11,13 @@ import httpx
 import pytest
 
 from attachments.models import Attachment
+from ledger.jobs.models import Job
 from ledger.limits import MIB
 from ledger.recorder import record
 from tests.support import uploads
 from tests.support.database import count_events
-from tests.support.facts import order, post
+from tests.support.facts import edit, order, post
+from tests.support.moderating import Desk
 
 EVENT = b'{"event_type":"order.placed","aggregate_type":"order","aggregate_id":%d,"actor_id":"u1","payload":%b}'
 
@@ -166,3 +168,39 @@ def test_largest_batches_of_tiny_values_are_taken_in_bounded_memory(server):
         assert {each.result() for each in later} == {200}
     assert send(posts, "posts") == 201
     assert server.peak_memory() < 500 * MIB
+
+
+@pytest.mark.parametrize("chunked", [True, False])
+def test_offer_of_http_2_is_passed_over_and_the_body_is_read(server, chunked):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    body = b'{"check": true, "aggregate_type": "thread"}'
+    framing = {"Transfer-Encoding": "chunked"} if chunked else {"Content-Length": len(body)}
+    sent = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body) if chunked else body
+    assert status_of(server.begin("POST", "/api/v1/replays/", server.login | offer | framing, sent)) == 202
+    assert Job.objects.get().params == {"check": True, "aggregate_type": "thread", "aggregate_id": None}
+
+
+def test_pages_of_the_largest_posts_take_bounded_memory(server, admin_as):
+    numbers = [str(number) for number in range(150_000)]
+    for start in range(0, 50, 10):
+        record(*(post(f"p{n}", "\N{BICYCLE} " + " ".join(numbers)) for n in range(start, start + 10)))
+    case_id = Desk().report()["case_id"]
+    record(edit(body="\N{BICYCLE} " + ",".join(numbers)))
+    login = {"Cookie": f"sessionid={admin_as('moderator').cookies['sessionid'].value}"}
+    pages = [f"moderation/queue/{case_id}/", "content/post/", "content/post/p1/history/", "identity/member/u1/change/"]
+    with ThreadPoolExecutor(12) as clients:
+        for page in pages:
+            answers = list(
+                clients.map(lambda _, page=page: server.request("GET", f"/admin/{page}", headers=login), range(12))
+            )
+            assert {answer.status_code for answer in answers} - {503} in ({200}, {404}), page
+            assert max(len(answer.content) for answer in answers) < 8 * MIB
+    assert server.peak_memory() < 500 * MIB
+
+
+def test_third_long_download_is_told_to_come_back(server, admin_as):
+    record(*(order(n, {"text": "x" * (MIB - 20)}) for n in range(4)))
+    token = "a" * 32
+    cookies = f"sessionid={admin_as('owner').cookies['sessionid'].value}; csrftoken={token}"
+    request = ("POST", "/admin/bundles/do/export-readable/", {"Cookie": cookies, "X-CSRFToken": token})
+    assert [status_of(server.begin(*request)) for _ in range(3)] == [200, 200, 503]

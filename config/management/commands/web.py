@@ -1,4 +1,6 @@
+import ctypes
 import errno
+import platform
 import resource
 import socket
 from typing import Any
@@ -46,6 +48,7 @@ class Command(LedgerCommand):
         # Each connection can take a socket and a file, and the usual soft limit is 1,024.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
+        _give_large_blocks_back()
         # No access log: a search in a URL can be personal text.
         config = uvicorn.Config(
             application,
@@ -61,3 +64,10 @@ class Command(LedgerCommand):
             timeout_graceful_shutdown=5,
         )
         uvicorn.Server(config).run(sockets=[listener])
+
+
+def _give_large_blocks_back() -> None:
+    """By default, glibc lets each thread keep the most memory that any of its requests has needed."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_threshold = -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 256 * 1024)

@@ -165,4 +165,4 @@ def _in_words(error: Exception) -> str:
             return "It closed the connection without an answer."
         case OSError():
             return f"The connection failed: {error.strerror}."
-    return "Its answer was not HTTP, or had more than 64 KiB of headers."
+    return "Its answer was not valid HTTP, or had more than 64 KiB of headers."

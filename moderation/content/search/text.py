@@ -15,12 +15,16 @@ _LONGEST_WORD = 2000
 # The parser drops whatever looks like an HTML tag, and takes "road/gravel" for one word. So those characters
 # pass through it as control characters, which only separate words. Two more mark the hits in an excerpt.
 START, STOP = "\x01", "\x02"
-_DISGUISE = str.maketrans("<>/\x01\x02\x03\x04\x05", "\x03\x04\x05     ")
+_DISGUISE = tuple(zip("\x01\x02\x03\x04\x05<>/", "     \x03\x04\x05", strict=True))
 _REVEAL = str.maketrans("\x03\x04\x05", "<>/")
 
 
 def prepared(text: str) -> str:
-    return unicodedata.normalize("NFC", text).translate(_DISGUISE)
+    # `translate` is a hundred times slower on a long text, once it has one character beyond ASCII.
+    text = unicodedata.normalize("NFC", text)
+    for character, disguise in _DISGUISE:
+        text = text.replace(character, disguise)
+    return text
 
 
 def parts(text: str) -> list[str]:

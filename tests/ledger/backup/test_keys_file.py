@@ -1,6 +1,7 @@
 import pytest
 from django.core.management import CommandError
 
+from tests.ledger.backup.disasters import lose_everything, restore
 from tests.support.operations import command
 
 
@@ -28,3 +29,12 @@ def test_keys_file_is_named_again_only_while_it_is_current(tmp_path):
     command("keys", "rotate", "master")
     with pytest.raises(CommandError, match="already exists"):
         command("backup", tmp_path / "wednesday", "--keys", tmp_path / "keys")
+
+
+def test_keys_that_a_restore_took_from_a_file_count_as_exported(tmp_path):
+    with pytest.raises(CommandError, match="never been exported"):
+        command("backup", tmp_path / "early")
+    command("keys", "export", tmp_path / "keys")
+    lose_everything()
+    restore(tmp_path / "early", "--keys", tmp_path / "keys")
+    assert "Wrote" in command("backup", tmp_path / "next")

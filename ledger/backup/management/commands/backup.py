@@ -27,7 +27,7 @@ class Command(LedgerCommand):
         if keys:
             # First, so that the backup holds the record of it.
             portable.export(keys)
-            portable.record_export()
+            portable.record_export(portable.Keys.here())
         result = self.run_job("backup", "Backing up", file=str(file.absolute()), with_keys=bool(keys)).result
         self.stdout.write("Wrote {file}: {events} sealed events and {files} file(s), {bytes:,} bytes.".format(**result))
         if keys:

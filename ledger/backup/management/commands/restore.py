@@ -7,6 +7,7 @@ from django.core.management.base import CommandParser
 from ledger import conf
 from ledger.backup import loss, restoring
 from ledger.backup.manifest import Manifest
+from ledger.keys import portable
 from ledger.keys.portable import Keys
 from ledger.log import copies, relay
 from ledger.management.base import LedgerCommand, progress_bar
@@ -40,6 +41,9 @@ class Command(LedgerCommand):
                 self.stdout.write(f"The backup is whole, and the keys open it: {_summary(manifest)}.")
                 return
             manifest, left_out = restoring.restore(backup, joined, lambda done: show(done, size or None))
+        if given and not portable.is_exported():
+            # The file was written after the backup.
+            portable.record_export(Keys.read(given))
         self.stdout.write(f"Restored {_summary(manifest)}.")
         if left_out:
             self.stdout.write(f"No migration makes these, so they were left out: {', '.join(left_out)}.")

@@ -53,7 +53,7 @@ class Command(LedgerCommand):
         if path.exists():
             raise CommandError(f"{path} already exists.")
         portable.export(path)
-        portable.record_export()
+        portable.record_export(portable.Keys.here())
         self.stdout.write(f"Wrote the secret keys to {path}. They open every backup made so far.")
 
     def _generate(self, key: str) -> None:
