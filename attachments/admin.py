@@ -8,14 +8,16 @@ from django.conf import settings
 from django.contrib import admin
 from django.template.defaultfilters import filesizeformat
 
-from attachments import permissions, scanning, services, serving
+from attachments import permissions, services
 from attachments.models import Attachment, BlockedHash, Status
+from attachments.scans import scanner
+from attachments.services import downloads
 from ledger import entities
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
 from ledger.admin.links import entity_url
 from ledger.admin.lists import AggregateAdmin
-from ledger.identity.names import names_of
+from ledger.admin.names import names_of
 from ledger.jobs.models import Job
 
 TILES = 24
@@ -69,7 +71,7 @@ COMMANDS = [
         explanation="Every file with exactly these bytes is quarantined, now and in future. "
         "The hash stays on the blocklist even if its owner's data is erased.",
         done="The hash is blocked.",
-        when=lambda file: file.status == Status.QUARANTINED and not scanning.is_blocked(str(file.sha256)),
+        when=lambda file: file.status == Status.QUARANTINED and not scanner.is_blocked(str(file.sha256)),
     ),
     Command(
         "delete",
@@ -146,17 +148,17 @@ def gallery(request: Any) -> Any:
 
 @pages.page("files/<str:attachment_id>/", name="attachment_content", permission=permissions.VIEW)
 def content(request: Any, attachment_id: str) -> Any:
-    return serving.content(request.user, attachment_id, original=request.GET.get("original") == "true")
+    return downloads.content(request.user, attachment_id, original=request.GET.get("original") == "true")
 
 
 @pages.page("files/<str:attachment_id>/thumbnail/", name="attachment_thumbnail", permission=permissions.FETCH)
 def thumbnail(request: Any, attachment_id: str) -> Any:
-    return serving.thumbnail(request.user, attachment_id)
+    return downloads.thumbnail(request.user, attachment_id)
 
 
 @pages.page("files/<str:attachment_id>/blurred/", name="attachment_blurred", permission=permissions.VIEW_QUARANTINE)
 def blurred(request: Any, attachment_id: str) -> Any:
-    return serving.blurred_thumbnail(request.user, attachment_id)
+    return downloads.blurred_thumbnail(request.user, attachment_id)
 
 
 @pages.panel("attachment", "attachments/preview.html", permission=permissions.VIEW, order=0)
@@ -205,8 +207,8 @@ def _tiles(request: Any, attachments: list[Attachment]) -> list[dict[str, Any]]:
         {
             "file": file,
             "owner": names[file.owner_user_id],
-            "may_open": (may_open := serving.may_open(user, file)),
-            "may_open_original": file.media_type.startswith("image/") and serving.may_open(user, file, "original"),
+            "may_open": (may_open := downloads.may_open(user, file)),
+            "may_open_original": file.media_type.startswith("image/") and downloads.may_open(user, file, "original"),
             "is_withheld": file.status == Status.AVAILABLE and file.is_in_hidden_content(),
             "has_preview": file.has_thumbnail
             and (may_open or not file.is_gone)

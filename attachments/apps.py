@@ -1,4 +1,3 @@
-from importlib import import_module
 from typing import Any
 
 from django.apps import AppConfig
@@ -13,12 +12,11 @@ class AttachmentsConfig(AppConfig):
     verbose_name = "Community"
 
     def ready(self) -> None:
-        import_module("attachments.integrity")
         checks.register(check_clamd_address)
 
 
 def check_clamd_address(**kwargs: Any) -> list[checks.Error]:
-    from attachments import clamd
+    from attachments.scans import clamd
 
     try:
         if settings.MODLEDGER_CLAMD_ADDRESS:

@@ -7,8 +7,9 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from attachments import scanning, services
+from attachments import services
 from attachments.models import Attachment
+from attachments.scans import scanner
 from ledger import registry
 
 PETALS = ("#e11d48", "#f59e0b", "#a855f7", "#f472b6", "#fb923c", "#f8fafc")
@@ -30,7 +31,7 @@ def populate(rng: Random) -> None:
             post_id=post.id,
             occurred_at=post.created_at,
         )
-        scanning.conclude(attachment.id, scanning.examine(attachment, clamd_address=""))
+        scanner.conclude(attachment.id, scanner.examine(attachment, clamd_address=""))
         return attachment
 
     for name in PICTURES:

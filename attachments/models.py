@@ -1,12 +1,13 @@
 from collections.abc import Iterable
-from typing import Self, cast
 
 from django.db import models
 from django.db.models import Q
 
-from attachments import events, files
-from ledger import access, entities, folding, heads, locks, registry, retention
+from attachments import events
+from attachments.storage import files
+from ledger import access, entities, registry, retention
 from ledger.aggregates import Aggregate, Fact
+from ledger.db import locks
 
 ANTIVIRUS = "clamav"
 
@@ -63,12 +64,6 @@ class Attachment(Aggregate):
 
     def __str__(self) -> str:
         return self.file_name or super().__str__()
-
-    @classmethod
-    def from_events(cls, attachment_id: str) -> Self | None:
-        """The state whatever its row says, for decisions that destroy bytes."""
-        head = heads.of(cls.aggregate_type, attachment_id)
-        return cast("Self", folding.fold([head])[head.stream]) if head.version else None
 
     @property
     def is_erased(self) -> bool:

@@ -5,10 +5,11 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from attachments import events, files, media_types, services
+from attachments import events, services
+from attachments.formats import media_types
 from attachments.models import KEPT_FROM_QUARANTINE, Attachment, Status
-from ledger import entities, heads, member_export, retention
-from ledger.ids import stream_of
+from attachments.storage import files
+from ledger import entities, member_export, retention
 from ledger.jobs import services as jobs
 from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
@@ -16,6 +17,7 @@ from ledger.recorder import WorkflowEvent, record
 EXPORTED = ("id", "file_name", "media_type", "byte_size", "sha256", "post_id", "status", "reason", "created_at")
 
 
+@retention.erasure_steps.register
 def delete_erased(keys: Sequence[DataKey]) -> None:
     """An erased file is deleted in the erasure's own transaction, and a job then removes its bytes."""
     for attachment in _erased_by(keys):
@@ -27,6 +29,7 @@ def delete_erased(keys: Sequence[DataKey]) -> None:
             _forget_versions(attachment.id)
 
 
+@retention.scrub_steps.register
 def forget_erased_versions(keys: QuerySet[DataKey]) -> None:
     for key in keys.filter(aggregate_type=events.ATTACHMENT).iterator():
         for attachment in _erased_by([key]):
@@ -34,6 +37,7 @@ def forget_erased_versions(keys: QuerySet[DataKey]) -> None:
                 _forget_versions(attachment.id)
 
 
+@retention.leftover_checks.register
 def bytes_remain(keys: Sequence[DataKey]) -> bool:
     return any(attachment.stored for attachment in _erased_by(keys))
 
@@ -45,7 +49,7 @@ def quarantined_before(moment: datetime, after: str) -> Iterator[str]:
         after = page[-1]
 
 
-@member_export.section("attachments", title="Attachments", order=40)
+@member_export.section("attachments", title="Attachments", order=35)
 def files_of(member_id: str) -> Iterator[member_export.Item]:
     """The platform downloads an export, so it lists pending and quarantined files without their bytes."""
     owned = Attachment.objects.filter(owner_user_id=member_id, sha256__isnull=False).order_by("id")
@@ -61,17 +65,15 @@ def _forget_versions(attachment_id: str) -> None:
 
 
 def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:
-    streams = {
-        stream_of(key.aggregate_type, key.aggregate_id) for key in keys if key.aggregate_type == events.ATTACHMENT
-    }
-    states = entities.at_heads(heads.among(streams).values()).values()
+    states = entities.find_all(
+        (key.aggregate_type, key.aggregate_id) for key in keys if key.aggregate_type == events.ATTACHMENT
+    ).values()
     return [state for state in states if isinstance(state, Attachment) and state.is_erased]
 
 
-retention.erasure_steps.append(delete_erased)
-retention.scrub_steps.append(forget_erased_versions)
-retention.leftover_checks.append(bytes_remain)
-retention.has_parts["post"] = lambda post_id: Attachment.objects.filter(post_id=post_id, sha256__isnull=False).exists()
-retention.policy_subjects["quarantined_files"] = retention.PolicySubject(
-    "Quarantined files", events.ATTACHMENT, quarantined_before
+retention.has_parts.add(
+    "post", lambda post_id: Attachment.objects.filter(post_id=post_id, sha256__isnull=False).exists()
+)
+retention.policy_subjects.add(
+    "quarantined_files", retention.PolicySubject("Quarantined files", events.ATTACHMENT, quarantined_before)
 )

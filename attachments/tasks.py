@@ -8,12 +8,17 @@ from celery import shared_task
 from django.conf import settings
 from django.utils import timezone
 
-from attachments import permissions, removal, scanning, services, sweep
+from attachments import permissions, services
 from attachments.models import AWAITING_REMOVAL, Attachment, Status
+from attachments.scans import scanner
+from attachments.storage import (
+    integrity,  # noqa: F401 - importing registers its job
+    removal,
+    sweep,
+)
 from ledger import broker, entities
-from ledger.bundles import arriving
 from ledger.errors import Unavailable
-from ledger.jobs import kinds, runner
+from ledger.jobs import kinds, open_imports, runner
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 
@@ -30,11 +35,11 @@ def scan(job: Job) -> bool:
     with _backing_off(job):
         # Attempts that left no error took their worker with them, as a crash in a decoder does.
         if job.attempts > runner.ATTEMPTS and not job.error:
-            verdict = scanning.Verdict(findings=["The worker kept dying while it scanned this file."])
+            verdict = scanner.Verdict(findings=["The worker kept dying while it scanned this file."])
         else:
             address, keep_alive = settings.MODLEDGER_CLAMD_ADDRESS, runner.keeping_lease(job)
-            verdict = scanning.examine(attachment, clamd_address=address, keep_alive=keep_alive)
-        scanning.conclude(attachment.id, verdict)
+            verdict = scanner.examine(attachment, clamd_address=address, keep_alive=keep_alive)
+        scanner.conclude(attachment.id, verdict)
     job.result = {"engines": verdict.engines, "findings": verdict.findings}
     return True
 
@@ -61,7 +66,7 @@ def remove(job: Job) -> bool:
 
 @broker.every(seconds=15)
 @shared_task(name="attachments.pick_up")
-@arriving.waits
+@open_imports.waits
 def pick_up() -> None:
     """Start the scans of imported files, and the removals that no hold or dispute stops any more."""
     for attachment in Attachment.objects.filter(status=Status.PENDING).exclude(id__in=_under_way(services.SCAN))[

@@ -14,4 +14,4 @@ class ProcessesConfig(AppConfig):
 
 
 class AdminConfig(admin.AdminConfig):
-    default_site = "ledger.admin.site.LedgerSite"
+    default_site = "ledger.site.admin_site.LedgerSite"

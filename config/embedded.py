@@ -17,8 +17,8 @@ from typing import IO
 
 import psutil
 
-from ledger import durable
 from ledger.errors import Misconfigured
+from ledger.runtime import durable
 
 DATABASE = "modledger"
 USER = "postgres"

@@ -12,7 +12,8 @@ from django.utils.module_loading import import_string
 from platformdirs import user_data_path
 
 from config import database, storage
-from ledger import __version__, limits
+from ledger import __version__
+from ledger.formats import limits
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -70,18 +71,20 @@ INSTALLED_APPS = [
     "config.apps.ProcessesConfig",
     "ledger",
     "ledger.jobs",
-    "ledger.keys",
+    "ledger.operations.jobs",
+    "ledger.operations.keys",
+    "ledger.operations.scrub",
     "ledger.identity",
     # After identity, whose commands replace those that would save an account around the recorder.
     "django.contrib.auth",
     "ledger.delivery",
     "ledger.live",
     "ledger.notifications",
-    "ledger.catalog",
-    "ledger.forks",
-    "ledger.bundles",
-    "ledger.archive",
-    "ledger.backup",
+    "ledger.operations.catalog",
+    "ledger.operations.forks",
+    "ledger.operations.bundles",
+    "ledger.operations.archive",
+    "ledger.operations.backup",
     "moderation.content",
     "moderation.content.search",
     "moderation.content.mentions",
@@ -91,12 +94,12 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "ledger.middleware.MethodKeepingRedirects",
+    "ledger.site.middleware.MethodKeepingRedirects",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "ledger.middleware.Outages",
+    "ledger.site.middleware.Outages",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "ledger.middleware.CommonExceptProbes",
+    "ledger.site.middleware.CommonExceptProbes",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -194,8 +197,8 @@ WHITENOISE_USE_FINDERS = True
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "ledger.api.authentication.BearerToken",
-        "ledger.api.authentication.Session",
+        "ledger.identity.authentication.BearerToken",
+        "ledger.identity.authentication.Session",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["ledger.api.codecs.ExactJSONParser"],
@@ -226,7 +229,7 @@ UNFOLD = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/ledger/icon.svg"}],
     "STYLES": ["/static/ledger/ledger.css", "/static/notifications/notifications.css"],
     "SCRIPTS": ["/static/live/live.js"],
-    "ENVIRONMENT": "ledger.admin.site.environment_label",
+    "ENVIRONMENT": "ledger.site.admin_site.environment_label",
     "SIDEBAR": {"navigation": "ledger.admin.navigation.sidebar"},
     "COLORS": {
         "primary": {

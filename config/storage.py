@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ImproperlyConfigured
 from django.core.files.storage import FileSystemStorage
 
-from ledger.limits import MIB
+from ledger.formats.limits import MIB
 
 
 class DurableFolder(FileSystemStorage):

@@ -11,7 +11,7 @@ application = get_wsgi_application()
 
 
 def _prepare() -> None:
-    from ledger import installation
+    from ledger.integrity import installation
 
     try:
         installation.prepare()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from ledger.errors import Forbidden
+from ledger.runtime.hooks import Registry
 
 PLATFORM = "platform"
 MODERATOR = "moderator"
@@ -21,7 +22,7 @@ ROLES = {
     OWNER: "Does all of it, and manages roles and tokens.",
 }
 
-permissions: dict[str, str] = {}
+permissions: Registry[str] = Registry("permission")
 held_by_role: dict[str, set[str]] = {role: set() for role in ROLES}
 
 
@@ -42,7 +43,7 @@ class RoleView(NamedTuple):
 
 def permission(name: str, description: str, *, roles: Iterable[str] = (), reads_only: bool = False) -> str:
     """Declare `app_label.codename`. Owners hold every permission, and auditors each one that only reads."""
-    permissions[name] = description
+    permissions.add(name, description)
     for role in (*roles, OWNER, *([AUDITOR] if reads_only else [])):
         held_by_role[role].add(name)
     return name

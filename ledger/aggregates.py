@@ -9,9 +9,10 @@ from django.db import models
 from django.db.models.functions import Left
 from django.db.models.query import ModelIterable
 
-from ledger import access, registry, times
+from ledger import access, registry
+from ledger.db.locks import Guard
 from ledger.errors import UnrecordedWrite
-from ledger.locks import Guard
+from ledger.formats import times
 
 A = TypeVar("A", bound="Aggregate")
 BOOKKEEPING = ("id", "version", "created_at", "updated_at")

@@ -1,12 +1,11 @@
-from importlib import import_module
 from typing import Any
 
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
-from django.utils.module_loading import autodiscover_modules
 
 from ledger import db
+from ledger.runtime import hooks
 
 
 class LedgerConfig(AppConfig):
@@ -14,11 +13,8 @@ class LedgerConfig(AppConfig):
     verbose_name = "Ledger"
 
     def ready(self) -> None:
-        # Importing a module registers its event types, gates, jobs and scheduled tasks.
-        for module in ("ledger.erasure", "ledger.replay", "ledger.verification.nightly", "ledger.scrub.job"):
-            import_module(module)
-        autodiscover_modules("events", "gates", "tasks", "subscribers", "personal_data", "metrics")
-        post_migrate.connect(_set_up, sender=self)
+        hooks.discover()
+        post_migrate.connect(_after_migrating, sender=self)
         connection_created.connect(_on_connect)
 
 
@@ -27,6 +23,9 @@ def _on_connect(*, connection: Any, **kwargs: Any) -> None:
     db.use_iso_dates(connection.connection)
 
 
-def _set_up(*, plan: Any = None, **kwargs: Any) -> None:
+def _after_migrating(*, plan: Any = None, **kwargs: Any) -> None:
+    # Models cannot be imported while Django is loading this module.
+    from ledger.integrity import installation
+
     if not any(backwards for _, backwards in plan or ()):
-        import_module("ledger.installation").after_migrating()
+        installation.after_migrating()

@@ -8,18 +8,20 @@ from celery import Task
 from celery.worker import state
 from django.db import close_old_connections, transaction
 
-from ledger import context, db
+from ledger import db
 from ledger.errors import Unavailable
+from ledger.runtime import context
+from ledger.runtime.hooks import Registry
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 # Beat's schedule, filled by `every`.
-schedule: dict[str, dict[str, Any]] = {}
+schedule: Registry[dict[str, Any]] = Registry("scheduled task")
 
 
 class ContextTask(Task):
-    """Carries `ledger.context` from whoever sends a task to the worker that runs it."""
+    """Carries `ledger.runtime.context` from whoever sends a task to the worker that runs it."""
 
     def apply_async(self, args: Any = None, kwargs: Any = None, *more: Any, **options: Any) -> Any:
         options["headers"] = {**(options.get("headers") or {}), "ledger_context": context.snapshot()}
@@ -58,7 +60,7 @@ def every(*, seconds: float) -> Callable[[T], T]:
 
     def register(task: T) -> T:
         name = task.name  # type: ignore[attr-defined]
-        schedule[name] = {"task": name, "schedule": seconds, "options": {"expires": seconds}}
+        schedule.add(name, {"task": name, "schedule": seconds, "options": {"expires": seconds}})
         return task
 
     return register

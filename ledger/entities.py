@@ -1,17 +1,22 @@
 """An aggregate's state, for services that decide on it and for readers who ask."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 from django.utils import timezone
+from msgspec.structs import replace
 
-from ledger import db, folding, heads, registry, state_rows
+from ledger import db, registry
 from ledger.aggregates import A, Aggregate
 from ledger.errors import Misconfigured, NotFound
-from ledger.heads import Head
-from ledger.ids import MAIN, checked_id, stream_of
+from ledger.formats.ids import MAIN, checked_id, stream_of
+from ledger.state import projection, state_tables
+from ledger.store import heads
+from ledger.store.heads import Head
+
+Name = tuple[str, str]
 
 
 class Snapshot(NamedTuple):
@@ -28,7 +33,7 @@ def stored_rows(among: Iterable[Head]) -> dict[bytes, Aggregate]:
     return {
         by_id[state.id]: state
         for model, by_id in streams.items()
-        for state in state_rows.table(model).load(by_id).values()
+        for state in state_tables.table(model).load(by_id).values()
     }
 
 
@@ -37,14 +42,14 @@ def at_heads(among: Iterable[Head]) -> dict[bytes, Aggregate]:
     existing = [head for head in among if head.version and registry.model_of(head.aggregate_type)]
     states = stored_rows(existing)
     stale = _stale(existing, states)
-    return states | folding.fold(stale) if stale else states
+    return states | projection.fold(stale) if stale else states
 
 
 def restore_rows(among: Iterable[Head]) -> None:
     """Store the rows that are missing or out of step, for a reader who is about to query the state tables."""
     existing = [head for head in among if head.version and registry.model_of(head.aggregate_type)]
     if stale := _stale(existing, stored_rows(existing)):
-        state_rows.store(folding.fold(list(heads.lock([head.stream for head in stale]).values())).values())
+        state_tables.store(projection.fold(list(heads.lock([head.stream for head in stale]).values())).values())
 
 
 def find(model: type[A], aggregate_id: str) -> A | None:
@@ -53,16 +58,64 @@ def find(model: type[A], aggregate_id: str) -> A | None:
 
 
 def get(model: type[A], aggregate_id: str, *, field: str | None = None) -> A:
-    return _found(find(model, aggregate_id), model, field)
+    return found(find(model, aggregate_id), model, field)
+
+
+def find_all(names: Iterable[Name]) -> dict[Name, Aggregate]:
+    """Those that exist and have state, by type and id."""
+    states = at_heads(heads_of({stream_of(*name) for name in names}))
+    return {(state.aggregate_type, state.id): state for state in states.values()}
+
+
+def from_events(model: type[A], aggregate_id: str, *, version: int | None = None) -> A | None:
+    """The state now or just after a version, whatever its row says."""
+    head = heads.of(model.aggregate_type, aggregate_id)
+    return cast("A", projection.fold_to(head, version or head.version)) if head.version else None
+
+
+def at_versions(versions: Mapping[Name, int]) -> list[Aggregate]:
+    by_stream = {stream_of(*name): version for name, version in versions.items()}
+    return list(
+        projection.fold([replace(head, version=by_stream[head.stream]) for head in heads_of(by_stream)]).values()
+    )
+
+
+def existing(aggregate_type: str, ids: Iterable[str]) -> set[str]:
+    """Those of the ids that have events, with state or without."""
+    return {head.aggregate_id for head in heads_of({stream_of(aggregate_type, each) for each in ids})}
+
+
+def exists(aggregate_type: str, aggregate_id: str) -> bool:
+    return bool(existing(aggregate_type, [aggregate_id]))
+
+
+def head(aggregate_type: str, aggregate_id: str) -> Head:
+    """Its latest version, which is 0 if it does not exist, and the size of its largest event."""
+    return heads.of(aggregate_type, aggregate_id)
+
+
+def heads_of(streams: Collection[bytes]) -> list[Head]:
+    """Of those that exist."""
+    return [head for head in heads.among(streams).values() if head.version]
+
+
+def heads_after(stream: bytes, limit: int, aggregate_type: str) -> list[Head]:
+    """A page of all aggregates of a type, in the order of their streams. It does not depend on the state table."""
+    return heads.after(stream, limit, [aggregate_type])
+
+
+def lock_names(names: Collection[Name]) -> dict[Name, Aggregate]:
+    """Lock aggregates until the transaction ends, and give the state of those that exist and have some."""
+    if not db.in_transaction():
+        raise Misconfigured("A lock lasts for a transaction: take it inside transaction.atomic().")
+    states = at_heads(heads.claim(names).values())
+    return {(state.aggregate_type, state.id): state for state in states.values()}
 
 
 def lock_all(wanted: Iterable[tuple[type[Aggregate], str]]) -> list[Any]:
     """Lock aggregates until the transaction ends, and give each one's state, or None if it does not exist."""
-    if not db.in_transaction():
-        raise Misconfigured("A lock lasts for a transaction: take it inside transaction.atomic().")
     names = [(model.aggregate_type, checked_id(aggregate_id, "id")) for model, aggregate_id in wanted]
-    states = at_heads(heads.claim(names).values())
-    return [states.get(stream_of(*name)) for name in names]
+    return list(map(lock_names(names).get, names))
 
 
 def lock_or_none(model: type[A], aggregate_id: str) -> A | None:
@@ -70,15 +123,15 @@ def lock_or_none(model: type[A], aggregate_id: str) -> A | None:
 
 
 def lock(model: type[A], aggregate_id: str, *, field: str | None = None) -> A:
-    return _found(lock_or_none(model, aggregate_id), model, field)
+    return found(lock_or_none(model, aggregate_id), model, field)
 
 
 def head_of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
     """The head of an aggregate that must exist."""
-    return existing(heads.of(aggregate_type, aggregate_id, fork_id))
+    return required(heads.of(aggregate_type, aggregate_id, fork_id))
 
 
-def existing(head: Head) -> Head:
+def required(head: Head) -> Head:
     if not head.version:
         raise NotFound("The ledger has no such entity.")
     return head
@@ -87,13 +140,13 @@ def existing(head: Head) -> Head:
 def snapshot(head: Head, *, version: int | None = None, at: datetime | None = None) -> Snapshot:
     """An entity now, just after a version, or at a time."""
     if at is not None:
-        version = folding.version_at(head, at)
+        version = projection.version_at(head, at)
     if version is not None and not 0 < version <= head.version:
         raise NotFound("The entity did not exist then." if at else f"The entity has versions 1 to {head.version}.")
     registered = registry.aggregate_types.get(head.aggregate_type)
     if registered is None or registered.model is None:
         return Snapshot(version or head.version, {})
-    state = at_heads([head])[head.stream] if version is None else folding.fold_to(head, version, until=at)
+    state = at_heads([head])[head.stream] if version is None else projection.fold_to(head, version, until=at)
     moment = at or (state.updated_at if version else timezone.now())
     if registered.computed and head.fork_id != MAIN:
         # Computed fields come from main's other aggregates.
@@ -115,7 +168,7 @@ def known_only_by_id(aggregate_type: str, aggregate_id: str, at: datetime | None
     return Snapshot(0, registered.model(id=aggregate_id).state() | computed)
 
 
-def _found(state: A | None, model: type[A], field: str | None) -> A:
+def found(state: A | None, model: type[A], field: str | None = None) -> A:
     if state is None:
         raise NotFound(f"There is no such {model._meta.verbose_name}.", field=field)
     return state

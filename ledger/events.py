@@ -1,5 +1,8 @@
 """What the ledger records about itself."""
 
+from datetime import datetime
+from typing import Literal
+
 from ledger import access, registry
 from ledger.payloads import Payload
 
@@ -71,3 +74,14 @@ class MemberErased(Payload):
     """From here on, the ledger takes no personal data of this member."""
 
     cause: str
+
+
+Place = Literal["tables", "statistics", "write_ahead_log", "file_versions"]
+
+
+@registry.event("ledger.scrubbed", on=OPERATION, says="cleared what erasures had left", first=True)
+class Scrubbed(Payload):
+    """The places in `cleared` hold nothing of the data whose keys were destroyed before `started_at`."""
+
+    started_at: datetime
+    cleared: list[Place]

@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ledger.errors import Denied
-from ledger.ids import MAIN
+from ledger.formats.ids import MAIN
+from ledger.runtime.hooks import Registry
 
 if TYPE_CHECKING:
     from ledger.recorder.drafts import Draft
@@ -27,7 +28,7 @@ class Gate(NamedTuple):
     check: Check
 
 
-_gates: dict[str, Gate] = {}
+_gates: Registry[Gate] = Registry("gate")
 
 
 def gate(
@@ -39,7 +40,7 @@ def gate(
     """
 
     def register(check: Check) -> Check:
-        _gates[name] = Gate(order, name, tuple(event_types), personal, personal or in_forks, check)
+        _gates.add(name, Gate(order, name, tuple(event_types), personal, personal or in_forks, check), order=order)
         watching.cache_clear()
         return check
 

@@ -5,10 +5,11 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ledger import heads, store
-from ledger.envelope import StoredEvent
-from ledger.ids import stream_of
+from ledger.formats.envelope import StoredEvent
+from ledger.formats.ids import stream_of
 from ledger.reading import Event, opened
+from ledger.runtime.hooks import Registry
+from ledger.store import event_store, heads
 
 OPENED_TOGETHER = 200
 OPENED_BYTES = 4 * 2**20
@@ -27,11 +28,10 @@ Collect = Callable[[str], Iterable[Item]]
 
 class Section(NamedTuple):
     title: str
-    order: int
     collect: Collect
 
 
-sections: dict[str, Section] = {}
+sections: Registry[Section] = Registry("export section")
 
 # Set by the job that collects. A section that may read for long without yielding calls it, to keep the job's lease.
 keep_alive: ContextVar[Callable[[], None]] = ContextVar("export_keep_alive", default=lambda: None)
@@ -39,7 +39,7 @@ keep_alive: ContextVar[Callable[[], None]] = ContextVar("export_keep_alive", def
 
 def section(name: str, *, title: str, order: int = 50) -> Callable[[Collect], Collect]:
     def register(collect: Collect) -> Collect:
-        sections[name] = Section(title, order, collect)
+        sections.add(name, Section(title, collect), order=order)
         return collect
 
     return register
@@ -52,7 +52,7 @@ def events_of(aggregates: Iterable[tuple[str, str]], wanted: Callable[[StoredEve
 
 def events_naming(field: str, member_id: str, wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
     """As `events_of`, by `actor_id` or `subject_id`. It reads nobody else's part of an aggregate that many share."""
-    return _opened(store.naming(field, member_id), wanted)
+    return _opened(event_store.naming(field, member_id), wanted)
 
 
 def _opened(pages: Iterable[list[StoredEvent]], wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
@@ -72,4 +72,4 @@ def _opened(pages: Iterable[list[StoredEvent]], wanted: Callable[[StoredEvent], 
 def _histories(aggregates: Iterator[tuple[str, str]]) -> Iterator[list[StoredEvent]]:
     while streams := [stream_of(*name) for name in islice(aggregates, OPENED_TOGETHER)]:
         found = heads.among(streams)
-        yield from store.histories(filter(None, map(found.get, streams)))
+        yield from event_store.histories(filter(None, map(found.get, streams)))

@@ -7,27 +7,25 @@ from django.db.models import Count
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from ledger import access, db, heartbeats
+from ledger import access, db
+from ledger.integrity.verification import nightly
 from ledger.jobs import kinds
 from ledger.jobs.models import Job
-from ledger.verification import nightly
+from ledger.runtime import heartbeats
+from ledger.runtime.hooks import Hook
 
 SQL = db.queries(__file__, "metrics")
 READ = access.permission("ledger.view_metrics", "Read metrics", roles=[access.OPERATOR], reads_only=True)
 
 Source = Callable[[], Iterator[Metric]]
-_sources: list[Source] = []
+_sources: Hook[Source] = Hook()
+# Registers metrics, from an app's `metrics` module.
+source = _sources.register
 
 
 class _Everything(NamedTuple):
     def collect(self) -> Iterator[Metric]:
-        return (metric for source in _sources for metric in source())
-
-
-def source(collect: Source) -> Source:
-    """Register metrics, from an app's `metrics` module."""
-    _sources.append(collect)
-    return collect
+        return (metric for collect in _sources for metric in collect())
 
 
 def gauge(name: str, help_text: str, value: float | dict[str, float], *, label: str = "") -> Metric:

@@ -5,7 +5,7 @@ from django.db.models import Q
 
 
 class EventRow(models.Model):
-    """Append-only. Read it through `ledger.store`, which also knows where archived events are."""
+    """Append-only. Read it through `ledger.store.event_store`, which also knows where archived events are."""
 
     event_id = models.UUIDField(primary_key=True)
     occurred_at = models.DateTimeField()
@@ -213,7 +213,7 @@ class Heartbeat(models.Model):
 
 
 class ImportedFile(models.Model):
-    """Lets `import_events` know a file again after a fix. See `ledger.importing.keys`."""
+    """Lets `import_events` know a file again after a fix. See `ledger.operations.imports.keys`."""
 
     opening = models.TextField()
     path = models.TextField()
@@ -222,3 +222,25 @@ class ImportedFile(models.Model):
 
     class Meta:
         db_table = "ledger_imported_files"
+
+
+class JournalMark(models.Model):
+    """How much of an erasure journal this database is known to contain. A restore takes it back too."""
+
+    journal = models.BinaryField(primary_key=True)
+    offset = models.BigIntegerField()
+    # The bytes just before the offset, which tell whether it is still the same file.
+    tail = models.BinaryField()
+
+    class Meta:
+        db_table = "ledger_journal_marks"
+
+
+class OpenImport(models.Model):
+    """An import that has applied some of its bundle, and not yet all."""
+
+    source = models.TextField()
+    last_batch_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "ledger_open_imports"

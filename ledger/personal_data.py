@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from ledger import personal, registry
-from ledger.envelope import StoredEvent
+from ledger import registry
+from ledger.formats.envelope import StoredEvent
 from ledger.identity.events import USER
+from ledger.keys import ciphertext
 from ledger.keys.vault import key_id_of
 from ledger.member_export import Item, events_naming, events_of, section
 from ledger.models import DataKey
@@ -23,7 +24,7 @@ def profile(member_id: str) -> Iterator[Item]:
 @section("events", title="Other records about you", order=80)
 def subject_events(member_id: str) -> Iterator[Item]:
     for event in chain(
-        events_naming("actor_id", member_id, personal.lacks_subject),
+        events_naming("actor_id", member_id, ciphertext.lacks_subject),
         events_naming("subject_id", member_id, lambda stored: True),
     ):
         if event.payload is not None:

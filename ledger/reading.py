@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import msgspec
 
-from ledger import canonical, heads, personal, registry, schema, store
+from ledger import registry, schema
 from ledger.access import Principal
 from ledger.aggregates import Fact
-from ledger.envelope import StoredEvent, audit_hash
 from ledger.errors import Damaged, FutureVersion, NotFound
-from ledger.ids import as_uuid
+from ledger.formats import canonical
+from ledger.formats.envelope import StoredEvent, audit_hash
+from ledger.formats.ids import as_uuid
+from ledger.keys import ciphertext
 from ledger.keys.vault import Vault, key_id_of
 from ledger.registry import Fields
+from ledger.store import event_store, heads
 
 _AS_STORED = (
     *("event_id", "position", "event_type", "aggregate_type", "aggregate_id", "aggregate_version", "fork_id"),
@@ -58,12 +62,12 @@ class Event(msgspec.Struct):
         payload = self.payload
         # Nothing says which fields of the platform's own payloads are text.
         if not self.stored.schema_version:
-            payload, withheld = None, [personal.WHOLE_PAYLOAD]
+            payload, withheld = None, [ciphertext.WHOLE_PAYLOAD]
         elif self.kind and payload:
             withheld = [name for name in self.kind.personal if payload.get(name) is not None]
             payload = payload | dict.fromkeys(withheld)
         if self.metadata is not None:
-            withheld.append(personal.METADATA)
+            withheld.append(ciphertext.METADATA)
         return self.document() | {"payload": payload, "metadata": None, "withheld": withheld}
 
 
@@ -84,7 +88,7 @@ def opened(events: Sequence[StoredEvent], *, parse: bool = True) -> list[Event]:
     """Without `parse`, metadata and the platform's own payloads stay JSON. Parsed, they can take 40 times the room."""
     vault = Vault()
     try:
-        vault.load(personal.key_ids(events))
+        vault.load(ciphertext.key_ids(events))
         return [_open(event, vault, canonical.decode if parse else msgspec.Raw) for event in events]
     except (msgspec.DecodeError, ValueError, KeyError, TypeError, AttributeError):
         for event in events:
@@ -106,15 +110,24 @@ def documents(reader: Principal, events: Sequence[StoredEvent], *, payloads: boo
 
 def stored_event(event_id: str) -> StoredEvent:
     spelled = as_uuid(event_id)
-    found = store.by_id([spelled]).get(spelled) if spelled else None
+    found = event_store.by_id([spelled]).get(spelled) if spelled else None
     if found is None:
         raise NotFound("There is no such event.")
     return found
 
 
-def history(aggregate_type: str, aggregate_id: str) -> Iterator[Event]:
-    """All of an aggregate's events on main, in flat memory."""
-    for page in store.history(heads.of(aggregate_type, aggregate_id)):
+def acts_of(actor_id: str) -> Iterator[StoredEvent]:
+    """An actor's events on main, oldest first, in flat memory."""
+    return chain.from_iterable(event_store.naming("actor_id", actor_id))
+
+
+def has_acted(actor_id: str) -> bool:
+    return event_store.has_actor(actor_id)
+
+
+def history(aggregate_type: str, aggregate_id: str, *, first: int = 1) -> Iterator[Event]:
+    """An aggregate's events on main from a version on, in flat memory."""
+    for page in event_store.history(heads.of(aggregate_type, aggregate_id), first):
         yield from opened(page)
 
 
@@ -122,12 +135,12 @@ def _open(event: StoredEvent, vault: Vault, decode_own: Callable[[bytes], Any]) 
     payload: Any
     is_own = event.subject_id is not None or not (event.schema_version or event.event_type in registry.event_types)
     decode = decode_own if is_own else canonical.decode
-    if personal.is_encrypted(event):
-        payload, erased = personal.decrypt_fields(event.payload, vault, decode)
+    if ciphertext.is_encrypted(event):
+        payload, erased = ciphertext.decrypt_fields(event.payload, vault, decode)
     else:
         payload, erased = decode(event.payload), {}
     if event.subject_id is not None:
-        payload = payload[personal.WHOLE_PAYLOAD]
+        payload = payload[ciphertext.WHOLE_PAYLOAD]
     elif kind := registry.event_types.get(event.event_type):
         stored, payload = payload, schema.upcast(kind, event.schema_version, payload)
         erased = erased and schema.upcast_erased(kind, stored, payload, erased)
@@ -135,7 +148,7 @@ def _open(event: StoredEvent, vault: Vault, decode_own: Callable[[bytes], Any]) 
         raise FutureVersion(f"This release does not know the stored event type {event.event_type}.")
     metadata = None
     if event.metadata is not None:
-        metadata = personal.decrypt_value(event.metadata.decode(), personal.METADATA, vault, decode_own)
+        metadata = ciphertext.decrypt_value(event.metadata.decode(), ciphertext.METADATA, vault, decode_own)
         if metadata is None:
-            erased[personal.METADATA] = key_id_of(event.metadata.decode())
+            erased[ciphertext.METADATA] = key_id_of(event.metadata.decode())
     return Event(event, payload, metadata, {name: vault.erased_at[key_id] for name, key_id in erased.items()})

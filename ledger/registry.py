@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 import msgspec
 
 from ledger import access
-from ledger.errors import Misconfigured
 from ledger.payloads import Identifier, Payload, Personal
+from ledger.runtime.hooks import Registry
 
 if TYPE_CHECKING:
     from ledger.aggregates import Aggregate
@@ -28,6 +28,8 @@ class AggregateType:
     read_permission: str
     # None where the events are only a record, with no state.
     model: type[Aggregate] | None = None
+    # For a type with no state but a page of its own: the name of that URL, which takes the id.
+    page: str | None = None
     # State that depends on the clock or on other aggregates, by field name.
     computed: dict[str, Computed] = field(default_factory=dict)
     # Whether an id with no events of its own still has computed state to show.
@@ -57,8 +59,8 @@ class EventType:
         self.decode = msgspec.json.Decoder(self.payload).decode
 
 
-aggregate_types: dict[str, AggregateType] = {}
-event_types: dict[str, EventType] = {}
+aggregate_types: Registry[AggregateType] = Registry("aggregate type")
+event_types: Registry[EventType] = Registry("event type")
 by_payload: dict[type[Payload], EventType] = {}
 # For each family (the name up to its first dot): whether the platform may write any of it.
 _open_families: dict[str, bool] = {}
@@ -82,10 +84,8 @@ def event(
     """
 
     def register(payload: P) -> P:
-        if name in event_types:
-            raise Misconfigured(f"The event type {name} is registered twice.")
         kind = EventType(name, on, payload, says, version, first, platform, read_permission)
-        event_types[name] = by_payload[payload] = kind
+        by_payload[payload] = event_types.add(name, kind)
         family = name.partition(".")[0]
         _open_families[family] = _open_families.get(family, False) or platform
         return payload
@@ -93,9 +93,9 @@ def event(
     return register
 
 
-def aggregate(name: str, *, read_permission: str, model: type[Aggregate] | None = None) -> str:
+def aggregate(name: str, *, read_permission: str, model: type[Aggregate] | None = None, page: str | None = None) -> str:
     """Register an aggregate type. Models register themselves; call this for a type with no state."""
-    aggregate_types[name] = AggregateType(name, read_permission, model)
+    aggregate_types.add(name, AggregateType(name, read_permission, model, page))
     return name
 
 

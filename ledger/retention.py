@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from ledger.aggregates import Aggregate
 from ledger.models import DataKey
+from ledger.runtime.hooks import Hook, Registry
 
 # Starts the owner of a key whose text is about a member, thread, post or attachment, and is nobody's own. Such an
 # owner is no account, and means the same in every ledger.
@@ -28,30 +29,33 @@ class PolicySubject(NamedTuple):
 
 # Whether a hold keeps an aggregate. Inside a transaction, no hold is placed from then until it ends, so
 # ask after taking every other lock.
-hold_checks: list[Callable[[Aggregate], bool]] = []
+hold_checks: Hook[Callable[[Aggregate], bool]] = Hook()
 
 # The ids of those of the keys that a hold keeps, on their owner or on their aggregate. Ask as above.
-key_hold_checks: list[Callable[[Sequence[DataKey]], set[str]]] = []
+key_hold_checks: Hook[Callable[[Sequence[DataKey]], set[str]]] = Hook()
 
 # Those of the aggregates, by type and id, that an open case, an unresolved report or a pending appeal rests on.
-dispute_checks: list[Callable[[Collection[Name]], set[Name]]] = []
+dispute_checks: Hook[Callable[[Collection[Name]], set[Name]]] = Hook()
 # Called in the transaction that destroys keys, after the state is rebuilt. A step clears what its app derived
 # from them, or starts a persistent job that does.
-erasure_steps: list[Callable[[Sequence[DataKey]], None]] = []
+erasure_steps: Hook[Callable[[Sequence[DataKey]], None]] = Hook()
 
 # Called in the transaction that marks a member as erased, with their id.
-member_steps: list[Callable[[str], None]] = []
+member_steps: Hook[Callable[[str], None]] = Hook()
 
 # Whether anything derived from these destroyed keys is still there. An erasure is complete when all say no.
-leftover_checks: list[Callable[[Sequence[DataKey]], bool]] = []
+leftover_checks: Hook[Callable[[Sequence[DataKey]], bool]] = Hook()
 
 # Called by a scrub with the keys that were destroyed since the last one, to clear what the storage still has.
-scrub_steps: list[Callable[[QuerySet[DataKey]], None]] = []
+scrub_steps: Hook[Callable[[QuerySet[DataKey]], None]] = Hook()
 
-policy_subjects: dict[str, PolicySubject] = {}
+# Of the backups that were begun before a time: when the last that ModLedger keeps expires, and how many are elsewhere.
+backups_before: Hook[Callable[[datetime], tuple[datetime | None, int]]] = Hook()
+
+policy_subjects: Registry[PolicySubject] = Registry("policy subject")
 
 # By aggregate type: whether anything names this id as its parent. It can then be held without events of its own.
-has_parts: dict[str, Callable[[str], bool]] = {}
+has_parts: Registry[Callable[[str], bool]] = Registry("check for parts")
 
 
 def is_held(state: Aggregate) -> bool:

@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
-from ledger import canonical, registry
+from ledger import registry
 from ledger.errors import Damaged, FutureVersion, Invalid, Misconfigured
-from ledger.ids import checked_id, checked_member_id, printable
+from ledger.formats import canonical
+from ledger.formats.ids import checked_id, checked_member_id, printable
 from ledger.payloads import Payload
 from ledger.registry import EventType, Fields, Upcaster
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from ledger import access, registry
-from ledger.envelope import StoredEvent
+from ledger.formats.envelope import StoredEvent
 from ledger.live import frames
 
 FOLLOW = access.permission(

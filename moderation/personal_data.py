@@ -8,9 +8,10 @@ from django.db.models import QuerySet
 
 from ledger import retention
 from ledger.member_export import Item, section
-from moderation import disputes, events, statements
+from moderation import events
 from moderation.models import Appeal, Report
 from moderation.models.cases import SPENT
+from moderation.queries import disputes, statements
 
 PAGE = 200
 
@@ -40,9 +41,9 @@ def spent_reports(before: datetime, after: str) -> Iterator[str]:
     return (row["id"] for row in _in_pages(spent, after))
 
 
-retention.dispute_checks.append(disputes.among)
-retention.policy_subjects["report_details"] = retention.PolicySubject(
-    "The details of resolved reports", events.REPORT, spent_reports
+retention.dispute_checks.register(disputes.among)
+retention.policy_subjects.add(
+    "report_details", retention.PolicySubject("The details of resolved reports", events.REPORT, spent_reports)
 )
 
 

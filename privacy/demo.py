@@ -6,9 +6,10 @@ from random import Random
 
 from django.utils import timezone
 
-from ledger import access, context
+from ledger import access
 from ledger.identity import services as identity
 from ledger.recorder import NewEvent, record
+from ledger.runtime import context
 from privacy.services import deletions, exports, holds
 
 # A member of its own, so that the erasure takes nothing from the rest of the demo.

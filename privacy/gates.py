@@ -1,14 +1,14 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from ledger import entities, gates, heads, registry
-from ledger.ids import MAIN, stream_of
+from ledger import entities, gates, registry
+from ledger.formats.ids import MAIN, stream_of
 from ledger.models import DataKey
 from ledger.recorder.drafts import Draft
-from privacy import deadlines
+from privacy.deletions import deadlines
 from privacy.events import ERASED_CONTENT
 from privacy.models import Hold
-from privacy.resources import Resource
+from privacy.scope.resources import Resource
 
 
 @gates.gate(
@@ -20,12 +20,10 @@ from privacy.resources import Resource
 def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     """An edit carries the whole text, so a late one would bring back what a request erased."""
     drafts = [draft for draft in drafts if draft.fork_id != MAIN or not (draft.kind and draft.kind.first)]
-    marks = [
-        stream_of(ERASED_CONTENT, Resource(draft.aggregate_type, draft.aggregate_id).erased_mark) for draft in drafts
-    ]
-    closed = heads.among(set(marks))
+    marks = [Resource(draft.aggregate_type, draft.aggregate_id).erased_mark for draft in drafts]
+    closed = entities.existing(ERASED_CONTENT, marks)
     for draft, mark in zip(drafts, marks, strict=True):
-        if mark in closed and closed[mark].version:
+        if mark in closed:
             yield draft, f"The {draft.aggregate_type} was erased on request, and takes no new text."
         elif draft.fork_id != MAIN and Resource(draft.aggregate_type, draft.aggregate_id).is_erased():
             yield draft, f"The {draft.aggregate_type} was erased on main, so a fork takes no new text for it."

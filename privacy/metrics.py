@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from prometheus_client.core import Metric
 
 from ledger import metrics
-from privacy import deadlines
+from privacy.deletions import deadlines
 
 
 @metrics.source

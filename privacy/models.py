@@ -8,7 +8,7 @@ from django.utils import timezone
 from ledger import access, retention
 from ledger.aggregates import Aggregate, Fact
 from privacy import events
-from privacy.resources import LABELS, Resource
+from privacy.scope.resources import LABELS, Resource
 
 
 class AboutResource(Aggregate):

@@ -5,19 +5,23 @@ from django.db.models import Q
 from django.utils import timezone
 
 from ledger import broker, entities
-from ledger.bundles import arriving
+from ledger.jobs import open_imports
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
-from privacy import destruction, erasure_jobs, export_job  # noqa: F401 - importing registers their jobs
+from privacy.deletions import (
+    destruction,
+    erasure_jobs,  # noqa: F401 - importing registers their jobs
+)
+from privacy.deletions.resumption import SECONDS, each
+from privacy.exports import export_job  # noqa: F401 - importing registers their jobs
 from privacy.models import Export, Hold, Policy
 from privacy.permissions import MANAGE_POLICIES, VIEW_POLICIES
-from privacy.resuming import SECONDS, each
 from privacy.services import exports, holds, policies
 
 
 @broker.every(seconds=SECONDS)
 @shared_task(name="privacy.record_hold_expiries")
-@arriving.waits
+@open_imports.waits
 def record_hold_expiries() -> None:
     ended = Hold.objects.filter(released_at=None, expiry_recorded=False, ends_at__lte=timezone.now())
     each(ended.values_list("id", flat=True), lambda hold_id: holds.record_expiry(hold_id=hold_id))
@@ -25,7 +29,7 @@ def record_hold_expiries() -> None:
 
 @broker.every(seconds=60)
 @shared_task(name="privacy.tend_exports")
-@arriving.waits
+@open_imports.waits
 def tend_exports() -> None:
     due = Q(status=Export.Status.PENDING) | Q(status=Export.Status.COMPLETED, expires_at__lte=timezone.now())
     each(Export.objects.filter(due).values_list("id", flat=True), lambda name: exports.carry_on(request_id=name))
@@ -33,7 +37,7 @@ def tend_exports() -> None:
 
 @broker.every(seconds=60)
 @shared_task(name="privacy.apply_retention_policies")
-@arriving.waits
+@open_imports.waits
 def apply_retention_policies() -> None:
     active = Policy.objects.filter(status=Policy.Status.ACTIVE)
     each(active.values_list("id", flat=True), lambda subject: policies.carry_on(subject=subject))
@@ -49,7 +53,7 @@ def apply_policy(job: Job) -> bool:
     after = job.cursor.get("after", "")
     policy = entities.get(Policy, job.params["subject"])
     ids = policies.expired(policy, after)
-    if not ids or arriving.is_under_way():
+    if not ids or open_imports.is_under_way():
         return True
     keys = policies.live_keys(policy, ids)
     destruction.lock(keys)

@@ -7,8 +7,10 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from config.celery import app
-from ledger import installation
+from ledger.integrity import installation
+from ledger.log import backlog, relay
 from tests.support.accounts import Api, staff_with
+from tests.support.background import in_thread
 from tests.support.database import start_afresh
 from tests.support.processes import Processes
 
@@ -32,6 +34,8 @@ def _database(django_db_blocker):
 @pytest.fixture(autouse=True)
 def empty_installation(_database, monkeypatch):
     monkeypatch.setattr("django.contrib.auth.hashers.PBKDF2PasswordHasher.iterations", 1)
+    # Stands in for the relay, whenever something waits for it.
+    monkeypatch.setattr(backlog, "_pause", lambda: in_thread(relay.seal).exception())
     start_afresh()
 
 

@@ -13,9 +13,11 @@ from tests.support.processes import ROOT, run
 
 USE_POLLS = """
 from django.test import Client
-from ledger import installation
+from ledger.integrity import installation
 installation.prepare()
-from ledger.context import acting
+from ledger import metrics, retention
+from ledger.errors import Denied
+from ledger.runtime.context import acting
 from ledger.erasure import destroy_keys
 from ledger.identity.services import create_staff
 from ledger.models import DataKey
@@ -23,6 +25,11 @@ from polls import services
 from polls.models import Poll
 
 services.open_poll(poll_id="1", author_id="u1", question="Tea or coffee?")
+try:
+    services.open_poll(poll_id="2", author_id="u1", question="Tea.")
+except Denied as denial:
+    print(denial.message)
+print(b"modledger_open_polls 1.0" in metrics.exposition(), retention.is_in_dispute(Poll.objects.get()))
 client = Client()
 with acting(recorded_by="system:cli"):
     client.force_login(create_staff(username="mod", password="a generated password", roles=["moderator"]))
@@ -36,11 +43,14 @@ print(Poll.objects.values_list("question", "closed").get())
 
 def test_new_aggregate_gets_history_time_travel_erasure_and_admin(tmp_path):
     write_examples("extending.md", tmp_path)
+    write_examples("reference/hooks.md", tmp_path)
     with tempfile.TemporaryDirectory() as home:
         site = {"PYTHONPATH": str(tmp_path), "DJANGO_SETTINGS_MODULE": "site_settings", "MODLEDGER_HOME": home}
         assert run("makemigrations", "polls", **site).returncode == 0
         done = run("shell", "--no-imports", "-c", USE_POLLS, **site)
     assert done.stdout.splitlines() == [
+        "A poll must ask a question.",
+        "True True",
         "True",
         "{'author_id': 'u1', 'question': 'Tea or coffee?', 'closed': False}",
         "(None, True)",
@@ -66,7 +76,7 @@ def test_strangers_verifier_from_the_format_page_accepts_our_hashes_and_proofs(t
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())

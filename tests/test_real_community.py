@@ -1,8 +1,8 @@
 import json
 from collections import Counter
 
-from ledger import replay
 from ledger.identity.models import Member
+from ledger.integrity import replay
 from ledger.jobs import services
 from moderation.content.models import Post, Thread
 from tests.support.background import verify

@@ -7,11 +7,11 @@ from typing import Any
 
 from config.server.incoming import Body, Disconnected
 from config.server.outgoing import Answer
-from ledger import limits
 from ledger.api import problems
 from ledger.api.bodies import BodyNeeded, NotReceived
-from ledger.api.lanes import Lane
+from ledger.api.thread_pools import Lane
 from ledger.errors import TimedOut, TooLarge, Unavailable
+from ledger.formats import limits
 from ledger.live.sockets import Receive, Send
 
 THREADS = 12

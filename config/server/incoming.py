@@ -5,8 +5,8 @@ from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from ledger import limits
 from ledger.errors import TimedOut, Unavailable
+from ledger.formats import limits
 from ledger.live.sockets import Receive
 
 # A body may pause for this long, and after that must have averaged this rate.

@@ -11,7 +11,7 @@ from django.http import FileResponse
 from django.http.response import HttpResponseBase
 
 from ledger.api import problems
-from ledger.api.lanes import QUEUE_SECONDS, Lane
+from ledger.api.thread_pools import QUEUE_SECONDS, Lane
 from ledger.errors import Unavailable
 from ledger.live.sockets import Receive, Send
 

@@ -9,12 +9,15 @@ from django.contrib.admin.utils import unquote
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from ledger import access, entities, heads, limits, registry, replay
+from ledger import access, entities, registry
 from ledger.admin import diffs, large_pages, pages, timeline
 from ledger.admin.links import actor_url, entity_url, url_of
 from ledger.errors import Invalid
-from ledger.heads import Head
+from ledger.formats import limits
+from ledger.integrity import replay
 from ledger.models import DataKey
+from ledger.store import heads
+from ledger.store.heads import Head
 
 VERSIONS_SHOWN = 25
 ROUTE = "entities/<str:aggregate_type>/<str:aggregate_id>/"
@@ -61,7 +64,7 @@ def overview(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespon
 
 @pages.page(f"{ROUTE}history/", name="entity_history", permission=access.READ_LOG)
 def history(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
-    head = entities.existing(_head(request, aggregate_type, aggregate_id))
+    head = entities.required(_head(request, aggregate_type, aggregate_id))
     last = min(head.version, (_asked(request)["before"] or head.version + 1) - 1)
     first = max(1, last - min(VERSIONS_SHOWN - 1, limits.READ_BYTES // (head.largest + 1)))
     entries = timeline.with_changes(head, first, last, request.user)
@@ -70,7 +73,7 @@ def history(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespons
 
 @pages.page(f"{ROUTE}compare/", name="entity_compare", permission=access.READ_LOG)
 def compare(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
-    head, asked = entities.existing(_head(request, aggregate_type, aggregate_id)), _asked(request)
+    head, asked = entities.required(_head(request, aggregate_type, aggregate_id)), _asked(request)
     old, new = asked["old"] or 1, asked["new"] or head.version
     states = [entities.snapshot(head, version=version).state for version in (old, new)]
     changes = diffs.changes(head.aggregate_type, *states)

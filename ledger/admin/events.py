@@ -10,14 +10,16 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from ledger import access, db, heads, limits, reading, registry, store
+from ledger import access, db, reading, registry
 from ledger.admin import large_pages, navigation, pages, timeline
-from ledger.envelope import StoredEvent, audit_hash
 from ledger.errors import Damaged
-from ledger.ids import MAIN, as_uuid, stream_of
+from ledger.formats import limits, merkle
+from ledger.formats.envelope import StoredEvent, audit_hash
+from ledger.formats.ids import MAIN, as_uuid, stream_of
 from ledger.keys import keyring
-from ledger.log import merkle, tree
+from ledger.log import tree
 from ledger.models import EventKind, EventRow, LogEntry, OutboxEntry
+from ledger.store import event_store, heads
 
 SQL = db.queries(__file__, "browser")
 ROWS = 50
@@ -41,7 +43,7 @@ def browser(request: Any) -> HttpResponse:
     form = Filters(request.GET)
     form.is_valid()
     asked = dict.fromkeys(form.fields) | form.cleaned_data
-    if (event_id := as_uuid(asked["q"] or "")) and not asked["older_than"] and store.by_id([event_id]):
+    if (event_id := as_uuid(asked["q"] or "")) and not asked["older_than"] and event_store.by_id([event_id]):
         return redirect("admin:event", event_id)
     kinds = readable_kinds(request.user)
     events, found, cursor = _search(asked, kinds, request.user) if asked["q"] else browse(asked, kinds, request.user)
@@ -114,7 +116,7 @@ def browse(
     positions = [
         position for (position,) in db.rows(SQL["newest"], {"kinds": chosen, "before": before, "rows": ROWS + 1})
     ]
-    events = store.at_positions(positions[:ROWS])[::-1]
+    events = event_store.at_positions(positions[:ROWS])[::-1]
     if before == limits.LAST_POSITION:
         waiting = list(OutboxEntry.objects.order_by("-id").values_list("event_id", flat=True)[:ROWS])
         events = [
@@ -150,8 +152,9 @@ def _search(
         *_newest(rows.filter(event_id__in=seen)),
         *_newest(LogEntry.objects.filter(event_id__in=seen, kind__in=chosen)),
     }
-    for search in store.referring_elsewhere:
-        event_ids.update(event_id for name in fields for event_id in search(name, text, chosen, bound, ROWS + 1))
+    for cold in event_store.cold_stores.values():
+        for name in fields:
+            event_ids.update(cold.newest_referring(name, text, chosen, bound, ROWS + 1))
     newest = sorted((event_id for event_id in event_ids if event_id >= horizon), reverse=True)
     older_than = newest[ROWS - 1] if len(newest) > ROWS else horizon
     return _events(newest[:ROWS]), found, {"older_than": older_than} if older_than else {}
@@ -159,8 +162,8 @@ def _search(
 
 def _referring(field: str, value: str, asked: dict[str, Any], kinds: list[EventKind], user: Any) -> list[str]:
     event_ids = set(_newest(_filtered(asked, user).filter(**{field: value})))
-    for search in store.referring_elsewhere:
-        event_ids.update(search(field, value, _chosen(asked, kinds), _bound(asked), ROWS + 1))
+    for cold in event_store.cold_stores.values():
+        event_ids.update(cold.newest_referring(field, value, _chosen(asked, kinds), _bound(asked), ROWS + 1))
     return sorted(event_ids, reverse=True)[: ROWS + 1]
 
 
@@ -208,7 +211,7 @@ def _newest(rows: QuerySet[Any], order: str = "-event_id", limit: int = ROWS + 1
 
 
 def _events(event_ids: Iterable[str]) -> list[StoredEvent]:
-    return sorted(store.by_id(list(event_ids)).values(), key=lambda event: event.event_id, reverse=True)
+    return sorted(event_store.by_id(list(event_ids)).values(), key=lambda event: event.event_id, reverse=True)
 
 
 def _first_id_after(day: date) -> UUID:

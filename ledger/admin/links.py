@@ -8,14 +8,12 @@ from django.urls import reverse
 from ledger import registry
 from ledger.aggregates import Aggregate
 
-# For aggregate types with no state but a page of their own: the name of its URL, which takes the id.
-own_pages: dict[str, str] = {}
-
 
 def entity_url(aggregate_type: str, aggregate_id: str, tab: str = "change", *more: str) -> str:
     """`tab` is change (the overview), history, compare or replay."""
-    if tab == "change" and aggregate_type in own_pages:
-        return reverse(own_pages[aggregate_type], args=[aggregate_id])
+    registered = registry.aggregate_types.get(aggregate_type)
+    if tab == "change" and registered and registered.page:
+        return reverse(registered.page, args=[aggregate_id])
     model = registry.model_of(aggregate_type)
     if model and admin.site.is_registered(model):
         return reverse(

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from django.urls import reverse
 
+from ledger.runtime.hooks import Registry
+
 SECTIONS = ("", "Moderation", "Community", "Privacy", "Ledger", "Operations", "Access")
 
 
 class Link(NamedTuple):
     section: str
-    order: int
     title: str
     icon: str
     url_name: str
@@ -18,7 +19,7 @@ class Link(NamedTuple):
     badge: Callable[[Any], object] | None
 
 
-_links: list[Link] = []
+_links: Registry[Link] = Registry("sidebar link")
 
 
 def link(
@@ -32,15 +33,11 @@ def link(
     badge: Callable[[Any], object] | None = None,
 ) -> None:
     """`icon` is a Material Symbols name. `badge` takes the request, and gives a count or safe HTML."""
-    _links.append(Link(section, order, title, icon, url_name, permission, badge))
+    _links.add(url_name, Link(section, title, icon, url_name, permission, badge), order=order)
 
 
 def sidebar(request: Any) -> list[dict[str, Any]]:
-    allowed = [
-        (link, reverse(link.url_name))
-        for link in sorted(_links, key=lambda link: link.order)
-        if request.user.has_perm(link.permission)
-    ]
+    allowed = [(link, reverse(link.url_name)) for link in _links.values() if request.user.has_perm(link.permission)]
     current = max((url for _, url in allowed if request.path.startswith(url)), key=len, default=None)
     if current == reverse("admin:index") != request.path:
         current = None

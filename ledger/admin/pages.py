@@ -1,6 +1,5 @@
 """Admin pages and panels that apps register."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from django.shortcuts import render as django_render
 from django.template.loader import render_to_string
 
 from ledger import access
+from ledger.runtime.hooks import Registry
 
 View = Callable[..., HttpResponse]
 # Takes the request, and on an entity's page its id too. Gives the template's context, or None to stay away.
@@ -28,14 +28,14 @@ class Page(NamedTuple):
 
 
 class Panel(NamedTuple):
-    order: int
+    place: str
     template: str
     permission: str
     context: PanelContext
 
 
-pages: list[Page] = []
-_panels: defaultdict[str, list[Panel]] = defaultdict(list)
+pages: Registry[Page] = Registry("page")
+_panels: Registry[Panel] = Registry("panel")
 
 
 def page(route: str, *, name: str, permission: str) -> Callable[[View], View]:
@@ -47,7 +47,7 @@ def page(route: str, *, name: str, permission: str) -> Callable[[View], View]:
             access.require(request.user, permission)
             return view(request, **kwargs)
 
-        pages.append(Page(route, name, permission, permitted))
+        pages.add(name, Page(route, name, permission, permitted))
         return view
 
     return register
@@ -57,18 +57,14 @@ def panel(place: str, template: str, *, permission: str, order: int = 50) -> Cal
     """Add a panel to the dashboard, or to an aggregate type's overview, or to any place that a page names."""
 
     def register(context: PanelContext) -> PanelContext:
-        _panels[place].append(Panel(order, template, permission, context))
+        _panels.add(f"{template} on {place}", Panel(place, template, permission, context), order=order)
         return context
 
     return register
 
 
 def panels_for(place: str, request: Any, *subject: Any) -> list[str]:
-    allowed = [
-        panel
-        for panel in sorted(_panels[place], key=lambda panel: panel.order)
-        if request.user.has_perm(panel.permission)
-    ]
+    allowed = [each for each in _panels.values() if each.place == place and request.user.has_perm(each.permission)]
     filled = [(panel.template, panel.context(request, *subject)) for panel in allowed]
     return [render_to_string(template, context, request) for template, context in filled if context is not None]
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from ledger import folding, reading, registry, store
+from ledger import reading, registry
 from ledger.access import Principal
 from ledger.admin import diffs
+from ledger.admin.names import names_of
 from ledger.aggregates import Aggregate, Fact
-from ledger.envelope import StoredEvent
-from ledger.heads import Head
-from ledger.identity.names import names_of
+from ledger.formats.envelope import StoredEvent
+from ledger.state import projection
+from ledger.store import event_store
+from ledger.store.heads import Head
 
 
 @dataclass
@@ -37,9 +39,9 @@ def described(events: Sequence[StoredEvent], reader: Principal) -> list[Entry]:
 
 def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[Entry]:
     """Some versions of an entity, the latest first, each with what it changed."""
-    events = [event for page in store.history(head, first, last) for event in page]
+    events = [event for page in event_store.history(head, first, last) for event in page]
     entries = {entry.event.event_id: entry for entry in described(events, reader)}
-    state = folding.fold_to(head, first - 1) if registry.model_of(head.aggregate_type) else None
+    state = projection.fold_to(head, first - 1) if registry.model_of(head.aggregate_type) else None
     for event in reading.opened(events):
         before = deepcopy(state.state()) if state and state.version else {}
         fact = event.fact()

@@ -8,8 +8,8 @@ from typing import NoReturn
 
 from django.http import HttpRequest
 
-from ledger import limits
 from ledger.errors import TooLarge
+from ledger.formats import limits
 
 
 class BodyNeeded(BaseException):

@@ -9,7 +9,7 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
-from ledger import canonical, limits
+from ledger.formats import canonical, limits
 
 _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=canonical.as_text).encode
 

@@ -7,14 +7,16 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import access, entities, limits, registry, store, times
-from ledger.api import shapes
+from ledger import access, entities, registry
+from ledger.api import serializers
 from ledger.api.events import PAGE_PARAMETERS, event_page
 from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
 from ledger.errors import Invalid, NotFound
-from ledger.heads import Head
-from ledger.ids import MAIN
+from ledger.formats import limits, times
+from ledger.formats.ids import MAIN
+from ledger.store import event_store
+from ledger.store.heads import Head
 
 FORK = OpenApiParameter("fork_id", str, description="`main` by default.")
 
@@ -30,7 +32,7 @@ class EntityView(ApiView):
 class Entity(EntityView):
     @extend_schema(
         parameters=[OpenApiParameter("version", int), OpenApiParameter("at", OpenApiTypes.DATETIME), FORK],
-        responses=shapes.Entity,
+        responses=serializers.Entity,
     )
     def get(self, request: Request, aggregate_type: str, aggregate_id: str) -> Response:
         """An entity's state now, just after a version, or at a time."""
@@ -58,12 +60,12 @@ class History(EntityView):
             *PAGE_PARAMETERS,
             FORK,
         ],
-        responses=shapes.EventPage,
+        responses=serializers.EventPage,
     )
     def get(self, request: Request, aggregate_type: str, aggregate_id: str) -> Response:
         """An entity's events by version, sealed or not."""
         head = self.chain(aggregate_type, aggregate_id)
         after = whole_number(request, "after", 0, limits.LAST_VERSION) or 0
-        events = next(store.history(head, after + 1, after + page_limit(request)), [])
+        events = next(event_store.history(head, after + 1, after + page_limit(request)), [])
         last = after + len(events)
         return event_page(self, events, next_after=last if last < head.version else None)

@@ -8,17 +8,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from ledger import access, limits, oversize, reading, registry, store
-from ledger.api import repeats, shapes
+from ledger import access, reading, registry
+from ledger.api import idempotency, serializers
 from ledger.api.codecs import BatchParser
 from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
-from ledger.envelope import StoredEvent
-from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition, Unavailable
-from ledger.forks.services import key_scope
-from ledger.ids import MAIN
-from ledger.log import relay, tree
+from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition
+from ledger.formats import limits, oversize
+from ledger.formats.envelope import StoredEvent
+from ledger.formats.ids import MAIN
+from ledger.log import backlog, tree
 from ledger.recorder import NewEvent, Receipt, draft_all, operation_key, record_drafts
+from ledger.store import event_store
+from ledger.store.heads import key_scope
 
 PAGE_PARAMETERS = [
     OpenApiParameter("limit", int, description="At most 1,000; a page of large events is shorter."),
@@ -46,16 +48,16 @@ class Events(ApiView):
     @extend_schema(
         operation_id="events_list",
         parameters=[OpenApiParameter("after", int, description="The last position that you have."), *PAGE_PARAMETERS],
-        responses=shapes.EventPage,
+        responses=serializers.EventPage,
     )
     def get(self, request: Request) -> Response:
         """The sealed feed, in order."""
         after = whole_number(request, "after", -1, limits.LAST_POSITION)
-        events = store.sealed(0 if after is None else after + 1, page_limit(request))
+        events = event_store.sealed(0 if after is None else after + 1, page_limit(request))
         last = events[-1].position if events else None
         return event_page(self, events, next_after=last if last is not None and last + 1 < tree.size() else None)
 
-    @extend_schema(request=one_or_many(shapes.NewEvent), responses={201: one_or_many(shapes.Receipt)})
+    @extend_schema(request=one_or_many(serializers.NewEvent), responses={201: one_or_many(serializers.Receipt)})
     def post(self, request: Request) -> Response:
         """Append one event, or an array of them, all or none."""
         body: Any = request.data
@@ -72,7 +74,7 @@ class Events(ApiView):
 class OneEvent(ApiView):
     requires = {"get": access.READ_LOG}
 
-    @extend_schema(responses=shapes.Event)
+    @extend_schema(responses=serializers.Event)
     def get(self, request: Request, event_id: str) -> Response:
         event = reading.stored_event(event_id)
         access.require(self.principal, registry.read_permission(event.aggregate_type, event.event_type))
@@ -82,24 +84,18 @@ class OneEvent(ApiView):
 class EventProof(ApiView):
     requires = {"get": access.READ_LOG}
 
-    @extend_schema(responses=shapes.Proof)
+    @extend_schema(responses=serializers.Proof)
     def get(self, request: Request, event_id: str) -> Response:
         """An inclusion proof against the latest checkpoint."""
         event = reading.stored_event(event_id)
         if event.fork_id != MAIN:
             raise InvalidTransition("A fork's events have no position and no proof.")
-        if event.position is None:
-            # Asked for right after the receipt: do the relay's next round now rather than send the caller away.
-            relay.seal_batch()
-            event = reading.stored_event(event_id)
-        if event.position is None:
-            raise Unavailable("The event is not sealed yet. Try again.")
-        return Response(tree.proof_document(event.position))
+        return Response(tree.proof_document(backlog.position_of(event)))
 
 
 def _append(request: Request, items: Iterable[Any], *, is_batch: bool) -> list[Receipt]:
     """The header's key passes to the events that have none, so the recorder compares their content."""
-    key = repeats.key_of(request)
+    key = idempotency.key_of(request)
     own_keys: list[Any] = []
 
     def keyed(item: Any) -> NewEvent:
@@ -120,9 +116,9 @@ def _append(request: Request, items: Iterable[Any], *, is_batch: bool) -> list[R
         receipts.extend(record_drafts(drafts))
         # A single event that came with this key left no request's key behind.
         if len(drafts) > 1 and own_keys[0] is None and receipts[0].repeated:
-            raise IdempotencyConflict(field=repeats.HEADER)
+            raise IdempotencyConflict(field=idempotency.HEADER)
         return len(receipts)
 
-    scope = key_scope([draft.fork_id for draft in drafts])
-    repeats.once(request, work, public=[ascii(own_key) for own_key in own_keys], scope=scope, shared=True)
+    scope = key_scope({draft.fork_id for draft in drafts})
+    idempotency.once(request, work, public=[ascii(own_key) for own_key in own_keys], scope=scope, shared=True)
     return receipts or record_drafts(drafts)

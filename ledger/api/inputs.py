@@ -7,8 +7,9 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from ledger import ids, limits, schema, times
+from ledger import schema
 from ledger.errors import Invalid
+from ledger.formats import ids, limits, times
 
 
 class Input(serializers.Serializer[Any]):

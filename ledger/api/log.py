@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ledger import access
-from ledger.api import shapes
+from ledger.api import serializers
 from ledger.api.pagination import whole_number
 from ledger.api.views import ApiView
 from ledger.errors import Invalid
@@ -48,7 +48,7 @@ class Consistency(LogView):
             OpenApiParameter("from", int, required=True),
             OpenApiParameter("to", int, description="The latest size by default."),
         ],
-        responses=shapes.Consistency,
+        responses=serializers.Consistency,
     )
     def get(self, request: Request) -> Response:
         """Proof that the tree of one size is the start of the tree of another."""

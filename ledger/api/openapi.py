@@ -8,7 +8,7 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
-from ledger.api.repeats import HEADER
+from ledger.api.idempotency import HEADER
 
 
 class Problem(serializers.Serializer[Any]):
@@ -43,7 +43,7 @@ class Schema(AutoSchema):
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
-    target_class = "ledger.api.authentication.BearerToken"
+    target_class = "ledger.identity.authentication.BearerToken"
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
@@ -51,4 +51,4 @@ class BearerScheme(OpenApiAuthenticationExtension):
 
 
 class CookieScheme(SessionScheme):
-    target_class = "ledger.api.authentication.Session"
+    target_class = "ledger.identity.authentication.Session"

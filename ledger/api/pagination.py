@@ -7,8 +7,8 @@ from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import limits
 from ledger.errors import Invalid
+from ledger.formats import limits
 
 DEFAULT_ROWS = 100
 

@@ -9,8 +9,9 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.views import defaults
 from rest_framework import exceptions as drf
 
-from ledger import canonical, db, errors
+from ledger import db, errors
 from ledger.errors import LedgerError
+from ledger.formats import canonical
 
 logger = logging.getLogger(__name__)
 

@@ -11,11 +11,13 @@ from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
-from ledger import access, context, entities, limits
+from ledger import access, entities
 from ledger.aggregates import Aggregate
-from ledger.api import bodies, repeats
+from ledger.api import bodies, idempotency
 from ledger.api.inputs import Input, PersonalText
-from ledger.ids import new_id
+from ledger.formats import limits
+from ledger.formats.ids import new_id
+from ledger.runtime import context
 
 
 class ApiView(APIView):
@@ -75,7 +77,7 @@ class WorkflowViewSet(ApiView, GenericViewSet[Any]):
             made.append(service(**given, **arguments))
             return str(made[0].pk)
 
-        key, repeated = repeats.once(self.request, work, public=public, personal=personal)
+        key, repeated = idempotency.once(self.request, work, public=public, personal=personal)
         resource = self._again(key) if repeated else made[0]
         existed = repeated or getattr(resource, "repeated", False)
         return Response(self.get_serializer(resource).data, status=200 if existed else status)

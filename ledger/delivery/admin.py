@@ -11,22 +11,23 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
-from ledger import heads, heartbeats, registry
-from ledger.admin import links, navigation, pages
+from ledger import registry
+from ledger.admin import navigation, pages
 from ledger.admin.commands import Command, ask_and_run
 from ledger.delivery import services, standing
 from ledger.delivery.dispatcher import HEARTBEAT
 from ledger.delivery.events import MANAGE, SUBSCRIPTION, VIEW
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.errors import InvalidTransition, NotFound
+from ledger.formats.ids import as_uuid, checked_id
 from ledger.identity import authority
-from ledger.ids import as_uuid, checked_id
+from ledger.runtime import heartbeats
+from ledger.store import heads
 
 ROWS = 50
 LATEST = 10
 Status = Delivery.Status
 
-links.own_pages[SUBSCRIPTION] = "admin:subscriber"
 navigation.link("Operations", "Subscribers", icon="webhook", url_name="admin:subscribers", permission=VIEW, order=20)
 navigation.link(
     "Operations",

@@ -10,7 +10,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger.api import repeats
+from ledger.api import idempotency
 from ledger.api.inputs import Input
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.delivery import services, standing
@@ -158,7 +158,7 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowVi
             error = services.send_test(subscriber_id=webhook.id)
             return {"delivered": error is None, "error": error}
 
-        return Response(repeats.once(request, send, public=None)[0])
+        return Response(idempotency.once(request, send, public=None)[0])
 
 
 class DeadLetterFilter(django_filters.FilterSet):

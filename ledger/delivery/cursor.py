@@ -6,9 +6,10 @@ from uuid import UUID, uuid4
 
 from django.conf import settings
 
-from ledger import db, limits
+from ledger import db
 from ledger.delivery import handlers, selection
 from ledger.delivery.selection import Selection
+from ledger.formats import limits
 
 SQL = db.queries(__file__, "cursor", lightly="set_config('synchronous_commit', 'off', true) IS NOT NULL")
 # How many positions one read looks through.

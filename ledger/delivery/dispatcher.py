@@ -12,12 +12,13 @@ from time import monotonic
 
 from django.db import connection
 
-from ledger import broker, db, heartbeats
+from ledger import broker, db
 from ledger.delivery import cursor, handlers, turns
 from ledger.delivery.http.client import Waiting
 from ledger.delivery.lending import Lender
 from ledger.errors import Unavailable
 from ledger.log import tree
+from ledger.runtime import heartbeats
 
 HEARTBEAT = "delivery worker"
 QUICK_THREADS = 32

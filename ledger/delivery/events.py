@@ -10,7 +10,7 @@ MANAGE = access.permission(
     "delivery.manage_subscribers", "Add webhooks, and pause, rewind and retry subscribers", roles=[access.OPERATOR]
 )
 # Its id is the subscriber's. A handler's history starts with the first act on it.
-SUBSCRIPTION = registry.aggregate("outbox.subscription", read_permission=VIEW)
+SUBSCRIPTION = registry.aggregate("outbox.subscription", read_permission=VIEW, page="admin:subscriber")
 
 
 @registry.event("outbox.subscription_created", on=SUBSCRIPTION, says="added the webhook", first=True)

@@ -5,9 +5,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
-from ledger import context, reading
-from ledger.envelope import StoredEvent
+from ledger import reading
 from ledger.errors import Misconfigured
+from ledger.formats.envelope import StoredEvent
+from ledger.runtime import context
+from ledger.runtime.hooks import Registry
 
 F = TypeVar("F", bound=Callable[[Any], None])
 
@@ -40,7 +42,7 @@ class Handler:
         """A handler keeps nothing open between turns."""
 
 
-registered: dict[str, Handler] = {}
+registered: Registry[Handler] = Registry("subscriber")
 
 
 def subscriber(
@@ -63,8 +65,6 @@ def subscriber(
     """
 
     def register(function: F) -> F:
-        if name in registered:
-            raise Misconfigured(f"The subscriber {name} is registered twice.")
         if not name or "/" in name:
             raise Misconfigured("A subscriber's name is one segment of a URL, so it cannot be empty or hold a slash.")
         if isinstance(event_types, str):
@@ -73,7 +73,7 @@ def subscriber(
             raise Misconfigured(f'The subscriber {name} must start at "now", "beginning" or a position.')
         position = None if start == "now" else 0 if start == "beginning" else start
         takes_imported = start == "beginning" if imported is None else imported
-        registered[name] = Handler(name, function, tuple(event_types), position, batch, takes_imported)
+        registered.add(name, Handler(name, function, tuple(event_types), position, batch, takes_imported))
         return function
 
     return register

@@ -6,17 +6,17 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from ledger import access, db, reading, registry
+from ledger import access, reading, registry
 from ledger.delivery import events, handlers, selection, tasks
 from ledger.delivery.http import addresses
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.delivery.retries import Refused
 from ledger.delivery.webhooks import credentials
-from ledger.delivery.webhooks.sending import Webhook
-from ledger.errors import Damaged, Forbidden, Invalid, InvalidTransition, NotFound
+from ledger.delivery.webhooks.sender import Webhook
+from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
+from ledger.formats.ids import as_uuid, checked_id, new_id
 from ledger.identity import authority
-from ledger.ids import as_uuid, checked_id, new_id
-from ledger.log import relay, tree
+from ledger.log import backlog, tree
 from ledger.recorder import WorkflowEvent, record
 
 MOST_EVENT_TYPES = 100
@@ -171,9 +171,9 @@ def _gets_personal_fields(wanted: bool | None, *, so_far: bool) -> bool:
 
 
 def _now() -> int:
-    """The next position, after sealing what has been recorded already: that belongs to the past."""
-    with db.separate_connection(), suppress(Damaged):
-        relay.seal_batch()
+    """The next position, once what has been recorded already has its own: that belongs to the past."""
+    with suppress(backlog.NotSealedYet):
+        backlog.wait()
     return tree.size()
 
 

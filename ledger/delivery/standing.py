@@ -14,7 +14,7 @@ from ledger.delivery.events import MANAGE
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.delivery.webhooks import credentials
 from ledger.errors import Damaged
-from ledger.ids import uuid_bytes
+from ledger.formats.ids import uuid_bytes
 from ledger.keys.vault import Vault
 
 SQL = db.queries(__file__, "standing")

@@ -8,12 +8,13 @@ from typing import Any
 from celery import shared_task, signals
 from django.utils import timezone
 
-from ledger import broker, heartbeats
+from ledger import broker
 from ledger.delivery import cursor
 from ledger.delivery.dispatcher import ALERT_SECONDS, HEARTBEAT, Dispatcher
 from ledger.delivery.models import Delivery
-from ledger.envelope import StoredEvent
+from ledger.formats.envelope import StoredEvent
 from ledger.log import relay
+from ledger.runtime import heartbeats
 
 FINISHED_KEPT = timedelta(days=7)
 PRUNED_AT_ONCE = 5000
@@ -45,15 +46,14 @@ def hint() -> None:
         broker.hint(deliver)
 
 
-class SealListener:
-    hinted_until = 0.0
-
-    def __call__(self, events: Sequence[StoredEvent]) -> None:
-        # A handler's "now" is the first seal that knows of it, however much later a worker starts.
-        cursor.enrol_handlers(events[0].position or 0)
-        if monotonic() > self.hinted_until:
-            self.hinted_until = monotonic() + ALERT_SECONDS / 2
-            hint()
+_hinted_until = 0.0
 
 
-relay.on_seal.append(SealListener())
+@relay.on_seal.register
+def hint_at_new_events(events: Sequence[StoredEvent]) -> None:
+    global _hinted_until
+    # A handler's "now" is the first seal that knows of it, however much later a worker starts.
+    cursor.enrol_handlers(events[0].position or 0)
+    if monotonic() > _hinted_until:
+        _hinted_until = monotonic() + ALERT_SECONDS / 2
+        hint()

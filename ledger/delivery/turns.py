@@ -8,16 +8,17 @@ from typing import ClassVar, Protocol
 
 from django.db import connection, transaction
 
-from ledger import db, store
-from ledger.delivery import handlers, held, selection
+from ledger import db
+from ledger.delivery import handlers, retry_queue, selection
 from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, lease_seconds
-from ledger.delivery.held import Held
 from ledger.delivery.http.client import Waiting
 from ledger.delivery.retries import Refused
+from ledger.delivery.retry_queue import Held
 from ledger.delivery.webhooks import gone
-from ledger.delivery.webhooks.sending import Webhook
-from ledger.envelope import StoredEvent
+from ledger.delivery.webhooks.sender import Webhook
 from ledger.errors import LedgerError, Unavailable
+from ledger.formats.envelope import StoredEvent
+from ledger.store import event_store
 
 TURN_SECONDS = 1
 SLOW_SECONDS = 2
@@ -91,10 +92,10 @@ class Turn:
     def _answer_for_crash(self) -> None:
         if self.cursor.sending_until is not None:
             self.cursor.careful_until = max(self.cursor.careful_until, self.cursor.sending_until)
-            self._hold(self.cursor.position, Refused(held.CRASHED))
+            self._hold(self.cursor.position, Refused(retry_queue.CRASHED))
 
     def _retry_what_is_due(self, deadline: float) -> None:
-        while not self._over(deadline) and (due := held.due(self.cursor.id, RETRIES_AT_ONCE)):
+        while not self._over(deadline) and (due := retry_queue.due(self.cursor.id, RETRIES_AT_ONCE)):
             for delivery in due:
                 if self._over(deadline):
                     return
@@ -102,7 +103,7 @@ class Turn:
 
     def _retry(self, delivery: Held) -> None:
         def finish() -> None:
-            held.finish(
+            retry_queue.finish(
                 delivery,
                 subscriber_id=self.cursor.id,
                 kind_ids=self.wanted.kind_ids,
@@ -112,16 +113,16 @@ class Turn:
         with self._fenced(self.cursor.position) as paused:
             if paused:
                 raise Interrupted
-            if delivery.status == held.Status.SKIPPED:
+            if delivery.status == retry_queue.Status.SKIPPED:
                 return finish()
-            if held.is_spent(delivery.attempts):
-                return held.failed(delivery.id, delivery.attempts, delivery.last_error)
-            held.count_attempt(delivery)
+            if retry_queue.is_spent(delivery.attempts):
+                return retry_queue.failed(delivery.id, delivery.attempts, delivery.last_error)
+            retry_queue.count_attempt(delivery)
         refusal = self._attempt([delivery.position], self.cursor.position, finish)
         if refusal or not self.target.transactional:
             with self._fenced(self.cursor.position):
                 if refusal:
-                    held.failed(delivery.id, delivery.attempts + 1, str(refusal), refusal.retry_after)
+                    retry_queue.failed(delivery.id, delivery.attempts + 1, str(refusal), refusal.retry_after)
                     self._count(refusal)
                 else:
                     finish()
@@ -213,7 +214,9 @@ class Turn:
 
     def _hold(self, position: int, refusal: Refused) -> None:
         with self._fenced(position + 1):
-            held.failed(held.hold(self.cursor.id, position, attempts=1), 1, str(refusal), refusal.retry_after)
+            retry_queue.failed(
+                retry_queue.hold(self.cursor.id, position, attempts=1), 1, str(refusal), refusal.retry_after
+            )
         self._count(refusal)
 
     def _count(self, refusal: Refused) -> None:
@@ -227,13 +230,15 @@ class Turn:
         self.loaded = {}
         # If one cannot be read, its own attempt will say so.
         with suppress(LedgerError, OSError):
-            self.loaded = {event.position: event for event in store.at_positions([each.position for each in entries])}
+            self.loaded = {
+                event.position: event for event in event_store.at_positions([each.position for each in entries])
+            }
         self.target.expect(list(self.loaded.values()))
 
     def _events(self, positions: list[int]) -> list[StoredEvent]:
         if all(position in self.loaded for position in positions):
             return [self.loaded[position] for position in positions]
-        return store.at_positions(positions)
+        return event_store.at_positions(positions)
 
     def _as_refusal(self, error: Exception, positions: list[int]) -> Refused:
         if isinstance(error, Refused):

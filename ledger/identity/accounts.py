@@ -6,11 +6,12 @@ from typing import Any
 from django.contrib.auth import SESSION_KEY
 from django.contrib.sessions.models import Session
 
-from ledger import entities, heads
+from ledger import entities
 from ledger.errors import NotFound
+from ledger.formats.ids import stream_of
 from ledger.identity import events
 from ledger.identity.models import Staff, StaffSecret
-from ledger.ids import stream_of
+from ledger.store import heads
 
 
 def folded(username: str) -> str:

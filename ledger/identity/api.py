@@ -12,9 +12,10 @@ from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import access, limits
+from ledger import access
 from ledger.api.inputs import IdField, Input, MomentField, PersonalText
 from ledger.api.views import WorkflowViewSet, routes
+from ledger.formats import limits
 from ledger.identity import services
 from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, MANAGE_STAFF, MANAGE_TOKENS
 from ledger.identity.models import Role, Staff, Token

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 
-from ledger import access, context, entities, locks
+from ledger import access, entities
+from ledger.db import locks
 from ledger.errors import Forbidden, Invalid, InvalidTransition
 from ledger.identity.models import Role, RoleBinding, Staff, StaffSecret, Token, permissions_of
+from ledger.runtime import context
 
 MANAGE_STAFF = access.permission("identity.manage_staff", "Add, deactivate and reset staff accounts")
 GRANT_ROLES = access.permission("identity.grant_roles", "Grant roles and take them away")

@@ -12,13 +12,14 @@ from django.contrib.auth.hashers import make_password
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from ledger import context, db
+from ledger import db
 from ledger.errors import Invalid, RateLimited
+from ledger.formats.ids import new_id
 from ledger.identity import accounts, events, rate_limits, totp
 from ledger.identity.models import DailySalt, Staff, StaffSecret
-from ledger.ids import new_id
 from ledger.payloads import Payload
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import context
 
 WINDOW_SECONDS = 15 * 60
 GUESSES = 5

@@ -15,10 +15,12 @@ from django.db.models.functions import Upper
 from django.utils import timezone
 from msgspec import UNSET
 
-from ledger import access, entities, heads, locks
+from ledger import access, entities
 from ledger.aggregates import Aggregate, Fact, StateQuerySet
+from ledger.db import locks
+from ledger.formats.ids import stream_of
 from ledger.identity import events, groups
-from ledger.ids import stream_of
+from ledger.store import heads
 
 # Every active account holds it, whatever its roles.
 OWN_ACCOUNT = access.permission("identity.own_account", "Set up one's own login")

@@ -7,6 +7,7 @@ from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
 
 
+@retention.erasure_steps.register
 def close_accounts(keys: Sequence[DataKey]) -> None:
     """An account whose name is erased loses its secrets, sessions and roles."""
     for staff_id in _staff_among(keys):
@@ -21,13 +22,10 @@ def close_accounts(keys: Sequence[DataKey]) -> None:
             record(WorkflowEvent(staff_id, events.StaffErased()), *unbound)
 
 
+@retention.leftover_checks.register
 def secrets_remain(keys: Sequence[DataKey]) -> bool:
     return StaffSecret.objects.filter(staff_id__in=_staff_among(keys)).exists()
 
 
 def _staff_among(keys: Sequence[DataKey]) -> set[str]:
     return {key.owner for key in keys if key.aggregate_type == events.STAFF and key.owner == key.aggregate_id}
-
-
-retention.erasure_steps.append(close_accounts)
-retention.leftover_checks.append(secrets_remain)

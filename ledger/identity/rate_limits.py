@@ -7,8 +7,8 @@ from django.utils.crypto import salted_hmac
 
 from ledger import db
 from ledger.errors import RateLimited
+from ledger.formats.ids import new_id
 from ledger.identity import events
-from ledger.ids import new_id
 from ledger.recorder import WorkflowEvent, record
 
 SQL = db.queries(__file__, "rate_limits")

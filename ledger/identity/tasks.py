@@ -1,7 +1,8 @@
 from celery import shared_task
 from django.contrib.sessions.backends.db import SessionStore
 
-from ledger import broker, locks
+from ledger import broker
+from ledger.db import locks
 from ledger.identity import accounts, logins, rate_limits
 from ledger.identity.services import roles, tokens
 from ledger.jobs import kinds

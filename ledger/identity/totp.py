@@ -12,12 +12,13 @@ from urllib.parse import quote
 from django.db import transaction
 from django_otp.oath import TOTP
 
-from ledger import entities, heads
+from ledger import entities
 from ledger.errors import Invalid, InvalidTransition
 from ledger.identity import events
 from ledger.identity.models import Staff, StaffSecret
 from ledger.keys.vault import Vault
 from ledger.recorder import WorkflowEvent, record
+from ledger.store import heads
 
 WRONG_CODE = "That code is wrong, or was used already."
 _FIELD = "totp_key"

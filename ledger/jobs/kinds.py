@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ledger.access import Principal
 from ledger.jobs.models import Job
+from ledger.runtime.hooks import Registry
 
 # Does one short batch in the runner's transaction, changes the job's cursor, progress and result in place,
 # and tells whether the job is finished.
@@ -20,7 +21,7 @@ class Kind(NamedTuple):
     persistent: bool
 
 
-registered: dict[str, Kind] = {}
+registered: Registry[Kind] = Registry("kind of job")
 
 
 def job(
@@ -40,7 +41,7 @@ def job(
     """
 
     def register(step: Step) -> Step:
-        registered[name] = Kind(title, step, permission, cancel_permission, on_failure, persistent)
+        registered.add(name, Kind(title, step, permission, cancel_permission, on_failure, persistent))
         return step
 
     return register

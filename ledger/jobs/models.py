@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from ledger.ids import new_id
+from ledger.formats.ids import new_id
 
 
 class Job(models.Model):
@@ -21,7 +21,7 @@ class Job(models.Model):
     kind = models.TextField()
     status = models.TextField(choices=Status, default=Status.PENDING)
     params = models.JSONField(default=dict)
-    # The `ledger.context` of whoever started it.
+    # The `ledger.runtime.context` of whoever started it.
     context = models.JSONField(default=dict)
     cursor = models.JSONField(default=dict)
     done = models.BigIntegerField(default=0)

@@ -12,10 +12,11 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import DateTimeField, F, Func, Q, QuerySet
 
-from ledger import context, db
+from ledger import db
 from ledger.errors import LedgerError, Unavailable
 from ledger.jobs import kinds
 from ledger.jobs.models import Job
+from ledger.runtime import context
 
 # A job that crashes or kills its worker this often with no progress has failed.
 ATTEMPTS = 5
@@ -30,6 +31,11 @@ class LeaseLost(Exception):
 
 def due() -> QuerySet[Job]:
     return Job.objects.filter(Q(due_at=None) | Q(due_at__lte=_in(0)), status__in=Job.OPEN)
+
+
+def is_running(kind: str) -> bool:
+    """Whether a worker is at a job of this kind right now."""
+    return Job.objects.filter(kind=kind, status=Job.Status.RUNNING).exclude(id__in=due()).exists()
 
 
 def run(

@@ -9,11 +9,12 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import broker, context
+from ledger import broker
 from ledger.access import Principal
 from ledger.errors import Forbidden, InvalidTransition
 from ledger.jobs import kinds, runner, tasks
 from ledger.jobs.models import Job
+from ledger.runtime import context
 
 # Who asked for a job that a migration left.
 UPGRADE = "system:upgrade"

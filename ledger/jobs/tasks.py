@@ -1,7 +1,8 @@
 from celery import shared_task
 
-from ledger import broker, heartbeats
+from ledger import broker
 from ledger.jobs import runner
+from ledger.runtime import heartbeats
 
 
 @shared_task(name="ledger.run_job")

@@ -16,9 +16,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
 
-from ledger import conf, durable
 from ledger.errors import Damaged, Invalid, Misconfigured
-from ledger.keys.notes import Signer, Verifier
+from ledger.formats.signed_notes import Signer, Verifier
+from ledger.runtime import conf, durable
 
 
 class Secret(NamedTuple):

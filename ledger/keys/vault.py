@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ledger import db
 from ledger.errors import Damaged
-from ledger.heads import Head
 from ledger.keys import keyring
+from ledger.store.heads import Head
 
 SQL = db.queries(__file__, "vault", key="key_id, master_id, wrapped, erased_at")
 KEY_ID_LENGTH = 16

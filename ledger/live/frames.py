@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import msgspec
 from django.utils import timezone
 
-from ledger import db, limits, registry, store
-from ledger.envelope import StoredEvent
+from ledger import db, registry
 from ledger.errors import Invalid
-from ledger.ids import checked_id
+from ledger.formats import limits
+from ledger.formats.envelope import StoredEvent
+from ledger.formats.ids import checked_id
+from ledger.runtime.hooks import Registry
+from ledger.store import event_store
 
 SQL = db.queries(__file__, "live")
 PAGE_EVENTS = 1000
@@ -60,11 +63,11 @@ class Channel(NamedTuple):
         return f"{self.family.name}:{self.subject}" if self.family.subjects else self.family.name
 
 
-families: dict[str, Family] = {}
+families: Registry[Family] = Registry("family of channels")
 
 
 def register(family: Family) -> None:
-    families[family.name] = family
+    families.add(family.name, family)
 
 
 def channel_named(name: str) -> Channel:
@@ -91,7 +94,7 @@ def page(channels: Collection[Channel], start: int, end: int) -> tuple[list[Fram
     else:
         entries = db.rows(SQL["of_types"], wanted | {"types": list(set().union(*watched.values()))})
     positions = _within_one_read(entries)
-    events = store.at_positions(positions)
+    events = event_store.at_positions(positions)
     frames = [
         Frame(family.frame_type, Channel(family, subject).name, ids, event.position, event.event_id, event.occurred_at)
         for family, subjects in followed.items()

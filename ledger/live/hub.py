@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeVar
 from django.db import close_old_connections
 
 from ledger import db
-from ledger.api.lanes import Lane
+from ledger.api.thread_pools import Lane
 from ledger.live import frames, wakeups
 from ledger.live.frames import Channel, Frame
 from ledger.log import tree

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import msgspec
 from django.core.handlers.asgi import ASGIRequest
 
-from ledger import db, limits
+from ledger import db
 from ledger.api import problems
 from ledger.errors import Forbidden, Invalid, LedgerError, NotAuthenticated, TooLarge, Unavailable
+from ledger.formats import limits
 from ledger.live import frames, handshake
 from ledger.live.frames import Channel, Frame
 from ledger.live.hub import Hub

@@ -9,8 +9,7 @@ import psycopg
 from django.conf import settings
 
 from ledger import db
-from ledger.envelope import StoredEvent
-from ledger.log import relay
+from ledger.formats.envelope import StoredEvent
 
 SQL = db.queries(__file__, "live")
 RETRY_SECONDS = 1
@@ -20,9 +19,6 @@ logger = logging.getLogger(__name__)
 
 def announce(events: Sequence[StoredEvent]) -> None:
     db.rows(SQL["notify"], [str(events[-1].position)], hot=True)
-
-
-relay.on_seal.append(announce)
 
 
 async def listen(grown: asyncio.Event) -> NoReturn:

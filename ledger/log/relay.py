@@ -13,14 +13,18 @@ from time import monotonic
 from django.conf import settings
 from django.db import InternalError, connection, transaction
 
-from ledger import db, heartbeats, locks
-from ledger.envelope import StoredEvent, chain_hash, envelope_bytes
+from ledger import db
+from ledger.db import locks
 from ledger.errors import Damaged, LedgerError
-from ledger.ids import uuid_bytes
+from ledger.formats import merkle
+from ledger.formats.checkpoint import Checkpoint
+from ledger.formats.envelope import StoredEvent, chain_hash, envelope_bytes
+from ledger.formats.ids import uuid_bytes
 from ledger.keys import keyring
-from ledger.log import copies, kinds, merkle, tree
-from ledger.log.checkpoint import Checkpoint
-from ledger.store import EVENT_COLUMNS
+from ledger.log import checkpoint_copies, event_counts, tree
+from ledger.runtime import heartbeats
+from ledger.runtime.hooks import Hook
+from ledger.store.event_store import EVENT_COLUMNS
 
 # The database hashes the payloads, so that a batch of large events stays small here.
 _WITHOUT_BYTES = EVENT_COLUMNS.replace("event.payload, event.metadata", "''::bytea, NULL::bytea")
@@ -35,7 +39,7 @@ _LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea"
 logger = logging.getLogger(__name__)
 
 # Called in the sealing transaction with the newly sealed events, which have positions and no payloads.
-on_seal: list[Callable[[Sequence[StoredEvent]], None]] = []
+on_seal: Hook[Callable[[Sequence[StoredEvent]], None]] = Hook()
 
 
 def seal() -> int:
@@ -56,7 +60,7 @@ def seal_batch() -> int:
         if sound:
             _seal(sound, frontier)
     if sound and not db.in_transaction():
-        copies.catch_up(keyring.signer().verifier.name)
+        checkpoint_copies.catch_up(keyring.signer().verifier.name)
     if damage:
         raise damage
     return len(sound)
@@ -65,7 +69,7 @@ def seal_batch() -> int:
 def trusted_frontier() -> merkle.Frontier:
     """The tree's growing edge, once it is known to extend all that was ever signed."""
     origin = keyring.signer().verifier.name
-    copied = copies.latest(origin)
+    copied = checkpoint_copies.latest(origin)
     latest = tree.latest_checkpoint()
     if copied and copied.size > latest.size:
         raise Damaged(
@@ -103,7 +107,7 @@ def run(stop: Event) -> None:
             if due:
                 with _turn():
                     trusted_frontier()
-                copies.catch_up(keyring.signer().verifier.name)
+                checkpoint_copies.catch_up(keyring.signer().verifier.name)
             if seal():
                 idle_at = monotonic() + IDLE_AFTER_SECONDS
         # The InternalError is from a turn that was ended for taking too long.
@@ -145,7 +149,7 @@ def _sound_start(waiting: list[db.Row]) -> tuple[list[tuple[int, int, StoredEven
 
 def _seal(sound: list[tuple[int, int, StoredEvent]], frontier: merkle.Frontier) -> None:
     events = [event for _, _, event in sound]
-    kind_ids = kinds.ids_for({(event.aggregate_type, event.event_type) for event in events})
+    kind_ids = event_counts.ids_for({(event.aggregate_type, event.event_type) for event in events})
     leaves = []
     for _, size, event in sound:
         event.position = frontier.size
@@ -164,7 +168,7 @@ def _seal(sound: list[tuple[int, int, StoredEvent]], frontier: merkle.Frontier) 
         )
     db.copy(SQL["copy_leaves"], _LOG_TYPES, leaves)
     db.rows(SQL["done"], ["{" + ",".join([str(entry_id) for entry_id, _, _ in sound]) + "}"])
-    kinds.count(events, kind_ids)
+    event_counts.count(events, kind_ids)
     publish(frontier.size, frontier.root())
     for listener in on_seal:
         listener(events)

@@ -6,8 +6,8 @@ from typing import Any
 
 from ledger import db
 from ledger.errors import Damaged, Invalid
-from ledger.log import merkle
-from ledger.log.checkpoint import Checkpoint
+from ledger.formats import merkle
+from ledger.formats.checkpoint import Checkpoint
 
 SQL = db.queries(__file__, "tree")
 

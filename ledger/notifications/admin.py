@@ -10,8 +10,8 @@ from django.utils.html import format_html
 from ledger.admin import navigation, pages
 from ledger.admin.links import entity_url
 from ledger.admin.lists import BoundedPaginator
+from ledger.admin.names import names_of
 from ledger.identity.models import OWN_ACCOUNT
-from ledger.identity.names import names_of
 from ledger.notifications import services
 from ledger.notifications.models import Notification
 

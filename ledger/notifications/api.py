@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from ledger.api.inputs import Input
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.errors import Forbidden, Invalid, NotFound
-from ledger.ids import checked_id
+from ledger.formats.ids import checked_id
 from ledger.notifications import services
 from ledger.notifications.models import Notification
 

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
-from ledger import reading, store
-from ledger.envelope import StoredEvent
-from ledger.heads import Head
+from ledger import reading
+from ledger.formats.envelope import StoredEvent
 from ledger.live import frames
 from ledger.notifications import services
 from ledger.notifications.events import NOTIFICATION
 from ledger.notifications.models import Notification
+from ledger.store import event_store
+from ledger.store.heads import Head
 
 
 def badge(recipient_id: str) -> frames.Ids:
@@ -29,7 +30,7 @@ def describe(events: Sequence[StoredEvent], followed: Collection[str]) -> Iterat
 def _first_recipient(event: StoredEvent) -> str:
     """A withdrawn notification's row no longer says whose count went down."""
     head = Head(event.stream, event.fork_id, event.aggregate_type, event.aggregate_id, version=1)
-    (sent,) = reading.opened(next(store.history(head)))
+    (sent,) = reading.opened(next(event_store.history(head)))
     return sent.data.recipient_id
 
 

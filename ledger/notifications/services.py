@@ -6,16 +6,19 @@ from typing import Any, NamedTuple, cast
 
 from django.db import transaction
 
-from ledger import access, entities, heads, limits, locks
-from ledger.envelope import StoredEvent
+from ledger import access, entities, erasure
+from ledger.db import locks
 from ledger.errors import NotFound
-from ledger.events import ERASED_MEMBER
-from ledger.heads import Head
-from ledger.ids import SERVER_PREFIXES, stream_of
-from ledger.importing import RECORDED_BY as IMPORTED
+from ledger.formats import limits
+from ledger.formats.envelope import StoredEvent
+from ledger.formats.ids import SERVER_PREFIXES, stream_of
 from ledger.notifications import events
 from ledger.notifications.models import Notification
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime.context import IMPORTED
+from ledger.runtime.hooks import Registry
+from ledger.store import heads
+from ledger.store.heads import Head
 
 READ_OWN = access.permission(
     "notifications.view_own", "Read one's own notifications over REST", roles=access.ROLES, reads_only=True
@@ -31,12 +34,11 @@ class Kind(NamedTuple):
     says: str
 
 
-kinds: dict[str, Kind] = {}
+kinds: Registry[Kind] = Registry("kind of notification")
 
 
 def kind(name: str, *, says: str) -> Kind:
-    kinds[name] = Kind(name, says)
-    return kinds[name]
+    return kinds.add(name, Kind(name, says))
 
 
 def is_news(event: StoredEvent) -> bool:
@@ -72,7 +74,7 @@ def notify(
     locks.shared(map(locks.member, recipient_ids))
     if heads.of(events.NOTIFICATION, _id_of(occasion, 0)).version:
         return
-    erased = {head.aggregate_id for head in _existing(ERASED_MEMBER, recipient_ids)}
+    erased = erasure.erased_among(recipient_ids)
     sent = []
     for place, recipient in enumerate(each for each in dict.fromkeys(recipient_ids) if each not in erased):
         notified = events.MemberNotified if is_member(recipient) else events.StaffNotified

@@ -5,13 +5,16 @@ from datetime import UTC, datetime
 
 from django.db import transaction
 
-from ledger import context, db, gates, limits, locks, oversize
+from ledger import db, gates
+from ledger.db import locks
 from ledger.errors import Denied, LedgerError, TooLarge, Unavailable
 from ledger.events import WriteDenied
-from ledger.ids import MAIN, new_id, operation_key
-from ledger.recorder import appending, receipts, writing
+from ledger.formats import limits, oversize
+from ledger.formats.ids import MAIN, new_id, operation_key
+from ledger.recorder import appender, receipts, writer
 from ledger.recorder.drafts import Draft, NewEvent, WorkflowEvent, drafted
 from ledger.recorder.receipts import Receipt
+from ledger.runtime import context
 
 __all__ = ["NewEvent", "Receipt", "WorkflowEvent", "operation_key", "record", "record_drafts"]
 
@@ -71,7 +74,7 @@ def _in_one_statement(drafts: Sequence[Draft]) -> list[Receipt] | None:
         or gates.watching(draft.event_type, False)
     ):
         return None
-    receipt = writing.write_one(draft, writing.unchained(draft), draft.expected_version)
+    receipt = writer.write_one(draft, writer.unchained(draft), draft.expected_version)
     return [receipt] if receipt else None
 
 
@@ -81,8 +84,8 @@ def _in_a_transaction(drafts: Sequence[Draft]) -> list[Receipt]:
         try:
             with transaction.atomic():
                 locks.shared(awaited)
-                return appending.append(drafts) if drafts else []
-        except appending.Guarded as busy:
+                return appender.append(drafts) if drafts else []
+        except appender.Guarded as busy:
             awaited = busy.guards
         except db.LostRace:
             continue

@@ -8,12 +8,13 @@ from uuid import UUID
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from ledger import canonical, limits, registry, schema, times
-from ledger.context import Context
+from ledger import registry, schema
 from ledger.errors import FutureVersion, Invalid, ReservedEventType, UnknownEventType
-from ledger.ids import MAIN, SERVER_PREFIXES, checked_id, checked_member_id, stream_of
+from ledger.formats import canonical, limits, times
+from ledger.formats.ids import MAIN, SERVER_PREFIXES, checked_id, checked_member_id, stream_of
 from ledger.payloads import Payload
 from ledger.registry import EventType, Fields
+from ledger.runtime.context import Context
 
 # Idempotency keys of different namespaces never meet.
 CALLER, WORKFLOW, IMPORT = "caller", "workflow", "import"
@@ -65,7 +66,7 @@ class WorkflowEvent(msgspec.Struct):
     # The operation's identity, such as "report.created:{report_id}".
     idempotency_key: str | None = None
     expected_version: int | None = None
-    # By default these come from `ledger.context`.
+    # By default these come from `ledger.runtime.context`.
     actor_id: str | None = None
     occurred_at: datetime | None = None
     correlation_id: str | None = None

@@ -5,12 +5,14 @@ The comparison decrypts the first event and passes over what is erased. No diges
 
 from collections.abc import Sequence
 
-from ledger import canonical, db, limits, reading, store
-from ledger.envelope import StoredEvent
+from ledger import db, reading
 from ledger.errors import Damaged, IdempotencyConflict
-from ledger.personal import METADATA, WHOLE_PAYLOAD
+from ledger.formats import canonical, limits
+from ledger.formats.envelope import StoredEvent
+from ledger.keys.ciphertext import METADATA, WHOLE_PAYLOAD
 from ledger.recorder.drafts import COMPARED, Draft
 from ledger.recorder.receipts import Receipt
+from ledger.store import event_store
 
 SQL = db.queries(__file__, "idempotency")
 _IDENTITY = ("event_type", "aggregate_type", "aggregate_id")
@@ -29,7 +31,7 @@ def first_receipts(drafts: Sequence[Draft]) -> dict[int, Receipt]:
     repeats = [(draft, *used[draft.key_hash]) for draft in keyed if draft.key_hash in used]
     sizes = {key_hash: size for key_hash, _, size, *_ in rows}
     for page in limits.in_pages(repeats, size=lambda repeat: sizes[repeat[0].key_hash]):
-        stored = store.by_id([receipt.event_id for _, _, receipt in page])
+        stored = event_store.by_id([receipt.event_id for _, _, receipt in page])
         events = {event.stored.event_id: event for event in reading.opened(list(stored.values()), parse=False)}
         for draft, given, receipt in page:
             if (first := events.get(receipt.event_id)) is None:

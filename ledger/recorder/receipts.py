@@ -8,8 +8,8 @@ import msgspec
 from django.db import transaction
 
 from ledger.errors import InvalidTransition
+from ledger.formats.signed_notes import Verifier
 from ledger.keys import keyring
-from ledger.keys.notes import Verifier
 
 
 class Receipt(msgspec.Struct, dict=True):

@@ -6,8 +6,8 @@ from django import template
 from django.utils.formats import date_format
 from django.utils.html import format_html
 
-from ledger import canonical
 from ledger.admin import links
+from ledger.formats import canonical
 
 register = template.Library()
 register.simple_tag(links.entity_url)

@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import admin
 
 from ledger.admin.lists import AggregateAdmin
-from ledger.identity.names import names_of
+from ledger.admin.names import names_of
 from moderation import events
 from moderation.templatetags.moderation import badge, excerpt
 

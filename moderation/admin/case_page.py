@@ -10,15 +10,16 @@ from django.utils import timezone
 from ledger import access, entities
 from ledger.admin import pages
 from ledger.admin.commands import show_on
+from ledger.admin.names import names_of
 from ledger.errors import InvalidTransition, LedgerError, NotFound, VersionConflict
-from ledger.identity.names import names_of
-from moderation import events, permissions, queue, targets
-from moderation.admin import evidence, forms, story
+from moderation import events, permissions
+from moderation.admin import case_timeline, evidence, forms
 from moderation.admin.queue_page import move_on
 from moderation.models import Action, Case, Suspension
 from moderation.permissions import READ_CASES, WORK_CASES
+from moderation.queries import queue, targets
+from moderation.queries.targets import Target
 from moderation.services import cases, rules
-from moderation.targets import Target
 
 ROUTE = "moderation/queue/<str:case_id>/"
 KEYS = {"hide": "h", "lock": "l", "warn": "w", "suspend": "s"}
@@ -114,8 +115,8 @@ def _render(
         record=evidence.record_of(case.user_id) if case.user_id else None,
         decisions=evidence.with_statuses(decisions),
         reason=next((one.reason for one in decisions if one.created_at == case.resolved_at), None),
-        story=story.of(case, decisions, user),
-        story_is_cut=case.version > story.STEPS_SHOWN,
+        story=case_timeline.of(case, decisions, user),
+        story_is_cut=case.version > case_timeline.STEPS_SHOWN,
         form=form,
         choices=_choices(target, [reason for reason, _ in reasons[case.id]], form, user) if may_decide else None,
         conflict=conflict,
@@ -158,6 +159,6 @@ def _standard_reason(target: Target, rule: Any) -> str:
 def _changes(case: Case, form: forms.CaseDecision, reader: Any) -> list[Any]:
     seen = form.cleaned_data
     return [
-        *story.since(events.CASE, case.id, seen["expected_version"], reader),
-        *story.since(case.target_type, case.target_id, seen["expected_target_version"], reader),
+        *case_timeline.since(events.CASE, case.id, seen["expected_version"], reader),
+        *case_timeline.since(case.target_type, case.target_id, seen["expected_target_version"], reader),
     ]

@@ -4,15 +4,15 @@ from typing import Any
 
 from django.utils import timezone
 
-from ledger import erasure, folding, heads, registry
+from ledger import entities, erasure, registry
 from ledger.admin import diffs, large_pages
+from ledger.admin.names import names_of
 from ledger.aggregates import abridged
-from ledger.identity.names import names_of
-from moderation import queue, statements, targets
 from moderation.content.models import Post
 from moderation.models import Action, Case, Suspension
+from moderation.queries import queue, statements, targets
+from moderation.queries.targets import ATTACHMENT, POST, THREAD, USER, Target
 from moderation.services import actions, reports, suspensions
-from moderation.targets import ATTACHMENT, POST, THREAD, USER, Target
 
 NEIGHBOURS = 2
 RECORD_SHOWN = 6
@@ -20,10 +20,10 @@ RECORD_SHOWN = 6
 
 def content(target: Target, version: int, reader: Any) -> dict[str, Any]:
     """The target as it was at a version, and what has become of it."""
-    large_pages.take_turn_for(heads.of(target.type, target.id).largest)
+    large_pages.take_turn_for(entities.head(target.type, target.id).largest)
     then = target
     if 0 < version < target.version:
-        then = target._replace(state=folding.fold_to(heads.of(target.type, target.id), version))
+        then = target._replace(state=entities.from_events(type(target.state), target.id, version=version))
     reworded = then.text != target.text and then.text is not None and target.text is not None
     flags = [flag for flag in ("deleted", "hidden", "locked") if getattr(target.state, flag, False)]
     return {
@@ -66,7 +66,7 @@ def record_of(member_id: str) -> dict[str, Any]:
     ends = list(suspensions.with_status(theirs, Suspension.Status.ACTIVE, now).values_list("valid_to", flat=True))
     return {
         "member": member,
-        "erased": erasure.is_closed(member_id),
+        "erased": erasure.is_member_erased(member_id),
         "suspended": bool(ends),
         "suspended_until": max(filter(None, ends)) if ends and all(ends) else None,
         "muted": reports.is_muted(member_id),

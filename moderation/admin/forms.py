@@ -4,11 +4,13 @@ from typing import Any
 
 from django import forms
 
-from ledger import context, limits
+from ledger.formats import limits
 from ledger.identity.models import Staff
-from moderation import journal, permissions, targets
+from ledger.runtime import context
+from moderation import permissions
 from moderation.models import Action, Resolution, Rule
-from moderation.services import cases, rules
+from moderation.queries import targets
+from moderation.services import cases, rules, step_writer
 
 TEXT_CHARACTERS = 10_000
 READ_BY_MEMBER = "The member reads this, so never name a reporter."
@@ -33,7 +35,7 @@ def colleagues() -> list[tuple[str, str]]:
 
 
 def end_after(length: str) -> Any:
-    return journal.now() + timedelta(days=int(length)) if length.isdigit() else None
+    return step_writer.now() + timedelta(days=int(length)) if length.isdigit() else None
 
 
 class Reason(forms.Form):

@@ -10,11 +10,12 @@ from django.utils.html import format_html
 from ledger import access
 from ledger.admin import navigation
 from ledger.admin.commands import Command
-from moderation import events, permissions, queue
+from moderation import events, permissions
 from moderation.admin import forms
 from moderation.admin.base import ModerationAdmin, calling
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT, SUSPEND, WORK_CASES
+from moderation.queries import queue
 from moderation.services import actions, appeals, bulk, cases, reports, rules, suspensions
 from moderation.templatetags.moderation import badge, excerpt
 

@@ -5,14 +5,15 @@ from typing import Any
 
 from ledger import entities
 from ledger.admin import pages
-from ledger.identity.names import names_of
-from ledger.ids import SERVER_PREFIXES
-from moderation import disputes, events, permissions, queue, statements, targets
+from ledger.admin.names import names_of
+from ledger.formats.ids import SERVER_PREFIXES
+from moderation import events, permissions
 from moderation.admin import evidence
 from moderation.models import Action, Appeal, Batch, Case, Report, Suspension
 from moderation.permissions import READ_CASES
+from moderation.queries import disputes, queue, statements, targets
+from moderation.queries.targets import POST, THREAD, USER
 from moderation.services import actions, appeals, bulk, rules
-from moderation.targets import POST, THREAD, USER
 
 SHOWN = 20
 

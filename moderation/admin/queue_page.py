@@ -11,12 +11,12 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from ledger.admin import navigation, pages
+from ledger.admin.names import names_of
 from ledger.errors import Invalid
-from ledger.identity.names import names_of
-from moderation import queue, targets
 from moderation.admin.forms import id_field
 from moderation.models import Case, Report
 from moderation.permissions import READ_CASES, WORK_CASES
+from moderation.queries import queue, targets
 from moderation.services import cases
 
 ROWS = 50

@@ -9,9 +9,9 @@ from ledger import access, registry
 from ledger.admin import pages
 from ledger.admin.commands import Command, ask_and_run
 from ledger.admin.links import entity_url
-from moderation import targets
 from moderation.admin import forms
 from moderation.permissions import ACT, SUSPEND, WORK_CASES
+from moderation.queries import targets
 from moderation.services import actions, reports, suspensions
 
 

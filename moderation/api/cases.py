@@ -15,7 +15,7 @@ from ledger.api.inputs import Input
 from ledger.api.views import WorkflowViewSet
 from ledger.errors import NotFound
 from moderation import permissions
-from moderation.api import inputs, shapes
+from moderation.api import inputs, serializers
 from moderation.models import Case, Note, Report, Reporter
 from moderation.permissions import READ_CASES, WORK_CASES
 from moderation.services import cases, reports
@@ -61,7 +61,7 @@ class CaseSteps(ListModelMixin, RetrieveModelMixin, WorkflowViewSet):
 
 class Reports(CaseSteps):
     queryset = Report.objects.all()
-    serializer_class = shapes.ReportSerializer
+    serializer_class = serializers.ReportSerializer
     filterset_fields = ("status", "target_type", "target_id", "reporter_id", "case_id")
     requires = STEPS | {
         "create": permissions.FILE_REPORT,
@@ -98,7 +98,7 @@ class Cases(CaseSteps):
     """With `status` open or assigned, the list is in the queue's order. Otherwise the newest comes first."""
 
     queryset = Case.objects.all()
-    serializer_class = shapes.CaseSerializer
+    serializer_class = serializers.CaseSerializer
     filterset_class = CaseFilter
     requires = STEPS | {"take_next": WORK_CASES, "list": READ_CASES, "retrieve": READ_CASES}
 
@@ -118,7 +118,7 @@ class Notes(ListModelMixin, WorkflowViewSet):
     """A case's internal notes."""
 
     queryset = Note.objects.all()
-    serializer_class = shapes.CaseNoteSerializer
+    serializer_class = serializers.CaseNoteSerializer
     requires = {"create": WORK_CASES, "list": "moderation.view_note"}
 
     def filter_queryset(self, queryset: Any) -> Any:
@@ -133,7 +133,7 @@ class MutedReporters(ListModelMixin, WorkflowViewSet):
     """Members whose reports are kept but open no case."""
 
     queryset = Reporter.objects.all()
-    serializer_class = shapes.MutedReporterSerializer
+    serializer_class = serializers.MutedReporterSerializer
     lookup_value_regex = r"[\s\S]+"
     requires = {"create": WORK_CASES, "unmute": WORK_CASES, "list": "moderation.view_reporter"}
 

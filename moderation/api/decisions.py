@@ -14,11 +14,12 @@ from ledger import entities
 from ledger.api.pagination import page_limit
 from ledger.api.views import WorkflowViewSet
 from ledger.errors import Invalid, NotFound
-from ledger.ids import as_uuid, checked_id
-from moderation import journal, permissions, statements
-from moderation.api import inputs, shapes
+from ledger.formats.ids import as_uuid, checked_id
+from moderation import permissions
+from moderation.api import inputs, serializers
 from moderation.models import Action, Appeal, Batch, Rule, Suspension
-from moderation.services import actions, appeals, bulk, rules, suspensions
+from moderation.queries import statements
+from moderation.services import actions, appeals, bulk, rules, step_writer, suspensions
 
 
 def reading(permission: str) -> dict[str, str]:
@@ -31,7 +32,7 @@ class Decisions(ListModelMixin, RetrieveModelMixin, WorkflowViewSet):
 
 class Actions(Decisions):
     queryset = Action.objects.all()
-    serializer_class = shapes.ActionSerializer
+    serializer_class = serializers.ActionSerializer
     filterset_fields = ("action", "status", "target_type", "target_id", "user_id", "case_id", "batch_id")
     requires = reading("moderation.view_action") | {"create": permissions.ACT, "reverse": permissions.ACT}
 
@@ -51,7 +52,7 @@ class BulkActions(Decisions):
     requires = reading("moderation.view_batch") | dict.fromkeys(("create", "preview", "reverse"), permissions.ACT)
 
     def get_serializer_class(self) -> Any:
-        return shapes.BulkActionSummarySerializer if self.action == "list" else shapes.BulkActionSerializer
+        return serializers.BulkActionSummarySerializer if self.action == "list" else serializers.BulkActionSerializer
 
     @extend_schema(request=inputs.NewBulkAction)
     def create(self, request: Request) -> Response:
@@ -59,7 +60,7 @@ class BulkActions(Decisions):
         may_close = self.principal.has_perm(permissions.WORK_CASES)
         return self.perform(inputs.NewBulkAction, bulk.apply, status=201, close_cases=may_close)
 
-    @extend_schema(request=inputs.BulkSelection, responses=shapes.BulkPreview)
+    @extend_schema(request=inputs.BulkSelection, responses=serializers.BulkPreview)
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
         """Say what a bulk action would do, and record nothing."""
@@ -67,7 +68,7 @@ class BulkActions(Decisions):
         selection.is_valid(raise_exception=True)
         affected, skipped = bulk.preview(**selection.validated_data)
         ready = [{"target_id": target.id, "status": "ready"} for target in affected]
-        return Response({"count": len(affected), "items": ready + shapes.skipped_items(skipped)})
+        return Response({"count": len(affected), "items": ready + serializers.skipped_items(skipped)})
 
     @extend_schema(request=inputs.ModerationReason)
     @action(["post"], detail=True)
@@ -83,12 +84,12 @@ class SuspensionFilter(filters.FilterSet):
         fields = ("user_id", "case_id")
 
     def with_status(self, found: Any, name: str, status: str) -> Any:
-        return suspensions.with_status(found, status, journal.now())
+        return suspensions.with_status(found, status, step_writer.now())
 
 
 class Suspensions(Decisions):
     queryset = Suspension.objects.all()
-    serializer_class = shapes.SuspensionSerializer
+    serializer_class = serializers.SuspensionSerializer
     filterset_class = SuspensionFilter
     requires = reading("moderation.view_suspension") | {"create": permissions.SUSPEND, "revoke": permissions.SUSPEND}
 
@@ -104,7 +105,7 @@ class Suspensions(Decisions):
 
 class Rules(Decisions):
     queryset = Rule.objects.all()
-    serializer_class = shapes.RuleSerializer
+    serializer_class = serializers.RuleSerializer
     requires = reading("moderation.view_rule") | {"create": permissions.KEEP_RULES, "retire": permissions.KEEP_RULES}
 
     def get_object(self) -> Rule:
@@ -129,7 +130,7 @@ class Statements(WorkflowViewSet):
     """Statements of reasons, the newest first. Each may be shown to its member as it is."""
 
     queryset = Action.objects.none()
-    serializer_class = shapes.Statement
+    serializer_class = serializers.Statement
     requires = reading(permissions.READ_STATEMENTS)
 
     @extend_schema(parameters=[OpenApiParameter("user_id", str)])
@@ -154,7 +155,7 @@ class Statements(WorkflowViewSet):
 
 class Appeals(Decisions):
     queryset = Appeal.objects.all()
-    serializer_class = shapes.AppealSerializer
+    serializer_class = serializers.AppealSerializer
     filterset_fields = ("status", "decision_id", "appellant_id")
     requires = reading("moderation.view_appeal") | {
         "create": permissions.FILE_APPEAL,

@@ -4,11 +4,11 @@ from typing import Any
 
 from rest_framework import serializers as s
 
-from ledger import limits
 from ledger.api.inputs import ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
 from ledger.errors import TooLarge
-from moderation import targets
+from ledger.formats import limits
 from moderation.models import Action, Rule
+from moderation.queries import targets
 from moderation.services import appeals, bulk, cases
 
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}

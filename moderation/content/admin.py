@@ -5,8 +5,8 @@ from django.utils.text import Truncator
 
 from ledger.admin import navigation, pages
 from ledger.admin.lists import AggregateAdmin
+from ledger.admin.names import names_of
 from ledger.aggregates import abridged
-from ledger.identity.names import names_of
 from moderation.content.models import Post, Thread
 
 POSTS_SHOWN = 50

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from ledger import entities, registry
-from ledger.envelope import StoredEvent
-from ledger.ids import stream_of
+from ledger.formats.envelope import StoredEvent
+from ledger.formats.ids import stream_of
 from ledger.live import frames
 from moderation.content.events import POST, THREAD
 from moderation.content.models import Post

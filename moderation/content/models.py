@@ -4,8 +4,9 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils.text import Truncator
 
-from ledger import access, locks
+from ledger import access
 from ledger.aggregates import Aggregate, Fact
+from ledger.db import locks
 from moderation.content import events
 
 READERS = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)

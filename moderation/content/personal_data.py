@@ -43,5 +43,5 @@ def deleted_posts(before: datetime, after: str) -> Iterator[str]:
         after = page[-1]
 
 
-retention.policy_subjects["deleted_posts"] = retention.PolicySubject("Deleted posts", events.POST, deleted_posts)
-retention.has_parts[events.THREAD] = lambda thread_id: Post.objects.filter(thread_id=thread_id).exists()
+retention.policy_subjects.add("deleted_posts", retention.PolicySubject("Deleted posts", events.POST, deleted_posts))
+retention.has_parts.add(events.THREAD, lambda thread_id: Post.objects.filter(thread_id=thread_id).exists())

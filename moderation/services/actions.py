@@ -9,16 +9,17 @@ from datetime import datetime
 
 from django.db import transaction
 
-from ledger import entities
+from ledger import entities, erasure
 from ledger.errors import Invalid, InvalidTransition, LedgerError, VersionConflict
-from ledger.ids import new_id
+from ledger.formats.ids import new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, queue, targets
+from moderation import events
 from moderation.content import events as content
 from moderation.models import Action
-from moderation.services import rules
+from moderation.queries import queue, targets
+from moderation.queries.targets import POST, THREAD, Target
+from moderation.services import rules, step_writer
 from moderation.services.rules import Grounds
-from moderation.targets import POST, THREAD, Target
 
 # The flag that each kind of action sets, and to what.
 SETS = {"hide": ("hidden", True), "restore": ("hidden", False), "lock": ("locked", True), "unlock": ("locked", False)}
@@ -57,13 +58,13 @@ def take_action(
             current_version=target.version,
         )
     steps = taking([(action, target)], why, cases=queue.open_on(target.type, [target.id]))
-    journal.write(steps)
+    step_writer.write(steps)
     return entities.get(Action, steps[0].aggregate_id)
 
 
 @transaction.atomic
 def reverse_action(*, action_id: str, reason: str) -> Action:
-    reason = journal.required(reason)
+    reason = step_writer.required(reason)
     if not reverse_all([entities.get(Action, action_id)], reason):
         raise InvalidTransition("The action was already reversed.")
     return entities.get(Action, action_id)
@@ -95,7 +96,7 @@ def taking(
 
     `cases` has the id of the case that reports opened, by the target's id.
     """
-    erased = journal.erased_among(target.user_id for _, target in wanted)
+    erased = erasure.erased_among(target.user_id for _, target in wanted)
     steps = []
     for action, target in wanted:
         if refusal := obstacle(action, target):
@@ -131,7 +132,7 @@ def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None
     locked = {target.id: target for target in targets.lock(found, exclusively=changes_locking(kind))}
     current = entities.lock_all((Action, action.id) for action in actions)
     standing = [action for action in current if action.status == Action.Status.ACTIVE]
-    erased = journal.erased_among(action.user_id for action in standing)
+    erased = erasure.erased_among(action.user_id for action in standing)
     called_for = _called_for_without(standing, SETS[kind][0]) if standing and kind in SETS else {}
     steps = []
     for action in standing:
@@ -142,7 +143,7 @@ def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None
             flag, value = SETS[kind][0], called_for.get(target.id, False)
             if getattr(target.state, flag) != value:
                 steps.append(_effect(target, flag, value, action.id, words))
-    journal.write(steps)
+    step_writer.write(steps)
     return len(standing)
 
 

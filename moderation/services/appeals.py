@@ -6,13 +6,16 @@ from datetime import UTC, datetime
 from django.conf import settings
 from django.db import transaction
 
-from ledger import context, entities, locks
+from ledger import entities
+from ledger.db import locks
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
-from ledger.ids import checked_id, checked_member_id, new_id
+from ledger.formats.ids import checked_id, checked_member_id, new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, targets
+from ledger.runtime import context
+from moderation import events
 from moderation.models import Action, Appeal, Report, Resolution, Suspension, verdict
-from moderation.services import actions, reports, suspensions
+from moderation.queries import targets
+from moderation.services import actions, reports, step_writer, suspensions
 
 Contested = Action | Suspension | Report
 WINDOW_MONTHS = 6
@@ -21,7 +24,10 @@ OUTCOMES = {"upheld": events.AppealUpheld, "overturned": events.AppealOverturned
 
 @transaction.atomic
 def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appeal:
-    appellant_id, statement = checked_member_id(appellant_id, "appellant_id"), journal.required(statement, "statement")
+    appellant_id, statement = (
+        checked_member_id(appellant_id, "appellant_id"),
+        step_writer.required(statement, "statement"),
+    )
     decision = contested(decision_id)
     locks.shared([locks.member(appellant_id)])
     decision = entities.lock(type(decision), decision.id)
@@ -31,7 +37,7 @@ def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appea
         raise InvalidTransition(why_not, field="decision_id")
     appeal_id = new_id()
     filed = events.AppealFiled(appeal_id, decision.id, decision.aggregate_type, appellant_id, statement)
-    journal.write([WorkflowEvent(appeal_id, filed, f"appeal.filed:{appeal_id}", actor_id=appellant_id)])
+    step_writer.write([WorkflowEvent(appeal_id, filed, f"appeal.filed:{appeal_id}", actor_id=appellant_id)])
     return entities.get(Appeal, appeal_id)
 
 
@@ -40,7 +46,7 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str) -> Appeal:
     """`upheld` lets the decision stand. `overturned` undoes it."""
     if outcome not in OUTCOMES:
         raise Invalid(f"Must be one of: {', '.join(OUTCOMES)}.", field="outcome")
-    reason, appeal = journal.required(reason), entities.get(Appeal, appeal_id)
+    reason, appeal = step_writer.required(reason), entities.get(Appeal, appeal_id)
     decision = _lock_for_undoing(contested(appeal.decision_id))
     appeal = entities.lock(Appeal, appeal_id)
     if appeal.status != Appeal.Status.PENDING:
@@ -48,8 +54,8 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str) -> Appeal:
     if not may_decide(context.actor(), decision):
         raise Forbidden("You took this decision, so another moderator decides the appeal.")
     names = (appeal.id, appeal.decision_id, appeal.decision_type, appeal.appellant_id)
-    decided = OUTCOMES[outcome](*names, journal.about(appeal.appellant_id, reason))
-    journal.write([WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}")])
+    decided = OUTCOMES[outcome](*names, step_writer.about(appeal.appellant_id, reason))
+    step_writer.write([WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}")])
     if outcome == Appeal.Status.OVERTURNED:
         _undo(decision, reason, appeal.id)
     return entities.get(Appeal, appeal_id)
@@ -98,7 +104,7 @@ def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None
     # A report that was reopened and then dismissed again has a new decision.
     if appeal and appeal.status != Appeal.Status.OVERTURNED:
         return "The decision has already been appealed."
-    return "The six months for an appeal are over." if journal.now() > deadline(decision) else None
+    return "The six months for an appeal are over." if step_writer.now() > deadline(decision) else None
 
 
 def may_decide(moderator_id: str, decision: Contested) -> bool:

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from ledger import context, entities, limits, registry
+from ledger import entities, registry
 from ledger.errors import Invalid, InvalidTransition, TooLarge, VersionConflict
-from ledger.ids import new_id
+from ledger.formats import limits
+from ledger.formats.ids import new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, queue, targets
+from ledger.runtime import context
+from moderation import events
 from moderation.models import Action, Batch, Case, Report, Resolution
-from moderation.services import actions, cases, reports, rules
-from moderation.targets import POST, THREAD, Target
+from moderation.queries import queue, targets
+from moderation.queries.targets import POST, THREAD, Target
+from moderation.services import actions, cases, reports, rules, step_writer
 
 MOST_TARGETS = limits.BATCH_EVENTS
 
@@ -58,8 +61,8 @@ def apply(
     batch_id, open_cases = new_id(), queue.open_on(target_type, [target.id for target in affected])
     applied = WorkflowEvent(batch_id, events.BatchApplied(action, target_type, len(affected), skipped))
     steps = actions.taking([(action, target) for target in affected], why, cases=open_cases, batch_id=batch_id)
-    moment = journal.now()
-    journal.write([applied, *steps], at=moment)
+    moment = step_writer.now()
+    step_writer.write([applied, *steps], at=moment)
     if close_cases and (answered := cases_answered(action, affected)):
         decision_ids = dict(Action.objects.filter(batch_id=batch_id).values_list("case_id", "id"))
         for case in entities.lock_all((Case, case.id) for case in answered):
@@ -71,14 +74,14 @@ def apply(
 @transaction.atomic
 def reverse(*, batch_id: str, reason: str) -> Batch:
     """Reverse those of its actions that still stand, and put the reports that they closed back in the queue."""
-    reason = journal.required(reason)
+    reason = step_writer.required(reason)
     entities.get(Batch, batch_id)
     if taken := actions_of(batch_id):
         actions.reverse_all(taken, reason)
         _reopen_reports_closed_by([action for action in taken if action.status == Action.Status.ACTIVE])
     if entities.lock(Batch, batch_id).status == Action.Status.REVERSED:
         raise InvalidTransition("The bulk action was already reversed.")
-    journal.write([WorkflowEvent(batch_id, events.BatchReversed())])
+    step_writer.write([WorkflowEvent(batch_id, events.BatchReversed())])
     return entities.get(Batch, batch_id)
 
 

@@ -6,16 +6,19 @@ from datetime import datetime
 
 from django.db import transaction
 
-from ledger import context, entities, locks
+from ledger import entities
+from ledger.db import locks
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
+from ledger.formats.ids import new_id
 from ledger.identity.models import Staff, Token
-from ledger.ids import new_id
 from ledger.payloads import Payload
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, permissions, queue, targets
+from ledger.runtime import context
+from moderation import events, permissions
 from moderation.models import Case, Note, Report, Resolution, verdict
-from moderation.services import actions, rules, suspensions
-from moderation.targets import ATTACHMENT, POST, THREAD, Target
+from moderation.queries import queue, targets
+from moderation.queries.targets import ATTACHMENT, POST, THREAD, Target
+from moderation.services import actions, rules, step_writer, suspensions
 
 SUSPEND = "suspend"
 # What a decision on a case can hold.
@@ -51,7 +54,7 @@ def escalate(*, case_id: str, assigned_moderator_user_id: str | None = None, not
     case = _lock_open(case_id)
     if case.escalated and case.assigned_moderator_user_id == moderator_id:
         raise InvalidTransition("The case is already escalated.")
-    if note and journal.about(case.user_id, note):
+    if note and step_writer.about(case.user_id, note):
         add_note(case_id=case_id, text=note)
     return _step(
         case,
@@ -63,7 +66,9 @@ def escalate(*, case_id: str, assigned_moderator_user_id: str | None = None, not
 @transaction.atomic
 def add_note(*, case_id: str, text: str) -> Note:
     case, note_id = entities.get(Case, case_id), new_id()
-    journal.write([WorkflowEvent(note_id, events.NoteAdded(case.id, case.user_id, journal.required(text, "text")))])
+    step_writer.write(
+        [WorkflowEvent(note_id, events.NoteAdded(case.id, case.user_id, step_writer.required(text, "text")))]
+    )
     return entities.get(Note, note_id)
 
 
@@ -107,16 +112,16 @@ def resolve(
     case = _lock_open(case_id)
     _check_fresh("case", case.version, expected_version, "expected_version")
     _check_fresh(reported.noun, reported.version, expected_target_version, "expected_target_version")
-    moment, steps = journal.now(), []
+    moment, steps = step_writer.now(), []
     if why:
         wanted = [pair for pair in zip(measures, subjects, strict=True) if pair[0] != SUSPEND]
         steps = actions.taking(wanted, why, cases={subject.id: case.id for subject in subjects})
         if SUSPEND in measures:
             steps.append(suspensions.suspending(str(reported.user_id), why, moment, valid_to, case_id=case.id))
-    elif reason and journal.about(case.user_id, reason):
+    elif reason and step_writer.about(case.user_id, reason):
         # With no measure there is no statement of reasons to hold it.
         add_note(case_id=case.id, text=reason)
-    journal.write(steps, at=moment)
+    step_writer.write(steps, at=moment)
     decision_ids = [step.aggregate_id for step in steps if isinstance(step.payload, events.Decided)]
     return close(case, resolution, decision_ids, at=moment)
 
@@ -218,5 +223,5 @@ def _step(
         WorkflowEvent(report_id, for_report((report_id, case.target_type, case.target_id, case.id), number == 0))
         for number, report_id in enumerate(report_ids)
     ]
-    journal.write([WorkflowEvent(case.id, step), *each], at=at)
+    step_writer.write([WorkflowEvent(case.id, step), *each], at=at)
     return entities.get(Case, case.id)

@@ -5,14 +5,17 @@ from collections import Counter
 from django.conf import settings
 from django.db import transaction
 
-from ledger import entities, locks
+from ledger import entities
+from ledger.db import locks
 from ledger.errors import InvalidTransition
+from ledger.formats.ids import checked_member_id, new_id
 from ledger.identity import rate_limits
-from ledger.ids import checked_member_id, new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, targets
+from moderation import events
 from moderation.models import Case, Report, Reporter, Resolution, verdict
-from moderation.targets import Target
+from moderation.queries import targets
+from moderation.queries.targets import Target
+from moderation.services import step_writer
 
 MOST_POINTS = 20
 REPORTS_WEIGHED = 50
@@ -22,7 +25,7 @@ def file_report(
     *, target_type: str, target_id: str, reporter_id: str, reason: str, details: str | None = None
 ) -> Report:
     """Gives the reporter's open report on the target, with `repeated` set, if there is one already."""
-    reporter_id, reason = checked_member_id(reporter_id, "reporter_id"), journal.required(reason)
+    reporter_id, reason = checked_member_id(reporter_id, "reporter_id"), step_writer.required(reason)
     target = targets.get(target_type, target_id)
     rate_limits.hit("reports", reporter_id, limit=settings.MODLEDGER_REPORTS_PER_MINUTE, seconds=60, about=reporter_id)
     with transaction.atomic():
@@ -30,7 +33,7 @@ def file_report(
         case, muted = lock_open_case(target), is_muted(reporter_id)
         if first := _open_report(target, reporter_id, muted):
             blocked = events.ReportDuplicateBlocked(first.id, target.type, target.id, first.case_id, first.id)
-            journal.write([WorkflowEvent(first.id, blocked, actor_id=reporter_id)])
+            step_writer.write([WorkflowEvent(first.id, blocked, actor_id=reporter_id)])
             first = entities.get(Report, first.id)
             first.repeated = True  # type: ignore[attr-defined]
             return first
@@ -47,7 +50,7 @@ def file_report(
             details=details or None,
             assigned_moderator_user_id=case.assigned_moderator_user_id if case and joining else None,
         )
-        journal.write(
+        step_writer.write(
             [WorkflowEvent(report_id, created, f"report.created:{report_id}", actor_id=reporter_id), *joining]
         )
         return entities.get(Report, report_id)
@@ -76,7 +79,7 @@ def reopen(report: Report, *, appeal_id: str | None = None) -> None:
     joining = join_case(target, case, report.id, report.reporter_id, report.target_version)
     holder = case.assigned_moderator_user_id if case else None
     reopened = events.ReportReopened(report.id, target.type, target.id, joining[0].aggregate_id, appeal_id, holder)
-    journal.write([WorkflowEvent(report.id, reopened), *joining])
+    step_writer.write([WorkflowEvent(report.id, reopened), *joining])
 
 
 def points_of(reporter_id: str) -> int:
@@ -94,12 +97,12 @@ def is_muted(member_id: str) -> bool:
 
 @transaction.atomic
 def mute(*, user_id: str, reason: str) -> Reporter:
-    user_id, reason = checked_member_id(user_id, "user_id"), journal.required(reason)
+    user_id, reason = checked_member_id(user_id, "user_id"), step_writer.required(reason)
     locks.shared([locks.member(user_id)])
     reporter = entities.lock_or_none(Reporter, user_id)
     if reporter and reporter.muted:
         raise InvalidTransition("The reporter is already muted.")
-    journal.write([WorkflowEvent(user_id, events.ReporterMuted(user_id, journal.about(user_id, reason)))])
+    step_writer.write([WorkflowEvent(user_id, events.ReporterMuted(user_id, step_writer.about(user_id, reason)))])
     return entities.get(Reporter, user_id)
 
 
@@ -108,7 +111,7 @@ def unmute(*, user_id: str) -> Reporter:
     reporter = entities.lock_or_none(Reporter, user_id)
     if not (reporter and reporter.muted):
         raise InvalidTransition("The reporter is not muted.")
-    journal.write([WorkflowEvent(user_id, events.ReporterUnmuted(user_id))])
+    step_writer.write([WorkflowEvent(user_id, events.ReporterUnmuted(user_id))])
     return entities.get(Reporter, user_id)
 
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from ledger import entities, folding, heads
+from ledger import entities
 from ledger.errors import Invalid, InvalidTransition
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal
+from moderation import events
 from moderation.models import Rule
+from moderation.services import step_writer
 
 GENERAL = Rule(
     id="general",
@@ -33,7 +34,7 @@ def grounds(reason: str | None, rule: str | None, automated: bool = False) -> Gr
     if cited is None or cited.retired:
         choices = ", ".join(choice.id for choice in in_force())
         raise Invalid(f"Is not a rule in force. Choose from: {choices}.", field="rule")
-    return Grounds(journal.required(reason), cited, automated)
+    return Grounds(step_writer.required(reason), cited, automated)
 
 
 def in_force() -> list[Rule]:
@@ -45,7 +46,7 @@ def as_cited(rule_id: str, version: int) -> Rule:
     """The rule in the words that it had when a decision cited it."""
     if rule_id == GENERAL.id:
         return GENERAL
-    return folding.fold_to(heads.of(events.RULE, rule_id), version)  # type: ignore[return-value]
+    return entities.found(entities.from_events(Rule, rule_id, version=version), Rule)
 
 
 @transaction.atomic
@@ -59,8 +60,8 @@ def save(*, id: str, title: str, text: str, ground: str = Rule.Ground.TERMS, ref
         raise Invalid(f"Must be one of: {', '.join(Rule.Ground.values)}.", field="ground")
     if ground == Rule.Ground.LAW and not reference:
         raise Invalid("A rule that rests on the law must name the provision.", field="reference")
-    words = journal.required(title, "title"), journal.required(text, "text")
-    journal.write([WorkflowEvent(id, events.RuleSaved(*words, str(ground), reference or None))])
+    words = step_writer.required(title, "title"), step_writer.required(text, "text")
+    step_writer.write([WorkflowEvent(id, events.RuleSaved(*words, str(ground), reference or None))])
     return entities.get(Rule, id)
 
 
@@ -70,5 +71,5 @@ def retire(*, rule_id: str) -> Rule:
         raise InvalidTransition("The general rule is built in, and cannot be retired.")
     if entities.lock(Rule, rule_id).retired:
         raise InvalidTransition("The rule is already retired.")
-    journal.write([WorkflowEvent(rule_id, events.RuleRetired())])
+    step_writer.write([WorkflowEvent(rule_id, events.RuleRetired())])
     return entities.get(Rule, rule_id)

@@ -5,16 +5,18 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from ledger import entities, locks
+from ledger import entities, erasure
+from ledger.db import locks
 from ledger.errors import Invalid, InvalidTransition
-from ledger.ids import checked_member_id, new_id
+from ledger.formats.ids import checked_member_id, new_id
 from ledger.recorder import WorkflowEvent
-from moderation import events, journal, queue
+from moderation import events
 from moderation.models import Suspension
 from moderation.models.decisions import NOT_ENDED
-from moderation.services import rules
+from moderation.queries import queue
+from moderation.queries.targets import USER
+from moderation.services import rules, step_writer
 from moderation.services.rules import Grounds
-from moderation.targets import USER
 
 EXPIRED_AT_ONCE = 500
 
@@ -25,9 +27,9 @@ def suspend(
 ) -> Suspension:
     user_id, why = checked_member_id(user_id, "user_id"), rules.grounds(reason, rule, automated)
     locks.exclusive([locks.member(user_id)])
-    moment = journal.now()
+    moment = step_writer.now()
     suspended = suspending(user_id, why, moment, valid_to, case_id=queue.open_on(USER, [user_id]).get(user_id))
-    journal.write([suspended], at=moment)
+    step_writer.write([suspended], at=moment)
     return entities.get(Suspension, suspended.aggregate_id)
 
 
@@ -43,7 +45,7 @@ def suspending(
         user_id=user_id,
         valid_from=valid_from,
         valid_to=valid_to,
-        reason=journal.about(user_id, why.reason),
+        reason=step_writer.about(user_id, why.reason),
         rule=why.rule.id,
         rule_version=why.rule.version,
         automated=why.automated,
@@ -54,8 +56,8 @@ def suspending(
 
 @transaction.atomic
 def revoke(*, suspension_id: str, reason: str) -> Suspension:
-    reason, suspension = journal.required(reason), lock(suspension_id)
-    if (status := suspension.status_at(journal.now())) != Suspension.Status.ACTIVE:
+    reason, suspension = step_writer.required(reason), lock(suspension_id)
+    if (status := suspension.status_at(step_writer.now())) != Suspension.Status.ACTIVE:
         raise InvalidTransition(f"The suspension is already {status}.")
     record_revocation(suspension, reason)
     return entities.get(Suspension, suspension_id)
@@ -68,24 +70,24 @@ def lock(suspension_id: str) -> Suspension:
 
 def record_revocation(suspension: Suspension, reason: str, *, appeal_id: str | None = None) -> None:
     period = (suspension.id, suspension.user_id, suspension.valid_from, suspension.valid_to)
-    revoked = events.SuspensionRevoked(*period, journal.about(suspension.user_id, reason), appeal_id)
-    journal.write([WorkflowEvent(suspension.id, revoked, f"user.suspension_revoked:{suspension.id}")])
+    revoked = events.SuspensionRevoked(*period, step_writer.about(suspension.user_id, reason), appeal_id)
+    step_writer.write([WorkflowEvent(suspension.id, revoked, f"user.suspension_revoked:{suspension.id}")])
 
 
 @transaction.atomic
 def record_expiries() -> int:
     """Record some of the suspensions that have run out, and say how many."""
-    ran_out = Suspension.objects.filter(NOT_ENDED, valid_to__lte=journal.now()).order_by("valid_to")
+    ran_out = Suspension.objects.filter(NOT_ENDED, valid_to__lte=step_writer.now()).order_by("valid_to")
     due = dict(ran_out.values_list("id", "user_id")[:EXPIRED_AT_ONCE])
     locks.shared(map(locks.member, due.values()))
-    erased = journal.erased_among(due.values())
+    erased = erasure.erased_among(due.values())
     steps = []
     for one in entities.lock_all((Suspension, suspension_id) for suspension_id in due):
         if one and not (one.revoked_at or one.expiry_recorded):
             reason = None if one.user_id in erased else one.reason
             expired = events.SuspensionExpired(one.id, one.user_id, one.valid_from, one.valid_to, reason)
             steps.append(WorkflowEvent(one.id, expired, f"user.suspension_expired:{one.id}"))
-    journal.write(steps)
+    step_writer.write(steps)
     return len(steps)
 
 

@@ -8,7 +8,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
-from moderation import targets
+from moderation.queries import targets
 
 register = template.Library()
 

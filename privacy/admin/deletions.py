@@ -9,13 +9,16 @@ from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.html import format_html
 
-from ledger import entities, heartbeats
+from ledger import entities
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
-from ledger.identity.names import names_of
-from ledger.scrub import history
-from privacy import certificates, deadlines, downloads, permissions, previews
-from privacy.admin.parts import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from ledger.admin.names import names_of
+from ledger.erasure import scrub_history
+from ledger.runtime import heartbeats
+from privacy import permissions
+from privacy.admin.base import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from privacy.api import downloads
+from privacy.deletions import certificates, deadlines, previews
 from privacy.models import Deletion
 from privacy.services import deletions
 from privacy.services.recording import open_jobs
@@ -185,6 +188,6 @@ def certificate(request: Any, request_id: str) -> HttpResponse:
         deletion=entities.get(Deletion, request_id),
         requested_by=names.get(document["requested_by"]),
         approved_by=names.get(document["approved_by"]),
-        places=[(label, place, document["cleared"].get(place)) for place, label in history.LABELS.items()],
+        places=[(label, place, document["cleared"].get(place)) for place, label in scrub_history.LABELS.items()],
         rows=sorted((previews.label_of(name), count) for name, count in document["keys_destroyed"].items()),
     )

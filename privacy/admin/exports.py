@@ -3,13 +3,16 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 
-from ledger import entities, heartbeats, limits
+from ledger import entities
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
-from ledger.identity.names import names_of
+from ledger.admin.names import names_of
+from ledger.formats import limits
 from ledger.jobs.models import Job
-from privacy import downloads, permissions
-from privacy.admin.parts import ResourceAdmin, badge
+from ledger.runtime import heartbeats
+from privacy import permissions
+from privacy.admin.base import ResourceAdmin, badge
+from privacy.api import downloads
 from privacy.models import Export
 from privacy.services import exports
 

@@ -6,9 +6,9 @@ from django.db.models import QuerySet
 from ledger import entities
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
-from ledger.identity.names import names_of
+from ledger.admin.names import names_of
 from privacy import permissions
-from privacy.admin.parts import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from privacy.admin.base import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
 from privacy.models import Hold
 from privacy.services import holds
 

@@ -7,10 +7,11 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from ledger.admin import pages
-from privacy import coverage, permissions
-from privacy.admin.parts import badge
+from privacy import permissions
+from privacy.admin.base import badge
 from privacy.models import Deletion
-from privacy.resources import TYPES, Resource
+from privacy.scope import coverage
+from privacy.scope.resources import TYPES, Resource
 
 
 def privacy_of(resource_type: str, request: Any, resource_id: str) -> dict[str, Any] | None:

@@ -8,7 +8,7 @@ from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
 from ledger.admin.lists import AggregateAdmin
 from privacy import permissions
-from privacy.admin.parts import badge
+from privacy.admin.base import badge
 from privacy.models import Policy
 from privacy.services import policies
 

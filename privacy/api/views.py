@@ -15,9 +15,10 @@ from ledger import entities, retention
 from ledger.aggregates import Aggregate
 from ledger.api.inputs import Input
 from ledger.api.views import WorkflowViewSet
-from ledger.ids import checked_id
-from privacy import downloads, permissions, previews
-from privacy.api import shapes
+from ledger.formats.ids import checked_id
+from privacy import permissions
+from privacy.api import downloads, serializers
+from privacy.deletions import previews
 from privacy.models import Deletion, Export, Hold, Policy
 from privacy.services import deletions, exports, holds, policies
 
@@ -64,7 +65,7 @@ class PrivacyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowV
 
 class Deletions(PrivacyViewSet):
     queryset = Deletion.objects.all()
-    serializer_class = shapes.DeletionSerializer
+    serializer_class = serializers.DeletionSerializer
     filterset_class = DeletionFilters
     requires = {
         **dict.fromkeys(("list", "retrieve", "certificate"), permissions.VIEW_DELETIONS),
@@ -77,35 +78,35 @@ class Deletions(PrivacyViewSet):
         reasons = deletions.reasons_for(self.principal, args[0] if kwargs.get("many") else args)
         return super().get_serializer(*args, **kwargs | {"context": {"reasons": reasons}})
 
-    @extend_schema(request=shapes.DeletionInput, responses={201: shapes.DeletionSerializer})
+    @extend_schema(request=serializers.DeletionInput, responses={201: serializers.DeletionSerializer})
     def create(self, request: Request) -> Response:
         """File a request. If the resource has an open one, the answer is that one, with status 200."""
-        return self.perform(shapes.DeletionInput, deletions.request_by, status=201, principal=self.principal)
+        return self.perform(serializers.DeletionInput, deletions.request_by, status=201, principal=self.principal)
 
-    @extend_schema(request=shapes.DeletionApprovalInput)
+    @extend_schema(request=serializers.DeletionApprovalInput)
     @action(detail=True, methods=["post"])
     def approve(self, request: Request, pk: str) -> Response:
         """Start the erasure. Whoever asked cannot approve."""
-        return self.perform(shapes.DeletionApprovalInput, deletions.approve, request_id=self.get_object().id)
+        return self.perform(serializers.DeletionApprovalInput, deletions.approve, request_id=self.get_object().id)
 
-    @extend_schema(request=shapes.PrivacyReasonInput)
+    @extend_schema(request=serializers.PrivacyReasonInput)
     @action(detail=True, methods=["post"])
     def reject(self, request: Request, pk: str) -> Response:
-        return self.perform(shapes.PrivacyReasonInput, deletions.reject, request_id=self.get_object().id)
+        return self.perform(serializers.PrivacyReasonInput, deletions.reject, request_id=self.get_object().id)
 
-    @extend_schema(request=shapes.PrivacyReasonInput)
+    @extend_schema(request=serializers.PrivacyReasonInput)
     @action(detail=True, methods=["post"])
     def extend(self, request: Request, pk: str) -> Response:
         """Add two months to the deadline, once."""
-        return self.perform(shapes.PrivacyReasonInput, deletions.extend, request_id=self.get_object().id)
+        return self.perform(serializers.PrivacyReasonInput, deletions.extend, request_id=self.get_object().id)
 
-    @extend_schema(responses=shapes.DeletionPreview)
+    @extend_schema(responses=serializers.DeletionPreview)
     @action(detail=True)
     def preview(self, request: Request, pk: str) -> Response:
         """What would go now, and what holds would keep."""
-        return Response(shapes.DeletionPreview(previews.preview(self.get_object())).data)
+        return Response(serializers.DeletionPreview(previews.preview(self.get_object())).data)
 
-    @extend_schema(responses=shapes.ErasureCertificate)
+    @extend_schema(responses=serializers.ErasureCertificate)
     @action(detail=True)
     def certificate(self, request: Request, pk: str) -> HttpResponseBase:
         """The signed certificate of a completed erasure."""
@@ -114,26 +115,26 @@ class Deletions(PrivacyViewSet):
 
 class Holds(PrivacyViewSet):
     queryset = Hold.objects.all()
-    serializer_class = shapes.HoldSerializer
+    serializer_class = serializers.HoldSerializer
     filterset_class = HoldFilters
     requires = {
         **dict.fromkeys(("list", "retrieve"), permissions.VIEW_HOLDS),
         **dict.fromkeys(("create", "release"), permissions.MANAGE_HOLDS),
     }
 
-    @extend_schema(request=shapes.HoldInput, responses={201: shapes.HoldSerializer})
+    @extend_schema(request=serializers.HoldInput, responses={201: serializers.HoldSerializer})
     def create(self, request: Request) -> Response:
-        return self.perform(shapes.HoldInput, holds.place_hold, status=201)
+        return self.perform(serializers.HoldInput, holds.place_hold, status=201)
 
-    @extend_schema(request=shapes.PrivacyReasonInput)
+    @extend_schema(request=serializers.PrivacyReasonInput)
     @action(detail=True, methods=["post"])
     def release(self, request: Request, pk: str) -> Response:
-        return self.perform(shapes.PrivacyReasonInput, holds.release, hold_id=self.get_object().id)
+        return self.perform(serializers.PrivacyReasonInput, holds.release, hold_id=self.get_object().id)
 
 
 class Exports(PrivacyViewSet):
     queryset = Export.objects.all()
-    serializer_class = shapes.MemberExportSerializer
+    serializer_class = serializers.MemberExportSerializer
     filterset_class = ExportFilters
     requires = {
         **dict.fromkeys(("list", "retrieve"), permissions.VIEW_EXPORTS),
@@ -141,9 +142,9 @@ class Exports(PrivacyViewSet):
         "download": permissions.DOWNLOAD_EXPORT,
     }
 
-    @extend_schema(request=shapes.MemberExportInput, responses={202: shapes.MemberExportSerializer})
+    @extend_schema(request=serializers.MemberExportInput, responses={202: serializers.MemberExportSerializer})
     def create(self, request: Request) -> Response:
-        return self.perform(shapes.MemberExportInput, exports.request_export, status=202)
+        return self.perform(serializers.MemberExportInput, exports.request_export, status=202)
 
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
     @action(detail=True)
@@ -154,23 +155,23 @@ class Exports(PrivacyViewSet):
 
 class Policies(PrivacyViewSet):
     queryset = Policy.objects.all()
-    serializer_class = shapes.PolicySerializer
+    serializer_class = serializers.PolicySerializer
     requires = {
         **dict.fromkeys(("list", "retrieve", "subjects", "preview"), permissions.VIEW_POLICIES),
         **dict.fromkeys(("create", "activate", "stop"), permissions.MANAGE_POLICIES),
     }
 
-    @extend_schema(request=shapes.PolicyInput, responses={201: shapes.PolicySerializer})
+    @extend_schema(request=serializers.PolicyInput, responses={201: serializers.PolicySerializer})
     def create(self, request: Request) -> Response:
         """Draft a subject's policy, in place of any that it had. Its id is the subject."""
-        return self.perform(shapes.PolicyInput, policies.draft, status=201)
+        return self.perform(serializers.PolicyInput, policies.draft, status=201)
 
-    @extend_schema(responses=shapes.PolicySubjects)
+    @extend_schema(responses=serializers.PolicySubjects)
     @action(detail=False)
     def subjects(self, request: Request) -> Response:
         return Response({"subjects": {name: subject.label for name, subject in retention.policy_subjects.items()}})
 
-    @extend_schema(responses=shapes.PolicyPreview)
+    @extend_schema(responses=serializers.PolicyPreview)
     @action(detail=True)
     def preview(self, request: Request, pk: str) -> Response:
         """How much the policy would erase now."""
@@ -182,10 +183,10 @@ class Policies(PrivacyViewSet):
             else {"due": preview.due, "disputed": preview.disputed, "more": preview.more}
         )
 
-    @extend_schema(request=shapes.PolicyActivationInput)
+    @extend_schema(request=serializers.PolicyActivationInput)
     @action(detail=True, methods=["post"])
     def activate(self, request: Request, pk: str) -> Response:
-        return self.perform(shapes.PolicyActivationInput, policies.activate, subject=self.get_object().id)
+        return self.perform(serializers.PolicyActivationInput, policies.activate, subject=self.get_object().id)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

@@ -6,15 +6,19 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import access, context, entities, erasure, locks
+from ledger import access, entities, erasure
 from ledger.access import Principal
+from ledger.db import locks
 from ledger.errors import Forbidden, Invalid, InvalidTransition
+from ledger.formats.ids import new_id
 from ledger.identity.models import Staff
-from ledger.ids import new_id
 from ledger.jobs import services as jobs
-from privacy import coverage, deadlines, destruction, events, permissions, previews
+from ledger.runtime import context
+from privacy import events, permissions
+from privacy.deletions import deadlines, destruction, previews
 from privacy.models import Deletion, Reasons
-from privacy.resources import Resource
+from privacy.scope import coverage
+from privacy.scope.resources import Resource
 from privacy.services.recording import locked, open_jobs, required, step, unattended
 
 ERASURE_JOB = "erasure"
@@ -108,7 +112,7 @@ def reasons_for(reader: Principal, requests: Iterable[Deletion]) -> dict[str, Re
     """By request, those that were given and that the reader may see."""
     if not reader.has_perm(permissions.VIEW_REASONS):
         return {}
-    found = coverage.states_of((events.REASONS, deletion.id) for deletion in requests)
+    found = entities.find_all((events.REASONS, deletion.id) for deletion in requests)
     return {state.id: cast(Reasons, state) for state in found.values()}
 
 
@@ -118,7 +122,7 @@ def is_own_request(deletion: Deletion) -> bool:
 
 def _is_stopped(deletion: Deletion) -> bool:
     resource, confirmed = deletion.resource, coverage.confirmed_for(deletion.id)
-    if resource.is_person and not erasure.is_closed(resource.id):
+    if resource.is_person and not erasure.is_member_erased(resource.id):
         return bool(coverage.holds_on(resource, confirmed))
     return bool(coverage.holds_stopping(resource, confirmed))
 

@@ -6,11 +6,12 @@ from django.db import transaction
 
 from ledger import entities
 from ledger.errors import InvalidTransition, NotFound
-from ledger.ids import checked_member_id, new_id
+from ledger.formats.ids import checked_member_id, new_id
 from ledger.jobs import services as jobs
-from privacy import events, export_files
+from privacy import events
+from privacy.exports import export_files
 from privacy.models import Export
-from privacy.resources import Resource
+from privacy.scope.resources import Resource
 from privacy.services.recording import open_jobs, step, unattended
 
 EXPORT_JOB = "member_export"

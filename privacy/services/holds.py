@@ -5,10 +5,12 @@ from django.utils import timezone
 
 from ledger import broker, entities
 from ledger.errors import Invalid, InvalidTransition
-from ledger.ids import new_id
-from privacy import coverage, destruction, events, resuming
+from ledger.formats.ids import new_id
+from privacy import events
+from privacy.deletions import destruction, resumption
 from privacy.models import Hold
-from privacy.resources import Resource
+from privacy.scope import coverage
+from privacy.scope.resources import Resource
 from privacy.services.recording import locked, required, step, unattended
 
 
@@ -52,5 +54,5 @@ def record_expiry(*, hold_id: str) -> None:
 def _end(hold: Hold, ending: events.HoldStep) -> Hold:
     step(Hold, hold.id, ending)
     destruction.forget_reasons([hold.resource], cause=hold.id)
-    broker.hint(resuming.resume_deletions)
+    broker.hint(resumption.resume_deletions)
     return entities.get(Hold, hold.id)

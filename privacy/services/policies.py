@@ -8,12 +8,13 @@ from django.utils import timezone
 
 from ledger import entities, retention
 from ledger.errors import Invalid, InvalidTransition, NotFound
-from ledger.ids import stream_of
+from ledger.formats.ids import stream_of
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.models import DataKey
-from privacy import coverage, events
+from privacy import events
 from privacy.models import Policy
+from privacy.scope import coverage
 from privacy.services.recording import step, unattended
 
 RETENTION_JOB = "retention_policy"

@@ -5,12 +5,13 @@ from typing import TypeVar
 
 from django.db.models import QuerySet
 
-from ledger import context, entities
+from ledger import entities
 from ledger.aggregates import A
 from ledger.errors import Invalid
 from ledger.jobs.models import Job
 from ledger.payloads import Payload
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import context
 from privacy.models import AboutResource
 
 R = TypeVar("R", bound=AboutResource)

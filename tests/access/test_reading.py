@@ -7,11 +7,14 @@ from urllib.parse import urljoin, urlsplit
 import pytest
 from django.urls import resolve
 
-from ledger import access, canonical, demo, registry, store
+from ledger import access, registry
 from ledger.admin.links import entity_url
+from ledger.formats import canonical
 from ledger.identity import logins, services
 from ledger.log import relay
 from ledger.recorder import record
+from ledger.site import demo
+from ledger.store import event_store
 from tests.access import table
 from tests.support.accounts import as_operator
 from tests.support.database import sql
@@ -48,7 +51,7 @@ def community(admin_as):
 
 def one_of_each(column):
     rows = sql(f"SELECT DISTINCT ON ({column}) event_id::text FROM ledger_events ORDER BY {column}, event_id")
-    return list(store.by_id([event_id for (event_id,) in rows]).values())
+    return list(event_store.by_id([event_id for (event_id,) in rows]).values())
 
 
 def outlets_of_entity(client, event):
@@ -74,7 +77,7 @@ def outlets_of_event(client, event):
 
 
 def test_every_outlet_shows_an_entity_and_its_events_to_its_readers_only(community, monkeypatch):
-    monkeypatch.setattr("ledger.admin.site.LedgerSite.each_context", lambda site, request: {})
+    monkeypatch.setattr("ledger.site.admin_site.LedgerSite.each_context", lambda site, request: {})
     entities = one_of_each("aggregate_type")
     assert {"user", "post", "order", "identity.staff", "identity.login"} <= {each.aggregate_type for each in entities}
     special = [event for event in one_of_each("event_type") if event.event_type in table.EVENT_READERS]

@@ -13,7 +13,8 @@ import pytest
 from django.core import checks
 from django.utils import timezone
 
-from attachments import clamd, services
+from attachments import services
+from attachments.scans import clamd
 from ledger.admin.links import url_of
 from ledger.jobs.models import Job
 from tests.support.background import run_jobs, wait_for

@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 from django.core.management import call_command
 
-from attachments import sweep
 from attachments.models import Attachment
+from attachments.storage import sweep
 from ledger.jobs.models import Job
 from tests.support.background import run_jobs
 from tests.support.database import count_events
@@ -19,7 +19,8 @@ from tests.support.uploads import now, picture, scanned, stored_keys
 SCRIPT = """
 import os, signal, django
 django.setup()
-from attachments import files, services
+from attachments import services
+from attachments.storage import files
 from tests.support.background import run_jobs
 from tests.support.uploads import pending
 

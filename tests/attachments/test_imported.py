@@ -2,10 +2,10 @@ import pytest
 
 from attachments import services, tasks
 from attachments.models import Attachment
-from ledger import limits
-from ledger.bundles import importing
+from ledger.formats import limits
 from ledger.jobs.models import Job
 from ledger.log import relay
+from ledger.operations.bundles import importer
 from tests.support import bundles
 from tests.support.background import drift, run_jobs
 from tests.support.database import start_afresh
@@ -34,7 +34,7 @@ def test_imported_attachments_keep_their_status_and_beat_scans_the_pending():
 def test_beat_leaves_an_interrupted_imports_attachments_for_it_to_finish(api, monkeypatch):
     scanned()
     bundle = moved_to_a_new_installation()
-    record_drafts = importing.record_drafts
+    record_drafts = importer.record_drafts
 
     def until_the_upload_is_in(drafts):
         if Attachment.objects.exists():
@@ -43,7 +43,7 @@ def test_beat_leaves_an_interrupted_imports_attachments_for_it_to_finish(api, mo
 
     with monkeypatch.context() as patch:
         patch.setattr(limits, "BATCH_EVENTS", 1)
-        patch.setattr(importing, "record_drafts", until_the_upload_is_in)
+        patch.setattr(importer, "record_drafts", until_the_upload_is_in)
         with pytest.raises(KeyboardInterrupt):
             bundles.imported(*bundle)
     relay.seal()

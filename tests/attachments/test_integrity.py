@@ -3,7 +3,8 @@ from io import BytesIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from attachments import files, integrity, services
+from attachments import services
+from attachments.storage import files, integrity
 from tests.support.database import sql
 from tests.support.uploads import scanned
 

@@ -1,7 +1,8 @@
 import pytest
 from django.db import transaction
 
-from attachments import removal, services, tasks
+from attachments import services, tasks
+from attachments.storage import removal
 from ledger.jobs.models import Job
 from ledger.recorder import record
 from tests.support.accounts import refusal

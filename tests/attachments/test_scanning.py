@@ -2,7 +2,9 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from attachments import images, scanning, services, tasks
+from attachments import services, tasks
+from attachments.formats import images
+from attachments.scans import scanner
 from ledger import erasure
 from ledger.jobs.models import Job
 from tests.support.accounts import refusal
@@ -105,10 +107,10 @@ def test_release_does_not_skip_the_scan(moderator):
 
 def test_scan_that_ends_after_a_deletion_stores_and_records_nothing():
     attachment = pending()
-    verdict = scanning.examine(attachment, clamd_address="")
+    verdict = scanner.examine(attachment, clamd_address="")
     services.delete(attachment_id=attachment.id)
     run_jobs()
-    scanning.conclude(attachment.id, verdict)
+    scanner.conclude(attachment.id, verdict)
     assert (stored_keys(), count_events("attachment.scanned")) == (set(), 0)
 
 

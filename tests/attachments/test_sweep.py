@@ -6,7 +6,8 @@ from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from attachments import files, services, sweep, tasks
+from attachments import services, tasks
+from attachments.storage import files, sweep
 from ledger.jobs.models import Job
 from tests.support.background import run_jobs
 from tests.support.database import sql, tamper

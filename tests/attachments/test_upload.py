@@ -9,7 +9,8 @@ from django.core.files.storage import default_storage
 from hypothesis import given
 from hypothesis import strategies as st
 
-from attachments import images, media_types, services
+from attachments import services
+from attachments.formats import images, media_types
 from ledger import erasure
 from tests.support.accounts import refusal
 from tests.support.background import drift, run_jobs, verify

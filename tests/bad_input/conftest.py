@@ -5,10 +5,11 @@ import traceback
 import pytest
 from django.core.signals import got_request_exception
 
-from ledger import demo, retention
+from ledger import retention
 from ledger.delivery import services as delivery
 from ledger.delivery.http import addresses
-from ledger.forks import services as forks
+from ledger.operations.forks import services as forks
+from ledger.site import demo
 from privacy.services import policies
 from tests.support.background import run_jobs
 from tests.support.delivery import deliver

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ledger.log import relay, tree
 from ledger.recorder import record
-from tests.ledger.backup.disasters import lose_everything, restore
+from tests.ledger.operations.backup.disasters import lose_everything, restore
 from tests.support import awkward, bundles, uploads
 from tests.support.database import count_events, start_afresh
 from tests.support.facts import edit, member, order, post, thread

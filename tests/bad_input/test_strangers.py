@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from ledger.limits import MIB
+from ledger.formats.limits import MIB
 
 
 def test_large_form_is_read_only_for_somebody_who_is_logged_in(admin_as):

@@ -17,7 +17,7 @@ django.setup()
 
 from tests.support.database import start_afresh  # noqa: E402
 
-importlib.import_module("ledger.installation").prepare()
+importlib.import_module("ledger.integrity.installation").prepare()
 # The peers' tables have no migrations.
 call_command("migrate", run_syncdb=True, verbosity=0)
 call_command("pgtrigger", "install", verbosity=0)

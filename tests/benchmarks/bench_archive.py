@@ -4,9 +4,9 @@ import random
 import time
 from datetime import UTC, datetime
 
-from ledger.archive.models import Segment
 from ledger.jobs import services
 from ledger.log import relay, tree
+from ledger.operations.archive.models import Segment
 from ledger.recorder import record
 from tests.benchmarks.measure import benchmark, report
 from tests.support import facts

@@ -15,7 +15,7 @@ from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 
 from attachments.services import FILE_BYTES
-from ledger.limits import MIB
+from ledger.formats.limits import MIB
 from tests.benchmarks.measure import benchmark, rates, report, spread
 from tests.support.accounts import Api
 from tests.support.processes import ROOT, Processes

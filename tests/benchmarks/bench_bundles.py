@@ -7,9 +7,9 @@ import time
 
 import psutil
 
-from ledger.forks import services as forks
 from ledger.keys import keyring
 from ledger.log import relay
+from ledger.operations.forks import services as forks
 from ledger.recorder import record
 from tests.benchmarks import shapes
 from tests.benchmarks.measure import benchmark, report

@@ -6,10 +6,14 @@ from itertools import count, islice
 
 from django.db import connection, transaction
 
-from ledger import canonical, db, folding, heads, replay
+from ledger import db
+from ledger.formats import canonical
+from ledger.integrity import replay
 from ledger.jobs import services
 from ledger.log import relay
 from ledger.recorder import NewEvent, record
+from ledger.state import projection
+from ledger.store import heads
 from tests.benchmarks.measure import benchmark, compare, rates
 from tests.benchmarks.peers import notebook
 from tests.benchmarks.peers.models import AuditedPost, TrackedPost
@@ -152,7 +156,7 @@ def fold_and_verify(shape, thousands):
         def our_fold():
             folded, after = 0, b""
             while page := heads.after(after, 1000, ["note"]):
-                folded += sum(state.version for state in folding.fold(page).values())
+                folded += sum(state.version for state in projection.fold(page).values())
                 after = page[-1].stream
             return folded
 

@@ -14,10 +14,10 @@ from pathlib import Path
 import psutil
 from django.test import override_settings
 
-from ledger import conf
 from ledger.delivery import services, standing
 from ledger.log import relay
 from ledger.recorder import record
+from ledger.runtime import conf
 from tests.benchmarks.measure import benchmark, compare, rates, report
 from tests.support.accounts import as_operator
 from tests.support.background import wait_for

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ledger import canonical
+from ledger.formats import canonical
 from ledger.identity.services import create_token
 from tests.benchmarks.measure import benchmark, compare, rates
 from tests.benchmarks.shapes import SHAPES, aggregate_ids, payload

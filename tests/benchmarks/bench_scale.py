@@ -12,9 +12,10 @@ from pathlib import Path
 
 from django.test import Client
 
-from ledger import canonical, store
+from ledger.formats import canonical
 from ledger.identity.services import create_staff
 from ledger.keys import keyring
+from ledger.store import event_store
 from tests.benchmarks.measure import benchmark, report
 from tests.support.accounts import as_operator
 from tests.support.database import sql, start_afresh
@@ -67,7 +68,7 @@ def run_measured(*arguments):
 
 
 def urls(client):
-    event_id = store.sealed(50_006, 1)[0].event_id
+    event_id = event_store.sealed(50_006, 1)[0].event_id
     sidebar = client.get("/admin/").text.partition('id="nav-sidebar-apps"')[2].partition('id="main"')[0]
     post = [f"/admin/content/post/p50006/{tab}/" for tab in ("change", "history", "compare", "replay")]
     searches = ("q=p50006", "q=u50000", "event_type=thread.created", "aggregate_type=identity.staff")

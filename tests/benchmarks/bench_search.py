@@ -8,9 +8,9 @@ import statistics
 import time
 
 from ledger import access
-from ledger.importing import Tally, import_lines
 from ledger.log import relay
-from moderation.content.search import finding
+from ledger.operations.imports import Tally, import_lines
+from moderation.content.search import searcher
 from tests.benchmarks.measure import benchmark, report
 from tests.support.database import sql
 from tests.support.delivery import deliver
@@ -78,7 +78,7 @@ def search():
     sql("ANALYZE search_document")
     reader = access.RoleView(access.PLATFORM)
     for name, q in QUERIES.items():
-        ours = statistics.median(seconds(finding.search, by=reader, q=q, limit=25) for _ in range(5))
+        ours = statistics.median(seconds(searcher.search, by=reader, q=q, limit=25) for _ in range(5))
         plain = min(seconds(sql, RANK_ALL, [q]) for _ in range(2))
         report(
             f"Search of a million posts, {name}", f"{ours * 1000:,.0f} ms; ranking every match {plain * 1000:,.0f} ms"

@@ -12,6 +12,7 @@ from tests.support.facts import member, post
 def test_request_goes_through_hold_and_release_to_a_certificate(processes, page):
     record(member("u1", "ada"), post("p1", "Evidence"), post("p2", "Small talk"))
     processes.start("worker")
+    processes.start("relay")
     url = processes.serve().url
     asker, approver = staff_with("privacy_officer"), staff_with("privacy_officer")
 

@@ -46,6 +46,7 @@ def test_whole_product_runs_behind_pgbouncer_on_redis_with_a_role_that_cannot_ch
         assert client.get(f"{urls[0]}/healthz?all").text == "not working: relay, worker\n"
         for name in ("relay", "relay", "worker", "worker", "beat"):
             processes.start(name, **environment)
+        wait_for(lambda: client.get(f"{urls[0]}/healthz?all").status_code == 200, 60)
         assert client.post("subscriptions/", json={"url": receiver.url, "event_types": ["post.*"]}).status_code == 201
 
         with connect(f"ws{urls[1].removeprefix('http')}/ws/", additional_headers=headers, proxy=None) as live:

@@ -11,10 +11,12 @@ import httpx
 import pytest
 
 from attachments.models import Attachment
+from ledger.formats.limits import MIB
 from ledger.jobs.models import Job
-from ledger.limits import MIB
+from ledger.log import tree
 from ledger.recorder import record
 from tests.support import uploads
+from tests.support.background import wait_for
 from tests.support.database import count_events
 from tests.support.facts import edit, order, post
 from tests.support.moderating import Desk
@@ -198,7 +200,9 @@ def test_pages_of_the_largest_posts_take_bounded_memory(server, admin_as):
     assert server.peak_memory() < 500 * MIB
 
 
-def test_third_long_download_is_told_to_come_back(server, admin_as):
+def test_third_long_download_is_told_to_come_back(server, admin_as, processes):
+    processes.start("relay")
+    wait_for(lambda: record(order("first")) and tree.size())
     record(*(order(n, {"text": "x" * (MIB - 20)}) for n in range(4)))
     token = "a" * 32
     cookies = f"sessionid={admin_as('owner').cookies['sessionid'].value}; csrftoken={token}"

@@ -15,7 +15,7 @@ import tests.environment  # noqa: F401
 os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
 django.setup()
 
-from ledger.management.base import progress_bar  # noqa: E402
+from ledger.cli.base import progress_bar  # noqa: E402
 from tests.faults import sabotage, trial  # noqa: E402
 from tests.faults.injector import schedule  # noqa: E402
 from tests.faults.notebook import PROMISES  # noqa: E402

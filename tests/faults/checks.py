@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import reduce
 from hashlib import sha256
 
-from ledger.ids import stream_of
-from ledger.keys.notes import Verifier, is_signed_by
+from ledger.formats.ids import stream_of
+from ledger.formats.signed_notes import Verifier, is_signed_by
 from tests.faults.notebook import as_list
 from tests.support.processes import run
 

@@ -11,7 +11,7 @@ if __name__ == "__main__":
     django.setup()
 
     from config import cli
-    from ledger import installation
+    from ledger.integrity import installation
 
     if names := os.environ["FAULTS_SABOTAGE"].split():
         from tests.faults import sabotage

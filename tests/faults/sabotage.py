@@ -9,16 +9,18 @@ from types import SimpleNamespace
 
 from django.db import transaction
 
-from ledger import db, heartbeats, state_rows
+from ledger import db
 from ledger.api import events as api
-from ledger.api import problems, repeats
+from ledger.api import idempotency, problems
 from ledger.delivery import handlers
-from ledger.delivery.webhooks.sending import Webhook
+from ledger.delivery.webhooks.sender import Webhook
 from ledger.errors import LedgerError
 from ledger.jobs import kinds
 from ledger.log import relay
-from ledger.middleware import Outages
-from ledger.recorder import NewEvent, appending, record
+from ledger.recorder import NewEvent, appender, record
+from ledger.runtime import heartbeats
+from ledger.site.middleware import Outages
+from ledger.state import state_tables
 
 BREAKS = {}
 
@@ -61,7 +63,7 @@ def acknowledged():
 def once():
     """Ignores the idempotency key of a single event."""
 
-    @_wrap(repeats, "key_of")
+    @_wrap(idempotency, "key_of")
     def forget(real, request):
         return None if isinstance(request.data, dict) and "payload" in request.data else real(request)
 
@@ -157,7 +159,7 @@ def jobs():
 @breaks
 def erasure():
     """Destroys the keys, and leaves the text in the state tables."""
-    import_module("ledger.erasure").state_rows = SimpleNamespace(store=lambda states: None)
+    import_module("ledger.erasure.key_destruction").state_tables = SimpleNamespace(store=lambda states: None)
 
 
 @breaks
@@ -200,8 +202,8 @@ def verify():
 @breaks
 def replay():
     """Does not store the state of edited posts."""
-    appending.state_rows = SimpleNamespace(
-        store=lambda states: state_rows.store(
+    appender.state_rows = SimpleNamespace(
+        store=lambda states: state_tables.store(
             state for state in states if state.aggregate_type != "post" or state.version == 1
         )
     )

@@ -1,11 +1,12 @@
 import pytest
 from django.apps import apps
 
-from ledger import demo, replay
 from ledger.errors import Denied
+from ledger.integrity import replay
 from ledger.jobs import services
 from ledger.log import relay
 from ledger.recorder import record
+from ledger.site import demo
 from moderation.models import Appeal, Case
 from tests.support.background import drift
 from tests.support.bundles import exported, imported, key

@@ -7,8 +7,8 @@ from django.utils import timezone
 from msgspec import inspect
 
 from ledger import registry
+from ledger.formats.ids import new_id
 from ledger.identity.events import STAFF, USER
-from ledger.ids import new_id
 from ledger.recorder import WorkflowEvent, draft_all, record_drafts
 
 

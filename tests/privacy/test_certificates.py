@@ -3,9 +3,8 @@ from base64 import b64decode
 
 import pytest
 
-from ledger.keys import notes
-from ledger.log import merkle
-from ledger.log.checkpoint import Checkpoint
+from ledger.formats import merkle, signed_notes
+from ledger.formats.checkpoint import Checkpoint
 from tests.support.accounts import refusal
 from tests.support.database import tamper
 from tests.support.privacy import OFFICER, erased, hold
@@ -17,10 +16,10 @@ def test_certificate_checks_out_with_the_public_key_alone(api):
     deletion, platform = erased(), api("platform")
     tamper("UPDATE privacy_deletion SET resource_id = 'u2'")
     certificate = platform.get(f"privacy/deletions/{deletion.id}/certificate/").json()
-    key = notes.Verifier.parse(platform.get("log/key/").text)
+    key = signed_notes.Verifier.parse(platform.get("log/key/").text)
 
-    assert notes.is_signed_by(certificate["note"], [key])
-    assert not notes.is_signed_by(certificate["note"].replace('"u1"', '"u2"'), [key])
+    assert signed_notes.is_signed_by(certificate["note"], [key])
+    assert not signed_notes.is_signed_by(certificate["note"].replace('"u1"', '"u2"'), [key])
     statement = json.loads(certificate["note"].splitlines()[1])
     assert statement.items() <= certificate.items()
     assert (statement["resource_id"], statement["approved_by"]) == ("u1", OFFICER)

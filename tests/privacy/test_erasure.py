@@ -6,16 +6,16 @@ from django.db import transaction
 from ledger import retention
 from ledger.errors import Denied
 from ledger.identity.models import Member
-from ledger.importing import Tally, import_lines
 from ledger.jobs import runner
 from ledger.jobs.models import Job
 from ledger.keys import keyring
 from ledger.log import relay
+from ledger.operations.imports import Tally, import_lines
 from ledger.recorder import record
 from ledger.recorder.receipts import is_genuine
 from moderation.content.models import Post, Thread
-from privacy import coverage
 from privacy.models import Deletion
+from privacy.scope import coverage
 from tests.support.background import drift, in_thread, run_jobs, verify, wait_for, wait_until_blocked
 from tests.support.database import count_events, sql, tamper
 from tests.support.facts import edit, fact, member, order, post

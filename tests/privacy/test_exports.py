@@ -9,12 +9,15 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from ledger import conf, member_export, store
+from ledger import member_export
 from ledger.errors import Invalid
 from ledger.jobs.models import Job
 from ledger.member_export import Item, Section
 from ledger.recorder import record
-from privacy import export_files, tasks
+from ledger.runtime import conf
+from ledger.store import event_store
+from privacy import tasks
+from privacy.exports import export_files
 from privacy.models import Export
 from privacy.services import exports
 from tests.support.accounts import refusal
@@ -30,7 +33,7 @@ PATH = "privacy/exports/"
 
 @pytest.fixture
 def add_section(monkeypatch):
-    return lambda collect: monkeypatch.setitem(member_export.sections, "extra", Section("Extra", 99, collect))
+    return lambda collect: monkeypatch.setitem(member_export.sections, "extra", Section("Extra", collect))
 
 
 def stored_zips():
@@ -70,7 +73,7 @@ def test_export_reads_only_the_members_part_of_a_shared_aggregate_archived_or_no
         visit(range(start, start + 60))
         archive_all()
     visit(range(120, 180))
-    monkeypatch.setattr(store, "_in_spans", lambda spans: pytest.fail("It read a whole chain."))
+    monkeypatch.setattr(event_store, "_in_spans", lambda spans: pytest.fail("It read a whole chain."))
     found = {
         name: [item.fields for item in member_export.sections[name].collect("v0")] for name in ("events", "metadata")
     }
@@ -82,7 +85,7 @@ def test_export_reads_only_the_members_part_of_a_shared_aggregate_archived_or_no
 def test_event_that_is_archived_during_an_export_is_in_it_once(pages_before):
     archive_all()
     record(*(order("site", {"n": n}, subject_id="u1") for n in range(40)))
-    pages = store.naming("subject_id", "u1")
+    pages = event_store.naming("subject_id", "u1")
     seen = [*islice(pages, pages_before)]
     in_thread(archive_all).result()
     event_ids = [event.event_id for page in (*seen, *pages) for event in page]

@@ -12,8 +12,9 @@ from ledger.jobs.models import Job
 from ledger.log import relay
 from ledger.recorder import record
 from moderation.content.models import Post, Thread
-from privacy import coverage, tasks
+from privacy import tasks
 from privacy.models import Deletion, Hold
+from privacy.scope import coverage
 from privacy.services import deletions
 from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread, run_jobs, wait_until_blocked
@@ -160,7 +161,7 @@ def test_without_its_locks_the_same_hold_would_lose_its_post(monkeypatch):
     with transaction.atomic():
         with monkeypatch.context() as patch:
             patch.setattr(coverage, "await_erasers", lambda: None)
-            patch.setattr("ledger.locks.exclusive", lambda guards: None)
+            patch.setattr("ledger.db.locks.exclusive", lambda guards: None)
             hold("post", "p3")
         in_thread(run_jobs).result()
     assert surviving() == set()

@@ -8,14 +8,16 @@ from zipfile import ZipFile, is_zipfile
 from django.conf import settings
 
 from config import embedded
-from ledger import conf, erasure, reading, registry, replay
+from ledger import erasure, reading, registry
 from ledger.identity import services as identity
+from ledger.integrity import replay
 from ledger.jobs import services as jobs
 from ledger.jobs.tasks import resend_due_jobs
 from ledger.log import relay
 from ledger.models import ChainHead, DataKey
 from ledger.recorder import record
-from privacy import deadlines
+from ledger.runtime import conf
+from privacy.deletions import deadlines
 from privacy.models import Export, Hold
 from privacy.services import exports
 from tests.privacy.planting import plant

@@ -6,7 +6,8 @@ from django.utils import timezone
 from ledger.jobs.models import Job
 from ledger.recorder import record
 from moderation.content.models import Post
-from privacy import destruction, tasks
+from privacy import tasks
+from privacy.deletions import destruction
 from privacy.services import policies
 from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread, run_jobs, verify

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from ledger.recorder import record
 from moderation.content.models import Post
-from privacy import deadlines
+from privacy.deletions import deadlines
 from privacy.models import Deletion
 from tests.support.accounts import refusal, staff_with
 from tests.support.background import in_thread, run_jobs

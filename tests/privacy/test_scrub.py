@@ -14,12 +14,13 @@ from django.utils import timezone
 
 from config import embedded
 from config.celery import app
-from ledger import conf, installation
+from ledger.integrity import installation
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.keys.vault import Vault
 from ledger.models import DataKey
 from ledger.recorder import record
+from ledger.runtime import conf
 from moderation.content.models import Post
 from tests.support import uploads
 from tests.support.background import drift, in_thread, run_jobs, verify

@@ -6,13 +6,13 @@ from django.core.files.storage import default_storage
 from attachments import services as attachments
 from ledger import gates
 from ledger.errors import Denied
-from ledger.forks import services as forks
 from ledger.jobs import services as jobs
 from ledger.log import relay
 from ledger.models import DataKey
+from ledger.operations.forks import services as forks
 from ledger.recorder import record
 from moderation.content.models import Post
-from privacy import export_files
+from privacy.exports import export_files
 from privacy.services import policies
 from tests.support import uploads
 from tests.support.background import run_jobs

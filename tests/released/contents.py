@@ -10,7 +10,8 @@ django.setup()
 
 from django.core.files.storage import default_storage  # noqa: E402
 
-from ledger import installation, reading, registry  # noqa: E402
+from ledger import reading, registry  # noqa: E402
+from ledger.integrity import installation  # noqa: E402
 from ledger.models import ChainHead  # noqa: E402
 
 

@@ -20,11 +20,14 @@ django.setup()
 from django.conf import settings  # noqa: E402
 
 from config import embedded  # noqa: E402
-from ledger import __version__, conf, demo, installation  # noqa: E402
+from ledger import __version__  # noqa: E402
 from ledger.identity.services import create_first_owner  # noqa: E402
+from ledger.integrity import installation  # noqa: E402
 from ledger.keys import keyring  # noqa: E402
 from ledger.log import relay, tree  # noqa: E402
 from ledger.recorder import record  # noqa: E402
+from ledger.runtime import conf  # noqa: E402
+from ledger.site import demo  # noqa: E402
 from tests.support.background import run_jobs  # noqa: E402
 from tests.support.delivery import deliver  # noqa: E402
 from tests.support.facts import edit, order  # noqa: E402

@@ -2,8 +2,9 @@ import itertools
 
 from django.test import Client
 
-from ledger import canonical, context
+from ledger.formats import canonical
 from ledger.identity import services
+from ledger.runtime import context
 
 PASSWORD = "a generated test password"
 _numbers = itertools.count(1)

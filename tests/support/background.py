@@ -6,7 +6,7 @@ from contextvars import copy_context
 
 from django.db import connection
 
-from ledger import replay
+from ledger.integrity import replay
 from ledger.jobs import runner, services
 from ledger.log import relay
 from tests.support.database import sql

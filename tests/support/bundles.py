@@ -3,14 +3,14 @@
 import io
 from hashlib import sha256
 
-from ledger.bundles import exporting, importing, lines, scratch
-from ledger.bundles.checking import Check
 from ledger.keys import keyring
 from ledger.log import relay
+from ledger.operations.bundles import exporter, importer, lines, scratch
+from ledger.operations.bundles.bundle_verifier import Check
 
 
 def exported(**options):
-    return b"".join(exporting.bundle(exporting.begin(**options)))
+    return b"".join(exporter.bundle(exporter.begin(**options)))
 
 
 def key():
@@ -23,7 +23,7 @@ def checked(bundle, trusted=None, saved=None):
 
 
 def imported(bundle, trusted, source="old"):
-    counts = importing.import_bundle(io.BytesIO(bundle), [trusted], source=source)
+    counts = importer.import_bundle(io.BytesIO(bundle), [trusted], source=source)
     relay.seal()
     return counts
 

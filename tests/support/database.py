@@ -2,7 +2,8 @@ import shutil
 
 from django.db import connection, transaction
 
-from ledger import conf, installation
+from ledger.integrity import installation
+from ledger.runtime import conf
 
 KEPT = ("django_migrations", "django_content_type", "auth_permission")
 

@@ -8,8 +8,8 @@ import pytest
 from django.utils import timezone
 from msgspec.structs import replace
 
-from ledger.importing import Tally, import_lines
 from ledger.log import relay
+from ledger.operations.imports import Tally, import_lines
 from ledger.recorder import NewEvent, record
 
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
@@ -35,7 +35,7 @@ def fact(event_type, aggregate_id, payload=None, **envelope):
 
 def record_as_first_release(*events):
     """As 0.1.0 stored them: a subject that was left out had no default."""
-    with mock.patch("ledger.recorder.writing.__version__", "0.1.0"):
+    with mock.patch("ledger.recorder.writer.__version__", "0.1.0"):
         return record(*(replace(event, subject_id=event.subject_id or None) for event in events))
 
 

@@ -5,9 +5,11 @@ import io
 from django.core.management import call_command
 from django.db import transaction
 
-from ledger import erasure, locks, store
+from ledger import erasure
+from ledger.db import locks
 from ledger.log import relay, tree
 from ledger.models import DataKey
+from ledger.store import event_store
 
 
 def command(*arguments):
@@ -38,5 +40,5 @@ def sealed_events(size=None):
     relay.seal()
     events, size = [], size or tree.size()
     while len(events) < size:
-        events += store.sealed(len(events), size - len(events))
+        events += event_store.sealed(len(events), size - len(events))
     return events

@@ -4,8 +4,8 @@ import json
 from io import BytesIO
 from zipfile import ZipFile
 
-from ledger import context
-from privacy import resuming
+from ledger.runtime import context
+from privacy.deletions import resumption
 from privacy.models import Deletion, Export
 from privacy.services import deletions, exports, holds
 from tests.support.background import run_jobs
@@ -29,7 +29,7 @@ def erased(resource_type="user", resource_id="u1", reason=None, **more):
 
 
 def settled(deletion):
-    resuming.resume_deletions()
+    resumption.resume_deletions()
     run_jobs()
     return Deletion.objects.get(id=deletion.id)
 

@@ -2,7 +2,8 @@
 
 from django.db import transaction
 
-from ledger import erasure, locks
+from ledger import erasure
+from ledger.db import locks
 from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
 from moderation.content import events

@@ -7,8 +7,9 @@ from random import Random
 from django.core.files.storage import default_storage
 from PIL import Image
 
-from attachments import files, services
+from attachments import services
 from attachments.models import Attachment
+from attachments.storage import files
 from tests.support.background import run_jobs
 
 PDF = b"%PDF-1.4\n1 0 obj<</Type/Catalog>>endobj\ntrailer<</Root 1 0 R>>\n%%EOF\n"

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from attachments import sweep
-from ledger.management.base import LedgerCommand
+from attachments.storage import sweep
+from ledger.cli.base import LedgerCommand
 
 
 class Command(LedgerCommand):

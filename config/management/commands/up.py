@@ -9,9 +9,12 @@ from django.db import connection
 
 from config.management.commands.web import listen
 from config.supervisor import Child, stop_all
-from ledger import access, conf, demo, durable, installation
+from ledger import access
+from ledger.cli.base import LedgerCommand
 from ledger.identity import services
-from ledger.management.base import LedgerCommand
+from ledger.integrity import installation
+from ledger.runtime import conf, durable
+from ledger.site import demo
 
 HOST = "127.0.0.1"
 

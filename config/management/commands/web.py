@@ -9,7 +9,7 @@ import uvicorn
 from django.core.management.base import CommandError, CommandParser
 
 from config.server.protocol import BoundedProtocol
-from ledger.management.base import LedgerCommand
+from ledger.cli.base import LedgerCommand
 
 # A load balancer must be the one to close an idle connection. Google's keeps one for 600 s.
 KEEP_ALIVE_SECONDS = 620

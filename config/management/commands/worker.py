@@ -5,7 +5,7 @@ from celery.exceptions import SecurityWarning
 from django.core.management.base import CommandParser
 
 from config.celery import app
-from ledger.management.base import LedgerCommand
+from ledger.cli.base import LedgerCommand
 
 
 class Command(LedgerCommand):

@@ -5,10 +5,10 @@ from base64 import b64decode, b64encode
 
 from django.utils import timezone
 
-from ledger import heads
 from ledger.delivery.events import SUBSCRIPTION
 from ledger.errors import Damaged
 from ledger.keys.vault import AGGREGATES_OWN, Vault
+from ledger.store import heads
 
 _PREFIX = "whsec_"
 # How long a secret goes on signing after it was replaced, and how many do at once.

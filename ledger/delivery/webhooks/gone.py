@@ -2,12 +2,12 @@
 
 from django.db import transaction
 
-from ledger import context
 from ledger.delivery import events
 from ledger.delivery.models import Subscriber
 from ledger.identity import accounts
 from ledger.notifications import services as notifications
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import context
 
 SYSTEM = "system:delivery"
 PAUSED = notifications.kind("webhook_gone", says="paused a webhook, because its receiver answered 410 Gone")

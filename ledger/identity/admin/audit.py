@@ -7,8 +7,8 @@ from django.http import HttpResponse
 from ledger import reading
 from ledger.admin import events as browser
 from ledger.admin import navigation, pages, timeline
+from ledger.admin.names import names_of
 from ledger.identity import events
-from ledger.identity.names import names_of
 
 _CHANGES = (events.STAFF, events.ROLE, events.BINDING, events.TOKEN)
 # A label, and the aggregate types shown.

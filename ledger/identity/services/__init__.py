@@ -1,4 +1,4 @@
-"""Changes of access. Each is checked against what its caller in `ledger.context` holds."""
+"""Changes of access. Each is checked against what its caller in `ledger.runtime.context` holds."""
 
 from ledger.identity.services.roles import change_role, define_role, grant_role, retire_role, take_role
 from ledger.identity.services.staff import (

@@ -7,13 +7,14 @@ from django.contrib.auth.models import Group
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import access, entities, locks
+from ledger import access, entities
+from ledger.db import locks
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
+from ledger.formats.ids import printable
 from ledger.identity import accounts, events, groups
 from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, keep_an_owner, known_role
 from ledger.identity.models import Role, RoleBinding, Staff, Token
 from ledger.identity.services import tokens
-from ledger.ids import printable
 from ledger.recorder import WorkflowEvent, record
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")

@@ -11,11 +11,11 @@ from django.db import transaction
 
 from ledger import access, entities
 from ledger.errors import Invalid, InvalidTransition
+from ledger.formats.ids import check_text, new_id
 from ledger.identity import accounts, events, logins, totp
 from ledger.identity.authority import GRANT_ROLES, MANAGE_STAFF, Authority, keep_an_owner, known_role
 from ledger.identity.models import RoleBinding, Staff, StaffSecret
 from ledger.identity.services import tokens
-from ledger.ids import check_text, new_id
 from ledger.recorder import WorkflowEvent, record
 
 NAME_CHARACTERS = 150

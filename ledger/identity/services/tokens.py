@@ -10,13 +10,14 @@ from typing import cast
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import access, db, entities, heads
+from ledger import access, db, entities
 from ledger.errors import Invalid, InvalidTransition, NotAuthenticated
+from ledger.formats.ids import checked_id, new_id, stream_of
 from ledger.identity import events
 from ledger.identity.authority import MANAGE_TOKENS, Authority, known_role
 from ledger.identity.models import Staff, Token, TokenSecret
-from ledger.ids import checked_id, new_id, stream_of
 from ledger.recorder import WorkflowEvent, record
+from ledger.store import heads
 
 SQL = db.queries(__file__, "tokens")
 

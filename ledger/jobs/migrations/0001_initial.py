@@ -1,7 +1,7 @@
 import django.utils.timezone
 from django.db import migrations, models
 
-import ledger.ids
+import ledger.formats.ids
 
 
 class Migration(migrations.Migration):
@@ -13,7 +13,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Job",
             fields=[
-                ("id", models.UUIDField(default=ledger.ids.new_id, primary_key=True, serialize=False)),
+                ("id", models.UUIDField(default=ledger.formats.ids.new_id, primary_key=True, serialize=False)),
                 ("kind", models.TextField()),
                 (
                     "status",

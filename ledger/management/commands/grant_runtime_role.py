@@ -5,7 +5,7 @@ from django.db import DatabaseError, connection, transaction
 from psycopg import sql
 
 from ledger import db
-from ledger.management.base import LedgerCommand
+from ledger.cli.base import LedgerCommand
 
 SQL = db.queries(db.__file__, "grants")
 

@@ -3,13 +3,13 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from ledger.bundles import importing as bundles
-from ledger.bundles.checking import trusted_keys
-from ledger.bundles.lines import OPENING
-from ledger.ids import checked_id
-from ledger.importing import BadLine, Tally, import_lines
+from ledger.cli.base import LedgerCommand, opened_input, progress_bar
+from ledger.formats.ids import checked_id
 from ledger.log import relay
-from ledger.management.base import LedgerCommand, opened_input, progress_bar
+from ledger.operations.bundles import importer as bundles
+from ledger.operations.bundles.bundle_verifier import trusted_keys
+from ledger.operations.bundles.lines import OPENING
+from ledger.operations.imports import BadLine, Tally, import_lines
 
 
 class Command(LedgerCommand):

@@ -2,8 +2,8 @@ import signal
 from threading import Event
 from typing import Any
 
+from ledger.cli.base import LedgerCommand
 from ledger.log import relay
-from ledger.management.base import LedgerCommand
 
 
 class Command(LedgerCommand):

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from ledger import replay
-from ledger.management.base import LedgerCommand
+from ledger.cli.base import LedgerCommand
+from ledger.integrity import replay
 
 
 class Command(LedgerCommand):

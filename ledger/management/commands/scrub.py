@@ -2,18 +2,19 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from ledger.management.base import LedgerCommand
-from ledger.scrub import history, job
+from ledger.cli.base import LedgerCommand
+from ledger.erasure import scrub_history
+from ledger.operations.scrub import tasks
 
 
 class Command(LedgerCommand):
     help = "Clear what erasures left in PostgreSQL's files, now. Writes go on meanwhile."
 
     def handle(self, **options: Any) -> None:
-        result = self.run_job(job.KIND, "Scrubbing").result
-        for place in history.PLACES:
+        result = self.run_job(tasks.KIND, "Scrubbing").result
+        for place in scrub_history.PLACES:
             self.stdout.write(
-                f"{history.LABELS[place]}: {'cleared' if place in result['cleared'] else 'out of reach'}."
+                f"{scrub_history.LABELS[place]}: {'cleared' if place in result['cleared'] else 'out of reach'}."
             )
         if tables := result["tables_out_of_reach"]:
             raise CommandError(

@@ -4,14 +4,14 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from ledger import evidence
-from ledger.bundles import lines, scratch
-from ledger.bundles.checking import Check, trusted_keys
+from ledger.cli.base import LedgerCommand, opened_input, progress_bar
+from ledger.formats import hashed_reports
+from ledger.formats.checkpoint import Checkpoint
+from ledger.integrity.verification import optional_checks
+from ledger.integrity.verification.findings import in_words
 from ledger.log import tree
-from ledger.log.checkpoint import Checkpoint
-from ledger.management.base import LedgerCommand, opened_input, progress_bar
-from ledger.verification import optional_checks
-from ledger.verification.findings import in_words
+from ledger.operations.bundles import lines, scratch
+from ledger.operations.bundles.bundle_verifier import Check, trusted_keys
 
 
 class Command(LedgerCommand):
@@ -59,14 +59,14 @@ class Command(LedgerCommand):
     def _ledger(self, saved: Checkpoint | None, flags: list[str]) -> dict[str, Any]:
         result = self.run_job("verify", "Verifying", checkpoint=saved and saved.note).result
         if not result["ok"]:
-            return evidence.report(subject="ledger", ok=False, damage=result["damage"])
+            return hashed_reports.report(subject="ledger", ok=False, damage=result["damage"])
         self.stdout.write(f"Verified {result['events']} events: chains, tree, signatures and keys are intact.")
         more = {}
         for flag in flags:
             more[flag] = self.run_job(optional_checks[flag][1], f"Verifying {flag}").result
             if more[flag]["ok"]:
                 self.stdout.write(more[flag]["summary"])
-        return evidence.report(
+        return hashed_reports.report(
             subject="ledger",
             ok=all(found["ok"] for found in more.values()),
             origin=tree.latest_checkpoint().origin,

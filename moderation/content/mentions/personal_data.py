@@ -10,10 +10,8 @@ from moderation.content.mentions.subscribers import occasion_of
 from moderation.content.models import Post
 
 
+@retention.erasure_steps.register
 def withdraw_mentions(keys: Sequence[DataKey]) -> None:
     post_ids = [key.aggregate_id for key in keys if key.aggregate_type == POST]
     if erased := list(Post.objects.filter(id__in=post_ids, body=None).values_list("id", flat=True)):
         services.withdraw(occasions=[occasion_of(post_id) for post_id in erased])
-
-
-retention.erasure_steps.append(withdraw_mentions)

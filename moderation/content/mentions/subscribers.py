@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from ledger import context, heads, locks, reading
+from ledger import entities, reading
+from ledger.db import locks
 from ledger.delivery.handlers import caused_by, subscriber
 from ledger.notifications import services
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import context
 from moderation.content.events import POST
 from moderation.content.mentions import events, names
 
@@ -45,6 +47,6 @@ def _notify(event: Event) -> None:
             target_id=post_id,
             parent_id=post.thread_id,
         )
-    if len(members) > LIMIT and not heads.of(events.MENTIONS, post_id).version:
+    if len(members) > LIMIT and not entities.exists(events.MENTIONS, post_id):
         limited = events.FanoutLimited(post_id, post.thread_id, LIMIT, len(members), len(members) - LIMIT)
         record(WorkflowEvent(post_id, limited, idempotency_key=f"mention.fanout_limited:{post_id}"))

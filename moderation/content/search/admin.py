@@ -7,17 +7,17 @@ from django.http import HttpResponse
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
 from ledger.admin.lists import AggregateAdmin
+from ledger.admin.names import names_of
 from ledger.errors import Invalid
-from ledger.identity.names import names_of
 from moderation.content.events import POST, THREAD
-from moderation.content.search import finding, rebuilds
+from moderation.content.search import rebuilds, searcher
 from moderation.content.search.models import Rebuild
 
 PAGE_HITS = 25
 SCOPES = {"all": "Threads and posts", THREAD: "Threads", POST: "Posts"}
 
 navigation.link(
-    "Community", "Search", icon="search", url_name="admin:content_search", permission=finding.SEARCH, order=5
+    "Community", "Search", icon="search", url_name="admin:content_search", permission=searcher.SEARCH, order=5
 )
 navigation.link(
     "Operations",
@@ -29,13 +29,13 @@ navigation.link(
 )
 
 
-@pages.page("find/", name="content_search", permission=finding.SEARCH)
+@pages.page("find/", name="content_search", permission=searcher.SEARCH)
 def search(request: Any) -> HttpResponse:
     q = request.GET.get("q", "")
     options = {name: request.GET.get(name) or None for name in ("aggregate_type", "thread_id", "cursor")}
-    results, problem = finding.Results([], None), None
+    results, problem = searcher.Results([], None), None
     try:
-        results = finding.search(by=request.user, q=q, limit=PAGE_HITS, **options)
+        results = searcher.search(by=request.user, q=q, limit=PAGE_HITS, **options)
     except Invalid as error:
         problem = f"The search is too long. {error.message}" if error.field == "q" else str(error)
     names = names_of((hit.author_user_id for hit in results.hits), request.user)

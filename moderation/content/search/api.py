@@ -13,7 +13,7 @@ from ledger.api.inputs import ChoiceField, Input
 from ledger.api.pagination import page_limit
 from ledger.api.views import ApiView, WorkflowViewSet, routes
 from ledger.errors import Invalid
-from moderation.content.search import finding, rebuilds
+from moderation.content.search import rebuilds, searcher
 from moderation.content.search.models import Rebuild
 
 OPTIONS = ("aggregate_type", "thread_id", "category_id", "cursor")
@@ -39,7 +39,7 @@ class SearchPage(serializers.Serializer[Any]):
 
 
 class Search(ApiView):
-    requires = {"get": finding.SEARCH}
+    requires = {"get": searcher.SEARCH}
 
     @extend_schema(
         parameters=[
@@ -55,7 +55,7 @@ class Search(ApiView):
         if "q" not in asked:
             raise Invalid("Is required.", field="q")
         options = {name: asked.get(name) for name in OPTIONS}
-        hits, cursor = finding.search(by=self.principal, q=asked["q"], limit=page_limit(request), **options)
+        hits, cursor = searcher.search(by=self.principal, q=asked["q"], limit=page_limit(request), **options)
         following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
         return Response(SearchPage({"results": hits, "next": following}).data)
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from ledger import db, retention
-from ledger.ids import stream_of
+from ledger.formats.ids import stream_of
 from ledger.models import DataKey
 from moderation.content.events import POST, THREAD
 from moderation.content.models import Post, Thread
-from moderation.content.search.indexing import SQL
+from moderation.content.search.index_writer import SQL
 
 
+@retention.erasure_steps.register
 def unindex(keys: Sequence[DataKey]) -> None:
     # A destroyed key may have been somebody else's, such as an editor's for their metadata. The state tells.
     posts = Post.objects.filter(id__in=[key.aggregate_id for key in keys if key.aggregate_type == POST], body=None)
@@ -20,6 +21,3 @@ def unindex(keys: Sequence[DataKey]) -> None:
     thread_streams = [stream_of(THREAD, thread_id) for thread_id in threads.values_list("id", flat=True)]
     db.rows(SQL["remove"], [post_streams + thread_streams])
     db.rows(SQL["remove_titles"], [thread_streams])
-
-
-retention.erasure_steps.append(unindex)

@@ -6,13 +6,14 @@ from django.db import transaction
 from django.utils import timezone
 from msgspec.structs import asdict, replace
 
-from ledger import access, db, entities, heads, locks
+from ledger import access, db, entities
+from ledger.db import locks
 from ledger.errors import InvalidTransition
-from ledger.ids import new_id
+from ledger.formats.ids import new_id
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record
 from moderation.content.events import POST, THREAD
-from moderation.content.search import events, indexing
+from moderation.content.search import events, index_writer
 from moderation.content.search.models import Rebuild
 
 REBUILD = access.permission("search.rebuild", "Rebuild the search index", roles=[access.OPERATOR])
@@ -39,10 +40,10 @@ def do_step(event: Event) -> None:
         return
     after = bytes.fromhex(asked.after)
     # From the chain heads, which are there even while a state table is empty.
-    streams = [head.stream for head in heads.after(after, BATCH, [asked.stage])]
+    streams = [head.stream for head in entities.heads_after(after, BATCH, asked.stage)]
     last = streams[-1] if len(streams) == BATCH else _LAST_STREAM
-    db.rows(indexing.SQL["remove_strays"], {"after": after, "last": last, "type": asked.stage, "kept": streams})
-    indexing.index(streams)
+    db.rows(index_writer.SQL["remove_strays"], {"after": after, "last": last, "type": asked.stage, "kept": streams})
+    index_writer.index(streams)
 
     totals = asked.totals | {asked.stage: asked.totals[asked.stage] + len(streams)}
     done = replace(asked, step=asked.step + 1, totals=totals, after="")

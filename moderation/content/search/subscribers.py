@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from ledger.delivery.handlers import subscriber
 from ledger.reading import Event
 from moderation.content.events import POST, THREAD
-from moderation.content.search import events, indexing, rebuilds, threads
+from moderation.content.search import events, index_writer, rebuilds, threads
 
 
 @subscriber("search", event_types=["thread.*", "post.*"], start="beginning", batch=True)
 def index_changes(changes: Sequence[Event]) -> None:
-    indexing.take_turn()
+    index_writer.take_turn()
     # The platform may use names such as `post.liked` on aggregates of its own.
     ours = [change for change in changes if change.stored.aggregate_type in (THREAD, POST)]
     threads.follow_changes([change for change in ours if change.stored.aggregate_type == THREAD])
-    indexing.index({change.stored.stream for change in ours})
+    index_writer.index({change.stored.stream for change in ours})
 
 
 @subscriber(
@@ -24,7 +24,7 @@ def index_changes(changes: Sequence[Event]) -> None:
     imported=False,
 )
 def index_batch(event: Event) -> None:
-    indexing.take_turn()
+    index_writer.take_turn()
     if isinstance(event.data, events.RebuildRequested):
         rebuilds.do_step(event)
     else:

@@ -7,10 +7,10 @@ from django.test import Client
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger import canonical, limits
-from ledger.keys.notes import Verifier
-from ledger.log import merkle, relay
-from ledger.log.checkpoint import Checkpoint
+from ledger.formats import canonical, limits, merkle
+from ledger.formats.checkpoint import Checkpoint
+from ledger.formats.signed_notes import Verifier
+from ledger.log import relay
 from ledger.recorder import receipts, record
 from tests.support.accounts import refusal
 from tests.support.database import count_events

@@ -1,13 +1,14 @@
 import pytest
 
 from ledger.delivery import handlers, retries, services
+from ledger.runtime.hooks import Registry
 from tests.support.accounts import as_operator
 from tests.support.receiver import LOOPBACK, Receiver
 
 
 @pytest.fixture(autouse=True)
 def only_the_tests_own_handlers(monkeypatch):
-    monkeypatch.setattr(handlers, "registered", {})
+    monkeypatch.setattr(handlers, "registered", Registry("subscriber"))
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ from django.db import DatabaseError
 from ledger import reading
 from ledger.delivery.handlers import caused_by, subscriber
 from ledger.delivery.models import Delivery
-from ledger.importing import Tally, import_lines
 from ledger.log import relay
+from ledger.operations.imports import Tally, import_lines
 from ledger.recorder import record
 from tests.support.database import count_events, sql
 from tests.support.delivery import deliver, skip_the_wait

@@ -7,15 +7,18 @@ from django.db import transaction
 from django.utils import timezone
 from standardwebhooks import WebhookVerificationError
 
-from ledger import canonical, erasure, reading, replay
-from ledger.delivery import opening, services
+from ledger import erasure, reading
+from ledger.delivery import services
 from ledger.delivery.http import addresses
 from ledger.delivery.models import Delivery, Subscriber
-from ledger.forks import services as forks
+from ledger.delivery.webhooks import decryption
+from ledger.formats import canonical
+from ledger.integrity import replay
 from ledger.jobs import services as jobs
 from ledger.keys import keyring
 from ledger.models import DataKey
 from ledger.notifications.models import Notification
+from ledger.operations.forks import services as forks
 from ledger.recorder import record
 from tests.support.accounts import staff_with
 from tests.support.background import in_thread, verify
@@ -83,7 +86,7 @@ def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receive
 
 def test_slow_receiver_costs_one_decryption_of_each_event(receiver, webhook, monkeypatch):
     opened, sizes = reading.opened, []
-    monkeypatch.setattr(opening, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(decryption, "FRESH_SECONDS", 0)
     record(*(post(f"p{number}") for number in range(40)))
     monkeypatch.setattr(reading, "opened", lambda events, **how: sizes.append(len(events)) or opened(events, **how))
     deliver()

@@ -1,8 +1,10 @@
 from django.urls import reverse
 
-from ledger import context, reading, store
+from ledger import reading
 from ledger.admin.links import entity_url
 from ledger.identity import services
+from ledger.runtime import context
+from ledger.store import event_store
 from tests.support.accounts import staff_with
 from tests.support.database import sql
 
@@ -27,7 +29,7 @@ def list_command_url(model, name):
 
 def recorded(event_type):
     ids = sql("SELECT event_id::text FROM ledger_events WHERE event_type LIKE %s ORDER BY event_id", [event_type])
-    stored = store.by_id([event_id for (event_id,) in ids])
+    stored = event_store.by_id([event_id for (event_id,) in ids])
     return reading.opened([stored[event_id] for (event_id,) in ids])
 
 

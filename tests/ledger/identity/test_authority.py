@@ -151,7 +151,7 @@ def test_two_owners_removed_at_once_leave_one(first, second):
 
 def test_without_the_lock_that_race_leaves_no_owner(monkeypatch):
     one, other = staff_with("owner"), staff_with("owner")
-    monkeypatch.setattr("ledger.locks.serialize", lambda name: None)
+    monkeypatch.setattr("ledger.db.locks.serialize", lambda name: None)
     assert race(lambda: deactivate(one), lambda: deactivate(other), waits=False) is None
     assert owners() == 0
 

@@ -7,11 +7,12 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from ledger import access, context, db
+from ledger import access, db
 from ledger.admin.links import url_of
 from ledger.errors import Forbidden, NotAuthenticated
 from ledger.identity import services
 from ledger.identity.models import Token
+from ledger.runtime import context
 from tests.ledger.identity.steps import command_url, empty_state_tables, list_command_url, tables_holding
 from tests.support.accounts import staff_with
 

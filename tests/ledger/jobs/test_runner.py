@@ -1,10 +1,13 @@
+from copy import copy
+
 import pytest
 from django.db import transaction
 
-from ledger import access, context, errors, reading
+from ledger import access, errors, reading
 from ledger.jobs import kinds, runner, services
 from ledger.jobs.models import Job
 from ledger.recorder import record
+from ledger.runtime import context
 from tests.support.background import in_thread
 from tests.support.database import count_events, sql
 from tests.support.facts import order
@@ -12,7 +15,7 @@ from tests.support.facts import order
 
 @pytest.fixture
 def job_of(monkeypatch):
-    monkeypatch.setattr(kinds, "registered", dict(kinds.registered))
+    monkeypatch.setattr(kinds, "registered", copy(kinds.registered))
 
     def start(step, **options):
         kinds.job("test", title="Test", permission=access.VERIFY, **options)(step)
@@ -44,7 +47,7 @@ def test_repeated_message_does_no_harm_and_the_context_passes_through(job_of):
 def test_job_started_in_a_rolled_back_transaction_is_never_sent(job_of):
     job_of(three_orders)
     with transaction.atomic():
-        job_of(three_orders)
+        services.start("test")
         transaction.set_rollback(True)
     assert (Job.objects.count(), sql("SELECT count(*) FROM pgmq.q_modledger")) == (1, [(1,)])
 

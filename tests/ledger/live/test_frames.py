@@ -91,7 +91,7 @@ def test_client_that_reconnects_gets_what_it_missed_once_and_in_order(open_socke
 
 
 def test_catch_up_of_large_posts_comes_in_bounded_reads(open_socket, api, monkeypatch):
-    monkeypatch.setattr("ledger.limits.READ_BYTES", 3000)
+    monkeypatch.setattr("ledger.formats.limits.READ_BYTES", 3000)
     sealed(post(), *[edit(body="x" * 1000) for _ in range(9)])
     assert frames.page([frames.channel_named("thread:t1")], 0, 10)[1] < 10
     assert positions(open_socket(api("platform")).subscribe("thread:t1", after=-1)) == list(range(10))

@@ -5,13 +5,16 @@ from threading import Event
 import pytest
 from django.db import transaction
 
-from ledger import conf, errors, heartbeats, store
+from ledger import errors
+from ledger.formats import merkle
+from ledger.formats.checkpoint import Checkpoint
 from ledger.keys import keyring
-from ledger.log import copies, merkle, relay, tree
-from ledger.log.checkpoint import Checkpoint
+from ledger.log import checkpoint_copies, relay, tree
 from ledger.models import LogEntry, SignedCheckpoint
 from ledger.recorder import record
-from tests.ledger.log.test_merkle import plain_root
+from ledger.runtime import conf, heartbeats
+from ledger.store import event_store
+from tests.ledger.formats.test_merkle import plain_root
 from tests.support.background import in_thread, verify, wait_for
 from tests.support.database import count_events, sql, tamper
 from tests.support.facts import order
@@ -43,7 +46,7 @@ def test_slow_commit_is_sealed_late_and_never_skipped():
         (slow,) = record(order("slow"))
         assert in_thread(lambda: record(order("quick")) and relay.seal()).result(30) == 1
     relay.seal()
-    assert store.sealed(1, 10)[0].event_id == slow.event_id
+    assert event_store.sealed(1, 10)[0].event_id == slow.event_id
 
 
 def test_rival_relays_and_rollbacks_leave_no_gap_and_keep_each_aggregates_order():
@@ -64,7 +67,7 @@ def test_rival_relays_and_rollbacks_leave_no_gap_and_keep_each_aggregates_order(
         stop.set()
     for running in relays:
         running.result(30)
-    events = store.sealed(0, 1000)
+    events = event_store.sealed(0, 1000)
     assert [event.position for event in events] == list(range(count_events()))
     for name in "01234":
         versions = [event.aggregate_version for event in events if event.aggregate_id == name]
@@ -109,14 +112,14 @@ def test_copies_are_caught_up_and_survive_a_torn_line():
     record(order())
     relay.seal()
     shutil.rmtree(conf.home() / "checkpoints")
-    copies.catch_up(origin())
-    with (copies.folder(origin()) / "history.jsonl").open("a") as file:
+    checkpoint_copies.catch_up(origin())
+    with (checkpoint_copies.folder(origin()) / "history.jsonl").open("a") as file:
         file.write('\n"cut sho')
     record(order())
     relay.seal()
     notes = list(SignedCheckpoint.objects.order_by("id").values_list("note", flat=True))
-    assert [copy.note for _, copy in copies.history(origin())] == notes
-    assert copies.latest(origin()).note == notes[-1]
+    assert [copy.note for _, copy in checkpoint_copies.history(origin())] == notes
+    assert checkpoint_copies.latest(origin()).note == notes[-1]
 
 
 def test_position_and_checkpoint_become_visible_together(monkeypatch):

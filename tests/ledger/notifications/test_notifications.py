@@ -1,5 +1,5 @@
 from ledger import erasure, member_export
-from ledger.ids import new_id
+from ledger.formats.ids import new_id
 from ledger.log import relay
 from ledger.notifications import services
 from ledger.notifications.models import Notification

@@ -5,12 +5,13 @@ from uuid import UUID
 import pytest
 from django.db import IntegrityError, transaction
 
-from ledger import __version__, context, db, errors, reading
-from ledger.envelope import NO_HASH, audit_hash
+from ledger import __version__, db, errors, reading
+from ledger.formats.envelope import NO_HASH, audit_hash
 from ledger.keys import keyring
 from ledger.log import relay
 from ledger.models import DataKey, OutboxEntry
 from ledger.recorder import NewEvent, receipts, record
+from ledger.runtime import context
 from moderation.content.models import Post, Thread
 from tests.support.background import drift, verify
 from tests.support.database import count_events, sql

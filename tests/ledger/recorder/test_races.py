@@ -3,7 +3,8 @@ from threading import Barrier, Event
 import pytest
 from django.db import transaction
 
-from ledger import errors, locks
+from ledger import errors
+from ledger.db import locks
 from ledger.erasure import close_member, destroy_keys
 from ledger.log import relay
 from ledger.models import DataKey

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from ledger import reading
-from ledger.importing import Tally, import_lines
+from ledger.operations.imports import Tally, import_lines
 from ledger.recorder import drafts, record
 from tests.support.database import count_events
 from tests.support.facts import member, order, record_as_first_release

@@ -8,11 +8,11 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from ledger import db, reading
-from ledger.importing import Tally, import_lines
+from ledger.integrity.replay import params_for
 from ledger.jobs import services as jobs
 from ledger.notifications.models import Notification
+from ledger.operations.imports import Tally, import_lines
 from ledger.recorder import record
-from ledger.replay import params_for
 from moderation.content.mentions import names, subscribers
 from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events, sql

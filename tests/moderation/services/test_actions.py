@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger import entities
-from ledger.ids import new_id
+from ledger.formats.ids import new_id
 from ledger.recorder import record
 from moderation.content.models import Post
 from moderation.services import actions

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from ledger.cli.base import LedgerCommand
 from ledger.identity import accounts, services
 from ledger.identity.management import prompts
-from ledger.management.base import LedgerCommand
 
 
 class Command(LedgerCommand):

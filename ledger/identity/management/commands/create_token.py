@@ -2,10 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from ledger import access, times
+from ledger import access
+from ledger.cli.base import LedgerCommand
+from ledger.formats import times
 from ledger.identity import services
 from ledger.identity.services.tokens import still_to_come
-from ledger.management.base import LedgerCommand
 
 
 class Command(LedgerCommand):

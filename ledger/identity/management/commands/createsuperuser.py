@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from ledger import access
+from ledger.cli.base import LedgerCommand
 from ledger.identity.management import prompts
 from ledger.identity.services import staff
-from ledger.management.base import LedgerCommand
 
 
 class Command(LedgerCommand):

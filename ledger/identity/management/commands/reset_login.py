@@ -3,9 +3,9 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
+from ledger.cli.base import LedgerCommand
 from ledger.identity import accounts, logins, rate_limits, services
 from ledger.identity.services.staff import new_password
-from ledger.management.base import LedgerCommand
 
 
 class Command(LedgerCommand):

@@ -3,13 +3,14 @@ from itertools import pairwise
 import pytest
 from django.db import transaction
 
-from ledger import reading, store
+from ledger import reading
 from ledger.delivery.handlers import caused_by
-from ledger.ids import stream_of
+from ledger.formats.ids import stream_of
+from ledger.integrity.replay import params_for
 from ledger.jobs import services as jobs
 from ledger.log import relay
 from ledger.recorder import record
-from ledger.replay import params_for
+from ledger.store import event_store
 from moderation.content.search import rebuilds, subscribers, threads
 from moderation.content.search.models import Document, Rebuild
 from tests.support.accounts import refusal
@@ -30,7 +31,9 @@ def long_thread(monkeypatch):
 
 def logged(prefix):
     relay.seal()
-    return [event for event in reading.opened(store.sealed(0, 1000)) if event.stored.event_type.startswith(prefix)]
+    return [
+        event for event in reading.opened(event_store.sealed(0, 1000)) if event.stored.event_type.startswith(prefix)
+    ]
 
 
 @pytest.mark.parametrize(

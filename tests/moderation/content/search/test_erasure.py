@@ -4,7 +4,7 @@ import pytest
 
 from ledger.log import relay
 from ledger.recorder import record
-from moderation.content.search import indexing, loading, rebuilds
+from moderation.content.search import index_writer, loader, rebuilds
 from tests.support.background import in_thread, wait_for
 from tests.support.database import sql
 from tests.support.delivery import deliver
@@ -37,7 +37,7 @@ def test_erasing_an_editor_leaves_the_authors_post(api):
 def test_indexer_that_races_an_erasure_brings_nothing_back(monkeypatch, erase, locked, pause_at, leaks):
     record(thread(title="secret"), post(body="reply", author="u2"))
     relay.seal()
-    load, loads, loaded, go_on = loading.load, [], Event(), Event()
+    load, loads, loaded, go_on = loader.load, [], Event(), Event()
 
     def pausing(group):
         loads.append(load(group))
@@ -46,9 +46,9 @@ def test_indexer_that_races_an_erasure_brings_nothing_back(monkeypatch, erase, l
             assert go_on.wait(30)
         return loads[-1]
 
-    monkeypatch.setattr(loading, "load", pausing)
+    monkeypatch.setattr(loader, "load", pausing)
     if not locked:
-        monkeypatch.setattr(indexing, "_guards", lambda content: ())
+        monkeypatch.setattr(index_writer, "_guards", lambda content: ())
     indexer = in_thread(deliver)
     assert loaded.wait(30)
     eraser = in_thread(erase)

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ledger.recorder import NewEvent, record
-from moderation.content.search import finding
+from moderation.content.search import searcher
 from tests.support.accounts import refusal
 from tests.support.facts import edit, fact, member, post, thread
 from tests.support.searching import delivered, hits, ids, moderated
@@ -72,7 +72,7 @@ def test_hidden_and_deleted_content_is_found_only_by_moderators_even_before_the_
 
 
 def test_pages_give_every_match_once_across_windows(api, monkeypatch):
-    monkeypatch.setattr(finding, "WINDOW", 7)
+    monkeypatch.setattr(searcher, "WINDOW", 7)
     delivered(
         *[thread(f"t{n}", "chain") for n in range(9)],
         *[post(f"p{n}", "chain " * (1 + n % 3), thread_id="other") for n in range(21)],

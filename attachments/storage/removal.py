@@ -1,0 +1,34 @@
+"""Removing a deleted file's bytes. The event of its deletion has committed by then."""
+
+from django.db import transaction
+
+from attachments import events, services
+from attachments.models import Attachment
+from attachments.storage import files
+from ledger import entities
+from ledger.errors import Unavailable
+from ledger.jobs import runner
+from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import context
+
+REMOVER = "system:storage"
+
+
+@transaction.atomic
+def remove_bytes(*, attachment_id: str) -> str:
+    """Says what became of them. After a crash halfway, it can simply run again."""
+    services.lock(attachment_id)
+    attachment = entities.from_events(Attachment, attachment_id)
+    if attachment is None or not attachment.deleted:
+        return "kept: the ledger records no deletion"
+    if attachment.stored:
+        if attachment.must_be_kept():
+            # Operators read this, and may not know of holds.
+            return "kept for now"
+        # Its snapshot may be older than the deletion, so the bytes must stay for it to copy.
+        if runner.is_running("backup"):
+            raise Unavailable("It waits for a backup to finish.")
+        files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
+        with context.acting(actor_id=REMOVER, recorded_by=REMOVER):
+            record(WorkflowEvent(attachment_id, events.BytesRemoved(attachment_id)))
+    return "removed"

@@ -1,0 +1,211 @@
+"""Named SQL on Django's connection, without the ORM. Driver errors are translated here."""
+
+import os
+import re
+import select
+import socket
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+import psycopg
+from django import db
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from psycopg.pq import TransactionStatus
+
+from ledger.db.prepared import HotQuery
+from ledger.errors import Misconfigured, Unavailable
+
+Params = Sequence[Any] | Mapping[str, Any] | None
+Row = tuple[Any, ...]
+
+# Lost connections, deadlocks and lock timeouts, as the ORM and the driver raise them.
+OUTAGES = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
+
+POOLER_ADVICE = (
+    "DATABASE_URL leads to a pooler such as PgBouncer. Also set DATABASE_DIRECT_URL, to the same database without it."
+)
+_statement_numbers = count()
+_by_thread: WeakKeyDictionary[threading.Thread, WeakSet[Any]] = WeakKeyDictionary()
+
+
+class LostRace(Unavailable):
+    """Another transaction got there first. Try again."""
+
+
+def queries(module_file: str, name: str, **fragments: str) -> dict[str, str]:
+    """Read `sql/NAME.sql` beside a module. Each query follows a `-- name: x` line; `{x}` is a fixed fragment."""
+    text = (Path(module_file).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+    _, *parts = re.split(r"^-- name: (\w+)\n", text.format(**fragments) if fragments else text, flags=re.MULTILINE)
+    return {name: query.strip() for name, query in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def rows(query: str, params: Params = None, *, hot: bool = False, binary: bool = True) -> list[Row]:
+    """Run a query. A `hot` one is small and frequent, so it is prepared."""
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    try:
+        if hot:
+            return _hot_query(wrapper, query).rows(params, binary=binary)
+        cursor = psycopg.Cursor(_driver(wrapper)).execute(query, params, binary=binary)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+    except (psycopg.Error, *OUTAGES) as error:
+        raise _translated(wrapper, error) from error
+
+
+def run_many(query: str, each: Iterable[Sequence[Any]]) -> None:
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    try:
+        psycopg.Cursor(_driver(wrapper)).executemany(query, each)
+    except (psycopg.Error, *OUTAGES) as error:
+        raise _translated(wrapper, error) from error
+
+
+def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) -> None:
+    """Feed a binary `COPY ... FROM STDIN`."""
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    try:
+        with psycopg.Cursor(_driver(wrapper)).copy(statement) as stream:
+            stream.set_types(types)
+            for row in each:
+                stream.write_row(row)
+    except (psycopg.Error, *OUTAGES) as error:
+        raise _translated(wrapper, error) from error
+    except ValueError as error:
+        # Psycopg expects one answer to the end of a COPY, and a server that is going down can give two.
+        if wrapper.connection.closed:
+            raise _translated(wrapper, error) from error
+        raise
+
+
+def outage_in_words(error: BaseException) -> str:
+    """The first line of an outage's message names no value of any row."""
+    said = " ".join(str(error).partition("\n")[0].split())
+    if "unsupported startup parameter" in said:
+        return POOLER_ADVICE
+    answered = getattr(error, "sqlstate", None) or getattr(error.__cause__, "sqlstate", None)
+    return f"The database refused: {said}" if answered else f"Cannot reach the database: {said}"
+
+
+def is_outage(error: BaseException) -> bool:
+    """A server that goes down can answer a COMMIT twice, which the driver takes for an error of its own.
+
+    A hosted database whose disk is full often turns read-only.
+    """
+    cause = error.__cause__ if isinstance(error, db.InternalError) else error
+    is_confused = isinstance(cause, psycopg.InternalError) and cause.sqlstate is None
+    return is_confused or isinstance(cause, (Unavailable, psycopg.errors.ReadOnlySqlTransaction, *OUTAGES))
+
+
+def require_room() -> None:
+    """Raise an outage unless the database can store 2 MB more. The rows spill to a temporary file, and are not kept."""
+    with transaction.atomic():
+        if rows("SELECT current_setting('transaction_read_only')") == [("on",)]:
+            raise Unavailable("The database is read-only.")
+        rows("SET LOCAL work_mem = '64kB'")
+        rows("SELECT count(*) FROM unnest(array_fill(repeat('x', 1000), ARRAY[2000]))")
+
+
+def use_iso_dates(driver: psycopg.Connection[Any]) -> None:
+    """The driver reads no other style. PgBouncer keeps this setting for each of its clients."""
+    if not (driver.info.parameter_status("DateStyle") or "ISO").startswith("ISO"):
+        driver.execute("SET DateStyle = ISO")
+        driver.commit()
+
+
+def note_connection(wrapper: Any) -> None:
+    _by_thread.setdefault(threading.current_thread(), WeakSet()).add(wrapper)
+
+
+def awaited_by(thread: threading.Thread) -> list[psycopg.Connection[Any]]:
+    """Another thread's connections that are waiting for the server."""
+    drivers = [wrapper.connection for wrapper in list(_by_thread.get(thread, ()))]
+    return [driver for driver in drivers if driver and driver.pgconn.transaction_status == TransactionStatus.ACTIVE]
+
+
+def cut(driver: psycopg.Connection[Any]) -> None:
+    """End another thread's wait with an outage. A server that is frozen would not answer a request to cancel."""
+    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(driver.fileno())) as twin:
+        twin.shutdown(socket.SHUT_RDWR)
+
+
+def in_transaction() -> bool:
+    return connections[DEFAULT_DB_ALIAS].in_atomic_block
+
+
+def forget_dropped_connection() -> None:
+    """Before a request or a task, so that none fails for an outage that is over. It costs no round trip."""
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    if wrapper.connection is None or wrapper.in_atomic_block:
+        return
+    if not wrapper.connection.closed:
+        # All that a server says to an idle session is goodbye.
+        idle = select.poll()
+        idle.register(wrapper.connection.fileno(), select.POLLIN)
+        if not idle.poll(0):
+            return
+    wrapper.close()
+
+
+def bound_transaction(seconds: int) -> None:
+    """End this transaction, and so free its locks, if its process freezes or vanishes for so long."""
+    rows("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [f"{seconds}s"], hot=True)
+
+
+@contextmanager
+def separate_connection() -> Iterator[None]:
+    """Run the block outside the caller's transaction, so that its writes outlive a rollback."""
+    if not in_transaction():
+        yield
+        return
+    with second_connection() as separate, using(separate):
+        yield
+
+
+def second_connection() -> closing[Any]:
+    return closing(connections.create_connection(DEFAULT_DB_ALIAS))
+
+
+@contextmanager
+def using(wrapper: Any) -> Iterator[None]:
+    """Send the block's queries to another connection."""
+    callers, connections[DEFAULT_DB_ALIAS] = connections[DEFAULT_DB_ALIAS], wrapper
+    try:
+        yield
+    finally:
+        connections[DEFAULT_DB_ALIAS] = callers
+
+
+def _driver(wrapper: Any) -> psycopg.Connection[Row]:
+    if wrapper.connection is None or (wrapper.connection.closed and not wrapper.in_atomic_block):
+        wrapper.close()
+        wrapper.ensure_connection()
+    wrapper.validate_no_broken_transaction()
+    return wrapper.connection
+
+
+def _hot_query(wrapper: Any, query: str) -> HotQuery:
+    driver = _driver(wrapper)
+    kept = wrapper.__dict__.setdefault("ledger_hot_queries", {})
+    found = kept.get(query)
+    if found is None or found.driver is not driver:
+        pooled = wrapper.settings_dict["DISABLE_SERVER_SIDE_CURSORS"]
+        found = kept[query] = HotQuery(driver, query, name=None if pooled else f"ledger_{next(_statement_numbers)}")
+    return found
+
+
+def _translated(wrapper: Any, error: Exception) -> Exception:
+    wrapper.errors_occurred = True
+    # PostgreSQL turns the COMMIT of a failed transaction into a rollback, and Django would run its commit hooks.
+    if wrapper.in_atomic_block and wrapper.connection.info.transaction_status == TransactionStatus.INERROR:
+        wrapper.needs_rollback = True
+    if isinstance(error, psycopg.errors.UniqueViolation | psycopg.errors.DeadlockDetected):
+        return LostRace()
+    if is_outage(error) or wrapper.connection.closed:
+        return Unavailable()
+    if isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedFunction):
+        return Misconfigured("The database lacks a table or a function. Run `modledger migrate`.")
+    return db.DatabaseError(type(error).__name__)

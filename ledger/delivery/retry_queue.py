@@ -1,0 +1,69 @@
+"""Held-up aggregates. Each has one open `Delivery`; the events behind it are found in the log, and need no rows.
+
+Only the holder of the subscriber's lease opens and finishes them, so none is finished while the cursor is
+passing over the events behind it.
+"""
+
+from typing import NamedTuple
+
+from django.conf import settings
+
+from ledger import db
+from ledger.delivery import retries
+from ledger.delivery.models import Delivery
+from ledger.formats.ids import new_id
+
+SQL = db.queries(__file__, "held")
+Status = Delivery.Status
+CRASHED = "The worker stopped during the attempt."
+
+
+class Held(NamedTuple):
+    id: str
+    position: int
+    stream: bytes
+    aggregate_version: int
+    status: str
+    attempts: int
+    last_error: str
+
+
+def hold(subscriber_id: str, position: int, *, attempts: int) -> str:
+    delivery_id = new_id()
+    db.rows(SQL["hold"], [delivery_id, subscriber_id, attempts, position])
+    return delivery_id
+
+
+def due(subscriber_id: str, limit: int) -> list[Held]:
+    return [Held(*row) for row in db.rows(SQL["due"], [subscriber_id, limit])]
+
+
+def is_spent(attempts: int) -> bool:
+    return attempts >= settings.MODLEDGER_DELIVERY_ATTEMPTS
+
+
+def count_attempt(delivery: Held) -> None:
+    """Before the attempt, so that it counts even if the worker does not live to say so."""
+    attempts = delivery.attempts + 1
+    wait = 0.0 if is_spent(attempts) else retries.delay(attempts)
+    db.rows(SQL["schedule"], [attempts, delivery.status, CRASHED, wait, delivery.id], hot=True)
+
+
+def failed(delivery_id: str, attempts: int, error: str, retry_after: float = 0) -> None:
+    if is_spent(attempts):
+        db.rows(SQL["bury"], [error, delivery_id])
+    else:
+        wait = max(retries.delay(attempts), retry_after)
+        db.rows(SQL["schedule"], [attempts, Status.RETRYING.value, error, float(wait), delivery_id], hot=True)
+
+
+def finish(delivery: Held, *, subscriber_id: str, kind_ids: list[int], cursor_position: int) -> None:
+    """Close it, and put next in line the aggregate's following event, if the cursor has passed that."""
+    if delivery.last_error:
+        status = Status.SKIPPED if delivery.status == Status.SKIPPED else Status.DELIVERED
+        db.rows(SQL["finish"], [status.value, delivery.last_error, delivery.id], hot=True)
+    else:
+        db.rows(SQL["forget"], [delivery.id], hot=True)
+    following = db.rows(SQL["next_in_line"], [delivery.stream, delivery.aggregate_version, kind_ids])
+    if following and following[0][0] < cursor_position:
+        hold(subscriber_id, following[0][0], attempts=0)

@@ -1,5 +1,0 @@
-"""Importing the services registers the job that finishes a wipe."""
-
-from ledger.forks.services import finish_wipe
-
-__all__ = ["finish_wipe"]

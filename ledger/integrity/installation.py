@@ -1,0 +1,114 @@
+"""Making a database and a data folder ready, and checking that they belong together."""
+
+import secrets
+from collections.abc import Callable
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import ProgrammingError, connection, transaction
+from django.db.migrations.exceptions import MigrationSchemaMissing
+from django.db.migrations.executor import MigrationExecutor
+from pgmq.install import get_embedded_install_sql
+
+from ledger import db
+from ledger.db import locks
+from ledger.erasure import recovery, statistics
+from ledger.errors import Misconfigured
+from ledger.formats import merkle
+from ledger.jobs import services as jobs
+from ledger.keys import keyring
+from ledger.log import checkpoint_copies, relay
+from ledger.models import Installation
+from ledger.runtime import conf, durable
+
+_SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
+    "server_version_num": (lambda value: int(value) >= 150000, "ModLedger needs PostgreSQL 15 or later."),
+    "server_encoding": (lambda value: value == "UTF8", "Create it with ENCODING 'UTF8'."),
+    "default_transaction_isolation": (lambda value: value == "read committed", "ModLedger needs read committed."),
+    "lock_timeout": (lambda value: value != "0", "Behind a pooler, run: ALTER ROLE ... SET lock_timeout = '5s'"),
+}
+
+
+def prepare() -> None:
+    """What each command does first: apply any new migrations, make the keys once, and check them."""
+    check_server()
+    if _has_pending_migrations():
+        # Two first commands at once must not both migrate.
+        with durable.locked(conf.private_folder("locks")):
+            try:
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            except (ProgrammingError, MigrationSchemaMissing) as error:
+                reason = str(error).partition("\n")[0]
+                raise Misconfigured(f"Run `modledger migrate` as the role that owns the tables: {reason}") from error
+    set_up()
+    recovery.apply()
+    jobs.finish_upgrade()
+
+
+def after_migrating() -> None:
+    """What needs the rights of the tables' owner, and follows from today's code and not from any one migration."""
+    with transaction.atomic():
+        locks.serialize("installation")
+        install_broker()
+        statistics.keep_personal_columns_out()
+    set_up()
+
+
+def set_up() -> None:
+    installation = Installation.objects.first() or _install()
+    keyring.master_key(installation.master_id)
+    if installation.verifier_key not in map(str, keyring.verifiers()):
+        raise Misconfigured(
+            f"This is the wrong signing key: the database needs {installation.verifier_key}. "
+            f"Put it at {keyring.SIGNING.path}, or set {keyring.SIGNING.variable}."
+        )
+    # It only signs sessions, so nothing is lost with it.
+    if not keyring.WEB.exists():
+        keyring.WEB.write(secrets.token_urlsafe(48))
+
+
+def check_server() -> None:
+    """What the recorder's promises rest on, and no connection option can set through a pooler."""
+    with connection.cursor() as cursor:
+        # A pooler tells its client a process number of its own making.
+        cursor.execute("SELECT pg_backend_pid()")
+        is_pooled = cursor.fetchone() != (connection.connection.info.backend_pid,)
+        if is_pooled and not connection.settings_dict["DISABLE_SERVER_SIDE_CURSORS"]:
+            raise Misconfigured(db.POOLER_ADVICE)
+        cursor.execute("SELECT name, setting FROM pg_settings WHERE name = ANY(%s)", [list(_SERVER_SETTINGS)])
+        for name, value in cursor.fetchall():
+            is_right, remedy = _SERVER_SETTINGS[name]
+            if not is_right(value):
+                raise Misconfigured(f"The database has {name} = {value}. {remedy}")
+
+
+def _has_pending_migrations() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def _install() -> Installation:
+    with transaction.atomic():
+        locks.serialize("installation")
+        if installation := Installation.objects.first():
+            return installation
+        if not keyring.MASTER.exists():
+            keyring.MASTER.write(keyring.new_master_key())
+        if not keyring.SIGNING.exists():
+            keyring.SIGNING.write(keyring.new_signer().secret_text())
+        relay.publish(0, merkle.EMPTY_ROOT)
+        verifier = keyring.signer().verifier
+        installation = Installation.objects.create(
+            master_id=keyring.current_master_key().id, verifier_key=str(verifier)
+        )
+    checkpoint_copies.catch_up(verifier.name)
+    return installation
+
+
+def install_broker() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT to_regnamespace('pgmq')")
+        if cursor.fetchone() == (None,):
+            cursor.execute(get_embedded_install_sql())
+        queue = settings.CELERY_TASK_DEFAULT_QUEUE
+        cursor.execute("SELECT pgmq.create(%s) WHERE to_regclass(%s) IS NULL", [queue, f"pgmq.q_{queue}"])

@@ -1,0 +1,164 @@
+"""Replay: rebuild state from the ledger, or only report where they differ. It records and sends nothing."""
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+import msgspec
+from django.db import transaction
+
+from ledger import access, entities, registry
+from ledger.aggregates import Aggregate
+from ledger.errors import Invalid, NotFound
+from ledger.formats import canonical
+from ledger.formats.ids import MAIN, checked_id, stream_of
+from ledger.jobs import kinds, runner, services
+from ledger.jobs.models import Job
+from ledger.models import ChainHead
+from ledger.state import projection, state_tables
+from ledger.store import heads
+from ledger.store.heads import Head
+
+BATCH_AGGREGATES = 1000
+BATCH_EVENTS = 20_000
+BATCH_BYTES = 32 * 1024 * 1024
+# A job's result lists this many differences, and counts all.
+DRIFT_LISTED = 200
+ROW = "(row)"
+
+
+class Drift(NamedTuple):
+    aggregate_type: str
+    aggregate_id: str
+    field: str
+    stored: Any
+    expected: Any
+
+    def document(self) -> dict[str, Any]:
+        """For a job's result, which outlives erasure and so holds no personal text."""
+        model = registry.models()[self.aggregate_type]
+        if self.field in model.personal_columns():
+            return self._asdict() | {"stored": None, "expected": None, "personal": True}
+        return msgspec.to_builtins(self._asdict(), enc_hook=canonical.as_text) | {"personal": False}
+
+
+def params_for(
+    aggregate_type: str | None = None, aggregate_id: str | None = None, *, check: bool = False
+) -> dict[str, Any]:
+    """A replay job's parameters, once they are known to name something."""
+    if aggregate_id is not None and aggregate_type is None:
+        raise Invalid("Is required with an id.", field="aggregate_type")
+    if aggregate_type is not None and registry.model_of(aggregate_type) is None:
+        raise Invalid(
+            f"Has no state to replay. Choose from: {', '.join(sorted(registry.models()))}.", field="aggregate_type"
+        )
+    if aggregate_type is not None and aggregate_id is not None:
+        head = heads.of(aggregate_type, checked_id(aggregate_id, "aggregate_id"))
+        if not head.version and not entities.stored_rows([head]):
+            raise NotFound(f"There is no such {aggregate_type}.", field="aggregate_id")
+    return {"aggregate_type": aggregate_type, "aggregate_id": aggregate_id, "check": check}
+
+
+def start(
+    *, by: access.Principal, aggregate_type: str | None = None, aggregate_id: str | None = None, check: bool = False
+) -> Job:
+    access.require(by, access.CHECK_STATE if check else access.REPLAY)
+    return services.start("replay", **params_for(aggregate_type, aggregate_id, check=check))
+
+
+@transaction.atomic
+def preview(aggregate_type: str, aggregate_id: str) -> list[Drift]:
+    return _reconcile(list(heads.claim([(aggregate_type, aggregate_id)]).values()), repair=False)
+
+
+@kinds.job("replay", title="Replay", permission=access.CHECK_STATE, cancel_permission=access.REPLAY)
+def replay(job: Job) -> bool:
+    """First every chain in scope, then each table for rows that no event accounts for."""
+    only_type, only_id = job.params.get("aggregate_type"), job.params.get("aggregate_id")
+    types = [only_type] if only_type else sorted(registry.models())
+    if not job.cursor:
+        job.result = {"drifted": 0, "repaired": 0, "drift": []}
+        job.cursor = {"after": "", "tables": types}
+        job.total = (
+            1 if only_id else ChainHead.objects.filter(fork_id=MAIN, version__gt=0, aggregate_type__in=types).count()
+        )
+    if only_type and only_id:
+        batch, job.cursor["tables"] = list(heads.claim([(only_type, only_id)]).values()), []
+    elif "after" in job.cursor:
+        batch = _next_chains(job.cursor, types)
+    else:
+        batch = _next_orphans(job.cursor)
+    repair = not job.params.get("check")
+    drift = _reconcile(batch, repair=repair, each_page=runner.keeping_lease(job))
+    drifted = len({(item.aggregate_type, item.aggregate_id) for item in drift})
+    job.done += sum(head.version > 0 for head in batch)
+    job.result["drifted"] += drifted
+    job.result["repaired"] += drifted if repair else 0
+    job.result["drift"] += [item.document() for item in drift[: DRIFT_LISTED - len(job.result["drift"])]]
+    return not job.cursor["tables"]
+
+
+def _next_chains(cursor: dict[str, Any], types: list[str]) -> list[Head]:
+    page = _within_budget(heads.after(bytes.fromhex(cursor["after"]), BATCH_AGGREGATES, types))
+    if not page:
+        del cursor["after"]
+        return []
+    # Waiting only while holding nothing means that replay is never part of a deadlock with a live write.
+    locked = heads.lock([page[0].stream]) | heads.lock_unless_busy([head.stream for head in page[1:]])
+    batch = [locked[head.stream] for head in takewhile(lambda head: head.stream in locked, page)]
+    cursor["after"] = batch[-1].stream.hex()
+    return batch
+
+
+def _within_budget(page: list[Head]) -> list[Head]:
+    events = size = 0
+    for count, head in enumerate(page, 1):
+        events += head.version
+        size += head.largest
+        if events >= BATCH_EVENTS or size >= BATCH_BYTES:
+            return page[:count]
+    return page
+
+
+def _next_orphans(cursor: dict[str, Any]) -> list[Head]:
+    aggregate_type = cursor["tables"][0]
+    rows = registry.models()[aggregate_type].objects.order_by("id").values_list("id", flat=True)
+    ids = list((rows.filter(id__gt=cursor["id"]) if "id" in cursor else rows)[: BATCH_AGGREGATES * 5])
+    if ids:
+        cursor["id"] = ids[-1]
+    else:
+        cursor.pop("id", None)
+        cursor["tables"] = cursor["tables"][1:]
+    streams = {stream_of(aggregate_type, row_id): row_id for row_id in ids}
+    known = heads.among(streams)
+    strays = [
+        (aggregate_type, row_id)
+        for stream, row_id in streams.items()
+        if not (stream in known and known[stream].version)
+    ]
+    return [head for head in heads.claim(strays).values() if not head.version]
+
+
+def _reconcile(locked: Sequence[Head], *, repair: bool, each_page: Callable[[], None] | None = None) -> list[Drift]:
+    stored = entities.stored_rows(locked)
+    expected = projection.fold([head for head in locked if head.version], each_page=each_page)
+    drift: list[Drift] = []
+    for head in locked:
+        drift += _differences(head, stored.get(head.stream), expected.get(head.stream))
+    if repair:
+        drifted = {stream_of(item.aggregate_type, item.aggregate_id) for item in drift}
+        state_tables.store(state for stream, state in expected.items() if stream in drifted)
+        for stream in drifted - expected.keys():
+            state_tables.table(type(stored[stream])).remove([stored[stream].id])
+    return drift
+
+
+def _differences(head: Head, stored: Aggregate | None, expected: Aggregate | None) -> list[Drift]:
+    name = (head.aggregate_type, head.aggregate_id)
+    if stored is None or expected is None:
+        presence = ["missing" if state is None else "present" for state in (stored, expected)]
+        return [] if stored is expected else [Drift(*name, ROW, *presence)]
+    values = (
+        (field, getattr(stored, field), getattr(expected, field)) for field in state_tables.table(type(stored)).names
+    )
+    return [Drift(*name, field, ours, right) for field, ours, right in values if ours != right]

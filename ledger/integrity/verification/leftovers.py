@@ -1,0 +1,63 @@
+"""What the sealed log does not reach: events with no position, and chain heads."""
+
+from ledger import db
+from ledger.formats.envelope import NO_HASH
+from ledger.formats.ids import MAIN
+from ledger.integrity.verification.events import check_keys, check_own_hash
+from ledger.integrity.verification.findings import DELETED, INSERTED, REWRITTEN, Finding
+from ledger.jobs import runner
+from ledger.jobs.models import Job
+from ledger.store import event_store
+
+SQL = db.queries(__file__, "leftovers")
+BATCH = 20_000
+# Events may be as large as 2 MiB.
+READ_AT_ONCE = 20
+
+
+def check_unsealed(job: Job) -> bool:
+    after = job.cursor.get("after", "0" * 32)
+    last = db.rows(SQL["page_end"], [after, BATCH])
+    rows = db.rows(SQL["unsealed"], {"after": after, "last": last[0][0] if last else "f" * 32})
+    keep_lease = runner.keeping_lease(job)
+    for start in range(0, len(rows), READ_AT_ONCE):
+        keep_lease()
+        group = rows[start : start + READ_AT_ONCE]
+        events = event_store.by_id([event_id for event_id, *_ in group])
+        for event_id, queued, previous_hash, head_version in group:
+            # Its fork may have been wiped since the first query.
+            if (event := events.get(event_id)) is None:
+                continue
+            check_own_hash(event)
+            if (event.fork_id == MAIN and not queued) or event.aggregate_version > (head_version or 0):
+                raise Finding.about(
+                    event, INSERTED, "It did not come through the recorder, or was taken out of the log."
+                )
+            if previous_hash is None and event.aggregate_version > 1:
+                raise Finding.about(event, DELETED, "The version before it is gone.")
+            if event.previous_hash != (previous_hash or NO_HASH):
+                raise Finding.about(event, REWRITTEN, "It does not chain from the version before it.")
+        check_keys(list(events.values()))
+    job.done += len(rows)
+    if last:
+        job.cursor["after"] = last[0][0]
+    return not last
+
+
+def check_heads(job: Job) -> bool:
+    after = bytes.fromhex(job.cursor.get("after", ""))
+    if not after and (orphans := db.rows(SQL["outbox_without_event"])):
+        raise Finding(DELETED, "It was recorded, and is gone.", event_id=orphans[0][0])
+    last = db.rows(SQL["heads_page_end"], [after, BATCH])
+    page = {"after": after, "last": last[0][0] if last else b"\xff" * 17}
+    for name, version, event_id in db.rows(SQL["bad_head"], page):
+        if event_id is None:
+            raise Finding(DELETED, f"Version {version} of {name}, its latest, is gone.")
+        raise Finding(REWRITTEN, f"The chain head of {name} does not match its latest event.", event_id=event_id)
+    if headless := db.rows(SQL["sealed_without_head"], page):
+        raise Finding(
+            DELETED, "Its chain head is gone, or is behind it.", event_id=headless[0][0], position=headless[0][1]
+        )
+    if last:
+        job.cursor["after"] = last[0][0].hex()
+    return not last

@@ -1,0 +1,233 @@
+"""The sealed log, position by position: events against their chains, the tree, and every checkpoint."""
+
+from collections import defaultdict
+
+import msgspec
+
+from ledger import db
+from ledger.errors import Invalid
+from ledger.formats import merkle
+from ledger.formats.checkpoint import Checkpoint
+from ledger.formats.envelope import NO_HASH, StoredEvent
+from ledger.integrity.verification.events import check_keys, check_own_hash
+from ledger.integrity.verification.findings import (
+    ALTERED,
+    BAD_SIGNATURE,
+    DELETED,
+    REORDERED,
+    REWRITTEN,
+    TRUNCATED,
+    Finding,
+)
+from ledger.jobs.models import Job
+from ledger.keys import keyring
+from ledger.log import checkpoint_copies, tree
+from ledger.models import EventKind, LogEntry, SignedCheckpoint
+from ledger.store import event_store
+
+SQL = db.queries(__file__, "sealed")
+BATCH = 5000
+
+
+class Leaf(msgspec.Struct, gc=False):
+    position: int
+    version: int
+    kind: int
+    stream: bytes
+    audit_hash: bytes
+    nodes: bytes
+
+
+_NO_LEAF = Leaf(-1, 0, 0, b"", NO_HASH, b"")
+
+
+def check_batch(job: Job) -> bool:
+    cursor = job.cursor
+    frontier = merkle.Frontier(job.done, [bytes.fromhex(peak) for peak in cursor.get("peaks", [])])
+    start = frontier.size
+    if start == 0 and (given := job.params.get("checkpoint")):
+        _check_signature(Checkpoint.parse(given))
+        _check_not_abandoned(Checkpoint.parse(given))
+    end = min(event_store.page_end(start, BATCH), job.total or 0)
+    leaves = [Leaf(*row) for row in db.rows(SQL["leaves"], [start, end])]
+    due = _checkpoints_due(job, start, end)
+    events, missing = _events(start, end)
+    kinds = {
+        kind.id: (kind.aggregate_type, kind.event_type)
+        for kind in EventKind.objects.filter(id__in={leaf.kind for leaf in leaves})
+    }
+    _check_checkpoints(job, due.get(start, []), frontier)
+    latest = _latest_before(start, leaves)
+    for leaf, event in zip(leaves, events, strict=False):
+        if leaf.position != frontier.size:
+            break
+        _check_event(event, leaf, latest.get(leaf.stream, _NO_LEAF))
+        latest[leaf.stream] = leaf
+        if kinds.get(leaf.kind) != (event.aggregate_type, event.event_type):
+            raise Finding.about(event, ALTERED, "The log's index has another type for it.")
+        if frontier.append(leaf.audit_hash) != leaf.nodes:
+            raise _tree_finding(leaf)
+        if frontier.size in due:
+            _check_checkpoints(job, due[frontier.size], frontier)
+    check_keys(events[: frontier.size - start])
+    job.done, cursor["peaks"] = frontier.size, [peak.hex() for peak in frontier.peaks]
+    if missing or frontier.size < end or start == end < (job.total or 0):
+        raise _missing_finding(frontier.size)
+    if end == job.total:
+        _check_end(job)
+    return end == job.total
+
+
+def _events(start: int, end: int) -> tuple[list[StoredEvent], bool]:
+    """The events up to the first that is missing, and whether one is."""
+    try:
+        return event_store.at_positions(range(start, end)), False
+    except event_store.MissingEvent as missing:
+        return event_store.at_positions(range(start, missing.position)), True
+
+
+def _latest_before(start: int, leaves: list[Leaf]) -> dict[bytes, Leaf]:
+    """For each chain that a batch continues, the leaf of the version before, if an earlier batch held it."""
+    firsts = {leaf.stream: leaf.version for leaf in reversed(leaves)}
+    wanted = {stream: version - 1 for stream, version in firsts.items() if version > 1}
+    return {row[3]: Leaf(*row) for row in db.rows(SQL["leaves_of"], [list(wanted), list(wanted.values()), start])}
+
+
+def _check_event(event: StoredEvent, leaf: Leaf, before: Leaf) -> None:
+    if event.audit_hash != leaf.audit_hash or event.aggregate_version != leaf.version or event.stream != leaf.stream:
+        _check_not_swapped(event, leaf)
+        check_own_hash(event)
+        raise Finding.about(event, REWRITTEN, "It gives its own hash, but that is not what was sealed.")
+    check_own_hash(event)
+    if before.version != leaf.version - 1:
+        raise Finding.about(
+            event, REORDERED, f"It is not sealed next after version {leaf.version - 1} of its aggregate."
+        )
+    if event.previous_hash != before.audit_hash:
+        raise Finding.about(event, REWRITTEN, "It does not chain from the version before it.")
+
+
+def _check_not_swapped(event: StoredEvent, leaf: Leaf) -> None:
+    other = (
+        LogEntry.objects.filter(stream=event.stream, aggregate_version=event.aggregate_version)
+        .exclude(position=leaf.position)
+        .first()
+    )
+    # If only this event claims the other's place, it is a changed column and no swap.
+    if other and db.rows(SQL["claims_place"], [other.event_id, leaf.stream, leaf.version]):
+        raise Finding.about(event, REORDERED, f"It has swapped places with the event at position {other.position}.")
+
+
+def _tree_finding(leaf: Leaf) -> Finding:
+    """A leaf's nodes cover those before it, so the damage is at it, or at its left sibling."""
+    first = leaf.position - 1 if leaf.position % 2 else leaf.position
+    heights = (leaf.position ^ leaf.position + 1).bit_length() - 1
+    kind = REWRITTEN if len(leaf.nodes) == 32 * heights else REORDERED
+    position = first if kind == REWRITTEN else leaf.position
+    message = f"The tree's stored hashes at position {leaf.position} do not fit its leaves: one was replaced or moved."
+    return Finding(kind, message, event_id=_event_id_at(position), position=position)
+
+
+def _missing_finding(position: int) -> Finding:
+    event_id = _event_id_at(position)
+    # Which event took its place, if its id is the column that changed.
+    if renamed := db.rows(SQL["in_place_of"], [position]):
+        return Finding(ALTERED, f"Its id was changed to {renamed[0][0]}.", event_id=event_id, position=position)
+    if db.rows(SQL["any_event_after"], [position]):
+        return Finding(DELETED, "It was sealed, and is gone.", event_id=event_id, position=position)
+    return Finding(
+        TRUNCATED, "The tail is cut off: this event and all after it are deleted.", event_id=event_id, position=position
+    )
+
+
+def _checkpoints_due(job: Job, start: int, end: int) -> dict[int, list[Checkpoint]]:
+    """By size, the checkpoints that this batch reaches: the database's, the copies, and the caller's."""
+    first = start + 1 if start else 0
+    notes = set(SignedCheckpoint.objects.filter(size__range=(first, end)).values_list("note", flat=True))
+    for offset, copy in checkpoint_copies.history(_origin(), job.cursor.get("copies_offset", 0)):
+        job.cursor["copies_offset"] = offset
+        if copy.size > end:
+            break
+        notes.add(copy.note)
+    notes.update(checkpoint.note for checkpoint in _outside(job))
+    due = defaultdict(list)
+    for note in sorted(notes):
+        try:
+            checkpoint = Checkpoint.parse(note)
+        except Invalid:
+            raise Finding(BAD_SIGNATURE, "A stored checkpoint is not readable.", position=start) from None
+        if first <= checkpoint.size <= end:
+            due[checkpoint.size].append(checkpoint)
+    return due
+
+
+def _check_checkpoints(job: Job, checkpoints: list[Checkpoint], frontier: merkle.Frontier) -> None:
+    vouched = job.cursor.get("vouched", 0)
+    for checkpoint in checkpoints:
+        _check_signature(checkpoint)
+        if checkpoint.root != frontier.root():
+            message = f"The events at positions {vouched} to {frontier.size - 1} are not those that were signed for."
+            raise Finding(REWRITTEN, message, event_id=_event_id_at(vouched), position=vouched)
+        job.cursor["vouched"] = frontier.size
+
+
+def _check_not_abandoned(checkpoint: Checkpoint) -> None:
+    """A retired origin ends where the database's last checkpoint of it does."""
+    if checkpoint.origin == tree.latest_checkpoint().origin:
+        return
+    of_origin = SignedCheckpoint.objects.filter(note__startswith=f"{checkpoint.origin}\n")
+    last = of_origin.order_by("-size").first()
+    if last and last.size < checkpoint.size:
+        raise Finding(
+            TRUNCATED,
+            f"The checkpoint covers {checkpoint.size} events of the retired origin {checkpoint.origin}. "
+            f"Only the first {last.size} survive: the event ledger.loss_accepted records the loss of the others.",
+            position=last.size,
+        )
+
+
+def _check_signature(checkpoint: Checkpoint) -> None:
+    if not checkpoint.is_signed_by(keyring.verifiers()):
+        raise Finding(
+            BAD_SIGNATURE, f"The checkpoint of size {checkpoint.size} is not signed by this installation's key."
+        )
+
+
+def _check_end(job: Job) -> None:
+    vouched = job.cursor.get("vouched", 0)
+    if vouched < job.done:
+        raise Finding(BAD_SIGNATURE, "No checkpoint covers it.", event_id=_event_id_at(vouched), position=vouched)
+    # Read before the size: the relay may be sealing, and whatever it has signed is in the log by then.
+    signed = [
+        *_outside(job),
+        *map(Checkpoint.parse, SignedCheckpoint.objects.order_by("-id").values_list("note", flat=True)[:1]),
+    ]
+    size = tree.size()
+    for checkpoint in signed:
+        _check_signature(checkpoint)
+        if checkpoint.size > size:
+            message = (
+                f"The tail is cut off: the log ends here, but a checkpoint for {checkpoint.size} events was signed."
+            )
+            raise Finding(TRUNCATED, message, position=size)
+        if checkpoint.size > job.done and tree.root(checkpoint.size) != checkpoint.root:
+            raise Finding(REWRITTEN, "The events from here on are not those that were signed for.", position=job.done)
+    job.result = {"size": job.done}
+
+
+def _outside(job: Job) -> list[Checkpoint]:
+    given = job.params.get("checkpoint")
+    return [
+        checkpoint
+        for checkpoint in (checkpoint_copies.latest(_origin()), given and Checkpoint.parse(given))
+        if checkpoint
+    ]
+
+
+def _origin() -> str:
+    return keyring.signer().verifier.name
+
+
+def _event_id_at(position: int) -> str | None:
+    event_id = LogEntry.objects.filter(position=position).values_list("event_id", flat=True).first()
+    return str(event_id) if event_id else None

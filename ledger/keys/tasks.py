@@ -1,8 +1,0 @@
-from ledger import access
-from ledger.jobs import kinds
-from ledger.keys import rotation
-from ledger.keys.events import ROTATE
-
-kinds.job(
-    "rotate_master_key", title="Rotate the master key", permission=access.READ_OPERATIONS, cancel_permission=ROTATE
-)(rotation.master_key_step)

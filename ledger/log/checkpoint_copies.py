@@ -1,0 +1,62 @@
+"""Checkpoints copied outside the database. They are what exposes a cut-off tail, a rollback or a rewrite.
+
+Each origin has a folder with `latest.note`, and `history.jsonl` with every note as a JSON string, by size.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from ledger.errors import Damaged, Invalid
+from ledger.formats.checkpoint import Checkpoint
+from ledger.models import SignedCheckpoint
+from ledger.runtime import conf, durable
+
+
+def folder(origin: str) -> Path:
+    return conf.home() / "checkpoints" / quote(origin.replace("/", "-"), safe="")
+
+
+def latest(origin: str) -> Checkpoint | None:
+    path = folder(origin) / "latest.note"
+    try:
+        return Checkpoint.read(path)
+    except FileNotFoundError:
+        return None
+    except Invalid:
+        raise Damaged(f"The checkpoint copy {path} is not readable.") from None
+
+
+def catch_up(origin: str) -> None:
+    """Copy the committed checkpoints that are larger than the latest copy."""
+    conf.private_folder("checkpoints")
+    folder(origin).mkdir(exist_ok=True)
+    with durable.locked(folder(origin)):
+        copied = latest(origin)
+        committed = SignedCheckpoint.objects.filter(
+            size__gt=copied.size if copied else -1, note__startswith=f"{origin}\n"
+        )
+        note = None
+        with (folder(origin) / "history.jsonl").open("ab") as file:
+            for note in committed.order_by("size", "id").values_list("note", flat=True).iterator():
+                # The line break comes first, so that a line cut short by a crash spoils no other.
+                file.write(b"\n" + msgspec.json.encode(note))
+            file.flush()
+            os.fsync(file.fileno())
+        if note:
+            durable.write(folder(origin) / "latest.note", note)
+
+
+def history(origin: str, offset: int = 0) -> Iterator[tuple[int, Checkpoint]]:
+    """The copies from a byte offset on, each with the offset that it starts at."""
+    with suppress(FileNotFoundError), (folder(origin) / "history.jsonl").open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            # A line cut short by a crash is written again, whole, by the next catch-up.
+            with suppress(msgspec.DecodeError, Invalid, UnicodeError):
+                yield offset, Checkpoint.parse(msgspec.json.decode(line, type=str))
+            offset += len(line)

@@ -1,0 +1,156 @@
+"""Moving events to the archive, a segment at a time."""
+
+import secrets
+import tempfile
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from ledger import db
+from ledger.db import locks
+from ledger.errors import Damaged
+from ledger.formats import merkle
+from ledger.formats.envelope import StoredEvent, audit_hash
+from ledger.formats.ids import new_id
+from ledger.formats.limits import MIB
+from ledger.jobs import services as jobs
+from ledger.jobs.models import Job
+from ledger.keys import keyring
+from ledger.log import tree
+from ledger.operations.archive import files, parquet, references
+from ledger.operations.archive.events import SegmentArchived
+from ledger.operations.archive.models import Segment
+from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import conf, durable
+from ledger.store import event_store
+
+SQL = db.queries(__file__, "archive")
+# An offset within a segment is a smallint.
+SEGMENT_EVENTS = 20_000
+SEGMENT_BYTES = 16 * MIB
+READ_AT_ONCE = 2000
+
+
+def start(*, before: datetime) -> Job:
+    return jobs.start("archive", before=before.isoformat())
+
+
+def archived_events() -> int:
+    """The archive holds the positions below this."""
+    last = Segment.objects.last()
+    return last.last_position + 1 if last else 0
+
+
+@transaction.atomic
+def move_segment(*, before: datetime, end: int, keep_alive: Callable[[], None]) -> Segment | None:
+    """Archive the next events below position `end` that were recorded before the time, if there are any."""
+    locks.serialize("archive")
+    _remove_unfinished_file()
+    previous = Segment.objects.last()
+    first = previous.last_position + 1 if previous else 0
+    events = _next_events(first, end, before, keep_alive)
+    if not events:
+        return None
+    _check_against_tree(first, [audit_hash(event) for event in events])
+    segment = _write(first, events)
+    segment.total_bytes = segment.file_bytes + (previous.total_bytes if previous else 0)
+    keep_alive()
+    references.index(first, events)
+    del events
+    hashes = _read_back(segment)
+    keep_alive()
+    segment.save(force_insert=True)
+    db.rows(SQL["remove"], [first, sha256(b"".join(hashes)).digest()])
+    moved = SegmentArchived(first, segment.last_position, segment.name, bytes(segment.sha256).hex())
+    record(WorkflowEvent(new_id(), moved))
+    transaction.on_commit(lambda: _note_of(segment.name).unlink(missing_ok=True))
+    return segment
+
+
+def _next_events(first: int, end: int, before: datetime, keep_alive: Callable[[], None]) -> list[StoredEvent]:
+    events: list[StoredEvent] = []
+    size, end = 0, min(end, first + SEGMENT_EVENTS)
+    while (position := first + len(events)) < end:
+        keep_alive()
+        page = event_store.sealed(position, min(READ_AT_ONCE, end - position))
+        if not page or page[0].position != position or page[-1].position != position + len(page) - 1:
+            raise Damaged("The log has a gap, so nothing more is archived. Run `modledger verify`.")
+        for event in page:
+            if event.created_at >= before or size >= SEGMENT_BYTES:
+                return events
+            events.append(event)
+            size += parquet.size_of(event)
+    return events
+
+
+def _check_against_tree(first: int, hashes: Sequence[bytes]) -> None:
+    """These must be the leaves from `first` on of the tree that the latest checkpoint signs for."""
+    frontier, checkpoint = tree.frontier(first), tree.latest_checkpoint()
+    for leaf in hashes:
+        frontier.append(leaf)
+    if not (
+        checkpoint.is_signed_by(keyring.verifiers())
+        and frontier.size <= checkpoint.size
+        and merkle.is_consistent(
+            frontier.size,
+            checkpoint.size,
+            tree.consistency_proof(frontier.size, checkpoint.size),
+            frontier.root(),
+            checkpoint.root,
+        )
+    ):
+        raise Damaged(
+            f"The events at positions {first} to {frontier.size - 1} are not those that were signed for, "
+            "so they were not archived. Run `modledger verify`."
+        )
+
+
+def _write(first: int, events: Sequence[StoredEvent]) -> Segment:
+    last = first + len(events) - 1
+    # The random part keeps a restored copy, or a worker that lost its lease, from writing over a file in use.
+    name = f"{files.FOLDER}/{first:012}-{last:012}-{secrets.token_hex(4)}.parquet"
+    with tempfile.TemporaryFile(dir=conf.private_folder("archive")) as file:
+        segment = Segment(first_position=first, last_position=last, group_starts=parquet.write(events, file))
+        segment.last_recorded_at = max(event.created_at for event in events)
+        segment.sha256, segment.file_bytes = files.digest_of(file), file.tell()
+        durable.write(_note_of(name), name)
+        file.seek(0)
+        segment.name = default_storage.save(name, File(file))
+    return segment
+
+
+def _read_back(segment: Segment) -> list[bytes]:
+    """The hashes that the stored file's rows give, by position, once they are known to fit the tree."""
+    hashes = {}
+    try:
+        with files.opened(segment) as (file, _):
+            files.check_whole(segment, file)
+            reader = parquet.Reader(file)
+            for number in range(reader.groups):
+                for event in reader.group(number):
+                    hashes[event.position] = event.audit_hash if audit_hash(event) == event.audit_hash else b""
+    except files.DamagedSegment:
+        raise Damaged(
+            f"The storage did not give {segment.name} back as written. Its events stay where they are."
+        ) from None
+    in_order = [hashes.get(position, b"") for position in range(segment.first_position, segment.last_position + 1)]
+    _check_against_tree(segment.first_position, in_order)
+    return in_order
+
+
+def _note_of(name: str) -> Path:
+    """Says that a file may be in storage with no segment to its name."""
+    return conf.private_folder("archive") / f"{Path(name).stem}.unfinished"
+
+
+def _remove_unfinished_file() -> None:
+    for note in conf.private_folder("archive").glob("*.unfinished"):
+        name = f"{files.FOLDER}/{note.stem}.parquet"
+        if not Segment.objects.filter(first_position=int(note.stem.partition("-")[0]), name=name).exists():
+            default_storage.delete(name)
+        note.unlink(missing_ok=True)

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class BackupConfig(AppConfig):
+    name = "ledger.operations.backup"
+    verbose_name = "Operations"

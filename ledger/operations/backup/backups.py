@@ -1,0 +1,151 @@
+"""Making a backup of a running system, from one snapshot of the database."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from ledger import __version__, db
+from ledger.erasure import journal
+from ledger.errors import Invalid, InvalidTransition
+from ledger.formats.ids import printable
+from ledger.formats.limits import MIB
+from ledger.keys import keyring
+from ledger.log import tree
+from ledger.models import Installation
+from ledger.operations.archive import files as segments
+from ledger.operations.archive.models import Segment
+from ledger.operations.backup import container, files, tables
+from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
+from ledger.operations.bundles import tasks as bundles
+from ledger.runtime import durable
+
+SQL = db.queries(__file__, "backup")
+KIND = "backup"
+SYNC_BYTES = 64 * MIB
+# Takes how many members are done, and how many are known of. It is called often.
+Progress = Callable[[int, int], None]
+
+
+def partial_path(path: Path, job_id: object) -> Path:
+    return path.with_name(f".{path.name}.{job_id}.partial")
+
+
+def write(path: Path, partial: Path, progress: Progress) -> dict[str, Any]:
+    """The file gets its name only when it is whole."""
+    partial.unlink(missing_ok=True)
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            summary = _write_members(file, _syncing(file, progress))
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            raise InvalidTransition(f"{path} already exists.")
+        durable.rename(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return summary | {"bytes": path.stat().st_size}
+
+
+def _syncing(file: IO[bytes], progress: Progress) -> Progress:
+    """One sync of a whole large backup could outlast the job's lease."""
+    synced = 0
+
+    def report(done: int, total: int) -> None:
+        nonlocal synced
+        if file.tell() - synced > SYNC_BYTES:
+            os.fsync(file.fileno())
+            synced = file.tell()
+        progress(done, total)
+
+    return report
+
+
+def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
+    with _snapshot() as (driver, manifest, master_id, archived):
+        writer = container.Writer(file, keyring.master_key(master_id))
+        writer.add(MANIFEST, [msgspec.json.encode(manifest)])
+        done, total = 0, len(manifest.columns) + len(archived)
+
+        def add(name: str, chunks: Iterable[bytes | memoryview]) -> None:
+            nonlocal done
+            writer.add(name, _reporting(chunks, lambda: progress(done, total)))
+            done += 1
+
+        # A bundle on its way in holds data keys that no later erasure would reach.
+        for name in files.names(skipping=(segments.FOLDER, bundles.FOLDER)):
+            if not files.is_safe(name):
+                raise Invalid(f"The storage holds a file that no restore could name: {printable(name)}. Move it away.")
+            with ExitStack() as reading:
+                try:
+                    stored = reading.enter_context(default_storage.open(name))
+                except FileNotFoundError:
+                    continue
+                total += 1
+                add(FILE + name, files.chunks_of(stored))
+        for segment in archived:
+            add(FILE + segment.name, _segment_chunks(segment))
+        for name, columns in manifest.columns.items():
+            with closing(tables.dump(driver, name, columns)) as rows:
+                add(TABLE + name, rows)
+    if journal.size():
+        with journal.path().open("rb") as entries:
+            writer.add(JOURNAL, files.chunks_of(entries))
+    writer.finish()
+    return {"events": manifest.sealed_events, "files": done - len(manifest.columns), "master_id": master_id}
+
+
+@contextmanager
+def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
+    """A connection that goes on seeing the database as it is now, while the job's own reports progress."""
+    names = tables.columns_to_copy()
+    with db.second_connection() as second:
+        with db.using(second):
+            transaction.set_autocommit(False)
+            db.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            db.rows("SET LOCAL statement_timeout = 0")
+            db.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
+            # Before any query takes the snapshot, in which a table that a scrub replaced later would lack rows.
+            tables.hold(names)
+            installation = Installation.objects.get()
+            manifest = Manifest(
+                release=__version__,
+                taken_at=datetime.now(UTC),
+                sealed_events=tree.size(),
+                verifier_key=installation.verifier_key,
+                master_ids=sorted(master_id for (master_id,) in db.rows(SQL["master_ids"])),
+                migrations=tables.migrations(),
+                columns=tables.columns_to_copy(),
+                sequences=tables.sequences(),
+                checkpoints_folder=str(journal.path().parent.absolute()),
+            )
+            archived = list(Segment.objects.defer("group_starts"))
+        yield second.connection, manifest, installation.master_id, archived
+
+
+def _segment_chunks(segment: Segment) -> Iterator[bytes]:
+    digest = sha256()
+    with segments.opened(segment) as (file, _):
+        for chunk in files.chunks_of(file):
+            digest.update(chunk)
+            yield chunk
+    if digest.digest() != bytes(segment.sha256):
+        raise segments.altered(segment)
+
+
+def _reporting(chunks: Iterable[bytes | memoryview], report: Callable[[], None]) -> Iterator[bytes | memoryview]:
+    report()
+    unreported = 0
+    for chunk in chunks:
+        yield chunk
+        unreported += len(chunk)
+        if unreported >= container.FRAME_BYTES:
+            report()
+            unreported = 0

@@ -1,0 +1,59 @@
+"""The storage's part of a backup: attachments, exports and archive segments."""
+
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import IO
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from ledger.errors import InvalidTransition
+from ledger.formats.ids import printable
+from ledger.formats.limits import MIB
+from ledger.operations.backup.container import BrokenBackup
+from ledger.runtime import conf
+
+
+def names(folder: str = "", *, skipping: Collection[str]) -> Iterator[str]:
+    with suppress(FileNotFoundError):
+        folders, files = default_storage.listdir(folder)
+        yield from (f"{folder}{name}" for name in files)
+        for name in folders:
+            if f"{folder}{name}" not in skipping:
+                yield from names(f"{folder}{name}/", skipping=skipping)
+
+
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    while chunk := file.read(MIB):
+        yield chunk
+
+
+def is_safe(name: str) -> bool:
+    return name.isprintable() and "\\" not in name and not {"", ".", ".."}.intersection(name.split("/"))
+
+
+def checked_name(name: str) -> str:
+    """Whoever made the backup chose it."""
+    if not is_safe(name):
+        raise BrokenBackup(f"The backup names a file outside the storage: {printable(name)}")
+    return name
+
+
+def put(name: str, chunks: Iterable[bytes]) -> bool:
+    """Store a file, and tell whether it is new. One that is there with other bytes is never replaced."""
+    with tempfile.SpooledTemporaryFile(MIB, dir=str(conf.private_folder("backups"))) as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+        copy.seek(0)
+        if default_storage.exists(name):
+            with default_storage.open(name) as present:
+                if any(chunk != copy.read(len(chunk)) for chunk in chunks_of(present)):
+                    raise InvalidTransition(f"The storage already holds another file named {name}. Move it away first.")
+            if not copy.read(1):
+                return False
+            # It is only the start of the file, as a restore that was killed leaves it.
+            default_storage.delete(name)
+            copy.seek(0)
+        default_storage.save(name, File(copy))
+    return True

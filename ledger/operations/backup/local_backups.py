@@ -1,0 +1,53 @@
+"""The backups that the admin started. They stay in the data folder, no page serves them, and they expire."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from django.conf import settings
+
+from ledger.jobs.models import Job
+from ledger.runtime import conf
+
+PREFIX = "admin-"
+
+
+class Kept(NamedTuple):
+    path: Path
+    size: int
+    made_at: datetime
+
+    @property
+    def expires_at(self) -> datetime:
+        return self.made_at + timedelta(days=settings.MODLEDGER_BACKUP_DAYS)
+
+
+def path_for(job: Job) -> Path:
+    return conf.private_folder("backups") / f"{PREFIX}{job.created_at:%Y%m%d-%H%M%S}-{str(job.id)[-6:]}.backup"
+
+
+def kept() -> list[Kept]:
+    """The newest first."""
+    found = []
+    for path in sorted((conf.home() / "backups").glob(f"{PREFIX}*.backup"), reverse=True):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            found.append(Kept(path, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC)))
+    return found
+
+
+def remove_expired() -> None:
+    """A backup holds the data keys of its day, so one kept for ever would keep erased text for ever."""
+    for backup in kept():
+        if backup.expires_at <= datetime.now(UTC):
+            backup.path.unlink(missing_ok=True)
+
+
+def made_before(moment: datetime) -> tuple[datetime | None, int]:
+    """Of the backups begun before then: when the last on the shelf expires, and how many were written elsewhere."""
+    jobs = Job.objects.filter(kind="backup", created_at__lt=moment).exclude(status=Job.Status.FAILED)
+    on_shelf = {str(backup.path): backup.expires_at for backup in kept()}
+    latest = datetime.now(UTC) + timedelta(days=settings.MODLEDGER_BACKUP_DAYS)
+    ends = [latest if job.is_open else on_shelf.get(job.result.get("file")) for job in jobs if "file" not in job.params]
+    return max(filter(None, ends), default=None), len(jobs) - len(ends)

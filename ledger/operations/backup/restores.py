@@ -1,0 +1,142 @@
+"""Restoring a backup into an empty installation, in one transaction."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from django.contrib.contenttypes.models import ContentType
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from ledger import db
+from ledger.erasure import journal, recovery
+from ledger.errors import InvalidTransition, Misconfigured
+from ledger.formats.ids import new_id, printable
+from ledger.formats.signed_notes import Verifier
+from ledger.identity.models import Staff
+from ledger.integrity import installation
+from ledger.log import checkpoint_copies
+from ledger.operations.backup import container, files, tables
+from ledger.operations.backup.events import Restored
+from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
+from ledger.operations.keys import keys_file
+from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import conf, durable
+
+SQL = db.queries(__file__, "backup")
+Members = Iterator[tuple[str, Iterator[bytes]]]
+
+
+def check(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], None]) -> Manifest:
+    """Read all of a backup, and change nothing."""
+    manifest, members = _opened(file, keys, progress)
+    for _ in members:
+        pass
+    return manifest
+
+
+def restore(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], None]) -> tuple[Manifest, list[str]]:
+    """Install the keys, the rows and every journalled erasure, and migrate. Also gives what was left out."""
+    manifest, members = _opened(file, keys, progress)
+    keys_file.changes_for(keys)
+    installation.check_server()
+    stored: list[str] = []
+    # The lock that a first start takes to migrate.
+    with durable.locked(conf.private_folder("locks")), transaction.atomic():
+        db.rows("SET LOCAL statement_timeout = 0")
+        db.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
+        _require_empty()
+        tables.check_known(manifest)
+        made = tables.rebuild_empty(manifest)
+        try:
+            _load(manifest, made, members, stored)
+            _take_later_erasures(manifest)
+        except BaseException:
+            for name in stored:
+                default_storage.delete(name)
+            raise
+        db.rows(SQL["cancel_backups"])
+        installation.install_broker()
+        # Before the commit: with the keys alone, a restore can be run again.
+        keys_file.install(keys)
+    ContentType.objects.clear_cache()
+    installation.prepare()
+    record(WorkflowEvent(new_id(), Restored(manifest.taken_at, manifest.release, manifest.sealed_events)))
+    return manifest, tables.left_out(manifest, made)
+
+
+def original_folder(manifest: Manifest) -> Path | None:
+    """The backed-up installation's `checkpoints/`, if that is another folder than ours and can still be read."""
+    folder = Path(manifest.checkpoints_folder)
+    # Another ledger may have the same path.
+    its_log = folder / checkpoint_copies.folder(Verifier.parse(manifest.verifier_key).name).name
+    return folder if os.access(its_log, os.R_OK) and folder.resolve() != journal.path().parent.resolve() else None
+
+
+def _take_later_erasures(manifest: Manifest) -> None:
+    if (folder := original_folder(manifest)) and (original := folder / journal.path().name).exists():
+        with original.open("rb") as entries:
+            journal.append(files.chunks_of(entries))
+
+
+def _opened(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], None]) -> tuple[Manifest, Members]:
+    reader, masters = container.Reader(file), keys.master_keys()
+    if reader.header.master_id not in masters:
+        raise _lacking(f"the master key with id {printable(reader.header.master_id)}")
+    members = reader.members(masters[reader.header.master_id], progress)
+    name, chunks = next(members, ("", iter(())))
+    try:
+        manifest = msgspec.json.decode(next(chunks) if name == MANIFEST else b"", type=Manifest)
+    except msgspec.DecodeError:
+        raise container.BrokenBackup from None
+    if absent := set(manifest.master_ids) - set(masters):
+        raise _lacking(f"the master key with id {min(absent)}")
+    if manifest.verifier_key not in map(str, keys.verifiers()):
+        raise _lacking(f"the signing key for {manifest.verifier_key}")
+    return manifest, members
+
+
+def _lacking(key: str) -> Misconfigured:
+    return Misconfigured(
+        f"This backup needs {key}. Give --keys a keys file that `keys export` or `backup --keys` wrote "
+        "since the last rotation before it."
+    )
+
+
+def _require_empty() -> None:
+    if any(table.name == "ledger_events" for table in tables.ours()) and _holds_data():
+        raise InvalidTransition(
+            "This installation is not empty, and a restore never overwrites data. "
+            "Use a new MODLEDGER_HOME, or an empty database."
+        )
+    if db.rows(SQL["other_sessions"])[0][0]:
+        raise InvalidTransition("Other programs are connected to this database. Stop them, and restore again.")
+
+
+def _holds_data() -> bool:
+    """Anything but journalled erasures, which are applied again, and a first start's owner who never logged in."""
+    kinds = sorted(kind for (kind,) in db.rows(SQL["first_events"], [recovery.RECORDED_BY]))
+    return bool(kinds) and not (
+        kinds == ["identity.staff_created", "role.bound"] and Staff.objects.filter(username="owner").exists()
+    )
+
+
+def _load(manifest: Manifest, made: dict[str, list[str]], members: Members, stored: list[str]) -> None:
+    awaited = dict(manifest.columns)
+    for name, chunks in members:
+        if name.startswith(FILE):
+            if files.put(file_name := files.checked_name(name.removeprefix(FILE)), chunks):
+                stored.append(file_name)
+        elif name.startswith(TABLE) and (table := name.removeprefix(TABLE)) in awaited:
+            columns = awaited.pop(table)
+            if table in made:
+                tables.load(table, columns, chunks)
+        elif name == JOURNAL:
+            journal.append(chunks)
+        else:
+            raise container.BrokenBackup(f"The backup holds something unknown: {printable(name)}")
+    if awaited:
+        raise container.BrokenBackup(f"The backup lacks the table {min(awaited)}.")
+    tables.finish(manifest, made)

@@ -1,0 +1,66 @@
+from typing import Any
+
+from django.db.models import QuerySet, Sum
+from django.http import HttpResponse
+
+from ledger import access, registry
+from ledger.admin import navigation, pages
+from ledger.errors import NotFound
+from ledger.models import EventRelease
+from ledger.operations.catalog import descriptions, reference
+
+PLATFORM_TYPES_LISTED = 200
+
+navigation.link("Ledger", "Event catalog", icon="menu_book", url_name="admin:catalog", permission=access.READ_LOG)
+
+
+@pages.page("catalog/", name="catalog", permission=access.READ_LOG)
+def catalog(request: Any) -> HttpResponse:
+    registered = EventRelease.objects.filter(kind__event_type__in=registry.event_types)
+    counts = {event_type: events for _, event_type, events in _totals(registered)}
+    own = EventRelease.objects.exclude(kind__event_type__in=registry.event_types).filter(schema_version=0)
+    groups = [
+        (
+            name,
+            [
+                (kind, descriptions.fields_of(kind), counts.get(kind.name, 0) if _may_read(request, kind) else None)
+                for kind in kinds
+            ],
+        )
+        for name, kinds in reference.by_aggregate()
+    ]
+    return pages.render(
+        request,
+        "catalog/catalog.html",
+        "Event catalog",
+        groups=groups,
+        own=_totals(own)[:PLATFORM_TYPES_LISTED] if request.user.has_perm(access.READ_PLATFORM_TYPES) else [],
+    )
+
+
+@pages.page("catalog/<path:name>/", name="event_type", permission=access.READ_LOG)
+def event_type(request: Any, name: str) -> HttpResponse:
+    kind = registry.event_types.get(name)
+    if kind is None:
+        raise NotFound("There is no such event type.")
+    releases = EventRelease.objects.filter(kind__event_type=name).order_by("-schema_version", "-id")
+    return pages.render(
+        request,
+        "catalog/event_type.html",
+        "Event catalog",
+        kind=kind,
+        description=descriptions.description_of(kind),
+        fields=descriptions.fields_of(kind).items(),
+        upcasters=[(step, upcast.__doc__) for step, upcast in sorted(kind.upcasters.items(), reverse=True)],
+        releases=releases if _may_read(request, kind) else None,
+    )
+
+
+def _totals(releases: QuerySet[EventRelease]) -> Any:
+    names = ("kind__aggregate_type", "kind__event_type")
+    return releases.values_list(*names).annotate(Sum("events")).order_by(*names)
+
+
+def _may_read(request: Any, kind: registry.EventType) -> bool:
+    """Even a count can tell too much, such as that there are holds."""
+    return request.user.has_perm(registry.read_permission(kind.aggregate_type, kind.name))

@@ -1,0 +1,161 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.utils import quote, unquote
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from ledger import access, entities, registry
+from ledger.admin import diffs, navigation, pages, timeline
+from ledger.admin.commands import Command, ask_and_run
+from ledger.admin.lists import ReadOnlyAdmin
+from ledger.admin.names import names_of
+from ledger.errors import NotFound
+from ledger.formats.ids import MAIN
+from ledger.models import ChainHead
+from ledger.operations.forks import services
+from ledger.operations.forks.models import Fork
+from ledger.store import event_store, heads
+from ledger.store.heads import Head
+
+ROWS = 50
+EVENTS_SHOWN = 25
+
+navigation.link("Ledger", "Forks", icon="fork_right", url_name="admin:forks_fork_changelist", permission=services.VIEW)
+
+WIPE = Command(
+    "wipe",
+    "Wipe",
+    services.MANAGE,
+    lambda request, fork: _wipe(fork),
+    explanation="Removes the fork and its own events for good. Main is not touched.",
+    done="The fork is wiped.",
+    dangerous=True,
+)
+
+
+class NewFork(forms.Form):
+    name = forms.CharField(help_text="Letters, digits, _, - and . The platform sends it as fork_id.")
+    position = forms.IntegerField(
+        required=False, min_value=0, help_text="The last position of main that it reads. Leave it empty for the latest."
+    )
+
+
+class Asked(forms.Form):
+    aggregate_type = forms.CharField(required=False)
+    aggregate_id = forms.CharField(required=False, strip=False)
+    after = forms.RegexField("^[0-9a-f]{32}$", required=False)
+
+
+@admin.register(Fork)
+class ForkAdmin(ReadOnlyAdmin):
+    list_display = ("name", "position", "status", "created_at")
+    ordering = ("-id",)
+    list_commands = (
+        Command(
+            "create",
+            "Create a fork",
+            services.MANAGE,
+            lambda request, **fields: services.create(**fields),
+            form=NewFork,
+            explanation="A fork reads main up to a position, and then its own events. It never changes main.",
+            done="The fork is ready.",
+        ),
+    )
+
+    def get_queryset(self, request: Any) -> QuerySet[Fork]:
+        return services.existing()
+
+    def change_view(self, request: Any, object_id: str, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        access.require(request.user, services.VIEW)
+        fork = self.get_object(request, unquote(object_id))
+        if fork is None:
+            raise heads.NoSuchFork
+        form = Asked(request.GET)
+        asked = form.cleaned_data if form.is_valid() else dict.fromkeys(form.fields, "")
+        if asked["aggregate_type"] and asked["aggregate_id"]:
+            return redirect(_comparison_url(fork, asked["aggregate_type"], asked["aggregate_id"]))
+        changed = _changed(fork, bytes.fromhex(asked["after"])) if fork.status == Fork.Status.OPEN else []
+        return pages.render(
+            request,
+            "forks/fork.html",
+            fork.name,
+            opts=self.opts,
+            fork=fork,
+            created_by=names_of([fork.created_by], request.user)[fork.created_by],
+            may_wipe=request.user.has_perm(services.MANAGE) and fork.status == Fork.Status.OPEN,
+            types=[name for name in sorted(registry.models()) if _may_read(request, name)],
+            rows=[
+                (
+                    head,
+                    head.version - head.inherited,
+                    _may_read(request, head.aggregate_type)
+                    and _comparison_url(fork, head.aggregate_type, head.aggregate_id),
+                )
+                for head in changed[:ROWS]
+            ],
+            after=changed[ROWS - 1].stream.hex() if len(changed) > ROWS else None,
+        )
+
+
+@pages.page("forks/fork/named/<str:name>/wipe/", name="fork_wipe", permission=services.MANAGE)
+def wipe(request: Any, name: str) -> HttpResponse:
+    back = reverse("admin:forks_fork_changelist")
+    return ask_and_run(request, WIPE, services.named(name), back=back, opts=Fork._meta)
+
+
+@pages.page(
+    "forks/fork/named/<str:name>/compare/<str:aggregate_type>/<str:aggregate_id>/",
+    name="fork_compare",
+    permission=services.VIEW,
+)
+def compare(request: Any, name: str, aggregate_type: str, aggregate_id: str) -> HttpResponse:
+    aggregate_type, aggregate_id = unquote(aggregate_type), unquote(aggregate_id)
+    access.require(request.user, registry.read_permission(aggregate_type))
+    fork = services.named(name)
+    main, forked = (heads.of(aggregate_type, aggregate_id, fork_id) for fork_id in (MAIN, name))
+    if not main.version and not forked.version:
+        raise NotFound("Neither main nor the fork has such an entity.")
+    old, new = (entities.snapshot(head).state if head.version else {} for head in (main, forked))
+    return pages.render(
+        request,
+        "forks/comparison.html",
+        f"{aggregate_type} {aggregate_id}",
+        opts=Fork._meta,
+        fork=fork,
+        main=main,
+        forked=forked,
+        changes=diffs.changes(aggregate_type, old, new),
+        sides=[
+            (label, head.version - forked.inherited, _latest_events(head, forked.inherited, request.user))
+            for label, head in (("Only in the fork", forked), ("Only on main", main))
+        ],
+    )
+
+
+def _wipe(fork: Fork) -> None:
+    services.wipe(name=fork.name)
+
+
+def _may_read(request: Any, aggregate_type: str) -> bool:
+    return request.user.has_perm(registry.read_permission(aggregate_type))
+
+
+def _comparison_url(fork: Fork, aggregate_type: str, aggregate_id: str) -> str:
+    return reverse("admin:fork_compare", args=[fork.name, quote(aggregate_type), quote(aggregate_id)])
+
+
+def _changed(fork: Fork, after: bytes) -> list[Head]:
+    """A page of the entities that have events in the fork, and one more."""
+    rows = ChainHead.objects.filter(fork_id=fork.name, stream__gt=after).order_by("stream")[: ROWS + 1]
+    changed = [Head(bytes(row.stream), row.fork_id, row.aggregate_type, row.aggregate_id, row.version) for row in rows]
+    heads.inherit(changed)
+    return changed
+
+
+def _latest_events(head: Head, shared: int, reader: access.Principal) -> list[timeline.Entry]:
+    first = max(shared, head.version - EVENTS_SHOWN) + 1
+    return timeline.described([event for page in event_store.history(head, first) for event in page], reader)[::-1]

@@ -1,0 +1,86 @@
+"""The SQL of a write: event, chain head, outbox entry and idempotency key."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from ledger import __version__, db
+from ledger.formats.envelope import COLUMNS, NO_HASH, StoredEvent, content_bytes
+from ledger.formats.ids import MAIN, new_id, uuid_bytes
+from ledger.recorder.drafts import Draft
+from ledger.recorder.receipts import Receipt
+from ledger.store.heads import Head
+
+SQL = db.queries(__file__, "writing", columns=", ".join(COLUMNS))
+# In COPY's binary format a UUID is its 16 bytes, so it is sent as bytea.
+_EVENT_TYPES = (
+    *("bytea", "text", "text", "text", "text", "int4", "timestamptz", "timestamptz"),
+    *("text",) * 8,
+    *("bytea", "bytea", "bytea", "int4", "bytea", "bytea"),
+)
+_HEAD_TYPES = ("bytea", "text", "text", "text", "int4", "bytea", "int4")
+_KEY_TYPES = ("bytea", "bytea", "timestamptz", "int4", "int2", "bytea")
+
+
+def unchained(draft: Draft) -> StoredEvent:
+    """The draft as a row, not yet encrypted or given a place in its chain."""
+    return StoredEvent(
+        new_id(),
+        draft.fork_id,
+        draft.aggregate_type,
+        draft.aggregate_id,
+        draft.event_type,
+        draft.schema_version,
+        draft.occurred_at,
+        draft.created_at,
+        draft.actor_id,
+        draft.subject_id,
+        draft.idempotency_key,
+        draft.correlation_id,
+        draft.causation_id,
+        __version__,
+        draft.recorded_by,
+        draft.origin,
+        draft.plain,
+        None,
+        draft.stream,
+        0,
+        NO_HASH,
+        NO_HASH,
+    )
+
+
+def write_one(draft: Draft, event: StoredEvent, expected_version: int | None) -> Receipt | None:
+    """Chain and store an event of main in one statement. None if its key or its version is in the way."""
+    values = (
+        content_bytes(event),
+        event.payload,
+        event.metadata,
+        draft.stream,
+        expected_version,
+        draft.key_hash,
+        draft.given,
+    )
+    ((answer,),) = db.rows(SQL["append"], values, hot=True)
+    return answer and Receipt(event.event_id, int.from_bytes(answer[:4]), answer[4:].hex(), event.created_at)
+
+
+def write_many(
+    written: Sequence[tuple[Draft, StoredEvent]], moved: Collection[Head], created: Collection[Head]
+) -> None:
+    """Store chained events. The moved heads are locked; a created one that exists by now is a lost race."""
+    if created:
+        db.copy(SQL["copy_heads"], _HEAD_TYPES, sorted(msgspec.structs.astuple(head)[:-1] for head in created))
+    if moved:
+        columns = zip(*((head.stream, head.version, head.audit_hash, head.largest) for head in moved), strict=True)
+        db.rows(SQL["move_heads"], [list(column) for column in columns])
+    rows = [(uuid_bytes(event.event_id), *msgspec.structs.astuple(event)[1:-1]) for _, event in written]
+    keys = [
+        (draft.key_hash, row[0], event.created_at, event.aggregate_version, draft.given, event.audit_hash)
+        for (draft, event), row in zip(written, rows, strict=True)
+        if draft.key_hash
+    ]
+    if keys:
+        db.copy(SQL["copy_keys"], _KEY_TYPES, keys)
+    db.copy(SQL["copy_events"], _EVENT_TYPES, rows)
+    db.rows(SQL["fill_outbox"], [b"".join([row[0] for row in rows if row[1] == MAIN])])

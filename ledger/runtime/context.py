@@ -1,0 +1,43 @@
+"""Who is acting, and because of what. The recorder stamps it on each event."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import msgspec
+
+# What imported events carry as `recorded_by`.
+IMPORTED = "system:import"
+
+
+class Context(msgspec.Struct, frozen=True):
+    actor_id: str | None = None
+    recorded_by: str = "system:python"
+    correlation_id: str | None = None
+    causation_id: str | None = None
+
+
+_NOBODY = Context()
+_current = ContextVar("ledger_context", default=_NOBODY)
+current = _current.get
+
+
+@contextmanager
+def acting(**changes: str | None) -> Iterator[None]:
+    """Change some of the context's fields for the block."""
+    token = _current.set(msgspec.structs.replace(current(), **changes))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def snapshot() -> dict[str, str | None]:
+    """The context as JSON, for `acting(**snapshot)` in another process."""
+    return msgspec.structs.asdict(current())
+
+
+def actor() -> str:
+    """Who answers for the current act: the actor, or else the credential."""
+    context = current()
+    return context.actor_id or context.recorded_by

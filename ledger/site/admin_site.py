@@ -1,0 +1,78 @@
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import InvalidPage
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from unfold.sites import UnfoldAdminSite
+
+from ledger.admin import large_pages, pages
+from ledger.errors import Forbidden, LedgerError, NotFound, Unavailable
+from ledger.formats.ids import new_id
+from ledger.models import Installation
+from ledger.runtime import context
+
+_TITLES = {403: "Not allowed", 404: "Not found", 500: "The ledger cannot answer"}
+
+
+class LedgerSite(UnfoldAdminSite):
+    def get_urls(self) -> list[Any]:
+        """Without Django's "view on site", which looks up any row of any table, and has no site to go to."""
+        return [url for url in super().get_urls() if getattr(url, "name", None) != "view_on_site"]
+
+    def extra_urls(self) -> list[Any]:
+        # Importing these registers their pages. They need models, which Django has yet to load when it makes the site.
+        for module in ("ledger.site.dashboard", "ledger.admin.events", "ledger.admin.entity_pages"):
+            import_module(module)
+        return [path(page.route, self.admin_view(page.view), name=page.name) for page in pages.pages.values()]
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return import_module("ledger.site.dashboard").dashboard(request)
+
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+        return redirect("admin:index")
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return import_module("ledger.identity.views").Login.as_view()(request)
+
+    def logout(self, request: Any, extra_context: Any = None) -> Any:
+        if request.method == "POST":
+            import_module("ledger.identity.logins").logged_out(request.user)
+        return super().logout(request, extra_context)
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return import_module("ledger.identity.views").ChangePassword.as_view()(request)
+
+    def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Callable[..., Any]:
+        """What a view records is its user's act, and a refusal is a page."""
+
+        @wraps(view)
+        def as_user(request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+            user = request.user.id
+            with context.acting(actor_id=user, recorded_by=user, correlation_id=new_id()), large_pages.making_page():
+                try:
+                    return view(request, *args, **kwargs)
+                except Unavailable:
+                    raise
+                except LedgerError as error:
+                    return _refusal(request, error)
+                except PermissionDenied:
+                    return _refusal(request, Forbidden())
+                except (Http404, InvalidPage):
+                    return _refusal(request, NotFound())
+
+        return super().admin_view(as_user, cacheable)
+
+
+def environment_label(request: HttpRequest) -> list[str] | None:
+    return ["Generated demo data", "warning"] if Installation.objects.filter(is_demo=True).exists() else None
+
+
+def _refusal(request: HttpRequest, error: LedgerError) -> HttpResponse:
+    return pages.render(
+        request, "ledger/refusal.html", _TITLES.get(error.status, "That did not work"), status=error.status, error=error
+    )

@@ -1,0 +1,60 @@
+"""The dashboard, and the ledger's own panels on it."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils import timezone
+
+from ledger import access
+from ledger.admin import navigation, pages
+from ledger.integrity.verification import nightly
+from ledger.integrity.verification.findings import in_words
+from ledger.jobs import kinds
+from ledger.jobs.models import Job
+from ledger.log import tree
+from ledger.models import DailyCount, OutboxEntry, SignedCheckpoint
+from ledger.runtime import heartbeats
+
+DAYS_CHARTED = 60
+BACKLOG_COUNTED = 10_000
+
+navigation.link("", "Dashboard", icon="space_dashboard", url_name="admin:index", permission=access.READ_LOG, order=0)
+
+
+def dashboard(request: Any) -> HttpResponse:
+    figures, panels = (pages.panels_for(place, request) for place in (pages.DASHBOARD_FIGURES, pages.DASHBOARD))
+    return pages.render(request, "ledger/dashboard.html", "Dashboard", figures=figures, panels=panels)
+
+
+@pages.panel(pages.DASHBOARD_FIGURES, "ledger/panels/health.html", permission=access.READ_LOG)
+def health(request: Any) -> dict[str, Any]:
+    verification = nightly.latest()
+    damage = verification.result.get("damage") if verification else None
+    return {
+        "checkpoint": tree.latest_checkpoint(),
+        "signed_at": SignedCheckpoint.objects.latest("id").created_at,
+        "verification": verification,
+        "problem": in_words(damage) if damage else verification and verification.error,
+        "may_verify": request.user.has_perm(access.VERIFY),
+        "backlog": OutboxEntry.objects.order_by("id")[:BACKLOG_COUNTED].count(),
+        "backlog_limit": BACKLOG_COUNTED,
+        "relay_trouble": heartbeats.trouble("relay"),
+    }
+
+
+@pages.panel(pages.DASHBOARD, "ledger/panels/chart.html", permission=access.READ_LOG, order=10)
+def events_per_day(request: Any) -> dict[str, Any]:
+    today = timezone.now().date()
+    days = [today - timedelta(days=ago) for ago in range(DAYS_CHARTED - 1, -1, -1)]
+    counts = dict(DailyCount.objects.filter(day__range=(days[0], today)).values_list("day", "events"))
+    peak = max(counts.values(), default=0)
+    bars = [(day, counts.get(day, 0), 100 * counts.get(day, 0) // (peak or 1)) for day in days]
+    return {"bars": bars, "peak": peak, "total": sum(counts.values()), "ticks": [days[0], days[len(days) // 2], today]}
+
+
+@pages.panel(pages.DASHBOARD, "ledger/panels/jobs.html", permission=access.READ_LOG, order=90)
+def running_jobs(request: Any) -> dict[str, Any] | None:
+    visible = kinds.visible_to(request.user)
+    jobs = Job.objects.filter(kind__in=visible, status__in=Job.OPEN).order_by("id")[:8]
+    return {"jobs": jobs, "worker_trouble": heartbeats.trouble("worker")} if visible else None

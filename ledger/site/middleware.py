@@ -1,0 +1,68 @@
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.middleware.common import CommonMiddleware
+
+from ledger import db
+from ledger.api import bodies, problems
+from ledger.api.views import ApiView
+from ledger.errors import Invalid, NotFound, TooLarge
+from ledger.formats import limits
+
+
+class MethodKeepingRedirects:
+    """Clients follow a 301 with a GET, so a write with no final slash, or over plain HTTP, would be lost with a 200."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        if response.status_code == HTTPStatus.MOVED_PERMANENTLY and request.method not in ("GET", "HEAD"):
+            response.status_code = HTTPStatus.PERMANENT_REDIRECT
+        return response
+
+
+class CommonExceptProbes(CommonMiddleware):
+    """A load balancer or Prometheus asks by IP address. Neither path uses the host's name."""
+
+    def process_request(self, request: HttpRequest) -> Any:
+        return None if request.path_info in ("/healthz", "/metrics") else super().process_request(request)
+
+
+class Outages:
+    """Answers for what must not reach a view, and for a database that is away."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if "\0" in request.path:
+            return problems.response(NotFound())
+        if "%00" in request.META.get("QUERY_STRING", ""):
+            name = next(name for name, values in request.GET.lists() if "\0" in name + "".join(values))
+            return problems.response(Invalid("Cannot hold a NUL character.", field=name.replace("\0", "")))
+        db.forget_dropped_connection()
+        return self.get_response(request)
+
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        """The CSRF check reads a page's whole form, files and all, before anybody is asked to log in."""
+        if bodies.is_small_and_here(request) or issubclass(getattr(view, "cls", object), ApiView):
+            return None
+        try:
+            if not request.user.is_authenticated:
+                bodies.require(request, limits.STRANGERS_BYTES, "Log in, and send this again.")
+            elif request.content_type == "multipart/form-data":
+                bodies.require(request, None, "", is_streamed=True)
+            else:
+                bodies.require(request, limits.FORM_BYTES, "A form holds at most 2 MiB.")
+        except TooLarge as error:
+            return problems.response(error)
+        except db.OUTAGES as error:
+            return problems.outage(error)
+        return None
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return problems.outage(error) if db.is_outage(error) else None

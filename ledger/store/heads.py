@@ -1,0 +1,110 @@
+"""Chain heads: where each aggregate stands, and the locks that order its writers."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+import msgspec
+
+from ledger import db
+from ledger.db import locks
+from ledger.errors import NotFound
+from ledger.formats.envelope import NO_HASH
+from ledger.formats.ids import MAIN, checked_id, stream_of
+
+SQL = db.queries(__file__, "heads", head="stream, fork_id, aggregate_type, aggregate_id, version, audit_hash, largest")
+
+
+class NoSuchFork(NotFound):
+    """There is no such fork."""
+
+
+class Head(msgspec.Struct, gc=False):
+    stream: bytes
+    fork_id: str
+    aggregate_type: str
+    aggregate_id: str
+    version: int = 0
+    audit_hash: bytes = NO_HASH
+    largest: int = 0
+    # In a fork, the versions up to this one are main's. It is not stored: see `inherit`.
+    inherited: int = 0
+
+    @property
+    def main_stream(self) -> bytes:
+        return self.stream if self.fork_id == MAIN else stream_of(self.aggregate_type, self.aggregate_id)
+
+
+def of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
+    """The aggregate's head, at version 0 if it does not exist."""
+    stream = stream_of(aggregate_type, aggregate_id, fork_id)
+    found = db.rows(SQL["one"], [stream], hot=True)
+    head = Head(*found[0]) if found else Head(stream, fork_id, aggregate_type, aggregate_id)
+    if fork_id != MAIN:
+        checked_id(fork_id, "fork_id")
+        inherit([head])
+    return head
+
+
+def inherit(among: Iterable[Head]) -> None:
+    """Tell the heads of forks where they left main. One with no events of its own takes main's place there."""
+    forked = [head for head in among if head.fork_id != MAIN]
+    if not forked:
+        return
+    rows = db.rows(SQL["inherited"], [[head.fork_id for head in forked], [head.main_stream for head in forked]])
+    if len(rows) < len(forked):
+        raise NoSuchFork(field="fork_id")
+    for head, (version, audit_hash, largest) in zip(forked, rows, strict=True):
+        head.inherited = version or 0
+        if version and not head.version:
+            head.version, head.audit_hash, head.largest = version, audit_hash, largest
+
+
+def hold_forks(names: Collection[str]) -> set[str]:
+    """Keep forks from being wiped until the transaction ends, and give those that exist. Do it before `lock`."""
+    for name in sorted(names):
+        locks.share(f"fork {name}")
+    return {name for (name,) in db.rows(SQL["open_forks"], [list(names)])}
+
+
+def left_main_at(fork_id: str) -> datetime:
+    """The time up to which a fork knows main."""
+    for (moment,) in db.rows(SQL["left_main_at"], [fork_id]):
+        return moment
+    raise NoSuchFork(field="fork_id")
+
+
+def among(streams: Collection[bytes]) -> dict[bytes, Head]:
+    if len(streams) == 1:
+        return _by_stream(db.rows(SQL["one"], list(streams), hot=True))
+    return _by_stream(db.rows(SQL["many"], [list(streams)])) if streams else {}
+
+
+def lock(streams: Collection[bytes]) -> dict[bytes, Head]:
+    """Lock those that exist, in sorted order."""
+    if len(streams) == 1:
+        return _by_stream(db.rows(SQL["lock_one"], list(streams), hot=True))
+    return _by_stream(db.rows(SQL["lock_many"], [list(streams)]))
+
+
+def lock_unless_busy(streams: Collection[bytes]) -> dict[bytes, Head]:
+    return _by_stream(db.rows(SQL["lock_unless_busy"], [list(streams)]))
+
+
+def claim(aggregates: Iterable[tuple[str, str]]) -> dict[bytes, Head]:
+    """Lock aggregates of main in sorted order, whether or not they exist yet."""
+    wanted = sorted({(stream_of(*aggregate), *aggregate) for aggregate in aggregates})
+    return _by_stream(db.rows(SQL["claim"], [NO_HASH, *map(list, zip(*wanted, strict=True))])) if wanted else {}
+
+
+def after(stream: bytes, limit: int, aggregate_types: Collection[str]) -> list[Head]:
+    """A page of main's heads, in the order of their streams."""
+    return [Head(*row) for row in db.rows(SQL["after"], [stream, list(aggregate_types), limit])]
+
+
+def _by_stream(rows: list[db.Row]) -> dict[bytes, Head]:
+    return {row[0]: Head(*row) for row in rows}
+
+
+def key_scope(fork_ids: Collection[str]) -> str:
+    """Where the `Idempotency-Key` of a batch belongs. A fork that takes a wiped one's name does not meet its keys."""
+    return MAIN if MAIN in fork_ids else " ".join(fork for (fork,) in db.rows(SQL["fork_ids"], [list(fork_ids)]))

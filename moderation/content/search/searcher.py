@@ -1,0 +1,157 @@
+"""Answering a search."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from datetime import datetime
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.utils.safestring import SafeString
+
+from ledger import access, db
+from ledger.errors import Invalid
+from ledger.formats.ids import check_text, checked_id, stream_of
+from moderation.content.events import POST, THREAD
+from moderation.content.models import READERS
+from moderation.content.search import loader, text
+from moderation.content.search.loader import Content
+
+SEARCH = access.permission("search.search", "Search threads and posts", roles=READERS, reads_only=True)
+FIND_CONCEALED = access.permission(
+    "search.find_concealed", "Find hidden and deleted content", roles=[access.MODERATOR], reads_only=True
+)
+
+SQL = db.queries(__file__, "finding")
+QUERY_CHARACTERS = 1000
+# This many threads, and as many posts, are ranked together, newest first. Older matches follow in the same way.
+WINDOW = 2000
+_MARKS = f"StartSel={text.START}, StopSel={text.STOP}"
+_WHOLE = f"{_MARKS}, HighlightAll=true"
+_FRAGMENTS = f'{_MARKS}, MaxFragments=2, MaxWords=28, MinWords=14, FragmentDelimiter=" … "'
+
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+# Results are in descending order of rank, time and stream.
+Place = tuple[float, Moment, bytes]
+# For each aggregate type with matches left, the time and stream below which its window starts.
+Windows = dict[Literal["thread", "post"], tuple[Moment, bytes] | None]
+
+
+class Cursor(msgspec.Struct, array_like=True):
+    windows: Windows
+    last: Place | None = None
+
+
+class Hit(NamedTuple):
+    aggregate_type: str
+    aggregate_id: str
+    thread_id: str
+    title: str | None
+    category_id: str | None
+    author_user_id: str | None
+    created_at: datetime
+    # True of a post also when it is true of its thread.
+    hidden: bool
+    deleted: bool
+    rank: float
+    # Escaped HTML, with the words found in <mark>.
+    excerpt: SafeString
+
+
+class Results(NamedTuple):
+    hits: list[Hit]
+    cursor: str | None
+
+
+@transaction.atomic
+def search(
+    *,
+    by: access.Principal,
+    q: str,
+    limit: int,
+    cursor: str | None = None,
+    aggregate_type: str | None = None,
+    thread_id: str | None = None,
+    category_id: str | None = None,
+) -> Results:
+    access.require(by, SEARCH)
+    if len(q) > QUERY_CHARACTERS:
+        raise Invalid(f"Must be at most {QUERY_CHARACTERS:,} characters long.", field="q")
+    check_text(q, "q")
+    if aggregate_type not in (None, THREAD, POST):
+        raise Invalid(f"Must be one of: {THREAD}, {POST}.", field="aggregate_type")
+    types: list[Any] = [aggregate_type] if aggregate_type else [THREAD, POST]
+    start = _decoded(cursor) if cursor else Cursor(dict.fromkeys(types))
+    asked = {
+        "config": settings.MODLEDGER_SEARCH_LANGUAGE,
+        "query": text.query(q),
+        "concealed": by.has_perm(FIND_CONCEALED),
+        "thread": None if thread_id is None else stream_of(THREAD, checked_id(thread_id, "thread_id")),
+        "category": None if category_id is None else checked_id(category_id, "category_id"),
+    }
+    if not db.rows(SQL["begin"], asked)[0][0]:
+        return Results([], None)
+    matches, older = _window(asked, start.windows)
+    left = sorted((match for match in matches if start.last is None or match[0] < start.last), reverse=True)
+    following = Cursor(start.windows, left[limit - 1][0]) if len(left) > limit else Cursor(older)
+    return Results(_hits(asked, left[:limit]), _encoded(following) if following.windows else None)
+
+
+def _window(asked: dict[str, Any], windows: Windows) -> tuple[list[tuple[Place, int]], Windows]:
+    """Each match's place and best part, and where the next windows start."""
+    best: dict[bytes, tuple[Place, int]] = {}
+    older: Windows = {}
+    for aggregate_type, below in windows.items():
+        time, stream = below or (None, None)
+        db.rows(SQL["choose_plan"], asked | {"type": aggregate_type})
+        rows = db.rows(SQL["window"], asked | {"type": aggregate_type, "time": time, "stream": stream, "rows": WINDOW})
+        for stream, part, time, rank in rows:
+            match = (rank, time, stream), part
+            best[stream] = max(match, best.get(stream, match))
+        if len(rows) == WINDOW:
+            older[aggregate_type] = rows[-1][2], rows[-1][0]
+    return list(best.values()), older
+
+
+def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]]) -> list[Hit]:
+    ranks = {stream: rank for (rank, _, stream), _ in matches}
+    parts = {stream: part for (_, _, stream), part in matches}
+    hits = {}
+    for group in loader.groups(ranks):
+        # The index lags a little, and hiding must not: the state has the last word.
+        current = [each for each in loader.load(group) if each.text is not None]
+        allowed = [each for each in current if asked["concealed"] or not each.concealed]
+        texts = [text.parts(each.text or "")[: parts[each.stream] + 1][-1] for each in allowed]
+        options = [_WHOLE if len(each) <= text.TITLE_CHARACTERS else _FRAGMENTS for each in texts]
+        headlines = db.rows(SQL["excerpts"], asked | {"texts": texts, "options": options})
+        for content, (headline,) in zip(allowed, headlines, strict=True):
+            hits[content.stream] = _hit(content, ranks[content.stream], text.as_html(headline))
+    return [hits[stream] for stream in ranks if stream in hits]
+
+
+def _hit(content: Content, rank: float, excerpt: SafeString) -> Hit:
+    state, setting = content.state, content.setting
+    return Hit(
+        aggregate_type=state.aggregate_type,
+        aggregate_id=state.id,
+        thread_id=content.thread_id,
+        title=setting.title,
+        category_id=setting.category_id,
+        author_user_id=state.author_user_id,
+        created_at=state.created_at,
+        hidden=state.hidden or setting.hidden,
+        deleted=state.deleted or setting.deleted,
+        rank=rank,
+        excerpt=excerpt,
+    )
+
+
+def _encoded(cursor: Cursor) -> str:
+    return urlsafe_b64encode(msgspec.json.encode(cursor)).decode()
+
+
+def _decoded(cursor: str) -> Cursor:
+    try:
+        return msgspec.json.decode(urlsafe_b64decode(cursor), type=Cursor)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        raise Invalid("Is not a cursor from a `next` link.", field="cursor") from None

@@ -1,0 +1,158 @@
+"""The bodies of requests and answers under `privacy/`."""
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from ledger.api.inputs import ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
+from ledger.api.serializers import Proof
+from privacy.models import Deletion, Export, Hold, Policy
+from privacy.scope.resources import TYPES
+from privacy.services.policies import LONGEST_DAYS
+
+
+@extend_schema_field({"type": "string", "enum": list(TYPES)}, component_name="PrivacyResourceType")
+class ResourceTypeField(ChoiceField):
+    def __init__(self) -> None:
+        super().__init__(TYPES)
+
+
+class ResourceInput(Input):
+    resource_type = ResourceTypeField()
+    resource_id = IdField()
+
+
+class DeletionInput(ResourceInput):
+    received_at = MomentField(required=False, allow_null=True, help_text="If the person asked earlier than now.")
+
+
+class DeletionApprovalInput(Input):
+    reason = PersonalText(required=False, allow_null=True, allow_blank=True)
+    confirmed_holds = serializers.ListField(
+        child=IdField(), required=False, help_text="The ids of the preview's `scheduled_holds`, if it has any."
+    )
+
+
+class PrivacyReasonInput(Input):
+    reason = PersonalText()
+
+
+class HoldInput(ResourceInput):
+    reason = PersonalText()
+    starts_at = MomentField(required=False, allow_null=True)
+    ends_at = MomentField(required=False, allow_null=True)
+
+
+class MemberExportInput(Input):
+    user_id = MemberIdField()
+
+
+class PolicyInput(Input):
+    subject = IdField(help_text="One of `privacy/policies/subjects/`.")
+    days = serializers.IntegerField(min_value=0, max_value=LONGEST_DAYS)
+
+
+class PolicyActivationInput(Input):
+    days = serializers.IntegerField(required=False, help_text="Refuse if the policy no longer says this.")
+
+
+class DeletionSerializer(serializers.ModelSerializer[Deletion]):
+    resource_type = ResourceTypeField()
+    status = serializers.CharField(help_text=", ".join(Deletion.Status))
+    overdue = serializers.BooleanField()
+    reason = serializers.SerializerMethodField(help_text="Null except for privacy officers, auditors and owners.")
+    extension_reason = serializers.SerializerMethodField(help_text="As `reason`.")
+
+    class Meta:
+        model = Deletion
+        fields = (
+            *("id", "status", "resource_type", "resource_id", "requested_by", "received_at", "due_at", "overdue"),
+            *("extended", "extension_reason", "decided_by", "decided_at", "reason", "ended_at", "created_at"),
+        )
+
+    def get_reason(self, deletion: Deletion) -> str | None:
+        reasons = self.context["reasons"].get(deletion.id)
+        return reasons and reasons.decision
+
+    def get_extension_reason(self, deletion: Deletion) -> str | None:
+        reasons = self.context["reasons"].get(deletion.id)
+        return reasons and reasons.extension
+
+
+class HoldSerializer(serializers.ModelSerializer[Hold]):
+    resource_type = ResourceTypeField()
+    status = serializers.CharField(help_text=", ".join(Hold.STATUSES))
+
+    class Meta:
+        model = Hold
+        fields = (
+            *("id", "status", "resource_type", "resource_id", "reason", "starts_at", "ends_at", "placed_by"),
+            *("released_at", "released_by", "release_reason", "created_at"),
+        )
+
+
+class MemberExportSerializer(serializers.ModelSerializer[Export]):
+    status = serializers.CharField(source="status_now", help_text=", ".join(Export.Status))
+    user_id = serializers.CharField(source="resource_id")
+
+    class Meta:
+        model = Export
+        fields = ("id", "status", "user_id", "requested_by", "byte_size", "expires_at", "downloads", "created_at")
+
+
+class PolicySerializer(serializers.ModelSerializer[Policy]):
+    status = serializers.CharField(help_text=", ".join(Policy.Status))
+
+    class Meta:
+        model = Policy
+        fields = ("id", "status", "days", "created_at", "updated_at")
+
+
+class DeletionPreview(Input):
+    erased = serializers.DictField(child=serializers.IntegerField(), help_text="Data keys, by aggregate type.")
+    kept = serializers.DictField(child=serializers.IntegerField())
+    holds = HoldSerializer(many=True)
+    scheduled_holds = HoldSerializer(
+        many=True, help_text="They start too late to keep anything. Approval confirms each."
+    )
+    unencrypted_events = serializers.IntegerField(
+        help_text="The member's acts that have no subject, and stay readable."
+    )
+    exports = serializers.IntegerField()
+    more = serializers.BooleanField(help_text="Whether there are more keys than were counted.")
+    scope = serializers.CharField(help_text="In words, what such a request covers and what it leaves.")
+
+
+class PolicyPreview(Input):
+    due = serializers.IntegerField(help_text="Includes what is held, for those who may not see holds.")
+    held = serializers.IntegerField(required=False, help_text="Only for those who may see holds.")
+    disputed = serializers.IntegerField(help_text="Kept until a case or an appeal is decided.")
+    more = serializers.BooleanField(help_text="Whether there are more than were counted.")
+    examples = serializers.ListField(child=serializers.CharField(), required=False, help_text="As `held`.")
+
+
+class PolicySubjects(Input):
+    subjects = serializers.DictField(child=serializers.CharField(), help_text="Labels, by name.")
+
+
+class ErasureCertificate(Input):
+    request_id = serializers.CharField()
+    resource_type = ResourceTypeField()
+    resource_id = serializers.CharField()
+    received_at = serializers.DateTimeField()
+    requested_by = serializers.CharField()
+    approved_at = serializers.DateTimeField()
+    approved_by = serializers.CharField()
+    completed_at = serializers.DateTimeField()
+    keys_destroyed = serializers.DictField(child=serializers.IntegerField())
+    cleared = serializers.DictField(child=serializers.DateTimeField(), help_text="When a scrub cleared each place.")
+    awaiting_scrub = serializers.ListField(child=serializers.CharField(), help_text="Places that it has yet to clear.")
+    out_of_reach = serializers.ListField(child=serializers.CharField(), help_text="Places that it could not clear.")
+    backups_expire_at = serializers.DateTimeField(allow_null=True, help_text="Of the last that ModLedger keeps.")
+    backups_out_of_reach = serializers.IntegerField(help_text="Earlier backups that an operator keeps elsewhere.")
+    unencrypted_events = serializers.IntegerField(help_text="The member's acts that stay readable.")
+    event_id = serializers.CharField()
+    audit_hash = serializers.CharField()
+    position = serializers.IntegerField()
+    note = serializers.CharField(help_text="The fields above, as a C2SP signed note.")
+    verifier_key = serializers.CharField()
+    proof = Proof()

@@ -1,0 +1,114 @@
+"""An export's ZIP, written in flat memory: JSON for machines, a page for the person, their files and a manifest."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from hashlib import sha256
+from tempfile import TemporaryFile
+from typing import IO, Any
+from urllib.parse import quote
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+import msgspec
+from django.core.files.storage import default_storage
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.html import escape
+
+from ledger import member_export
+from ledger.formats import canonical
+from privacy.models import Export
+
+CHUNK_BYTES = 2**20
+NAME_CHARACTERS = 60
+# Where the sections go in the page's template.
+SECTIONS_MARK = "<!-- sections -->"
+
+
+def write(target: IO[bytes], export: Export, progress: Callable[[int], None]) -> None:
+    with ZipFile(target, "w") as archive, TemporaryFile() as page:
+        _Writer(archive, page, progress).write(export)
+
+
+class _Writer:
+    def __init__(self, archive: ZipFile, page: IO[bytes], progress: Callable[[int], None]) -> None:
+        self.archive, self.page, self.progress = archive, page, progress
+        self.made_at = timezone.now()
+        self.entries: list[dict[str, Any]] = []
+        self.counts: dict[str, int] = {}
+        # Each file's key in the storage, by its path in the ZIP.
+        self.files: dict[str, str] = {}
+
+    def write(self, export: Export) -> None:
+        sections = member_export.sections.items()
+        for name, section in sections:
+            self._add(f"data/{name}.json", self._section(name, section, export.resource_id))
+        for path, key in self.files.items():
+            with default_storage.open(key) as file:
+                self._add(path, file.chunks(CHUNK_BYTES))
+        contents = [(name, section.title, self.counts[name]) for name, section in sections]
+        self._add("index.html", self._index(export, contents))
+        manifest = {"export_id": export.id, "user_id": export.resource_id, "created_at": self.made_at}
+        manifest |= {"items": self.counts, "files": self.entries}
+        self._add("manifest.json", [msgspec.json.format(canonical.encode(manifest))])
+
+    def _section(self, name: str, section: member_export.Section, member_id: str) -> Iterator[bytes]:
+        """Gives its JSON, and adds its part to the page on the way."""
+        count = 0
+        yield b"["
+        for count, item in enumerate(section.collect(member_id), 1):
+            path = self._path_for(*item.file) if item.file else None
+            yield (b",\n" if count > 1 else b"\n") + canonical.encode(item.fields | ({"file": path} if path else {}))
+            heading = f'<h2 id="{escape(name)}">{escape(section.title)}</h2>\n' if count == 1 else ""
+            self.page.write(f"{heading}{_as_html(item.fields, path)}\n".encode())
+            self.progress(1)
+        self.counts[name] = count
+        yield b"\n]\n"
+
+    def _path_for(self, key: str, name: str) -> str:
+        """The member chose the name, so it is made safe to unpack anywhere. The number keeps twins apart."""
+        safe = re.sub(r"[^\w.-]+", "_", name)[-NAME_CHARACTERS:].strip("._") or "file"
+        path = f"files/{len(self.files) + 1}-{safe}"
+        self.files[path] = key
+        return path
+
+    def _index(self, export: Export, contents: list[tuple[str, str, int]]) -> Iterator[bytes]:
+        context = {"member_id": export.resource_id, "made_at": self.made_at, "contents": contents}
+        start, _, end = render_to_string("privacy/export_index.html", context).partition(SECTIONS_MARK)
+        yield start.encode()
+        self.page.seek(0)
+        yield from iter(lambda: self.page.read(CHUNK_BYTES), b"")
+        yield end.encode()
+
+    def _add(self, path: str, chunks: Iterable[bytes]) -> None:
+        info = ZipInfo(path, self.made_at.timetuple()[:6])
+        info.compress_type = ZIP_DEFLATED
+        digest = sha256()
+        with self.archive.open(info, "w", force_zip64=True) as entry:
+            for chunk in chunks:
+                entry.write(chunk)
+                digest.update(chunk)
+                self.progress(0)
+        self.entries.append({"path": path, "bytes": info.file_size, "sha256": digest.hexdigest()})
+
+
+def _as_html(fields: dict[str, Any], path: str | None) -> str:
+    rows: list[tuple[str, str]] = [
+        (name.replace("_", " ").capitalize(), escape(_in_words(value))) for name, value in fields.items()
+    ]
+    if path:
+        rows.append(("File", f'<a href="{quote(path)}" download>{escape(path)}</a>'))
+    return f"<dl>{''.join(f'<dt>{escape(label)}</dt><dd>{value}</dd>' for label, value in rows)}</dl>"
+
+
+def _in_words(value: Any) -> str:
+    match value:
+        case None:
+            return "None, or erased"
+        case bool():
+            return "Yes" if value else "No"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M} UTC"
+        case dict() | list():
+            return msgspec.json.format(canonical.encode(value)).decode()
+    return str(value)

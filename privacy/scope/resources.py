@@ -1,0 +1,153 @@
+"""What can be erased or held: a person, or one thread, post or attachment."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple, Self, get_args
+
+from django.db.models import QuerySet
+
+from ledger import entities, erasure, reading, registry, retention
+from ledger.aggregates import Aggregate
+from ledger.db import locks
+from ledger.errors import Invalid, NotFound
+from ledger.formats.ids import SERVER_PREFIXES, checked_id, stream_of
+from ledger.identity.events import STAFF, USER
+from ledger.keys import ciphertext
+from ledger.keys.vault import AGGREGATES_OWN
+from ledger.models import DataKey
+from privacy.events import ERASED_CONTENT, ResourceType
+
+TYPES: tuple[str, ...] = get_args(ResourceType)
+LABELS = {kind: kind.capitalize() for kind in TYPES} | {"user": "Member", "staff": "Staff member"}
+# What a request leaves that somebody might expect it to take.
+SCOPES = {
+    "user": "Other people's data stays, even where it names them.",
+    "staff": "Their decisions and notes stay, under the account's id.",
+    "thread": "This covers every revision of the title. The thread's posts stay: each is its author's.",
+    "post": "This covers every revision of the post. Its attachments stay, and so do reports and decisions about it.",
+    "attachment": "This covers the file, its thumbnail and its name. Reports about it stay.",
+}
+
+
+class Resource(NamedTuple):
+    # One of `TYPES`.
+    type: Any
+    id: str
+
+    def __str__(self) -> str:
+        return f"{LABELS[self.type].lower()} {self.id}"
+
+    @classmethod
+    def person(cls, member_id: str) -> Self:
+        return cls("staff" if member_id.startswith("staff:") else USER, member_id)
+
+    @classmethod
+    def of_aggregate(cls, aggregate_type: str, aggregate_id: str) -> Self | None:
+        if aggregate_type in (USER, STAFF):
+            return cls.person(aggregate_id)
+        return cls(aggregate_type, aggregate_id) if aggregate_type in TYPES and aggregate_type != "staff" else None
+
+    @classmethod
+    def named(cls, resource_type: str, resource_id: str, *, field: str = "resource_id") -> Self:
+        """One that the ledger knows of. A mistyped id must not pass for a hold, or close a future member's id."""
+        if resource_type not in TYPES:
+            raise Invalid(f"Must be one of: {', '.join(TYPES)}.", field="resource_type")
+        resource_id = checked_id(resource_id, field)
+        resource = cls.person(resource_id) if resource_type == USER else cls(resource_type, resource_id)
+        if (resource.type == USER and resource_id.startswith(SERVER_PREFIXES)) or not resource.is_known():
+            raise NotFound(f"The ledger knows no such {LABELS[resource.type].lower()}.", field=field)
+        return resource
+
+    @property
+    def is_person(self) -> bool:
+        return self.type in (USER, "staff")
+
+    @property
+    def scope(self) -> str:
+        return SCOPES[self.type]
+
+    @property
+    def aggregate_type(self) -> str:
+        return STAFF if self.type == "staff" else self.type
+
+    @property
+    def dossier(self) -> str:
+        """Who owns the keys of the reasons given about it, in place of a member.
+
+        So a reason can still be given about an erased member, and a standing hold outlives their keys. It also
+        lets holds be found by their keys, which are there even while the state tables are being rebuilt.
+        """
+        return f"{retention.DOSSIER_PREFIX}{self.type}/{self.id}"
+
+    @property
+    def erased_mark(self) -> str:
+        """The id of the record that a request erased it. Its own id may be too long to take a prefix."""
+        return stream_of(self.type, self.id).hex()
+
+    def state(self) -> Aggregate | None:
+        model = registry.model_of(self.aggregate_type)
+        return entities.find(model, self.id) if model else None
+
+    def is_known(self) -> bool:
+        if self.aggregate_type not in registry.aggregate_types:
+            return False
+        if entities.exists(self.aggregate_type, self.id):
+            return True
+        if self.type == USER:
+            return self.keys().exists() or erasure.is_member_erased(self.id) or reading.has_acted(self.id)
+        return self.has_parts()
+
+    def has_parts(self) -> bool:
+        return self.type in retention.has_parts and retention.has_parts[self.type](self.id)
+
+    def keys(self) -> QuerySet[DataKey]:
+        """A person's keys, wherever they are. For anything else, everybody's keys in it."""
+        keys = DataKey.objects.defer("wrapped")
+        return keys.filter(owner=self.id) if self.is_person else keys.filter(stream=stream_of(self.type, self.id))
+
+    def live_keys(self) -> QuerySet[DataKey]:
+        return self.keys().filter(erased_at=None)
+
+    def erased_keys(self) -> QuerySet[DataKey]:
+        return self.keys().filter(erased_at__isnull=False)
+
+    def unencrypted_events(self) -> int:
+        """How many of a member's acts no erasure can reach."""
+        return sum(map(ciphertext.lacks_subject, reading.acts_of(self.id))) if self.type == USER else 0
+
+    def is_closed(self) -> bool:
+        """Whether a request erased this thread or post."""
+        return entities.exists(ERASED_CONTENT, self.erased_mark)
+
+    def is_erased(self) -> bool:
+        """Whether a person's data, or an author's text, is gone."""
+        if self.is_person:
+            return erasure.is_member_erased(self.id) and not self.live_keys().exists()
+        if self.is_closed():
+            return True
+        state = self.state()
+        author = author_of(state) if state else AGGREGATES_OWN
+        return self.erased_keys().filter(owner=author).exists() and not self.live_keys().filter(owner=author).exists()
+
+    def lock(self) -> None:
+        """Wait for whatever is writing or erasing it, and keep both out until the transaction ends."""
+        state = None if self.is_person else self.state()
+        own = [locks.member(self.id)] if self.is_person else guards_of(state) if state else []
+        locks.exclusive([locks.member(self.dossier), *own])
+
+
+def author_of(state: Aggregate) -> str:
+    """Whose an aggregate is: the member who owns the personal fields of its first event."""
+    authors = (getattr(state, name, None) for name in _author_fields(state.aggregate_type))
+    return next(filter(None, authors), AGGREGATES_OWN)
+
+
+def guards_of(state: Aggregate) -> Iterable[locks.Guard]:
+    author = author_of(state)
+    return [*state.guards(), *([locks.member(author)] if author else [])]
+
+
+@cache
+def _author_fields(aggregate_type: str) -> list[str]:
+    firsts = [kind for kind in registry.event_types.values() if kind.aggregate_type == aggregate_type and kind.first]
+    return [mark.of for kind in firsts for mark in kind.personal.values() if mark.of]

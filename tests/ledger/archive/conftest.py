@@ -1,7 +1,0 @@
-import pytest
-
-
-@pytest.fixture
-def small_segments(monkeypatch):
-    monkeypatch.setattr("ledger.archive.services.SEGMENT_EVENTS", 10)
-    monkeypatch.setattr("ledger.archive.parquet.GROUP_EVENTS", 3)
