@@ -228,7 +228,7 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/ledger/icon.svg"}],
     "STYLES": ["/static/ledger/ledger.css", "/static/notifications/notifications.css"],
-    "SCRIPTS": ["/static/live/live.js"],
+    "SCRIPTS": ["/static/ledger/forms.js", "/static/live/live.js"],
     "ENVIRONMENT": "ledger.site.admin_site.environment_label",
     "SIDEBAR": {"navigation": "ledger.admin.navigation.sidebar"},
     "COLORS": {

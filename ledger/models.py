@@ -82,7 +82,7 @@ class IdempotencyKey(models.Model):
 
 
 class RequestKey(models.Model):
-    """Append-only: the `Idempotency-Key` of a request to a workflow, and what the request made."""
+    """Append-only: the key of a request to a workflow or of an opened form, and what the request made."""
 
     key_hash = models.BinaryField(primary_key=True)
     public_digest = models.BinaryField()

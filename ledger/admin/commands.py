@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from ledger import access
-from ledger.admin import pages
+from ledger.admin import form_keys, pages
 from ledger.admin.links import url_of
 from ledger.errors import LedgerError
 
@@ -47,7 +47,7 @@ def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **cont
     form = command.form(request.POST, request.FILES) if posted else command.form(initial=initial)
     if form.is_valid():
         try:
-            outcome = command.run(request, *subject, **form.cleaned_data)
+            outcome = form_keys.once(request, lambda: command.run(request, *subject, **form.cleaned_data), back=back)
         except LedgerError as error:
             show_on(form, error)
         else:

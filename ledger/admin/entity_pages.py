@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from ledger import access, entities, registry
-from ledger.admin import diffs, large_pages, pages, timeline
+from ledger.admin import diffs, form_keys, large_pages, pages, timeline
 from ledger.admin.links import actor_url, entity_url, url_of
 from ledger.errors import Invalid
 from ledger.formats import limits
@@ -87,7 +87,8 @@ def replay_entity(request: Any, aggregate_type: str, aggregate_id: str) -> HttpR
     head = heads.of(unquote(aggregate_type), unquote(aggregate_id))
     replay.params_for(head.aggregate_type, head.aggregate_id)
     if request.method == "POST":
-        job = replay.start(by=request.user, aggregate_type=head.aggregate_type, aggregate_id=head.aggregate_id)
+        scope = {"aggregate_type": head.aggregate_type, "aggregate_id": head.aggregate_id}
+        job = form_keys.once(request, lambda: replay.start(by=request.user, check=False, **scope), back=request.path)
         return redirect(url_of(job) or "admin:index")
     readable = request.user.has_perm(registry.read_permission(head.aggregate_type))
     changes = [

@@ -5,11 +5,13 @@ import re
 import select
 import socket
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from time import monotonic
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 import psycopg
@@ -22,13 +24,15 @@ from ledger.errors import Misconfigured, Unavailable
 
 Params = Sequence[Any] | Mapping[str, Any] | None
 Row = tuple[Any, ...]
-
+Driver = psycopg.Connection[Row]
+T = TypeVar("T")
 # Lost connections, deadlocks and lock timeouts, as the ORM and the driver raise them.
 OUTAGES = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 
 POOLER_ADVICE = (
     "DATABASE_URL leads to a pooler such as PgBouncer. Also set DATABASE_DIRECT_URL, to the same database without it."
 )
+POOL_SECONDS = 10
 _statement_numbers = count()
 _by_thread: WeakKeyDictionary[threading.Thread, WeakSet[Any]] = WeakKeyDictionary()
 
@@ -46,39 +50,36 @@ def queries(module_file: str, name: str, **fragments: str) -> dict[str, str]:
 
 def rows(query: str, params: Params = None, *, hot: bool = False, binary: bool = True) -> list[Row]:
     """Run a query. A `hot` one is small and frequent, so it is prepared."""
-    wrapper = connections[DEFAULT_DB_ALIAS]
-    try:
+
+    def run(driver: Driver, query: str, params: Params) -> list[Row]:
         if hot:
-            return _hot_query(wrapper, query).rows(params, binary=binary)
-        cursor = psycopg.Cursor(_driver(wrapper)).execute(query, params, binary=binary)
+            return _hot_query(driver, query).rows(params, binary=binary)
+        cursor = psycopg.Cursor(driver).execute(query, params, binary=binary)
         return cursor.fetchall() if cursor.rownumber is not None else []
-    except (psycopg.Error, *OUTAGES) as error:
-        raise _translated(wrapper, error) from error
+
+    return _execute(run, query, params)
 
 
 def run_many(query: str, each: Iterable[Sequence[Any]]) -> None:
-    wrapper = connections[DEFAULT_DB_ALIAS]
-    try:
-        psycopg.Cursor(_driver(wrapper)).executemany(query, each)
-    except (psycopg.Error, *OUTAGES) as error:
-        raise _translated(wrapper, error) from error
+    _execute(lambda driver, query, each: psycopg.Cursor(driver).executemany(query, each), query, each, many=True)
 
 
 def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) -> None:
     """Feed a binary `COPY ... FROM STDIN`."""
-    wrapper = connections[DEFAULT_DB_ALIAS]
-    try:
-        with psycopg.Cursor(_driver(wrapper)).copy(statement) as stream:
-            stream.set_types(types)
-            for row in each:
-                stream.write_row(row)
-    except (psycopg.Error, *OUTAGES) as error:
-        raise _translated(wrapper, error) from error
-    except ValueError as error:
-        # Psycopg expects one answer to the end of a COPY, and a server that is going down can give two.
-        if wrapper.connection.closed:
-            raise _translated(wrapper, error) from error
-        raise
+
+    def run(driver: Driver, statement: str, each: Iterable[Sequence[Any]]) -> None:
+        try:
+            with psycopg.Cursor(driver).copy(statement) as stream:
+                stream.set_types(types)
+                for row in each:
+                    stream.write_row(row)
+        except ValueError as error:
+            # Psycopg expects one answer to the end of a COPY, and a server that is going down can give two.
+            if driver.closed:
+                raise psycopg.OperationalError from error
+            raise
+
+    _execute(run, statement, each, many=True)
 
 
 def outage_in_words(error: BaseException) -> str:
@@ -107,6 +108,19 @@ def require_room() -> None:
             raise Unavailable("The database is read-only.")
         rows("SET LOCAL work_mem = '64kB'")
         rows("SELECT count(*) FROM unnest(array_fill(repeat('x', 1000), ARRAY[2000]))")
+
+
+def use_pool(size: int) -> None:
+    """Make this thread borrow from the process's one pool at a query, and give back at `connection.close()`."""
+    wrapper = connections[DEFAULT_DB_ALIAS] = connections.create_connection(DEFAULT_DB_ALIAS)
+    # The pool waits ever longer between attempts to connect. Giving up soon makes the next borrower start afresh.
+    pool = {"min_size": 0, "max_size": size, "timeout": POOL_SECONDS, "reconnect_timeout": 1}
+    own: Any = wrapper.settings_dict
+    wrapper.settings_dict = own | {
+        "CONN_MAX_AGE": 0,
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": own["OPTIONS"] | {"pool": pool},
+    }
 
 
 def use_iso_dates(driver: psycopg.Connection[Any]) -> None:
@@ -179,7 +193,27 @@ def using(wrapper: Any) -> Iterator[None]:
         connections[DEFAULT_DB_ALIAS] = callers
 
 
-def _driver(wrapper: Any) -> psycopg.Connection[Row]:
+def _execute(run: Callable[[Driver, str, Any], T], query: str, params: Any, *, many: bool = False) -> T:
+    """Django's `execute_wrapper` and its query log see these statements as they see the ORM's."""
+    wrapper = connections[DEFAULT_DB_ALIAS]
+    try:
+        driver = _driver(wrapper)
+        if not (wrapper.execute_wrappers or wrapper.queries_logged):
+            return run(driver, query, params)
+        call: Callable[..., T] = lambda query, params, many, context: run(driver, query, params)  # noqa: E731
+        for observer in reversed(wrapper.execute_wrappers):
+            call = partial(observer, call)
+        began = monotonic()
+        try:
+            return call(query, params, many, {"connection": wrapper, "cursor": None})
+        finally:
+            if wrapper.queries_logged:
+                wrapper.queries_log.append({"sql": query, "time": f"{monotonic() - began:.3f}"})
+    except (psycopg.Error, *OUTAGES) as error:
+        raise _translated(wrapper, error) from error
+
+
+def _driver(wrapper: Any) -> Driver:
     if wrapper.connection is None or (wrapper.connection.closed and not wrapper.in_atomic_block):
         wrapper.close()
         wrapper.ensure_connection()
@@ -187,14 +221,13 @@ def _driver(wrapper: Any) -> psycopg.Connection[Row]:
     return wrapper.connection
 
 
-def _hot_query(wrapper: Any, query: str) -> HotQuery:
-    driver = _driver(wrapper)
-    kept = wrapper.__dict__.setdefault("ledger_hot_queries", {})
-    found = kept.get(query)
-    if found is None or found.driver is not driver:
-        pooled = wrapper.settings_dict["DISABLE_SERVER_SIDE_CURSORS"]
-        found = kept[query] = HotQuery(driver, query, name=None if pooled else f"ledger_{next(_statement_numbers)}")
-    return found
+def _hot_query(driver: Driver, query: str) -> HotQuery:
+    # Kept on the driver's connection, which a pool hands from one of Django's to another.
+    kept = driver.__dict__.setdefault("ledger_hot_queries", {})
+    if query not in kept:
+        pooled = connections[DEFAULT_DB_ALIAS].settings_dict["DISABLE_SERVER_SIDE_CURSORS"]
+        kept[query] = HotQuery(driver, query, name=None if pooled else f"ledger_{next(_statement_numbers)}")
+    return kept[query]
 
 
 def _translated(wrapper: Any, error: Exception) -> Exception:
@@ -202,6 +235,9 @@ def _translated(wrapper: Any, error: Exception) -> Exception:
     # PostgreSQL turns the COMMIT of a failed transaction into a rollback, and Django would run its commit hooks.
     if wrapper.in_atomic_block and wrapper.connection.info.transaction_status == TransactionStatus.INERROR:
         wrapper.needs_rollback = True
+    # In any other table, such as an app's state, trying again would meet the same row.
+    if isinstance(error, psycopg.errors.UniqueViolation) and not (error.diag.table_name or "").startswith("ledger_"):
+        return db.IntegrityError(f"The constraint {error.diag.constraint_name} refused a duplicate.")
     if isinstance(error, psycopg.errors.UniqueViolation | psycopg.errors.DeadlockDetected):
         return LostRace()
     if is_outage(error) or wrapper.connection.closed:

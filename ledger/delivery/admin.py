@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -83,8 +84,13 @@ def _show_secret(request: Any, webhook: Subscriber) -> HttpResponse:
 
 
 def _send_test(request: Any, webhook: Subscriber) -> None:
-    if error := services.send_test(subscriber_id=webhook.id):
-        raise InvalidTransition(f"The test was not delivered. {error}")
+    event_id = services.record_test(subscriber_id=webhook.id)
+
+    def send() -> None:
+        if error := services.send_test(event_id=event_id):
+            raise InvalidTransition(f"The test was not delivered. {error}")
+
+    transaction.on_commit(send)
 
 
 def _delete(request: Any, webhook: Subscriber) -> HttpResponse:

@@ -153,12 +153,12 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowVi
     def test(self, request: Request, pk: str) -> Response:
         """Send an `outbox.test_sent` message, and wait for the receiver's answer."""
         webhook = self.get_object()
-
-        def send() -> dict[str, Any]:
-            error = services.send_test(subscriber_id=webhook.id)
-            return {"delivered": error is None, "error": error}
-
-        return Response(idempotency.once(request, send, public=None)[0])
+        recorded, _ = idempotency.once(request, lambda: services.record_test(subscriber_id=webhook.id), public=None)
+        # Under its keys, 0.1.0 stored the answer itself.
+        if isinstance(recorded, dict):
+            return Response(recorded)
+        error = services.send_test(event_id=recorded)
+        return Response({"delivered": error is None, "error": error})
 
 
 class DeadLetterFilter(django_filters.FilterSet):

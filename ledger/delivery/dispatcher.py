@@ -5,8 +5,9 @@ Each handler has its own, and webhooks that were slow last time have a pool apar
 """
 
 import logging
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from threading import Event, Thread
 from time import monotonic
 
@@ -15,7 +16,6 @@ from django.db import connection
 from ledger import broker, db
 from ledger.delivery import cursor, handlers, turns
 from ledger.delivery.http.client import Waiting
-from ledger.delivery.lending import Lender
 from ledger.errors import Unavailable
 from ledger.log import tree
 from ledger.runtime import heartbeats
@@ -38,13 +38,12 @@ class Dispatcher:
     def __init__(self) -> None:
         self._woken = Event()
         self._running: set[str] = set()
-        self._quick = ThreadPoolExecutor(QUICK_THREADS, "delivery")
-        self._slow = ThreadPoolExecutor(SLOW_THREADS, "slow-delivery")
+        self._quick = ThreadPoolExecutor(QUICK_THREADS, "delivery", db.use_pool, (CONNECTIONS,))
+        self._slow = ThreadPoolExecutor(SLOW_THREADS, "slow-delivery", db.use_pool, (CONNECTIONS,))
         self._next_beat = self._alert_until = 0.0
 
     def start(self) -> None:
         self._handlers = ThreadPoolExecutor(len(handlers.registered) or 1, "handler")
-        self._lender = Lender(CONNECTIONS)
         Thread(target=self._run, name="dispatcher", daemon=True).start()
 
     def wake(self) -> None:
@@ -84,8 +83,8 @@ class Dispatcher:
         self._take_turn(subscriber_id, nullcontext)
 
     def _take_webhooks_turn(self, subscriber_id: str) -> None:
-        with self._lender.borrowed():
-            self._take_turn(subscriber_id, self._lender.given_back)
+        with closing(connection):
+            self._take_turn(subscriber_id, _without_connection)
 
     def _take_turn(self, subscriber_id: str, waiting: Waiting) -> None:
         worked, stopping = False, broker.worker_is_stopping
@@ -97,6 +96,13 @@ class Dispatcher:
             self._running.discard(subscriber_id)
             if worked:
                 self._woken.set()
+
+
+@contextmanager
+def _without_connection() -> Iterator[None]:
+    """Another webhook uses it while this one waits for its receiver."""
+    connection.close()
+    yield
 
 
 def _recover(error: Exception) -> None:

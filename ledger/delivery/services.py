@@ -72,13 +72,18 @@ def rotate_secret(*, subscriber_id: str) -> Subscriber:
     return webhook
 
 
-def send_test(*, subscriber_id: str) -> str | None:
-    """Send one message now, whatever the webhook's types and state. Gives why it failed, if it did."""
-    webhook = _found(Subscriber.objects.filter(id=subscriber_id).first(), webhook=True)
-    (receipt,) = record(WorkflowEvent(subscriber_id, events.TestSent()))
-    with closing(Webhook(webhook.id)) as target:
+def record_test(*, subscriber_id: str) -> str:
+    """Gives the id of the event for `send_test`."""
+    _found(Subscriber.objects.filter(id=subscriber_id).first(), webhook=True)
+    return record(WorkflowEvent(subscriber_id, events.TestSent()))[0].event_id
+
+
+def send_test(*, event_id: str) -> str | None:
+    """Send it now, whatever the webhook's types and state, and outside any transaction. Gives why it failed, if so."""
+    event = reading.stored_event(event_id)
+    with closing(Webhook(event.aggregate_id)) as target:
         try:
-            target.send([reading.stored_event(receipt.event_id)])
+            target.send([event])
         except Refused as refusal:
             return str(refusal)
     return None

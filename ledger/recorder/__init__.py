@@ -7,7 +7,7 @@ from django.db import transaction
 
 from ledger import db, gates
 from ledger.db import locks
-from ledger.errors import Denied, LedgerError, TooLarge, Unavailable
+from ledger.errors import Denied, IdempotencyConflict, LedgerError, TooLarge, Unavailable, VersionConflict
 from ledger.events import WriteDenied
 from ledger.formats import limits, oversize
 from ledger.formats.ids import MAIN, new_id, operation_key
@@ -15,6 +15,7 @@ from ledger.recorder import appender, receipts, writer
 from ledger.recorder.drafts import Draft, NewEvent, WorkflowEvent, drafted
 from ledger.recorder.receipts import Receipt
 from ledger.runtime import context
+from ledger.store import heads
 
 __all__ = ["NewEvent", "Receipt", "WorkflowEvent", "operation_key", "record", "record_drafts"]
 
@@ -53,6 +54,11 @@ def record_drafts(drafts: Sequence[Draft]) -> list[Receipt]:
         recorded = _in_one_statement(drafts) or _in_a_transaction(drafts)
     except Denied as denial:
         _record_denial(denial, drafts[denial.index or 0])
+        raise
+    except (VersionConflict, IdempotencyConflict):
+        # The attempt in one statement has committed the head that it made to lock a new aggregate.
+        if len(drafts) == 1 and not db.in_transaction():
+            heads.drop_if_empty(drafts[0].stream)
         raise
     except db.OUTAGES as error:
         raise Unavailable from error

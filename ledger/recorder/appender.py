@@ -149,6 +149,9 @@ def _hold_guards(drafts: list[Draft]) -> None:
     for draft in drafts:
         if draft.owners:
             guards.update(locks.member(owner) for owner in draft.owners.values() if owner)
+        # A gate may judge the actor, as when a member edits somebody else's post.
+        if draft.actor_id and gates.watching(draft.event_type, False):
+            guards.add(locks.member(draft.actor_id))
         if draft.state is not None:
             guards.update(draft.state.guards())
     # An exclusive holder may want our aggregates next. Waiting here would deadlock, so let go and wait first.

@@ -3,6 +3,7 @@ from functools import wraps
 from importlib import import_module
 from typing import Any
 
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import InvalidPage
 from django.http import Http404, HttpRequest, HttpResponse
@@ -11,8 +12,10 @@ from django.urls import path
 from unfold.sites import UnfoldAdminSite
 
 from ledger.admin import large_pages, pages
+from ledger.admin.form_keys import AlreadySent
 from ledger.errors import Forbidden, LedgerError, NotFound, Unavailable
 from ledger.formats.ids import new_id
+from ledger.log.backlog import NotSealedYet
 from ledger.models import Installation
 from ledger.runtime import context
 
@@ -56,6 +59,11 @@ class LedgerSite(UnfoldAdminSite):
             with context.acting(actor_id=user, recorded_by=user, correlation_id=new_id()), large_pages.making_page():
                 try:
                     return view(request, *args, **kwargs)
+                except AlreadySent as repeat:
+                    messages.warning(request, "This form was sent before, and it acted then. Nothing was done again.")
+                    return redirect(repeat.url)
+                except NotSealedYet as error:
+                    return _refusal(request, error)
                 except Unavailable:
                     raise
                 except LedgerError as error:

@@ -96,6 +96,10 @@ def claim(aggregates: Iterable[tuple[str, str]]) -> dict[bytes, Head]:
     return _by_stream(db.rows(SQL["claim"], [NO_HASH, *map(list, zip(*wanted, strict=True))])) if wanted else {}
 
 
+def drop_if_empty(stream: bytes) -> None:
+    db.rows(SQL["drop_if_empty"], [stream])
+
+
 def after(stream: bytes, limit: int, aggregate_types: Collection[str]) -> list[Head]:
     """A page of main's heads, in the order of their streams."""
     return [Head(*row) for row in db.rows(SQL["after"], [stream, list(aggregate_types), limit])]

@@ -6,8 +6,9 @@ from django import template
 from django.utils.formats import date_format
 from django.utils.html import format_html
 
-from ledger.admin import links
+from ledger.admin import form_keys, links
 from ledger.formats import canonical
+from ledger.formats.ids import new_id
 
 register = template.Library()
 register.simple_tag(links.entity_url)
@@ -48,3 +49,8 @@ def in_hex(value: bytes) -> str:
 def short_id(text: str) -> str:
     """A long id by its end, since those made at about the same time all start alike."""
     return text if len(text) <= 16 else f"\N{HORIZONTAL ELLIPSIS}{text[-8:]}"
+
+
+@register.simple_tag
+def form_key() -> str:
+    return format_html('<input type="hidden" name="{}" value="{}">', form_keys.FIELD, new_id())

@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from ledger.admin import pages
+from ledger.admin import form_keys, pages
 from ledger.admin.commands import show_on
 from ledger.admin.links import entity_url
 from ledger.errors import InvalidTransition, LedgerError, VersionConflict
@@ -27,7 +27,9 @@ def bulk_action(request: Any) -> HttpResponse:
         try:
             if "confirm" in request.POST and given["expected_count"] is not None:
                 try:
-                    batch = bulk.apply(**given, close_cases=may_close)
+                    batch = form_keys.once(
+                        request, lambda: bulk.apply(**given, close_cases=may_close), back=request.path
+                    )
                 except (VersionConflict, InvalidTransition) as error:
                     conflict = error.message
                 else:

@@ -5,10 +5,11 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils import timezone
 
 from ledger import access, entities
-from ledger.admin import pages
+from ledger.admin import form_keys, pages
 from ledger.admin.commands import show_on
 from ledger.admin.names import names_of
 from ledger.errors import InvalidTransition, LedgerError, NotFound, VersionConflict
@@ -41,7 +42,7 @@ def decide(request: Any, case_id: str) -> HttpResponse:
     for measure in decision["measures"]:
         access.require(request.user, permissions.for_measure(measure))
     try:
-        case = cases.resolve(case_id=case_id, **decision)
+        case = form_keys.once(request, lambda: cases.resolve(case_id=case_id, **decision), back=request.path)
     except (VersionConflict, InvalidTransition) as error:
         return _render(request, case_id, form, conflict=error, status=error.status)
     except LedgerError as error:
@@ -69,7 +70,8 @@ def step(request: Any, case_id: str) -> HttpResponse:
             case "note":
                 note = forms.Note(request.POST)
                 if note.is_valid():
-                    cases.add_note(case_id=case_id, **note.cleaned_data)
+                    here = reverse("admin:moderation_case", args=[case_id])
+                    form_keys.once(request, lambda: cases.add_note(case_id=case_id, **note.cleaned_data), back=here)
                 else:
                     messages.error(request, f"The note was not added. {note.errors['text'][0]}")
             case str():

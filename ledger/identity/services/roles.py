@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 
-from django.contrib.auth.models import Group
 from django.db import transaction
 from django.utils import timezone
 
@@ -91,7 +90,7 @@ def refresh_groups() -> None:
     locks.serialize("access")
     catalog = access.held_by_role | dict(Role.objects.filter(retired=False).values_list("id", "permissions"))
     groups.mirror(catalog)
-    groups.remove(list(Group.objects.exclude(name__in=catalog).values_list("name", flat=True)))
+    groups.remove(list(Role.objects.filter(retired=True).values_list("id", flat=True)))
 
 
 def _in_catalog(name: str) -> Role:

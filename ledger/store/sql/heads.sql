@@ -43,3 +43,6 @@ SELECT left_main_at FROM ledger_forks WHERE name = %s AND status = 'open'
 
 -- name: fork_ids
 SELECT id::text FROM ledger_forks WHERE name = ANY(%b::text[]) AND status <> 'wiped' ORDER BY id
+
+-- name: drop_if_empty
+DELETE FROM ledger_heads WHERE stream = %s AND version = 0

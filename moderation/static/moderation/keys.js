@@ -51,12 +51,4 @@
       else if (!reason.value.trim()) reason.value = changed.dataset.reason;
     }
   });
-
-  // A second Enter while the page is on its way would be refused as a conflict with the first.
-  let sentAt = -Infinity;
-  document.addEventListener("submit", (event) => {
-    if (event.target.method !== "post") return;
-    if (event.timeStamp - sentAt < 3000) event.preventDefault();
-    else sentAt = event.timeStamp;
-  });
 })();

@@ -193,7 +193,7 @@ def test_address_is_checked_again_at_each_connection(settings, receiver, webhook
 
 def test_test_message_reaches_only_the_webhook_that_is_tested(receiver, webhook):
     services.create_webhook(url=f"{receiver.url}/other", event_types=["*"])
-    assert services.send_test(subscriber_id=webhook.id) is None
+    assert services.send_test(event_id=services.record_test(subscriber_id=webhook.id)) is None
     deliver()
     assert [(each.path, json.loads(each.body)["type"]) for each in receiver.requests] == [("/hook", "outbox.test_sent")]
     assert len(receiver.verified(webhook.secret)) == 1

@@ -96,6 +96,16 @@ def test_post_cannot_slip_past_a_sanction_that_has_yet_to_commit(desk, sanction,
     assert late.result() == gate
 
 
+def test_edit_of_anothers_post_cannot_slip_past_a_suspension_that_has_yet_to_commit(desk):
+    taken = Event()
+    late = in_thread(lambda: taken.wait() and gate_against(edit("p1", actor_id="editor")))
+    with transaction.atomic():
+        suspensions.suspend(user_id="editor", reason="x")
+        taken.set()
+        wait_until_blocked()
+    assert late.result() == "suspended_member"
+
+
 def test_expiry_is_recorded_once_and_only_for_what_ran_out(desk):
     over = suspended_between(5, 2)
     desk.suspend(), desk.suspend(valid_to="2999-01-01")
