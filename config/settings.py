@@ -1,4 +1,4 @@
-"""Settings come from the environment; docs/operations.md lists them. Importing this touches no file."""
+"""Settings come from the environment; docs/guides/operations.md lists them. Importing this touches no file."""
 
 from ipaddress import ip_network
 from pathlib import Path

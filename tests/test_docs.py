@@ -1,6 +1,11 @@
+import os
 import re
 import runpy
+import shutil
+import subprocess
+import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +14,7 @@ from ledger.log import relay
 from ledger.recorder import record
 from tests.support.docs import write_examples
 from tests.support.facts import edit, post
-from tests.support.processes import ROOT, run
+from tests.support.processes import ROOT, Processes, run
 
 USE_POLLS = """
 from django.test import Client
@@ -42,7 +47,7 @@ print(Poll.objects.values_list("question", "closed").get())
 
 
 def test_new_aggregate_gets_history_time_travel_erasure_and_admin(tmp_path):
-    write_examples("extending.md", tmp_path)
+    write_examples("guides/extending.md", tmp_path)
     write_examples("reference/hooks.md", tmp_path)
     with tempfile.TemporaryDirectory() as home:
         site = {"PYTHONPATH": str(tmp_path), "DJANGO_SETTINGS_MODULE": "site_settings", "MODLEDGER_HOME": home}
@@ -57,8 +62,20 @@ def test_new_aggregate_gets_history_time_travel_erasure_and_admin(tmp_path):
     ], done.stderr
 
 
+@pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
+def test_tutorial_leads_to_a_decided_case():
+    page = (ROOT / "docs/guides/tutorial.md").read_text()
+    script = "".join(re.findall(r'^```sh title="tutorial.sh"\n(.*?)^```', page, re.DOTALL | re.MULTILINE))
+    with tempfile.TemporaryDirectory() as home, Processes(Path(home)) as processes:
+        site = {"MODLEDGER_HOME": f"{home}/data", "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        site |= {"URL": processes.serve("up", **site).url, "no_proxy": "*"}
+        shell = ["bash", "-eo", "pipefail", "-c", script]
+        done = subprocess.run(shell, env=os.environ | site, capture_output=True, text=True, timeout=120)
+    assert done.stdout.split() == ["1", '"open"', '"resolved"', "true", "1", "false"], done.stderr
+
+
 def test_strangers_verifier_from_the_format_page_accepts_our_hashes_and_proofs(tmp_path, api):
-    write_examples("format.md", tmp_path)
+    write_examples("reference/format.md", tmp_path)
     stranger = runpy.run_path(tmp_path / "verifier.py")
     record(post(occurred_at="2020-01-01T00:00:00Z"), edit(actor_id='é "\\\n\x01\x7f\N{BICYCLE}', metadata={"a": 1}))
     relay.seal()

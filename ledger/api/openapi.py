@@ -17,7 +17,7 @@ class Problem(serializers.Serializer[Any]):
     type = serializers.CharField()
     title = serializers.CharField()
     status = serializers.IntegerField()
-    code = serializers.CharField(help_text="Stable; docs/api.md lists them.")
+    code = serializers.CharField(help_text="Stable; docs/reference/api.md lists them.")
     detail = serializers.CharField()
     field = serializers.CharField(required=False, help_text="The field at fault.")
     index = serializers.IntegerField(required=False, help_text="Which event of the request, from 0.")

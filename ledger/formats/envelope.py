@@ -1,4 +1,4 @@
-"""An event as it is stored, and the bytes that its audit hash covers. See docs/format.md."""
+"""An event as it is stored, and the bytes that its audit hash covers. See docs/reference/format.md."""
 
 from datetime import datetime
 from hashlib import sha256

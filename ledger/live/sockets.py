@@ -1,4 +1,4 @@
-"""The WebSocket: one ASGI connection, from its handshake to its close. docs/live.md gives the protocol."""
+"""The WebSocket: one ASGI connection, from its handshake to its close. docs/guides/live.md gives the protocol."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable

@@ -23,7 +23,7 @@ COMPARED = ("actor_id", "occurred_at", "correlation_id", "causation_id")
 
 
 class NewEvent(msgspec.Struct):
-    """A fact from the platform. docs/api.md describes the fields."""
+    """A fact from the platform. docs/reference/api.md describes the fields."""
 
     event_type: str
     aggregate_type: str

@@ -1,4 +1,4 @@
-"""The setup in docs/operations.md: PostgreSQL, PgBouncer, Redis, a restricted role and two of each process."""
+"""The setup in docs/guides/operations.md: PostgreSQL, PgBouncer, Redis, a restricted role and two of each process."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""`make faults`. docs/reliability.md describes it."""
+"""`make faults`. docs/explanation/reliability.md describes it."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""The larger setup of docs/operations.md, made with that page's own SQL."""
+"""The larger setup of docs/guides/operations.md, made with that page's own SQL."""
 
 import re
 import secrets
@@ -17,7 +17,7 @@ class Deployment:
         self.postgres = services.postgres(own_disk=own_disk)
         self.pgbouncer = services.pgbouncer(self.postgres, "modledger_app")
         self.redis = services.redis()
-        script = re.search(r"```sql\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
+        script = re.search(r"```sql\n(.*?)```", (ROOT / "docs/guides/operations.md").read_text(), re.DOTALL)[1]
         # What a hosted database gives its customer.
         with self.superuser("postgres") as superuser:
             superuser.execute("CREATE ROLE customer LOGIN CREATEROLE CREATEDB")

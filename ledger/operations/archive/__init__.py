@@ -1,1 +1,1 @@
-"""Old sealed events, moved from PostgreSQL to Parquet files in Django's storage. See docs/archive.md."""
+"""Old sealed events, moved from PostgreSQL to Parquet files in Django's storage. See docs/guides/archive.md."""

@@ -1,4 +1,4 @@
-"""A backup's bytes: a line with the format, a line of JSON, then frames. docs/backup.md gives the details.
+"""A backup's bytes: a line with the format, a line of JSON, then frames. docs/guides/backup.md gives the details.
 
 The state tables hold plain text, so each frame is encrypted, under a key that the master key wraps. A frame's
 number is its nonce and the last one is marked, so a changed, reordered or cut file never reads as a whole one.

@@ -1,1 +1,1 @@
-"""Bundles: events with their proofs in one signed file, for an auditor or for another ledger. See docs/bundles.md."""
+"""Bundles: events and their proofs in one signed file, for an auditor or another ledger. See docs/guides/bundles.md."""

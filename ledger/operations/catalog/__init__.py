@@ -1,1 +1,1 @@
-"""The event catalog: every type's fields and versions, for people and for CI. See docs/schema-versions.md."""
+"""The event catalog: every type's fields and versions, for people and for CI. See docs/guides/schema-versions.md."""

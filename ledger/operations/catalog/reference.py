@@ -1,4 +1,4 @@
-"""docs/events.md, from the registry."""
+"""docs/reference/events.md, from the registry."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -13,7 +13,7 @@ INTRODUCTION = """\
 `modledger describe_events` generates this page from the code. Types marked *platform* can be appended
 directly, and the others come only from their workflows. A personal field is encrypted, and reads as null once
 it is erased; the Personal column names the field that says whose it is. Any aggregate type that is not here is
-the platform's own. See also [schema versions](schema-versions.md).
+the platform's own. See also [schema versions](../guides/schema-versions.md).
 """
 
 

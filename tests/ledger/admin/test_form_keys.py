@@ -67,7 +67,7 @@ def test_webhook_forms_act_once_and_never_call_out_in_a_transaction(owner, api, 
     with Receiver() as receiver:
         acts_once(owner, "/admin/subscribers/do/add", {"url": receiver.url, "event_types": "*"})
         (webhook,) = [subscriber for subscriber in Subscriber.objects.all() if subscriber.is_webhook]
-        for command in ("test", "rotate-secret"):
+        for command in ("test", "rotate"):
             acts_once(owner, f"/admin/subscribers/{webhook.id}/do/{command}/", {})
         client = api("owner").client
         answer = client.post(f"/api/v1/subscriptions/{webhook.id}/test/", headers={"Idempotency-Key": "k"})

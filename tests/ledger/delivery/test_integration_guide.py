@@ -1,4 +1,4 @@
-"""The code in docs/integration.md, run as it stands there."""
+"""The code in docs/guides/integration.md, run as it stands there."""
 
 import json
 import re
@@ -19,7 +19,7 @@ from tests.support.facts import order, post, thread
 from tests.support.processes import ROOT, free_port
 from tests.support.receiver import LOOPBACK
 
-GUIDE = (ROOT / "docs" / "integration.md").read_text()
+GUIDE = (ROOT / "docs" / "guides/integration.md").read_text()
 
 
 def is_listening(port):
@@ -32,7 +32,7 @@ def test_receiver_follows_moderators_decisions_and_refuses_another_secret(settin
     port, moderator = free_port(), api("moderator")
     request = json.loads(re.search(r"-d '(.+)'", GUIDE)[1].replace("9000", str(port)))
     made = api("operator").post("subscriptions/", request).json()
-    write_examples("integration.md", tmp_path)
+    write_examples("guides/integration.md", tmp_path)
     processes.start("receiver.py", command=[sys.executable], WEBHOOK_SECRET=made["secret"], PORT=str(port))
     wait_for(lambda: is_listening(port))
 
@@ -59,7 +59,7 @@ def test_receiver_follows_moderators_decisions_and_refuses_another_secret(settin
 
 
 def test_handler_records_an_invoice_for_an_order(tmp_path):
-    write_examples("integration.md", tmp_path)
+    write_examples("guides/integration.md", tmp_path)
     runpy.run_path(str(tmp_path / "subscribers.py"))
     record(order("o1", {"total": 12}))
     deliver()

@@ -167,7 +167,7 @@ def test_archived_events_are_exported_as_before(saved):
 
 
 def test_verifier_in_the_docs_agrees(saved, tmp_path, monkeypatch):
-    for page in ("format.md", "bundles.md"):
+    for page in ("reference/format.md", "guides/bundles.md"):
         write_examples(page, tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     verify = runpy.run_path(str(tmp_path / "bundle_verifier.py"))["verify"]

@@ -59,7 +59,7 @@ def test_old_events_read_as_the_current_version_erased_or_not(release, tmp_path)
     stored = sql("SELECT payload FROM ledger_events ORDER BY event_id")
     bundle, source = exported(readable=True), key()
     del registry.event_types["memo.written"]
-    write_examples("schema-versions.md", tmp_path)
+    write_examples("guides/schema-versions.md", tmp_path)
     runpy.run_path(str(tmp_path / "memos.py"))
     expected = [(2, ["one", "two"], []), (2, None, ["lines"])]
     assert [(memo["schema_version"], memo["payload"]["lines"], memo["erased"]) for memo in memos()] == expected
@@ -166,11 +166,13 @@ def test_upcaster_that_forgets_erasure_fails_the_fixtures(release, tmp_path):
 
 
 def test_every_event_type_is_frozen_and_still_decodes():
-    assert frozen.problems(ROOT / "tests/frozen_events") == [], "see docs/schema-versions.md"
+    assert frozen.problems(ROOT / "tests/frozen_events") == [], "see docs/guides/schema-versions.md"
 
 
 def test_event_reference_is_up_to_date():
-    assert (ROOT / "docs/events.md").read_text() == command("describe_events"), "see docs/schema-versions.md"
+    assert (ROOT / "docs/reference/events.md").read_text() == command("describe_events"), (
+        "see docs/guides/schema-versions.md"
+    )
 
 
 def test_catalog_shows_fields_and_releases_and_counts_only_to_readers(admin_as):
