@@ -1,9 +1,10 @@
-"""Requests to one host, with httpcore speaking HTTP over a socket that is opened here.
+"""Requests to one host, with http.client speaking HTTP over a socket that is opened here.
 
 HTTP clients time each read alone, so a server that drips its answer could keep one for ever. Here the whole
 exchange has one deadline. No proxy is used and no redirect is followed, so the address checked is the one reached.
 """
 
+import io
 import socket
 import ssl
 from collections.abc import Callable
@@ -11,10 +12,11 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import httpcore
 from django.conf import settings
 
 from ledger import __version__
@@ -38,38 +40,59 @@ class Reply(NamedTuple):
     retry_after: float
 
 
-class Stream(httpcore.NetworkStream):
-    """A socket with one deadline for all that it does, and an allowance of bytes to read."""
+class Stream:
+    """A socket with one deadline for all that it does."""
 
     def __init__(self, connected: socket.socket) -> None:
-        self.socket = connected
-        self.deadline = 0.0
-        self.allowance = 0
+        self.socket, self.deadline = connected, 0.0
 
-    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+    def sendall(self, data: bytes) -> None:
         self.socket.settimeout(_time_left(self.deadline))
-        data = self.socket.recv(max_bytes)
-        self.allowance -= len(data)
-        if self.allowance < 0:
-            raise httpcore.RemoteProtocolError
-        if not data:
-            raise ConnectionResetError
-        return data
+        self.socket.sendall(data)
 
-    def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        if buffer:
-            self.socket.settimeout(_time_left(self.deadline))
-            self.socket.sendall(buffer)
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(Reader(self))
 
     def close(self) -> None:
         self.socket.close()
 
 
+class Reader(io.RawIOBase):
+    """Reads one reply, of at most `REPLY_BYTES`."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._allowance = stream, REPLY_BYTES
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.socket.settimeout(_time_left(self._stream.deadline))
+        size = self._stream.socket.recv_into(buffer)
+        self._allowance -= size
+        if self._allowance < 0:
+            raise HTTPException
+        if not size:
+            raise ConnectionResetError
+        return size
+
+
+class FinalResponse(HTTPResponse):
+    def begin(self) -> None:
+        """Of the interim replies, http.client passes over only 100 Continue."""
+        super().begin()
+        while 102 <= self.status < 200:
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
+        if self.status == HTTPStatus.SWITCHING_PROTOCOLS:
+            raise HTTPException
+
+
 class Connection:
     def __init__(self, url: Url, waiting: Waiting = nullcontext) -> None:
         self._url, self._waiting = url, waiting
-        self._target = httpcore.URL(scheme=url.scheme, host=url.host, port=url.port, target=url.target)
-        self._open: tuple[httpcore.HTTP11Connection, Stream] | None = None
+        self._http = HTTPConnection(url.host, url.port)
+        self._http.auto_open, self._http.response_class = False, FinalResponse
         self._headers = {"Host": url.authority, "User-Agent": f"ModLedger/{__version__}"}
         if url.authorization:
             self._headers["Authorization"] = url.authorization
@@ -78,36 +101,39 @@ class Connection:
         """Raises `Refused` unless the server answers. Connecting can take long, so the message is made after."""
         try:
             return self._exchange(message, monotonic() + settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS)
-        except (OSError, httpcore.ProtocolError) as error:
+        except (OSError, HTTPException) as error:
             self.close()
             raise Refused(_in_words(error)) from None
 
     def close(self) -> None:
-        if self._open:
-            self._open[0].close()
-            self._open = None
+        self._http.close()
 
     def _exchange(self, message: Callable[[], Message], deadline: float) -> Reply:
-        if self._open and self._open[0].is_available():
+        if self._http.sock:
             # A server may close a kept connection at any moment.
             with suppress(ConnectionError, ssl.SSLEOFError):
-                return self._send(*self._open, message(), deadline)
+                return self._send(message(), deadline)
         self.close()
         with self._waiting():
-            stream = Stream(self._connect(deadline))
-        self._open = httpcore.HTTP11Connection(self._target.origin, stream), stream
-        return self._send(*self._open, message(), deadline)
+            self._http.sock = Stream(self._connect(deadline))
+        return self._send(message(), deadline)
 
-    def _send(self, http: httpcore.HTTP11Connection, stream: Stream, message: Message, deadline: float) -> Reply:
+    def _send(self, message: Message, deadline: float) -> Reply:
         headers, body = message
-        stream.deadline, stream.allowance = deadline, REPLY_BYTES
-        sent = list((self._headers | headers).items())
-        with self._waiting(), http.stream("POST", self._target, headers=sent, content=body) as reply:
+        stream: Any = self._http.sock
+        stream.deadline = deadline
+        with self._waiting():
+            self._http.request("POST", self._url.target, body, self._headers | headers)
+            reply = self._http.getresponse()
             stream.deadline = min(deadline, monotonic() + BODY_SECONDS)
-            with suppress(OSError, httpcore.ProtocolError):
-                reply.read()
-        retry_after = next((value for name, value in reply.headers if name.lower() == b"retry-after"), b"")
-        return Reply(reply.status, seconds_from(retry_after.decode("latin-1")))
+            try:
+                reply.read(REPLY_BYTES)
+                is_reusable = reply.isclosed()
+            except (OSError, HTTPException, ValueError):
+                is_reusable = False
+        if not is_reusable:
+            self.close()
+        return Reply(reply.status, seconds_from(reply.headers.get("Retry-After", "").strip()))
 
     def _connect(self, deadline: float) -> socket.socket:
         candidates = addresses.allowed_addresses(self._url)
@@ -165,4 +191,4 @@ def _in_words(error: Exception) -> str:
             return "It closed the connection without an answer."
         case OSError():
             return f"The connection failed: {error.strerror}."
-    return "Its answer was not valid HTTP, or had more than 64 KiB of headers."
+    return "Its answer was not valid HTTP, or had more than 100 headers or 64 KiB of them."

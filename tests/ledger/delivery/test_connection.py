@@ -59,6 +59,8 @@ def outcome(url, times=1):
     [
         ([b"HTTP/1.1 100 Continue\r\n\r\n", OK], "delivered"),
         ([b"HTTP/1.1 200 OK\r\nX-Folded: one,\r\n two\r\nContent-Length: 0\r\n\r\n"], "delivered"),
+        ([b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", OK], "delivered"),
+        ([b"HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 99999999999999\r\n\r\n"], "delivered"),
         ([b"HTTP/1.0 200 OK\r\n\r\nuntil the end"], "delivered"),
         (chain([b"HTTP/1.1 200 OK\r\n\r\n"], repeat(b"x" * 9999)), "delivered"),
         ([b"HTTP/1.1 500 a member's text\r\n\r\na member's text"], "It answered 500."),
