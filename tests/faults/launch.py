@@ -17,5 +17,11 @@ if __name__ == "__main__":
         from tests.faults import sabotage
 
         sabotage.apply(names)
-    installation.before_serving.append(lambda: print(STARTED, flush=True))
+    prepare = installation.prepare
+
+    def prepare_and_say_so():
+        prepare()
+        print(STARTED, flush=True)
+
+    installation.prepare = prepare_and_say_so
     cli.main()

@@ -193,7 +193,7 @@ def recovery():
 def verify():
     """The relay files the tills' events under another type."""
 
-    @_wrap(relay.kinds, "ids_for")
+    @_wrap(relay.event_counts, "ids_for")
     def misfile(real, pairs):
         ids = real(pairs | {("till", "till.jammed")})
         return ids | {("till", "till.rang"): ids["till", "till.jammed"]}
@@ -202,7 +202,7 @@ def verify():
 @breaks
 def replay():
     """Does not store the state of edited posts."""
-    appender.state_rows = SimpleNamespace(
+    appender.state_tables = SimpleNamespace(
         store=lambda states: state_tables.store(
             state for state in states if state.aggregate_type != "post" or state.version == 1
         )
