@@ -247,7 +247,7 @@ class Policy(Aggregate):
         STOPPED = "stopped"
 
     aggregate_type = events.POLICY
-    # Another ledger's would erase this one's data unseen.
+    # Policies are not imported: one from elsewhere would start erasing here.
     is_setting = True
     readers = (access.OPERATOR, access.PRIVACY_OFFICER)
 

@@ -106,9 +106,4 @@ def page(channels: Collection[Channel], start: int, end: int) -> tuple[list[Fram
 
 
 def _within_one_read(entries: list[db.Row]) -> list[int]:
-    positions, room = [], limits.READ_BYTES
-    for position, size in entries:
-        positions.append(position)
-        if (room := room - size) <= 0:
-            break
-    return positions
+    return [position for position, _ in next(limits.in_pages(entries, size=lambda entry: entry[1]), [])]
