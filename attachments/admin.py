@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from django import forms
 from django.conf import settings
 from django.contrib import admin
+from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 
 from attachments import permissions, services
@@ -128,7 +129,7 @@ class BlockedHashAdmin(AggregateAdmin):
 
 
 @pages.page("quarantine/", name="quarantine", permission=permissions.VIEW_QUARANTINE)
-def gallery(request: Any) -> Any:
+def gallery(request: HttpRequest) -> Any:
     quarantined = Attachment.objects.filter(status=Status.QUARANTINED).order_by("-id")
     if before := request.GET.get("before"):
         quarantined = quarantined.filter(id__lt=before)
@@ -147,57 +148,57 @@ def gallery(request: Any) -> Any:
 
 
 @pages.page("files/<str:attachment_id>/", name="attachment_content", permission=permissions.VIEW)
-def content(request: Any, attachment_id: str) -> Any:
+def content(request: HttpRequest, attachment_id: str) -> Any:
     return downloads.content(request.user, attachment_id, original=request.GET.get("original") == "true")
 
 
 @pages.page("files/<str:attachment_id>/thumbnail/", name="attachment_thumbnail", permission=permissions.FETCH)
-def thumbnail(request: Any, attachment_id: str) -> Any:
+def thumbnail(request: HttpRequest, attachment_id: str) -> Any:
     return downloads.thumbnail(request.user, attachment_id)
 
 
 @pages.page("files/<str:attachment_id>/blurred/", name="attachment_blurred", permission=permissions.VIEW_QUARANTINE)
-def blurred(request: Any, attachment_id: str) -> Any:
+def blurred(request: HttpRequest, attachment_id: str) -> Any:
     return downloads.blurred_thumbnail(request.user, attachment_id)
 
 
 @pages.panel("attachment", "attachments/preview.html", permission=permissions.VIEW, order=0)
-def preview(request: Any, attachment_id: str) -> dict[str, Any] | None:
+def preview(request: HttpRequest, attachment_id: str) -> dict[str, Any] | None:
     attachment = entities.find(Attachment, attachment_id)
     return {"tile": _tiles(request, [attachment])[0]} if attachment else None
 
 
 @pages.panel("post", TILES_PANEL, permission=permissions.VIEW, order=20)
-def of_post(request: Any, post_id: str) -> dict[str, Any] | None:
+def of_post(request: HttpRequest, post_id: str) -> dict[str, Any] | None:
     return _panel(request, Attachment.objects.filter(post_id=post_id), search=post_id)
 
 
 @pages.panel("user", TILES_PANEL, permission=permissions.VIEW, order=70)
-def of_member(request: Any, member_id: str) -> dict[str, Any] | None:
+def of_member(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
     return _panel(request, Attachment.objects.filter(owner_user_id=member_id), search=member_id)
 
 
 @pages.panel("case target", TILES_PANEL, permission=permissions.VIEW)
-def of_case_target(request: Any, target_type: str, target_id: str) -> dict[str, Any] | None:
+def of_case_target(request: HttpRequest, target_type: str, target_id: str) -> dict[str, Any] | None:
     if target_type == "attachment":
         return _panel(request, Attachment.objects.filter(id=target_id), search=target_id)
     return of_post(request, target_id) if target_type == "post" else None
 
 
 @pages.panel("deletion preview", "attachments/staying.html", permission=permissions.VIEW)
-def left_by_deletion(request: Any, resource_type: str, resource_id: str) -> dict[str, Any] | None:
+def left_by_deletion(request: HttpRequest, resource_type: str, resource_id: str) -> dict[str, Any] | None:
     if resource_type != "post":
         return None
     staying = list(Attachment.objects.filter(post_id=resource_id, sha256__isnull=False).order_by("-id")[: TILES + 1])
     return {"staying": staying[:TILES], "more": len(staying) > TILES, "search": resource_id} if staying else None
 
 
-def _panel(request: Any, attachments: Any, *, search: str) -> dict[str, Any] | None:
+def _panel(request: HttpRequest, attachments: Any, *, search: str) -> dict[str, Any] | None:
     page = list(attachments.order_by("-id")[: TILES + 1])
     return {"tiles": _tiles(request, page[:TILES]), "more": len(page) > TILES, "search": search} if page else None
 
 
-def _tiles(request: Any, attachments: list[Attachment]) -> list[dict[str, Any]]:
+def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str, Any]]:
     user, come_back = (
         request.user,
         f"?{urlencode({'next': request.get_full_path()})}" if request.method == "GET" else "",
@@ -223,7 +224,7 @@ def _tiles(request: Any, attachments: list[Attachment]) -> list[dict[str, Any]]:
     ]
 
 
-def _waiting(request: Any) -> object:
+def _waiting(request: HttpRequest) -> object:
     count = Attachment.objects.filter(status=Status.QUARANTINED)[: COUNTED + 1].count()
     return f"{COUNTED}+" if count > COUNTED else count
 

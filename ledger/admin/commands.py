@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
@@ -36,7 +36,7 @@ class Command:
     panels: Callable[..., list[Any]] = lambda request, *subject: []
 
 
-def ask_and_run(request: Any, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:
+def ask_and_run(request: HttpRequest, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:
     access.require(request.user, command.permission)
     # A page that offers the commands of many entities asks to be returned to.
     came_from = request.GET.get("next", "")

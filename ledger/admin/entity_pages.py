@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from ledger import access, entities, registry
@@ -39,7 +39,7 @@ class Moment(forms.Form):
 
 
 @pages.page(ROUTE, name="entity_change", permission=access.READ_LOG)
-def overview(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
+def overview(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     head, asked = _head(request, aggregate_type, aggregate_id), _asked(request)
     if not head.version:
         return _unknown(request, head)
@@ -63,7 +63,7 @@ def overview(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespon
 
 
 @pages.page(f"{ROUTE}history/", name="entity_history", permission=access.READ_LOG)
-def history(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
+def history(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     head = entities.required(_head(request, aggregate_type, aggregate_id))
     last = min(head.version, (_asked(request)["before"] or head.version + 1) - 1)
     first = max(1, last - min(VERSIONS_SHOWN - 1, limits.READ_BYTES // (head.largest + 1)))
@@ -72,7 +72,7 @@ def history(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespons
 
 
 @pages.page(f"{ROUTE}compare/", name="entity_compare", permission=access.READ_LOG)
-def compare(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
+def compare(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     head, asked = entities.required(_head(request, aggregate_type, aggregate_id)), _asked(request)
     old, new = asked["old"] or 1, asked["new"] or head.version
     states = [entities.snapshot(head, version=version).state for version in (old, new)]
@@ -81,7 +81,7 @@ def compare(request: Any, aggregate_type: str, aggregate_id: str) -> HttpRespons
 
 
 @pages.page(f"{ROUTE}replay/", name="entity_replay", permission=access.CHECK_STATE)
-def replay_entity(request: Any, aggregate_type: str, aggregate_id: str) -> HttpResponse:
+def replay_entity(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     access.require(request.user, access.CHECK_STATE)
     # An operator may repair an entity without being allowed to read it.
     head = heads.of(unquote(aggregate_type), unquote(aggregate_id))
@@ -108,20 +108,20 @@ def replay_entity(request: Any, aggregate_type: str, aggregate_id: str) -> HttpR
     )
 
 
-def _head(request: Any, aggregate_type: str, aggregate_id: str) -> Head:
+def _head(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Head:
     access.require(request.user, registry.read_permission(unquote(aggregate_type)))
     head = heads.of(unquote(aggregate_type), unquote(aggregate_id))
     large_pages.take_turn_for(head.largest)
     return head
 
 
-def _unknown(request: Any, head: Head) -> HttpResponse:
+def _unknown(request: HttpRequest, head: Head) -> HttpResponse:
     """Other events may name a member or a thread that was never created here, and panels can show those."""
     panels = pages.panels_for(head.aggregate_type, request, head.aggregate_id)
     return _render(request, head, "ledger/entity_unknown.html", tab="change", panels=panels, status=404)
 
 
-def _asked(request: Any) -> dict[str, Any]:
+def _asked(request: HttpRequest) -> dict[str, Any]:
     form = Moment(request.GET)
     if not form.is_valid():
         name, problems = next(iter(form.errors.items()))
@@ -152,7 +152,7 @@ def _fields(head: Head, state: dict[str, Any]) -> list[Field]:
     ]
 
 
-def _render(request: Any, head: Head, template: str, **context: Any) -> HttpResponse:
+def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> HttpResponse:
     user, model, model_admin = request.user, registry.model_of(head.aggregate_type), _admin_of(head)
     readable = user.has_perm(registry.read_permission(head.aggregate_type))
     state = entities.at_heads([head]).get(head.stream) if readable else None

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django import forms
 from django.db.models import Q, QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from ledger import access, db, reading, registry
@@ -39,7 +39,7 @@ class Filters(forms.Form):
 
 
 @pages.page("events/", name="events", permission=access.READ_LOG)
-def browser(request: Any) -> HttpResponse:
+def browser(request: HttpRequest) -> HttpResponse:
     form = Filters(request.GET)
     form.is_valid()
     asked = dict.fromkeys(form.fields) | form.cleaned_data
@@ -65,7 +65,7 @@ def browser(request: Any) -> HttpResponse:
 
 
 @pages.page("events/<str:event_id>/", name="event", permission=access.READ_LOG)
-def one_event(request: Any, event_id: str) -> HttpResponse:
+def one_event(request: HttpRequest, event_id: str) -> HttpResponse:
     stored = reading.stored_event(event_id)
     access.require(request.user, registry.read_permission(stored.aggregate_type, stored.event_type))
     large_pages.take_turn_for(len(stored.payload) + len(stored.metadata or b""))

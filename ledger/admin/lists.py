@@ -61,7 +61,7 @@ class ReadOnlyAdmin(ModelAdmin):
             found.full_result_count = found.result_count
         return found
 
-    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         buttons = [
             (command, reverse(f"admin:{self.url_name('list_command')}", args=[command.name]))
             for command in self.list_commands
@@ -129,7 +129,7 @@ class AggregateAdmin(ReadOnlyAdmin):
     def replay_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         return entity_pages.replay_entity(request, self.model.aggregate_type, object_id)
 
-    def command_view(self, request: Any, object_id: str, command: str) -> HttpResponse:
+    def command_view(self, request: HttpRequest, object_id: str, command: str) -> HttpResponse:
         chosen = _named(self.commands, command)
         access.require(request.user, chosen.permission)
         state = entities.get(self.model, unquote(object_id))

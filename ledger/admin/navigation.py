@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from django.http import HttpRequest
 from django.urls import reverse
 
 from ledger.runtime.hooks import Registry
@@ -36,7 +37,7 @@ def link(
     _links.add(url_name, Link(section, title, icon, url_name, permission, badge), order=order)
 
 
-def sidebar(request: Any) -> list[dict[str, Any]]:
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     allowed = [(link, reverse(link.url_name)) for link in _links.values() if request.user.has_perm(link.permission)]
     current = max((url for _, url in allowed if request.path.startswith(url)), key=len, default=None)
     if current == reverse("admin:index") != request.path:

@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any, NamedTuple
 
 from django.contrib import admin
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render as django_render
 from django.template.loader import render_to_string
 
@@ -43,7 +43,7 @@ def page(route: str, *, name: str, permission: str) -> Callable[[View], View]:
 
     def register(view: View) -> View:
         @wraps(view)
-        def permitted(request: Any, **kwargs: Any) -> HttpResponse:
+        def permitted(request: HttpRequest, **kwargs: Any) -> HttpResponse:
             access.require(request.user, permission)
             return view(request, **kwargs)
 
@@ -63,13 +63,13 @@ def panel(place: str, template: str, *, permission: str, order: int = 50) -> Cal
     return register
 
 
-def panels_for(place: str, request: Any, *subject: Any) -> list[str]:
+def panels_for(place: str, request: HttpRequest, *subject: Any) -> list[str]:
     allowed = [each for each in _panels.values() if each.place == place and request.user.has_perm(each.permission)]
     filled = [(panel.template, panel.context(request, *subject)) for panel in allowed]
     return [render_to_string(template, context, request) for template, context in filled if context is not None]
 
 
-def render(request: Any, template: str, title: str, *, status: int = 200, **context: Any) -> HttpResponse:
+def render(request: HttpRequest, template: str, title: str, *, status: int = 200, **context: Any) -> HttpResponse:
     """A whole page. Its template extends `ledger/page.html`."""
     return django_render(
         request, template, admin.site.each_context(request) | {"title": title} | context, status=status

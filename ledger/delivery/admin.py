@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
@@ -79,11 +79,11 @@ def _may_send_personal_fields() -> bool:
     return services.may_send_personal_fields(authority.current_caller())
 
 
-def _show_secret(request: Any, webhook: Subscriber) -> HttpResponse:
+def _show_secret(request: HttpRequest, webhook: Subscriber) -> HttpResponse:
     return pages.render(request, "delivery/secret.html", "Signing secret", webhook=webhook)
 
 
-def _send_test(request: Any, webhook: Subscriber) -> None:
+def _send_test(request: HttpRequest, webhook: Subscriber) -> None:
     event_id = services.record_test(subscriber_id=webhook.id)
 
     def send() -> None:
@@ -93,7 +93,7 @@ def _send_test(request: Any, webhook: Subscriber) -> None:
     transaction.on_commit(send)
 
 
-def _delete(request: Any, webhook: Subscriber) -> HttpResponse:
+def _delete(request: HttpRequest, webhook: Subscriber) -> HttpResponse:
     services.delete_webhook(subscriber_id=webhook.id)
     messages.success(request, "The webhook is deleted.")
     return redirect("admin:subscribers")
@@ -187,7 +187,7 @@ COMMANDS = (
 
 
 @pages.page("subscribers/", name="subscribers", permission=VIEW)
-def subscribers(request: Any) -> HttpResponse:
+def subscribers(request: HttpRequest) -> HttpResponse:
     return pages.render(
         request,
         "delivery/subscribers.html",
@@ -199,12 +199,12 @@ def subscribers(request: Any) -> HttpResponse:
 
 
 @pages.page("subscribers/do/add", name="add_webhook", permission=MANAGE)
-def add_webhook(request: Any) -> HttpResponse:
+def add_webhook(request: HttpRequest) -> HttpResponse:
     return ask_and_run(request, ADD, back=reverse("admin:subscribers"))
 
 
 @pages.page("subscribers/<str:subscriber_id>/", name="subscriber", permission=VIEW)
-def one_subscriber(request: Any, subscriber_id: str) -> HttpResponse:
+def one_subscriber(request: HttpRequest, subscriber_id: str) -> HttpResponse:
     subscriber = _subscriber(subscriber_id)
     failed = [
         delivery
@@ -229,7 +229,7 @@ def one_subscriber(request: Any, subscriber_id: str) -> HttpResponse:
 
 
 @pages.page("subscribers/<str:subscriber_id>/do/<slug:name>/", name="subscriber_command", permission=MANAGE)
-def subscriber_command(request: Any, subscriber_id: str, name: str) -> HttpResponse:
+def subscriber_command(request: HttpRequest, subscriber_id: str, name: str) -> HttpResponse:
     subscriber = _subscriber(subscriber_id)
     for command in sorted(COMMANDS, key=lambda command: not command.when(subscriber)):
         if command.name == name:
@@ -238,7 +238,7 @@ def subscriber_command(request: Any, subscriber_id: str, name: str) -> HttpRespo
 
 
 @pages.page("dead-letters/", name="dead_letters", permission=VIEW)
-def dead_letters(request: Any) -> HttpResponse:
+def dead_letters(request: HttpRequest) -> HttpResponse:
     letters = standing.dead_letters().select_related("subscriber").order_by("-id")
     if before := as_uuid(request.GET.get("before", "")):
         letters = letters.filter(id__lt=before)
@@ -274,7 +274,7 @@ LETTER_COMMANDS = {
 
 
 @pages.page("dead-letters/<uuid:letter_id>/do/<slug:name>/", name="dead_letter_command", permission=MANAGE)
-def dead_letter_command(request: Any, letter_id: Any, name: str) -> HttpResponse:
+def dead_letter_command(request: HttpRequest, letter_id: Any, name: str) -> HttpResponse:
     letter = Delivery.objects.filter(id=letter_id).first()
     if letter is None or name not in LETTER_COMMANDS:
         raise NotFound("There is no such dead letter.")
@@ -282,7 +282,7 @@ def dead_letter_command(request: Any, letter_id: Any, name: str) -> HttpResponse
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "delivery/figure.html", permission=VIEW, order=60)
-def delivery_figure(request: Any) -> dict[str, Any]:
+def delivery_figure(request: HttpRequest) -> dict[str, Any]:
     found = standing.standings()
     return {
         "subscribers": len(found),
@@ -308,7 +308,7 @@ def _described(found: standing.Standing) -> dict[str, Any]:
     }
 
 
-def _for_reader(request: Any, deliveries: Iterable[Delivery]) -> list[dict[str, Any]]:
+def _for_reader(request: HttpRequest, deliveries: Iterable[Delivery]) -> list[dict[str, Any]]:
     return [
         {
             "delivery": delivery,

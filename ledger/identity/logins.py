@@ -9,6 +9,7 @@ from ipaddress import ip_address, ip_network
 from typing import Any, NamedTuple
 
 from django.contrib.auth.hashers import make_password
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -37,7 +38,7 @@ class Visitor(NamedTuple):
     known_to: str | None = None
 
     @classmethod
-    def of(cls, request: Any) -> "Visitor":
+    def of(cls, request: HttpRequest) -> "Visitor":
         address = request.META.get("REMOTE_ADDR") or ""
         with suppress(ValueError):
             parsed = ip_address(address)

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, auth, messages
 from django.contrib.auth.views import LoginView, PasswordChangeView
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
@@ -39,14 +39,14 @@ class PasswordForm(AuthenticationForm):
 class CodeForm(forms.Form):
     code = code_field(autofocus=True, **{"class": " ".join(BASE_INPUT_CLASSES)})
 
-    def __init__(self, request: Any, **kwargs: Any) -> None:
+    def __init__(self, request: HttpRequest, **kwargs: Any) -> None:
         super().__init__(**kwargs)
 
 
 class Login(LoginView):
     template_name = "identity/login.html"
 
-    def get(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return redirect("admin:index") if request.user.is_active else super().get(request, *args, **kwargs)
 
     @property

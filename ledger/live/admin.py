@@ -1,6 +1,4 @@
-from typing import Any
-
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
 from ledger.admin import navigation, pages
@@ -8,7 +6,7 @@ from ledger.identity.models import OWN_ACCOUNT
 
 
 @pages.page("live/badges/", name="live_badges", permission=OWN_ACCOUNT)
-def badges(request: Any) -> HttpResponse:
+def badges(request: HttpRequest) -> HttpResponse:
     """The sidebar's badges alone. They are on every page, and live.js must not load every page twice for them."""
     items = [item for group in navigation.sidebar(request) for item in group["items"]]
     return HttpResponse(format_html_join("", "{}", [(item["badge"],) for item in items if item["badge"]]))

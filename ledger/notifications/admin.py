@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.core.paginator import Page
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html
 
@@ -51,7 +51,7 @@ def inbox(request: Any) -> HttpResponse:
     return pages.render(request, "notifications/inbox.html", "Notifications", rows=rows, shown=shown, unread=unread)
 
 
-def _open(request: Any) -> HttpResponse:
+def _open(request: HttpRequest) -> HttpResponse:
     opened = services.mark_read(by=request.user, notification_id=request.POST["open"])
     return redirect(entity_url(opened.target_type or "", opened.target_id or ""))
 

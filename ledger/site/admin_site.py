@@ -42,7 +42,7 @@ class LedgerSite(UnfoldAdminSite):
     def login(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return import_module("ledger.identity.views").Login.as_view()(request)
 
-    def logout(self, request: Any, extra_context: Any = None) -> Any:
+    def logout(self, request: HttpRequest, extra_context: Any = None) -> Any:
         if request.method == "POST":
             import_module("ledger.identity.logins").logged_out(request.user)
         return super().logout(request, extra_context)
@@ -54,7 +54,7 @@ class LedgerSite(UnfoldAdminSite):
         """What a view records is its user's act, and a refusal is a page."""
 
         @wraps(view)
-        def as_user(request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        def as_user(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
             user = request.user.id
             with context.acting(actor_id=user, recorded_by=user, correlation_id=new_id()), large_pages.making_page():
                 try:

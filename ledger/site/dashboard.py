@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from ledger import access
@@ -22,13 +22,13 @@ BACKLOG_COUNTED = 10_000
 navigation.link("", "Dashboard", icon="space_dashboard", url_name="admin:index", permission=access.READ_LOG, order=0)
 
 
-def dashboard(request: Any) -> HttpResponse:
+def dashboard(request: HttpRequest) -> HttpResponse:
     figures, panels = (pages.panels_for(place, request) for place in (pages.DASHBOARD_FIGURES, pages.DASHBOARD))
     return pages.render(request, "ledger/dashboard.html", "Dashboard", figures=figures, panels=panels)
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "ledger/panels/health.html", permission=access.READ_LOG)
-def health(request: Any) -> dict[str, Any]:
+def health(request: HttpRequest) -> dict[str, Any]:
     verification = nightly.latest()
     damage = verification.result.get("damage") if verification else None
     return {
@@ -44,7 +44,7 @@ def health(request: Any) -> dict[str, Any]:
 
 
 @pages.panel(pages.DASHBOARD, "ledger/panels/chart.html", permission=access.READ_LOG, order=10)
-def events_per_day(request: Any) -> dict[str, Any]:
+def events_per_day(request: HttpRequest) -> dict[str, Any]:
     today = timezone.now().date()
     days = [today - timedelta(days=ago) for ago in range(DAYS_CHARTED - 1, -1, -1)]
     counts = dict(DailyCount.objects.filter(day__range=(days[0], today)).values_list("day", "events"))
@@ -54,7 +54,7 @@ def events_per_day(request: Any) -> dict[str, Any]:
 
 
 @pages.panel(pages.DASHBOARD, "ledger/panels/jobs.html", permission=access.READ_LOG, order=90)
-def running_jobs(request: Any) -> dict[str, Any] | None:
+def running_jobs(request: HttpRequest) -> dict[str, Any] | None:
     visible = kinds.visible_to(request.user)
     jobs = Job.objects.filter(kind__in=visible, status__in=Job.OPEN).order_by("id")[:8]
     return {"jobs": jobs, "worker_trouble": heartbeats.trouble("worker")} if visible else None

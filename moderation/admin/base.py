@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.http import HttpRequest
 
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.names import names_of
@@ -34,7 +35,7 @@ class ModerationAdmin(AggregateAdmin):
     # The field with the id of the member whom `who` names.
     member_field: str | None = None
 
-    def get_changelist_instance(self, request: Any) -> Any:
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
         found = super().get_changelist_instance(request)
         if field := self.member_field:
             names = names_of((getattr(row, field) for row in found.result_list), request.user)
@@ -42,7 +43,7 @@ class ModerationAdmin(AggregateAdmin):
                 row.member_name = names.get(getattr(row, field))
         return found
 
-    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         links = [(label, name) for label, name, permission in self.neighbours if request.user.has_perm(permission)]
         return super().changelist_view(request, {"neighbours": links})
 

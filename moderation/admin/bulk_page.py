@@ -1,9 +1,7 @@
 """A bulk action: choose, see what it would do, and confirm."""
 
-from typing import Any
-
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from ledger.admin import form_keys, pages
@@ -18,7 +16,7 @@ SELECTION = ("action", "target_type", "target_ids", "author_user_id")
 
 
 @pages.page("moderation/bulk/", name="moderation_bulk", permission=ACT)
-def bulk_action(request: Any) -> HttpResponse:
+def bulk_action(request: HttpRequest) -> HttpResponse:
     form = forms.Bulk(request.POST) if request.method == "POST" else forms.Bulk(initial=request.GET.dict())
     preview = conflict = None
     may_close, closing = request.user.has_perm(WORK_CASES), 0

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
@@ -27,12 +27,12 @@ KEYS = {"hide": "h", "lock": "l", "warn": "w", "suspend": "s"}
 
 
 @pages.page(ROUTE, name="moderation_case", permission=READ_CASES)
-def case_page(request: Any, case_id: str) -> HttpResponse:
+def case_page(request: HttpRequest, case_id: str) -> HttpResponse:
     return _render(request, case_id)
 
 
 @pages.page(f"{ROUTE}decide/", name="moderation_decide", permission=WORK_CASES)
-def decide(request: Any, case_id: str) -> HttpResponse:
+def decide(request: HttpRequest, case_id: str) -> HttpResponse:
     if request.method != "POST":
         return redirect("admin:moderation_case", case_id)
     form = forms.CaseDecision(request.POST)
@@ -54,7 +54,7 @@ def decide(request: Any, case_id: str) -> HttpResponse:
 
 
 @pages.page(f"{ROUTE}step/", name="moderation_step", permission=WORK_CASES)
-def step(request: Any, case_id: str) -> HttpResponse:
+def step(request: HttpRequest, case_id: str) -> HttpResponse:
     case, name = entities.get(Case, case_id), request.POST.get("step")
     try:
         match name:
@@ -82,7 +82,7 @@ def step(request: Any, case_id: str) -> HttpResponse:
 
 
 def _render(
-    request: Any,
+    request: HttpRequest,
     case_id: str,
     form: forms.CaseDecision | None = None,
     *,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.html import format_html
@@ -20,7 +21,7 @@ from moderation.services import actions, appeals, bulk, cases, reports, rules, s
 from moderation.templatetags.moderation import badge, excerpt
 
 
-def pending_appeals_badge(request: Any) -> str:
+def pending_appeals_badge(request: HttpRequest) -> str:
     count = queue.count(Appeal.objects.filter(status=Appeal.Status.PENDING))
     return format_html('<span id="appeals-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
 
@@ -72,11 +73,11 @@ class CaseAdmin(ModerationAdmin):
         ),
     ]
 
-    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         access.require(request.user, permissions.READ_CASES)
         return redirect("admin:moderation_queue")
 
-    def change_view(self, request: Any, object_id: str, form_url: str = "", extra_context: Any = None) -> Any:
+    def change_view(self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None) -> Any:
         access.require(request.user, permissions.READ_CASES)
         return super().change_view(request, object_id) if request.GET else redirect("admin:moderation_case", object_id)
 
@@ -167,10 +168,10 @@ class BatchAdmin(ModerationAdmin):
 class SuspensionStatus(admin.SimpleListFilter):
     title = parameter_name = "status"
 
-    def lookups(self, request: Any, model_admin: Any) -> Any:
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
         return Suspension.Status.choices
 
-    def queryset(self, request: Any, found: Any) -> Any:
+    def queryset(self, request: HttpRequest, found: Any) -> Any:
         status = self.value()
         return suspensions.with_status(found, status, timezone.now()) if status in Suspension.Status.values else found
 
@@ -229,7 +230,7 @@ class AppealAdmin(ModerationAdmin):
         )
     ]
 
-    def get_ordering(self, request: Any) -> Any:
+    def get_ordering(self, request: HttpRequest) -> Any:
         # Whoever has waited longest comes first.
         return ("id",) if request.GET.get("status__exact") == Appeal.Status.PENDING else ("-id",)
 

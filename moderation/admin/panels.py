@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+from django.http import HttpRequest
+
 from ledger import entities
 from ledger.admin import pages
 from ledger.admin.names import names_of
@@ -19,7 +21,7 @@ SHOWN = 20
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "moderation/panels/figures.html", permission=READ_CASES, order=10)
-def figures(request: Any) -> dict[str, Any]:
+def figures(request: HttpRequest) -> dict[str, Any]:
     return {
         "open": queue.count(queue.undecided()),
         "waiting": queue.count(queue.waiting()),
@@ -29,13 +31,13 @@ def figures(request: Any) -> dict[str, Any]:
 
 
 @pages.panel(USER, "moderation/panels/record.html", permission=READ_CASES, order=10)
-def members_record(request: Any, member_id: str) -> dict[str, Any] | None:
+def members_record(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
     if member_id.startswith(SERVER_PREFIXES):
         return None
     return {"record": evidence.record_of(member_id), "may": _may(request.user), "with_buttons": True}
 
 
-def moderation_of(target_type: str, request: Any, target_id: str) -> dict[str, Any] | None:
+def moderation_of(target_type: str, request: HttpRequest, target_id: str) -> dict[str, Any] | None:
     target = targets.find(target_type, target_id)
     if not targets.exists(target):
         return None
@@ -59,7 +61,7 @@ for _type in (POST, THREAD):
 
 @pages.panel(events.ACTION, "moderation/panels/statement.html", permission=permissions.READ_STATEMENTS)
 @pages.panel(events.SUSPENSION, "moderation/panels/statement.html", permission=permissions.READ_STATEMENTS)
-def statement_of_reasons(request: Any, decision_id: str) -> dict[str, Any] | None:
+def statement_of_reasons(request: HttpRequest, decision_id: str) -> dict[str, Any] | None:
     decision = entities.find(Action, decision_id) or entities.find(Suspension, decision_id)
     if decision is None or not statements.restricts(decision):
         return None
@@ -73,7 +75,7 @@ def statement_of_reasons(request: Any, decision_id: str) -> dict[str, Any] | Non
 
 
 @pages.panel(events.BATCH, "moderation/panels/batch.html", permission="moderation.view_action")
-def items_of_batch(request: Any, batch_id: str) -> dict[str, Any] | None:
+def items_of_batch(request: HttpRequest, batch_id: str) -> dict[str, Any] | None:
     batch = entities.find(Batch, batch_id)
     return {"batch": batch, "actions": bulk.actions_of(batch_id)} if batch else None
 
@@ -107,7 +109,7 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
 
 
 @pages.panel("deletion preview", "moderation/panels/open_cases.html", permission=permissions.NOTICE_CASES)
-def open_cases_about(request: Any, resource_type: str, resource_id: str) -> dict[str, Any] | None:
+def open_cases_about(request: HttpRequest, resource_type: str, resource_id: str) -> dict[str, Any] | None:
     """Erasure would leave these with nothing to judge. It shows no reporter and no report's words."""
     cases, appeals = (list(found[: SHOWN + 1]) for found in disputes.resting_on(resource_type, resource_id))
     shown = {"cases": cases[:SHOWN], "appeals": appeals[:SHOWN], "more": bool(cases[SHOWN:] or appeals[SHOWN:])}

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.db.models import Exists, OuterRef, QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.utils.html import format_html
@@ -35,7 +35,7 @@ class Filters(forms.Form):
     after = id_field("After", required=False)
 
 
-def open_cases_badge(request: Any) -> str:
+def open_cases_badge(request: HttpRequest) -> str:
     count = queue.count(queue.undecided())
     return format_html('<span id="queue-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
 
@@ -77,11 +77,11 @@ def queue_page(request: Any) -> HttpResponse:
 
 
 @pages.page("moderation/next-case/", name="moderation_next", permission=WORK_CASES)
-def next_case(request: Any) -> HttpResponse:
+def next_case(request: HttpRequest) -> HttpResponse:
     return move_on(request) if request.method == "POST" else redirect("admin:moderation_queue")
 
 
-def move_on(request: Any, *, after: str | None = None) -> HttpResponse:
+def move_on(request: HttpRequest, *, after: str | None = None) -> HttpResponse:
     if case := cases.take_next(after=after):
         return redirect("admin:moderation_case", case.id)
     messages.info(request, "No other case is waiting." if after else "No case is waiting.")

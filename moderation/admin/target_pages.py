@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib.admin.utils import unquote
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 
 from ledger import access, registry
 from ledger.admin import pages
@@ -16,10 +16,10 @@ from moderation.services import actions, reports, suspensions
 
 
 @pages.page("moderation/act/<slug:action>/<slug:target_type>/<str:target_id>/", name="moderation_act", permission=ACT)
-def act(request: Any, action: str, target_type: str, target_id: str) -> HttpResponse:
+def act(request: HttpRequest, action: str, target_type: str, target_id: str) -> HttpResponse:
     actions.check_applies(action, target_type)
 
-    def run(request: Any, target: targets.Target, **grounds: Any) -> Any:
+    def run(request: HttpRequest, target: targets.Target, **grounds: Any) -> Any:
         return actions.take_action(action=action, target_type=target.type, target_id=target.id, **grounds)
 
     command = Command(
@@ -29,7 +29,7 @@ def act(request: Any, action: str, target_type: str, target_id: str) -> HttpResp
 
 
 @pages.page("moderation/suspend/<str:user_id>/", name="moderation_suspend", permission=SUSPEND)
-def suspend(request: Any, user_id: str) -> HttpResponse:
+def suspend(request: HttpRequest, user_id: str) -> HttpResponse:
     command = Command(
         "suspend",
         "Suspend",
@@ -44,7 +44,7 @@ def suspend(request: Any, user_id: str) -> HttpResponse:
 
 
 @pages.page("moderation/mute/<str:user_id>/", name="moderation_mute", permission=WORK_CASES)
-def mute(request: Any, user_id: str) -> HttpResponse:
+def mute(request: HttpRequest, user_id: str) -> HttpResponse:
     command = Command(
         "mute",
         "Mute as a reporter",
@@ -57,7 +57,7 @@ def mute(request: Any, user_id: str) -> HttpResponse:
     return _ask(request, command, targets.USER, user_id)
 
 
-def _ask(request: Any, command: Command, target_type: str, quoted_id: str) -> HttpResponse:
+def _ask(request: HttpRequest, command: Command, target_type: str, quoted_id: str) -> HttpResponse:
     target = targets.get(target_type, unquote(quoted_id))
     access.require(request.user, registry.read_permission(target.type))
     return ask_and_run(request, command, target, back=entity_url(target.type, target.id))

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from ledger.admin import navigation, pages
@@ -62,18 +63,18 @@ class PostAdmin(ContentAdmin):
 
 
 @pages.panel("thread", "content/posts.html", permission="content.view_post")
-def posts_of_thread(request: Any, thread_id: str) -> dict[str, Any] | None:
+def posts_of_thread(request: HttpRequest, thread_id: str) -> dict[str, Any] | None:
     return _posts(request, "Posts", thread_id, Post.objects.filter(thread_id=thread_id).order_by("created_at"))
 
 
 @pages.panel("user", "content/posts.html", permission="content.view_post")
-def posts_of_member(request: Any, member_id: str) -> dict[str, Any] | None:
+def posts_of_member(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
     return _posts(
         request, "Latest posts", member_id, Post.objects.filter(author_user_id=member_id).order_by("-created_at")
     )
 
 
-def _posts(request: Any, heading: str, search: str, posts: Any) -> dict[str, Any] | None:
+def _posts(request: HttpRequest, heading: str, search: str, posts: Any) -> dict[str, Any] | None:
     shown = list(abridged(posts)[:POSTS_SHOWN])
     names = names_of((post.author_user_id for post in shown), request.user)
     rows = [(post, names.get(post.author_user_id, "No author"), _excerpt(post.body, 200)) for post in shown]

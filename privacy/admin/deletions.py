@@ -4,7 +4,7 @@ from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.html import format_html
@@ -42,13 +42,13 @@ class ApprovalForm(forms.Form):
     reason = reason_field(required=False)
 
 
-def _approve(request: Any, deletion: Deletion, reason: str) -> Deletion:
+def _approve(request: HttpRequest, deletion: Deletion, reason: str) -> Deletion:
     return deletions.approve(
         request_id=deletion.id, reason=reason, confirmed_holds=request.POST.getlist("confirmed_holds")
     )
 
 
-def _warnings(request: Any, deletion: Deletion) -> list[Any]:
+def _warnings(request: HttpRequest, deletion: Deletion) -> list[Any]:
     """The scheduled holds, each with its box to tick, and the disputes that would lose their evidence."""
     return [
         *pages.panels_for("deletion approval", request, deletion.id),
@@ -59,10 +59,10 @@ def _warnings(request: Any, deletion: Deletion) -> list[Any]:
 class Deadline(admin.SimpleListFilter):
     title = parameter_name = "deadline"
 
-    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         return [("open", "Still running"), ("overdue", "Overdue")]
 
-    def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         if self.value() == "overdue":
             queryset = queryset.filter(due_at__lt=timezone.now())
         return queryset.filter(ended_at=None) if self.value() else queryset
@@ -130,7 +130,7 @@ class DeletionAdmin(ResourceAdmin):
 
 
 @pages.panel(Deletion.aggregate_type, "privacy/deletion.html", permission=permissions.VIEW_DELETIONS, order=10)
-def summary(request: Any, request_id: str) -> dict[str, Any]:
+def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
     deletion = entities.get(Deletion, request_id)
     names = names_of([deletion.requested_by, deletion.decided_by], request.user)
     running = deletion.status == Deletion.Status.APPROVED
@@ -157,24 +157,24 @@ def summary(request: Any, request_id: str) -> dict[str, Any]:
 
 
 @pages.panel("deletion approval", "privacy/confirm_holds.html", permission=permissions.VIEW_HOLDS)
-def holds_to_confirm(request: Any, request_id: str) -> dict[str, Any] | None:
+def holds_to_confirm(request: HttpRequest, request_id: str) -> dict[str, Any] | None:
     holds = previews.preview(entities.get(Deletion, request_id)).scheduled_holds
     return {"holds": holds} if holds else None
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "privacy/figure.html", permission=permissions.VIEW_DELETIONS, order=40)
-def open_and_overdue(request: Any) -> dict[str, Any]:
+def open_and_overdue(request: HttpRequest) -> dict[str, Any]:
     return {"open": deadlines.open_requests().count(), "overdue": deadlines.overdue_count()}
 
 
 @pages.panel(pages.DASHBOARD, "privacy/due.html", permission=permissions.VIEW_DELETIONS, order=40)
-def due_soonest(request: Any) -> dict[str, Any] | None:
+def due_soonest(request: HttpRequest) -> dict[str, Any] | None:
     rows = [(deletion, badge(deletion.status)) for deletion in deadlines.open_requests()[:8]]
     return {"rows": rows} if rows else None
 
 
 @pages.page("privacy/certificates/<str:request_id>/", name="erasure_certificate", permission=permissions.VIEW_DELETIONS)
-def certificate(request: Any, request_id: str) -> HttpResponse:
+def certificate(request: HttpRequest, request_id: str) -> HttpResponse:
     request_id = unquote(request_id)
     if "download" in request.GET:
         return downloads.certificate_response(request_id)

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.http import HttpRequest
 
 from ledger import entities
 from ledger.admin import navigation, pages
@@ -63,7 +64,7 @@ class ExportAdmin(ResourceAdmin):
 
 
 @pages.panel(Export.aggregate_type, "privacy/export.html", permission=permissions.VIEW_EXPORTS, order=10)
-def summary(request: Any, request_id: str) -> dict[str, Any]:
+def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
     export = entities.get(Export, request_id)
     latest = Job.objects.filter(kind=exports.EXPORT_JOB).order_by("-id")[:100]
     return {

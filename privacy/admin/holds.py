@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
+from django.http import HttpRequest
 
 from ledger import entities
 from ledger.admin import navigation, pages
@@ -31,10 +32,10 @@ class HoldForm(ResourceForm):
 class StatusNow(admin.SimpleListFilter):
     title = parameter_name = "status"
 
-    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         return [(status, status.capitalize()) for status in Hold.STATUSES]
 
-    def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         status = self.value()
         return queryset.filter(Hold.having_status(status)) if status in Hold.STATUSES else queryset
 
@@ -75,7 +76,7 @@ class HoldAdmin(ResourceAdmin):
 
 
 @pages.panel(Hold.aggregate_type, "privacy/hold.html", permission=permissions.VIEW_HOLDS, order=10)
-def summary(request: Any, hold_id: str) -> dict[str, Any]:
+def summary(request: HttpRequest, hold_id: str) -> dict[str, Any]:
     hold = entities.get(Hold, hold_id)
     names = names_of([hold.placed_by, hold.released_by], request.user)
     return {

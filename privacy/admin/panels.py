@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.http import urlencode
 
@@ -14,7 +15,7 @@ from privacy.scope import coverage
 from privacy.scope.resources import TYPES, Resource
 
 
-def privacy_of(resource_type: str, request: Any, resource_id: str) -> dict[str, Any] | None:
+def privacy_of(resource_type: str, request: HttpRequest, resource_id: str) -> dict[str, Any] | None:
     resource = Resource(resource_type, resource_id)
     if not resource.is_known():
         return None

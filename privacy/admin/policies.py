@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.http import HttpRequest
 
 from ledger import entities, retention
 from ledger.admin import navigation, pages
@@ -89,7 +90,7 @@ class PolicyAdmin(AggregateAdmin):
 
 
 @pages.panel(Policy.aggregate_type, "privacy/policy.html", permission=permissions.VIEW_POLICIES, order=10)
-def summary(request: Any, subject: str) -> dict[str, Any]:
+def summary(request: HttpRequest, subject: str) -> dict[str, Any]:
     policy, sees_holds = entities.get(Policy, subject), request.user.has_perm(permissions.VIEW_HOLDS)
     return {
         "policy": policy,

@@ -29,7 +29,7 @@ def test_officer_exports_and_downloads(admin_as):
 def test_operator_sees_a_policys_preview_before_activating_it(admin_as):
     operator = admin_as("operator")
     page = operator.post("/admin/privacy/policy/do/draft", {"subject": "deleted_posts", "days": 30}, follow=True).text
-    assert "Past its time" in page
+    assert "Older than the policy allows" in page
     assert "Kept by holds" not in page
     operator.post("/admin/privacy/policy/deleted_5Fposts/do/activate/", {"days": 30})
     assert Policy.objects.get().status == "active"

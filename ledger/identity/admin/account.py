@@ -6,7 +6,7 @@ from typing import Any
 import qrcode
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from qrcode.image.svg import SvgPathFillImage
 
@@ -31,7 +31,7 @@ class Confirmation(forms.Form):
 
 
 @pages.page("account/", name="account", permission=OWN_ACCOUNT)
-def account(request: Any) -> HttpResponse:
+def account(request: HttpRequest) -> HttpResponse:
     return pages.render(request, "identity/account.html", "Your account")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.db.models import OuterRef, Subquery
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from ledger import access
@@ -71,7 +71,7 @@ class RoleAdmin(AggregateAdmin):
         ),
     ]
 
-    def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """The catalog has the built-in roles too, which have no rows."""
         access.require(request.user, "identity.view_role")
         active = Staff.objects.filter(is_active=True).values("id")
@@ -123,7 +123,7 @@ class RoleBindingAdmin(AggregateAdmin):
         )
     ]
 
-    def get_queryset(self, request: Any) -> Any:
+    def get_queryset(self, request: HttpRequest) -> Any:
         name = Staff.objects.filter(id=OuterRef("staff_id")).values("username")
         return super().get_queryset(request).annotate(username=Subquery(name))
 

@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef, Subquery
+from django.http import HttpRequest
 
 from ledger import entities
 from ledger.admin import navigation, pages
@@ -25,19 +26,19 @@ navigation.link(
 )
 
 
-def _add(request: Any, username: str, password: str, roles: list[str]) -> Any:
+def _add(request: HttpRequest, username: str, password: str, roles: list[str]) -> Any:
     given = password or new_password()
     staff = services.create_staff(username=username, password=given, roles=roles)
     return staff if password else _hand_over(request, staff, given)
 
 
-def _reset_password(request: Any, staff: Staff, password: str) -> Any:
+def _reset_password(request: HttpRequest, staff: Staff, password: str) -> Any:
     given = password or new_password()
     services.reset_password(staff_id=staff.id, password=given)
     return staff if password else _hand_over(request, staff, given)
 
 
-def _hand_over(request: Any, staff: Staff, password: str) -> Any:
+def _hand_over(request: HttpRequest, staff: Staff, password: str) -> Any:
     advice = "Hand it over in private, and ask them to change it when they log in."
     return shown_once.show(request, "New password", password, of=staff, advice=advice)
 
@@ -101,7 +102,7 @@ class StaffAdmin(AggregateAdmin):
         ),
     ]
 
-    def get_queryset(self, request: Any) -> Any:
+    def get_queryset(self, request: HttpRequest) -> Any:
         bindings = RoleBinding.objects.filter(staff_id=OuterRef("id"), active=True).order_by("role")
         secret = StaffSecret.objects.filter(staff_id=OuterRef("id"))
         return (
@@ -124,7 +125,7 @@ class StaffAdmin(AggregateAdmin):
 
 
 @pages.panel(events.STAFF, "identity/staff_roles.html", permission="identity.view_rolebinding")
-def roles_of_staff(request: Any, staff_id: str) -> dict[str, Any]:
+def roles_of_staff(request: HttpRequest, staff_id: str) -> dict[str, Any]:
     return {
         "staff_id": staff_id,
         "bindings": RoleBinding.objects.filter(staff_id=staff_id, active=True).order_by("role"),
@@ -133,6 +134,6 @@ def roles_of_staff(request: Any, staff_id: str) -> dict[str, Any]:
 
 
 @pages.panel(events.STAFF, "identity/tokens_to_replace.html", permission="identity.view_token", order=0)
-def tokens_to_replace(request: Any, staff_id: str) -> dict[str, Any] | None:
+def tokens_to_replace(request: HttpRequest, staff_id: str) -> dict[str, Any] | None:
     staff = entities.find(Staff, staff_id)
     return {"tokens": left} if staff and not staff.is_active and (left := issued_by(staff_id)) else None

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import OuterRef, Subquery
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from unfold.decorators import display
 
@@ -26,7 +26,7 @@ navigation.link(
 )
 
 
-def _issue(request: Any, name: str, role: str, expires_at: datetime | None) -> HttpResponse:
+def _issue(request: HttpRequest, name: str, role: str, expires_at: datetime | None) -> HttpResponse:
     token, secret = tokens.create_token(name=name, role=role, expires_at=tokens.still_to_come(expires_at, "expires_at"))
     advice = "Send it with each request, as “Authorization: Bearer TOKEN”."
     return shown_once.show(request, "New token", secret, of=token, advice=advice)
@@ -53,7 +53,7 @@ class TokenAdmin(AggregateAdmin):
         )
     ]
 
-    def get_queryset(self, request: Any) -> Any:
+    def get_queryset(self, request: HttpRequest) -> Any:
         name = Staff.objects.filter(id=OuterRef("issued_by")).values("username")
         return super().get_queryset(request).annotate(issuer_name=Subquery(name))
 

@@ -1,8 +1,7 @@
 from datetime import UTC, date, datetime, time
-from typing import Any
 
 from django import forms
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from ledger import access
@@ -31,7 +30,7 @@ class Cursor(forms.Form):
     before = forms.IntegerField()
 
 
-def _start(request: Any, before: date) -> Job:
+def _start(request: HttpRequest, before: date) -> Job:
     return services.start(before=datetime.combine(before, time.min, UTC))
 
 
@@ -48,7 +47,7 @@ START = Command(
 
 
 @pages.page("archive/", name="archive", permission=access.READ_OPERATIONS)
-def overview(request: Any) -> HttpResponse:
+def overview(request: HttpRequest) -> HttpResponse:
     cursor, segments = Cursor(request.GET), Segment.objects.reverse()
     if cursor.is_valid():
         segments = segments.filter(first_position__lt=cursor.cleaned_data["before"])
@@ -67,5 +66,5 @@ def overview(request: Any) -> HttpResponse:
 
 
 @pages.page("archive/start/", name="archive_start", permission=ARCHIVE)
-def start(request: Any) -> HttpResponse:
+def start(request: HttpRequest) -> HttpResponse:
     return ask_and_run(request, START, back=reverse("admin:archive"))

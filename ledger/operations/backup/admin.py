@@ -1,7 +1,5 @@
-from typing import Any
-
 from django.conf import settings
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from ledger import access
@@ -32,7 +30,7 @@ START = Command(
 
 
 @pages.page("backups/", name="backups", permission=access.READ_OPERATIONS)
-def overview(request: Any) -> HttpResponse:
+def overview(request: HttpRequest) -> HttpResponse:
     kept = {str(backup.path): backup for backup in local_backups.kept()}
     jobs = Job.objects.filter(kind="backup").order_by("-id")[:ROWS]
     return pages.render(
@@ -48,5 +46,5 @@ def overview(request: Any) -> HttpResponse:
 
 
 @pages.page("backups/start/", name="backups_start", permission=BACK_UP)
-def start(request: Any) -> HttpResponse:
+def start(request: HttpRequest) -> HttpResponse:
     return ask_and_run(request, START, back=reverse("admin:backups"))

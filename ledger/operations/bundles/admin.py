@@ -3,7 +3,7 @@ from typing import Any
 import msgspec
 from django import forms
 from django.core.files.storage import default_storage
-from django.http import FileResponse, HttpResponse, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
@@ -48,18 +48,18 @@ class Upload(forms.Form):
     key = forms.CharField(label="Its verifier key", help_text="Get it from the other ledger, not from the bundle.")
 
 
-def _export(request: Any, **scope: Any) -> Job:
+def _export(request: HttpRequest, **scope: Any) -> Job:
     return jobs.start(tasks.EXPORT, header=msgspec.to_builtins(exporter.begin(**scope)))
 
 
-def _export_readable(request: Any, **scope: Any) -> StreamingHttpResponse:
+def _export_readable(request: HttpRequest, **scope: Any) -> StreamingHttpResponse:
     """It goes straight to the browser: a stored copy of its keys would outlive an erasure."""
     disposition = content_disposition_header(True, f"modledger-{timezone.now():%Y-%m-%d}-readable.bundle") or ""
     pieces = exporter.bundle(exporter.begin(readable=True, **scope))
     return StreamingHttpResponse(pieces, content_type=MEDIA_TYPE, headers={"Content-Disposition": disposition})
 
 
-def _import(request: Any, *, file: Any, source: str, key: str) -> Job:
+def _import(request: HttpRequest, *, file: Any, source: str, key: str) -> Job:
     try:
         keys = " ".join(map(str, parsed_keys(key)))
     except Invalid as error:
@@ -104,7 +104,7 @@ COMMANDS = (
 
 
 @pages.page("bundles/", name="bundles", permission=exporter.EXPORT)
-def overview(request: Any) -> HttpResponse:
+def overview(request: HttpRequest) -> HttpResponse:
     kinds = [tasks.EXPORT, *([tasks.IMPORT] if request.user.has_perm(importer.IMPORT) else [])]
     return pages.render(
         request,
@@ -117,7 +117,7 @@ def overview(request: Any) -> HttpResponse:
 
 
 @pages.page("bundles/do/<slug:name>/", name="bundle_command", permission=exporter.EXPORT)
-def run_command(request: Any, name: str) -> HttpResponse:
+def run_command(request: HttpRequest, name: str) -> HttpResponse:
     for command in COMMANDS:
         if command.name == name:
             return ask_and_run(request, command, back=reverse("admin:bundles"))
@@ -125,7 +125,7 @@ def run_command(request: Any, name: str) -> HttpResponse:
 
 
 @pages.page("bundles/<str:job_id>/download/", name="bundle_download", permission=exporter.EXPORT)
-def download(request: Any, job_id: str) -> Any:
+def download(request: HttpRequest, job_id: str) -> Any:
     exports = Job.objects.filter(kind=tasks.EXPORT, status=Job.Status.COMPLETED)
     job = exports.filter(id=spelled).first() if (spelled := as_uuid(job_id)) else None
     if job is None or not default_storage.exists(tasks.file_of(job)):

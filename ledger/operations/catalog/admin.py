@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet, Sum
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 
 from ledger import access, registry
 from ledger.admin import navigation, pages
@@ -15,7 +15,7 @@ navigation.link("Ledger", "Event catalog", icon="menu_book", url_name="admin:cat
 
 
 @pages.page("catalog/", name="catalog", permission=access.READ_LOG)
-def catalog(request: Any) -> HttpResponse:
+def catalog(request: HttpRequest) -> HttpResponse:
     registered = EventRelease.objects.filter(kind__event_type__in=registry.event_types)
     counts = {event_type: events for _, event_type, events in _totals(registered)}
     own = EventRelease.objects.exclude(kind__event_type__in=registry.event_types).filter(schema_version=0)
@@ -39,7 +39,7 @@ def catalog(request: Any) -> HttpResponse:
 
 
 @pages.page("catalog/<path:name>/", name="event_type", permission=access.READ_LOG)
-def event_type(request: Any, name: str) -> HttpResponse:
+def event_type(request: HttpRequest, name: str) -> HttpResponse:
     kind = registry.event_types.get(name)
     if kind is None:
         raise NotFound("There is no such event type.")
@@ -61,6 +61,6 @@ def _totals(releases: QuerySet[EventRelease]) -> Any:
     return releases.values_list(*names).annotate(Sum("events")).order_by(*names)
 
 
-def _may_read(request: Any, kind: registry.EventType) -> bool:
+def _may_read(request: HttpRequest, kind: registry.EventType) -> bool:
     """Even a count can tell too much, such as that there are holds."""
     return request.user.has_perm(registry.read_permission(kind.aggregate_type, kind.name))

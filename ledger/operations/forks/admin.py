@@ -4,7 +4,7 @@ from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import quote, unquote
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
@@ -66,10 +66,12 @@ class ForkAdmin(ReadOnlyAdmin):
         ),
     )
 
-    def get_queryset(self, request: Any) -> QuerySet[Fork]:
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Fork]:
         return services.existing()
 
-    def change_view(self, request: Any, object_id: str, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
         access.require(request.user, services.VIEW)
         fork = self.get_object(request, unquote(object_id))
         if fork is None:
@@ -102,7 +104,7 @@ class ForkAdmin(ReadOnlyAdmin):
 
 
 @pages.page("forks/fork/named/<str:name>/wipe/", name="fork_wipe", permission=services.MANAGE)
-def wipe(request: Any, name: str) -> HttpResponse:
+def wipe(request: HttpRequest, name: str) -> HttpResponse:
     back = reverse("admin:forks_fork_changelist")
     return ask_and_run(request, WIPE, services.named(name), back=back, opts=Fork._meta)
 
@@ -112,7 +114,7 @@ def wipe(request: Any, name: str) -> HttpResponse:
     name="fork_compare",
     permission=services.VIEW,
 )
-def compare(request: Any, name: str, aggregate_type: str, aggregate_id: str) -> HttpResponse:
+def compare(request: HttpRequest, name: str, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     aggregate_type, aggregate_id = unquote(aggregate_type), unquote(aggregate_id)
     access.require(request.user, registry.read_permission(aggregate_type))
     fork = services.named(name)
@@ -140,7 +142,7 @@ def _wipe(fork: Fork) -> None:
     services.wipe(name=fork.name)
 
 
-def _may_read(request: Any, aggregate_type: str) -> bool:
+def _may_read(request: HttpRequest, aggregate_type: str) -> bool:
     return request.user.has_perm(registry.read_permission(aggregate_type))
 
 

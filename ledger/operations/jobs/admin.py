@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 
@@ -74,13 +74,15 @@ class JobAdmin(ReadOnlyAdmin):
         ),
     )
 
-    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return bool(kinds.visible_to(request.user))
 
-    def get_queryset(self, request: Any) -> QuerySet[Job]:
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
         return Job.objects.filter(kind__in=kinds.visible_to(request.user))
 
-    def change_view(self, request: Any, object_id: str, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
         job = self.get_object(request, object_id)
         if job is None:
             raise NotFound("There is no such job.")

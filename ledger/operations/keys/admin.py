@@ -1,6 +1,4 @@
-from typing import Any
-
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from ledger import access
@@ -19,7 +17,7 @@ navigation.link("Operations", "Keys", icon="key", url_name="admin:keys", permiss
 SAVE_AGAIN = "Afterwards, save a new keys file on the server with “modledger keys export FILE”."
 
 
-def _rotate_master(request: Any) -> Job:
+def _rotate_master(request: HttpRequest) -> Job:
     rotation.check_master_can_rotate()
     return services.start("rotate_master_key")
 
@@ -46,7 +44,7 @@ COMMANDS = {
 
 
 @pages.page("keys/", name="keys", permission=access.READ_OPERATIONS)
-def overview(request: Any) -> HttpResponse:
+def overview(request: HttpRequest) -> HttpResponse:
     master_id = Installation.objects.get().master_id
     verifier, *retired = keyring.verifiers()
     return pages.render(
@@ -63,7 +61,7 @@ def overview(request: Any) -> HttpResponse:
 
 
 @pages.page("keys/rotate/<slug:key>/", name="keys_rotate", permission=ROTATE)
-def rotate(request: Any, key: str) -> HttpResponse:
+def rotate(request: HttpRequest, key: str) -> HttpResponse:
     if key not in COMMANDS:
         raise NotFound("There is no such key.")
     return ask_and_run(request, COMMANDS[key], back=reverse("admin:keys"))

@@ -1,8 +1,6 @@
-from typing import Any
-
 from django import forms
 from django.contrib import admin
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 
 from ledger.admin import navigation, pages
 from ledger.admin.commands import Command
@@ -30,7 +28,7 @@ navigation.link(
 
 
 @pages.page("find/", name="content_search", permission=searcher.SEARCH)
-def search(request: Any) -> HttpResponse:
+def search(request: HttpRequest) -> HttpResponse:
     q = request.GET.get("q", "")
     options = {name: request.GET.get(name) or None for name in ("aggregate_type", "thread_id", "cursor")}
     results, problem = searcher.Results([], None), None
