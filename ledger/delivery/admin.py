@@ -45,7 +45,7 @@ class PersonalForm(forms.Form):
     personal = forms.BooleanField(
         label="Send personal fields, such as members' names and text",
         required=False,
-        help_text="Only for those who may read them all, such as owners. Without it, they are null from now on.",
+        help_text="You can choose this only if you may read them all, as an owner may. Without it, they are null.",
     )
 
 
@@ -151,7 +151,7 @@ COMMANDS = (
         MANAGE,
         lambda request, subscriber, position: services.rewind(subscriber_id=subscriber.id, position=position),
         form=RewindForm,
-        explanation="Sends every event from this position on again, under its own id. Erased data stays erased.",
+        explanation="Resends all events from this position, with the same ids. Erased data stays erased.",
         done="History is being sent again.",
         when=lambda subscriber: not subscriber.is_webhook and services.may_rewind(subscriber),
     ),
@@ -161,7 +161,7 @@ COMMANDS = (
         MANAGE,
         lambda request, webhook, **fields: services.rewind(subscriber_id=webhook.id, **fields),
         form=WebhookRewindForm,
-        explanation="Sends every event from this position on again, under its own id. Erased data stays erased.",
+        explanation="Resends all events from this position, with the same ids. Erased data stays erased.",
         done="History is being sent again.",
         when=lambda subscriber: subscriber.is_webhook,
         initial=lambda webhook: {"personal": webhook.personal and _may_send_personal_fields()},

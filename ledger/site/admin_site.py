@@ -19,6 +19,7 @@ from ledger.log.backlog import NotSealedYet
 from ledger.models import Installation
 from ledger.runtime import context
 
+_SENT_BEFORE = "This form was sent before. Nothing was done again. If you missed a secret that it showed, replace that."
 _TITLES = {403: "Not allowed", 404: "Not found", 500: "The ledger cannot answer"}
 
 
@@ -60,7 +61,7 @@ class LedgerSite(UnfoldAdminSite):
                 try:
                     return view(request, *args, **kwargs)
                 except AlreadySent as repeat:
-                    messages.warning(request, "This form was sent before, and it acted then. Nothing was done again.")
+                    messages.warning(request, _SENT_BEFORE)
                     return redirect(repeat.url)
                 except NotSealedYet as error:
                     return _refusal(request, error)

@@ -83,6 +83,14 @@ def test_refused_form_can_be_corrected_and_another_opening_acts_again(owner):
     assert Token.objects.count() == 2
 
 
+def test_download_can_be_asked_for_again_from_the_same_page(owner):
+    url = "/admin/bundles/do/export-readable/"
+    key = opened(owner, url)
+    first, second = (b"".join(owner.post(url, key).streaming_content) for _ in range(2))
+    assert b"modledger-bundle" in first
+    assert b"modledger-bundle" in second
+
+
 def test_two_sendings_at_once_act_once(owner):
     fields = opened(owner, SUSPEND) | SUSPENSION
     sendings = [in_thread(lambda: owner.post(SUSPEND, fields).status_code) for _ in range(3)]
