@@ -211,6 +211,10 @@ class Injector:
             while True:
                 process.send_signal(signal.SIGSTOP)
                 held = session.execute(OPEN_TRANSACTIONS, [name]).fetchall()
+                if held:
+                    # Its COMMIT may have been on the way.
+                    sleep(0.2)
+                    held = list(set(held) & set(session.execute(OPEN_TRANSACTIONS, [name])))
                 if held or monotonic() > deadline:
                     return held
                 process.send_signal(signal.SIGCONT)
@@ -219,7 +223,7 @@ class Injector:
     def _freeze(self, command):
         name = self._victim(command)
         self._frozen.add(name)
-        held = self._stop_in_a_transaction(name, 5)
+        held = self._stop_in_a_transaction(name, 10)
         self.frozen_in_transaction += bool(held)
         self._lasting.append(self._background.submit(self._thaw, name, held))
 

@@ -16,7 +16,7 @@ def test_every_promise_is_kept_through_each_kind_of_fault(tmp_path):
 def test_every_check_fails_when_its_promise_is_broken_on_purpose(tmp_path):
     outcome = trial.run(
         tmp_path,
-        ["crash_postgres", "freeze_relay"],
+        ["crash_postgres", "freeze_worker", "freeze_relay"],
         writes=1500,
         seed=1,
         sabotage=list(sabotage.BREAKS),

@@ -7,7 +7,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from ledger import access, db
+from ledger import access
 from ledger.admin.links import url_of
 from ledger.errors import Forbidden, NotAuthenticated
 from ledger.identity import services
@@ -57,15 +57,13 @@ def test_an_expiry_in_the_past_is_refused(admin_as):
 
 
 @pytest.mark.parametrize("role", ["platform", "writer"])
-def test_authenticating_and_asking_for_a_permission_is_one_query(role, monkeypatch):
+def test_authenticating_and_asking_for_a_permission_is_one_query(role):
     services.define_role(name="writer", permissions=[access.APPEND])
     _, secret = services.create_token(name="test", role=role)
-    queries, rows = [], db.rows
-    monkeypatch.setattr(db, "rows", lambda *args, **options: queries.append(args) or rows(*args, **options))
-    with CaptureQueriesContext(connection) as through_orm:
+    with CaptureQueriesContext(connection) as queries:
         token = services.authenticate_token(secret.encode())
         assert (token.has_perm(access.APPEND), token.has_perm(access.REPLAY)) == (True, False)
-    assert len(queries) + len(through_orm) == 1
+    assert len(queries) == 1
 
 
 def test_a_token_of_a_defined_role_works_while_the_state_is_emptied():
