@@ -24,7 +24,7 @@ def is_held(state: Aggregate) -> bool:
 @retention.key_hold_checks.register
 def held_keys(keys: Sequence[DataKey]) -> set[str]:
     """The keys of an erased member went with that person. Any other went with its whole aggregate."""
-    closed = set(filter(erasure.is_member_erased, {key.owner for key in keys}))
+    closed = erasure.erased_among(key.owner for key in keys)
     found = coverage.holds_by_key([key for key in keys if key.owner in closed], whole_aggregates=False)
     found |= coverage.holds_by_key([key for key in keys if key.owner not in closed], whole_aggregates=True)
     return {key_id for key_id, holds in found.items() if holds}

@@ -5,9 +5,8 @@ Each handler has its own, and webhooks that were slow last time have a pool apar
 """
 
 import logging
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing
 from threading import Event, Thread
 from time import monotonic
 
@@ -15,7 +14,7 @@ from django.db import connection
 
 from ledger import broker, db
 from ledger.delivery import cursor, handlers, turns
-from ledger.delivery.http.client import Waiting
+from ledger.delivery.http.client import BeforeWait
 from ledger.errors import Unavailable
 from ledger.log import tree
 from ledger.runtime import heartbeats
@@ -80,29 +79,23 @@ class Dispatcher:
 
     def _take_handlers_turn(self, subscriber_id: str) -> None:
         db.forget_dropped_connection()
-        self._take_turn(subscriber_id, nullcontext)
+        self._take_turn(subscriber_id, lambda: None)
 
     def _take_webhooks_turn(self, subscriber_id: str) -> None:
         with closing(connection):
-            self._take_turn(subscriber_id, _without_connection)
+            # Another webhook uses the connection while this one waits for its receiver.
+            self._take_turn(subscriber_id, connection.close)
 
-    def _take_turn(self, subscriber_id: str, waiting: Waiting) -> None:
+    def _take_turn(self, subscriber_id: str, before_wait: BeforeWait) -> None:
         worked, stopping = False, broker.worker_is_stopping
         try:
-            worked = not stopping() and turns.take(subscriber_id, stopping=stopping, waiting=waiting)
+            worked = not stopping() and turns.take(subscriber_id, stopping=stopping, before_wait=before_wait)
         except Exception as error:
             _recover(error)
         finally:
             self._running.discard(subscriber_id)
             if worked:
                 self._woken.set()
-
-
-@contextmanager
-def _without_connection() -> Iterator[None]:
-    """Another webhook uses it while this one waits for its receiver."""
-    connection.close()
-    yield
 
 
 def _recover(error: Exception) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from time import monotonic
 from typing import ClassVar, Protocol
 
@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from ledger import db
 from ledger.delivery import handlers, retry_queue, selection
 from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, lease_seconds
-from ledger.delivery.http.client import Waiting
+from ledger.delivery.http.client import BeforeWait
 from ledger.delivery.retries import Refused
 from ledger.delivery.retry_queue import Held
 from ledger.delivery.webhooks import gone
@@ -48,18 +48,20 @@ class Target(Protocol):
     def close(self) -> None: ...
 
 
-def take(subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False, waiting: Waiting = nullcontext) -> bool:
+def take(
+    subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False, before_wait: BeforeWait = lambda: None
+) -> bool:
     """Take a turn. Gives False if the subscriber is paused, resting or in another worker's hands."""
     if cursor := Cursor.claim(subscriber_id):
-        with closing(_target(cursor, waiting)) as target:
+        with closing(_target(cursor, before_wait)) as target:
             Turn(cursor, target, stopping).run()
     return cursor is not None
 
 
-def _target(cursor: Cursor, waiting: Waiting) -> Target:
+def _target(cursor: Cursor, before_wait: BeforeWait) -> Target:
     if cursor.webhook_types is None:
         return handlers.registered[cursor.id]
-    return Webhook(cursor.id, waiting)
+    return Webhook(cursor.id, before_wait)
 
 
 class Turn:

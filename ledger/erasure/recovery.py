@@ -12,11 +12,8 @@ from django.db import transaction
 from ledger.db import locks
 from ledger.erasure import journal, key_destruction
 from ledger.erasure.journal import AT_ONCE, Entry
-from ledger.events import ERASED_MEMBER
-from ledger.formats.ids import stream_of
 from ledger.models import DataKey, JournalMark
 from ledger.runtime import context
-from ledger.store import heads
 
 RECORDED_BY = "system:journal"
 CAUSE = "journal"
@@ -53,8 +50,7 @@ def _tail(file: IO[bytes], offset: int) -> bytes:
 
 
 def _close_members(member_ids: set[str]) -> None:
-    found = heads.among([stream_of(ERASED_MEMBER, member_id) for member_id in member_ids]).values()
-    for member_id in sorted(member_ids - {head.aggregate_id for head in found if head.version}):
+    for member_id in sorted(member_ids - key_destruction.erased_among(member_ids)):
         key_destruction.close_member(member_id, cause=CAUSE)
 
 

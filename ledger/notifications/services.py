@@ -126,7 +126,7 @@ def _id_of(occasion: str, place: int) -> str:
 
 
 def _existing(aggregate_type: str, ids: Iterable[str]) -> list[Head]:
-    return [head for head in heads.among([stream_of(aggregate_type, each) for each in ids]).values() if head.version]
+    return entities.heads_of([stream_of(aggregate_type, each) for each in ids])
 
 
 def _batches(ids: Sequence[str]) -> Iterable[Sequence[str]]:

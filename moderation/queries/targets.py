@@ -12,6 +12,7 @@ from django.db.models.functions import Left
 from ledger import entities, registry
 from ledger.aggregates import Aggregate
 from ledger.db import locks
+from ledger.entities import Name
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import checked_id, checked_member_id
 
@@ -19,8 +20,6 @@ POST, THREAD, USER, ATTACHMENT = TYPES = ("post", "thread", "user", "attachment"
 NOUNS = {POST: "post", THREAD: "thread", USER: "member", ATTACHMENT: "attachment"}
 # The field of each type's state that a moderator reads first.
 TEXT_FIELDS = {POST: "body", THREAD: "title", USER: "username", ATTACHMENT: "file_name"}
-
-Name = tuple[str, str]
 
 
 class Excerpt(NamedTuple):

@@ -14,14 +14,13 @@ from django.db.models import QuerySet
 
 from ledger import db, entities
 from ledger.aggregates import Aggregate
+from ledger.entities import Name
 from ledger.models import DataKey
 from privacy.models import Hold, Reasons
 from privacy.scope.resources import Resource, author_of
 
 SQL = db.queries(__file__, "privacy")
 PAGE_KEYS = 100
-
-Name = tuple[str, str]
 
 
 def await_erasers() -> None:

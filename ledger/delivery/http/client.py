@@ -8,7 +8,7 @@ import io
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -30,8 +30,8 @@ BODY_SECONDS = 0.5
 
 # Headers and body.
 Message = tuple[dict[str, str], bytes]
-# Entered around each wait for the server.
-Waiting = Callable[[], AbstractContextManager[None]]
+# Called before each wait for the server.
+BeforeWait = Callable[[], None]
 
 
 class Reply(NamedTuple):
@@ -89,8 +89,8 @@ class FinalResponse(HTTPResponse):
 
 
 class Connection:
-    def __init__(self, url: Url, waiting: Waiting = nullcontext) -> None:
-        self._url, self._waiting = url, waiting
+    def __init__(self, url: Url, before_wait: BeforeWait = lambda: None) -> None:
+        self._url, self._before_wait = url, before_wait
         self._http = HTTPConnection(url.host, url.port)
         self._http.auto_open, self._http.response_class = False, FinalResponse
         self._headers = {"Host": url.authority, "User-Agent": f"ModLedger/{__version__}"}
@@ -114,23 +114,23 @@ class Connection:
             with suppress(ConnectionError, ssl.SSLEOFError):
                 return self._send(message(), deadline)
         self.close()
-        with self._waiting():
-            self._http.sock = Stream(self._connect(deadline))
+        self._before_wait()
+        self._http.sock = Stream(self._connect(deadline))
         return self._send(message(), deadline)
 
     def _send(self, message: Message, deadline: float) -> Reply:
         headers, body = message
         stream: Any = self._http.sock
         stream.deadline = deadline
-        with self._waiting():
-            self._http.request("POST", self._url.target, body, self._headers | headers)
-            reply = self._http.getresponse()
-            stream.deadline = min(deadline, monotonic() + BODY_SECONDS)
-            try:
-                reply.read(REPLY_BYTES)
-                is_reusable = reply.isclosed()
-            except (OSError, HTTPException, ValueError):
-                is_reusable = False
+        self._before_wait()
+        self._http.request("POST", self._url.target, body, self._headers | headers)
+        reply = self._http.getresponse()
+        stream.deadline = min(deadline, monotonic() + BODY_SECONDS)
+        try:
+            reply.read(REPLY_BYTES)
+            is_reusable = reply.isclosed()
+        except (OSError, HTTPException, ValueError):
+            is_reusable = False
         if not is_reusable:
             self.close()
         return Reply(reply.status, seconds_from(reply.headers.get("Retry-After", "").strip()))

@@ -5,7 +5,6 @@ import re
 import time
 from base64 import b64encode
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 from http import HTTPStatus
 from typing import ClassVar
@@ -13,7 +12,7 @@ from urllib.parse import quote
 
 from ledger import reading
 from ledger.delivery.http.addresses import Url
-from ledger.delivery.http.client import Connection, Message, Waiting
+from ledger.delivery.http.client import BeforeWait, Connection, Message
 from ledger.delivery.models import Subscriber
 from ledger.delivery.retries import Refused
 from ledger.delivery.webhooks import credentials
@@ -31,8 +30,8 @@ class Webhook:
     transactional: ClassVar[bool] = False
     batch = False
 
-    def __init__(self, subscriber_id: str, waiting: Waiting = nullcontext) -> None:
-        self._subscriber_id, self._waiting = subscriber_id, waiting
+    def __init__(self, subscriber_id: str, before_wait: BeforeWait = lambda: None) -> None:
+        self._subscriber_id, self._before_wait = subscriber_id, before_wait
         self._connection: Connection | None = None
         self._opener = Opener([])
 
@@ -62,7 +61,7 @@ class Webhook:
         self._keys = [credentials.signing_key(credentials.decrypt(vault, "secret", secret)) for secret in secrets]
         self._source, self._personal = quote(keyring.signer().verifier.name), webhook.personal
         self._connection = Connection(
-            Url.parse(credentials.decrypt(vault, "url", webhook.encrypted_url)), self._waiting
+            Url.parse(credentials.decrypt(vault, "url", webhook.encrypted_url)), self._before_wait
         )
         return self._connection
 

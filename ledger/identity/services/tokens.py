@@ -12,12 +12,11 @@ from django.utils import timezone
 
 from ledger import access, db, entities
 from ledger.errors import Invalid, InvalidTransition, NotAuthenticated
-from ledger.formats.ids import checked_id, new_id, stream_of
+from ledger.formats.ids import checked_id, new_id
 from ledger.identity import events
 from ledger.identity.authority import MANAGE_TOKENS, Authority, known_role
 from ledger.identity.models import Staff, Token, TokenSecret
 from ledger.recorder import WorkflowEvent, record
-from ledger.store import heads
 
 SQL = db.queries(__file__, "tokens")
 
@@ -52,9 +51,9 @@ def revoke_token(*, token_id: str) -> Token:
 def issued_by(issuer_id: str) -> list[Token]:
     """The working tokens that an account issued, itself or through its other tokens."""
     token_ids = TokenSecret.objects.values_list("token_id", flat=True)
-    found = heads.among([stream_of(events.TOKEN, token_id) for token_id in token_ids])
+    found = entities.find_all((events.TOKEN, token_id) for token_id in token_ids)
     by_issuer = defaultdict(list)
-    for token in cast("Iterable[Token]", entities.at_heads(found.values()).values()):
+    for token in cast("Iterable[Token]", found.values()):
         by_issuer[token.issued_by].append(token)
     theirs = by_issuer.pop(issuer_id, [])
     for token in theirs:

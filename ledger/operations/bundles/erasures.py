@@ -7,7 +7,7 @@ from django.db import transaction
 from ledger import entities, erasure, reading, registry, retention
 from ledger.db import locks
 from ledger.events import ERASED_MEMBER, KeysDestroyed
-from ledger.formats.ids import new_id, stream_of
+from ledger.formats.ids import new_id
 from ledger.keys.vault import key_id_of
 from ledger.models import DataKey
 from ledger.operations.bundles import decryption, lines
@@ -31,8 +31,7 @@ def closed_here(source: Source, scratch: Scratch, member_ids: Collection[str]) -
         cause = next(reading.history(ERASED_MEMBER, member_id)).data.cause
         return cause == source.cause and bool(scratch.execute(SQL["has_closed_member"], (member_id,)).fetchone())
 
-    closed = heads.among([stream_of(ERASED_MEMBER, name) for name in member_ids]).values()
-    return {head.aggregate_id for head in closed if head.version and not is_closed_by_bundle(head.aggregate_id)}
+    return {member_id for member_id in erasure.erased_among(member_ids) if not is_closed_by_bundle(member_id)}
 
 
 def close_member(source: Source, member_id: str) -> bool:

@@ -5,7 +5,8 @@ from hashlib import sha256
 
 from django.core.files.storage import default_storage
 
-from ledger import access, entities, registry
+from ledger import access, entities, erasure, registry
+from ledger.entities import Name
 from ledger.errors import Damaged, Invalid, NotFound, TooLarge
 from ledger.events import ERASED_MEMBER
 from ledger.formats import limits
@@ -26,7 +27,6 @@ EXPORT = access.permission("bundles.export_bundle", "Export bundles, with person
 EXPORT_READABLE = access.permission("bundles.export_readable_bundle", "Export bundles that hold data keys and files")
 
 PAGE = 2000
-Name = tuple[str, str]
 
 
 def begin(
@@ -66,8 +66,7 @@ def _existing(aggregates: Sequence[Name], readable: bool) -> list[Name]:
     if readable:
         # Whoever imports these must also learn which of their members are closed.
         owners = DataKey.objects.filter(stream__in=[stream_of(*name) for name in names]).values_list("owner", flat=True)
-        closed = heads.among({stream_of(ERASED_MEMBER, owner) for owner in owners}).values()
-        names.update((ERASED_MEMBER, head.aggregate_id) for head in closed if head.version)
+        names.update((ERASED_MEMBER, member_id) for member_id in erasure.erased_among(owners))
     return sorted(names)
 
 
