@@ -3,93 +3,34 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from django import forms
-from django.conf import settings
 from django.contrib import admin
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 
-from attachments import permissions, services
+from attachments import acts, permissions, services
 from attachments.models import Attachment, BlockedHash, Status
-from attachments.scans import scanner
 from attachments.services import downloads
 from ledger import entities
 from ledger.admin import navigation, pages
-from ledger.admin.commands import Command
+from ledger.admin.commands import Command, commands_of
 from ledger.admin.links import entity_url
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.names import names_of
+from ledger.admin.navigation import Entry
 from ledger.jobs.models import Job
+from ledger.runtime.conf import options
 
 TILES = 24
 COUNTED = 99
 TILES_PANEL = "attachments/panel.html"
 
 
-class Reason(forms.Form):
-    reason = forms.CharField(widget=forms.Textarea, max_length=10_000, help_text="The file's owner may be shown this.")
-
-
-class OptionalReason(forms.Form):
-    reason = forms.CharField(widget=forms.Textarea, max_length=10_000, required=False)
-
-
-COMMANDS = [
-    Command(
-        "release",
-        "Release",
-        permissions.REVIEW,
-        run=lambda request, file, reason: services.release(attachment_id=file.id, reason=reason),
-        form=Reason,
-        explanation="The platform can fetch the file again, whatever its scan found.",
-        done="The file was released.",
-        when=lambda file: file.status == Status.QUARANTINED,
-    ),
-    Command(
-        "quarantine",
-        "Quarantine",
-        permissions.REVIEW,
-        run=lambda request, file, reason: services.quarantine(attachment_id=file.id, reason=reason),
-        form=Reason,
-        explanation="The platform cannot fetch the file until a moderator releases it.",
-        done="The file is in quarantine.",
-        when=lambda file: file.status in (Status.PENDING, Status.AVAILABLE),
-    ),
-    Command(
-        "rescan",
-        "Rescan",
-        permissions.REVIEW,
-        run=lambda request, file: services.rescan(attachment_id=file.id),
-        explanation="A new finding quarantines the file. A clean scan never releases it.",
-        done="The file will be scanned again.",
-        when=lambda file: not file.is_gone and file.is_scanned,
-    ),
-    Command(
-        "block",
-        "Block this hash",
-        permissions.REVIEW,
-        run=lambda request, file: services.block_hash(attachment_id=file.id),
-        explanation="Every file with exactly these bytes is quarantined, now and in future. "
-        "The hash stays on the blocklist even if its owner's data is erased.",
-        done="The hash is blocked.",
-        when=lambda file: file.status == Status.QUARANTINED and not scanner.is_blocked(str(file.sha256)),
-    ),
-    Command(
-        "delete",
-        "Delete",
-        permissions.DELETE,
-        run=lambda request, file, reason: services.delete(attachment_id=file.id, reason=reason),
-        form=OptionalReason,
-        explanation="This cannot be undone. The bytes are removed once no hold, open case or appeal needs them.",
-        done="The attachment was deleted.",
-        when=lambda file: not file.deleted,
-        dangerous=True,
-    ),
-]
+COMMANDS = commands_of(*acts.ON_A_FILE)
 
 
 @admin.register(Attachment)
 class AttachmentAdmin(AggregateAdmin):
+    sidebar = Entry("Community", "Attachments", "attach_file", 25)
     list_display = ("name", "status", "media_type", "size", "owner_user_id", "post_id", "created_at")
     list_filter = ("status",)
     search_fields = ("id__exact", "owner_user_id__exact", "post_id__exact")
@@ -142,7 +83,7 @@ def gallery(request: HttpRequest) -> Any:
         tiles=_tiles(request, page[:TILES]),
         older=page[TILES - 1].id if len(page) > TILES else None,
         before=before,
-        has_antivirus=bool(settings.MODLEDGER_CLAMD_ADDRESS),
+        has_antivirus=bool(options.clamd_address),
         stalled=stalled,
     )
 
@@ -237,12 +178,4 @@ navigation.link(
     permission=permissions.VIEW_QUARANTINE,
     order=60,
     badge=_waiting,
-)
-navigation.link(
-    "Community",
-    "Attachments",
-    icon="attach_file",
-    url_name="admin:attachments_attachment_changelist",
-    permission=permissions.VIEW,
-    order=25,
 )

@@ -1,10 +1,10 @@
 from typing import Any
 
 from django.apps import AppConfig
-from django.conf import settings
 from django.core import checks
 
 from ledger.errors import Misconfigured
+from ledger.runtime.conf import options
 
 
 class AttachmentsConfig(AppConfig):
@@ -19,8 +19,8 @@ def check_clamd_address(**kwargs: Any) -> list[checks.Error]:
     from attachments.scans import clamd
 
     try:
-        if settings.MODLEDGER_CLAMD_ADDRESS:
-            clamd.parse(settings.MODLEDGER_CLAMD_ADDRESS)
+        if options.clamd_address:
+            clamd.parse(options.clamd_address)
     except Misconfigured as error:
         return [checks.Error(error.message, id="attachments.E001")]
     return []

@@ -5,8 +5,8 @@ from django.db.models import Q
 
 from attachments import events
 from attachments.storage import files
-from ledger import access, entities, registry, retention
-from ledger.aggregates import Aggregate, Fact
+from ledger import access, entities, retention
+from ledger.aggregates import Aggregate, Content, Fact, Lookup
 from ledger.db import locks
 
 ANTIVIRUS = "clamav"
@@ -28,7 +28,8 @@ class Attachment(Aggregate):
     aggregate_type = events.ATTACHMENT
     readers = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
     personal_fields = ("file_name", "sha256", "reason")
-
+    of_post = Lookup["Attachment"]("post_id")
+    content = Content(text="file_name", author="owner_user_id", parent=("post", "post_id"), embedded=of_post)
     file_name = models.TextField(null=True)
     status = models.TextField(choices=Status, default=Status.PENDING.value)
     # Why it was last quarantined, released or deleted.
@@ -86,12 +87,7 @@ class Attachment(Aggregate):
         return retention.is_held(self) or (not self.is_erased and retention.is_in_dispute(self))
 
     def is_in_hidden_content(self) -> bool:
-        parent = self.parent()
-        while parent and (state := entities.find(registry.models()[parent[0]], parent[1])):
-            if getattr(state, "hidden", False):
-                return True
-            parent = state.parent()
-        return False
+        return any(getattr(state, "hidden", False) for state in entities.ancestors(self))
 
     def apply(self, event: Fact) -> None:
         match event.data:
@@ -125,10 +121,7 @@ class Attachment(Aggregate):
         return Status.AVAILABLE if self.is_scanned else Status.PENDING
 
     def guards(self) -> Iterable[locks.Guard]:
-        return [locks.member(self.owner_user_id), *([locks.thread(self.thread_id)] if self.thread_id else [])]
-
-    def parent(self) -> tuple[str, str] | None:
-        return ("post", self.post_id) if self.post_id else None
+        return [*super().guards(), *([locks.thread(self.thread_id)] if self.thread_id else [])]
 
     def stored_files(self) -> list[str]:
         if not self.stored or self.is_erased:

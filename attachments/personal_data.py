@@ -71,9 +71,6 @@ def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:
     return [state for state in states if isinstance(state, Attachment) and state.is_erased]
 
 
-retention.has_parts.add(
-    "post", lambda post_id: Attachment.objects.filter(post_id=post_id, sha256__isnull=False).exists()
-)
 retention.policy_subjects.add(
     "quarantined_files", retention.PolicySubject("Quarantined files", events.ATTACHMENT, quarantined_before)
 )

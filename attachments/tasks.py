@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from celery import shared_task
-from django.conf import settings
 from django.utils import timezone
 
 from attachments import permissions, services
@@ -21,6 +20,7 @@ from ledger.errors import Unavailable
 from ledger.jobs import kinds, open_imports, runner
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
+from ledger.runtime.conf import options
 
 BATCH = 200
 LONGEST_WAIT_SECONDS = 300
@@ -37,7 +37,7 @@ def scan(job: Job) -> bool:
         if job.attempts > runner.ATTEMPTS and not job.error:
             verdict = scanner.Verdict(findings=["The worker kept dying while it scanned this file."])
         else:
-            address, keep_alive = settings.MODLEDGER_CLAMD_ADDRESS, runner.keeping_lease(job)
+            address, keep_alive = options.clamd_address, runner.keeping_lease(job)
             verdict = scanner.examine(attachment, clamd_address=address, keep_alive=keep_alive)
         scanner.conclude(attachment.id, verdict)
     job.result = {"engines": verdict.engines, "findings": verdict.findings}

@@ -5,12 +5,12 @@ The stock one rebuilds the string from five of its parts, which drops `sslmode` 
 
 from typing import Any
 
-from django.conf import settings
 from kombu.transport import pgmq
 from pgmq import PGMQueue
 from psycopg_pool import ConnectionPool
 
 from ledger import db
+from ledger.runtime.conf import options
 
 
 class Channel(pgmq.Channel):
@@ -39,7 +39,7 @@ class Transport(pgmq.Transport):
 
     def _create_pgmq_client(self) -> PGMQueue:
         pool = ConnectionPool(
-            settings.MODLEDGER_LISTEN_DSN,
+            options.listen_dsn,
             min_size=1,
             max_size=4,
             timeout=3,

@@ -14,21 +14,13 @@ from platformdirs import user_data_path
 from config import database, storage
 from ledger import __version__
 from ledger.formats import limits
+from ledger.runtime import conf
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 MODLEDGER_HOME = str(Path(env.str("MODLEDGER_HOME", "") or user_data_path("modledger")).expanduser().resolve())
-MODLEDGER_LEASE_SECONDS = env.int("MODLEDGER_LEASE_SECONDS", 20)
-# How long a backup that was started from the admin or REST stays in the data folder.
-MODLEDGER_BACKUP_DAYS = env.int("MODLEDGER_BACKUP_DAYS", 7)
-# Lets one person approve their own request and decide an appeal against their own decision.
-MODLEDGER_TEAM_OF_ONE = env.bool("MODLEDGER_TEAM_OF_ONE", False)
-# With the default, retries go on for more than a day.
-MODLEDGER_DELIVERY_ATTEMPTS = env.int("MODLEDGER_DELIVERY_ATTEMPTS", 36)
-MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = env.int("MODLEDGER_WEBHOOK_TIMEOUT_SECONDS", 15)
-# A PostgreSQL text search configuration. Rebuild the search index after changing it.
-MODLEDGER_SEARCH_LANGUAGE = env.str("MODLEDGER_SEARCH_LANGUAGE", "english")
+globals().update({name: env(name, type(default), default) for name, default in conf.DEFAULTS.items()})
 try:
     MODLEDGER_WEBHOOK_NETWORKS = [
         str(ip_network(each, strict=False))
@@ -36,8 +28,6 @@ try:
     ]
 except ValueError as error:
     raise ImproperlyConfigured(f"MODLEDGER_WEBHOOK_NETWORKS must list networks such as 10.0.0.0/8: {error}.") from None
-MODLEDGER_REPORTS_PER_MINUTE = env.int("MODLEDGER_REPORTS_PER_MINUTE", 30)
-
 DEBUG = env.bool("MODLEDGER_DEBUG", False)
 # Read on first use, because a first start has yet to make it.
 SECRET_KEY = lazy(lambda: import_string("ledger.keys.keyring.web_secret")(), str)()
@@ -180,16 +170,11 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
-MODLEDGER_ATTACHMENT_TYPES = (
-    (
-        env.str("MODLEDGER_ATTACHMENT_TYPES", "")
-        or "image/png,image/jpeg,image/gif,image/webp,application/pdf,text/plain"
-    )
-    .lower()
-    .replace(",", " ")
-    .split()
+_types = (
+    env.str("MODLEDGER_ATTACHMENT_TYPES", "") or "image/png,image/jpeg,image/gif,image/webp,application/pdf,text/plain"
 )
-MODLEDGER_CLAMD_ADDRESS = env.str("MODLEDGER_CLAMD_ADDRESS", "")
+MODLEDGER_ATTACHMENT_TYPES = _types.lower().replace(",", " ").split()
+
 
 STATIC_URL = "/static/"
 # Served from the installed packages, so there is no collectstatic step.

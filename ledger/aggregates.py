@@ -1,18 +1,22 @@
 """The base of all domain state."""
 
-from collections.abc import Iterable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from datetime import datetime
-from typing import Any, ClassVar, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 
 import msgspec
-from django.db import models
+from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models.functions import Left
 from django.db.models.query import ModelIterable
 
 from ledger import access, registry
-from ledger.db.locks import Guard
+from ledger.db import locks
 from ledger.errors import UnrecordedWrite
 from ledger.formats import times
+from ledger.formats.ids import stream_of
+from ledger.payloads import Moderated
 
 A = TypeVar("A", bound="Aggregate")
 BOOKKEEPING = ("id", "version", "created_at", "updated_at")
@@ -30,6 +34,46 @@ class Fact(msgspec.Struct, gc=False):
     created_at: datetime
     # The time that rules go by. `Aggregate.advance` sets it.
     effective_at: Any = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Content:
+    """Describes something that members make, so that it can be reported, acted on, searched, held and erased alone."""
+
+    # The field that a moderator reads first. An event that brings new text has a personal field of the same name.
+    text: str
+    # The field with the id of the member who answers for it.
+    author: str
+    # The aggregate type of what it is part of, and the field with that one's id.
+    parent: tuple[str, str] | None = None
+    # For each of the fields `hidden` and `locked` that it has: the event that sets it, and the one that clears it.
+    flags: Mapping[str, tuple[type[Moderated], type[Moderated]]] = dataclasses.field(default_factory=dict)
+    searched: bool = False
+    # Where members see it as a piece of its parent, like a post's picture: its lookup by the parent's id.
+    embedded: "Lookup[Any] | None" = None
+
+
+class Lookup(Generic[A]):
+    """Lets `entities.where` find aggregates by these fields, even while their table is empty or behind.
+
+    Declare it on the model. The values are hashed with no key, so they must be ids, and never somebody's text.
+    """
+
+    model: type[A]
+
+    def __init__(self, *fields: str, when: Callable[[Any], object] = lambda state: True) -> None:
+        self._fields, self._when = fields, when
+
+    def __set_name__(self, model: type[A], name: str) -> None:
+        self.model, self._name = model, name
+        model.lookups = (*model.lookups, self)
+
+    def key(self, *values: str) -> bytes:
+        return stream_of(f"{self.model.aggregate_type}\0{self._name}", "\0".join(values), "")
+
+    def key_of(self, state: A) -> bytes | None:
+        values = [getattr(state, name) for name in self._fields]
+        return self.key(*values) if None not in values and self._when(state) else None
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
@@ -74,7 +118,8 @@ class Aggregate(models.Model):
     internal_fields: ClassVar[tuple[str, ...]] = ()
     # Whether it configures this installation, so that an import from another ledger leaves it out.
     is_setting: ClassVar[bool] = False
-
+    content: ClassVar[Content | None] = None
+    lookups: ClassVar[tuple[Lookup[Any], ...]] = ()
     id = models.TextField(primary_key=True)
     version = models.IntegerField(default=0)
     # The effective times of its first event and of its newest.
@@ -90,17 +135,26 @@ class Aggregate(models.Model):
     def __str__(self) -> str:
         return f"{str(self._meta.verbose_name).capitalize()} {self.id}"
 
+    @property
+    def content_text(self) -> str | None:
+        return getattr(self, self.content.text) if self.content else None
+
+    @property
+    def content_author(self) -> str | None:
+        return getattr(self, self.content.author) if self.content else None
+
     def apply(self, event: Fact) -> None:
         """Change this state by one event. Pure: no clock, randomness or queries. Erased fields are None."""
         raise NotImplementedError
 
-    def guards(self) -> Iterable[Guard]:
+    def guards(self) -> Iterable[locks.Guard]:
         """The members and threads that a write must hold steady, besides the owners of its personal fields."""
-        return ()
+        return [locks.member(self.content_author)] if self.content_author else []
 
     def parent(self) -> tuple[str, str] | None:
         """The type and id of what it is part of. A hold on that covers this too."""
-        return None
+        link = self.content and self.content.parent
+        return (link[0], getattr(self, link[1])) if link and getattr(self, link[1]) else None
 
     def about(self) -> tuple[str, str] | None:
         """What it is evidence about. A hold on that keeps this from retention policies, but not from its own author."""
@@ -130,6 +184,14 @@ class Aggregate(models.Model):
     @classmethod
     def after_store(cls, states: list[Self]) -> None:
         """Bring what mirrors these rows up to date, in the transaction that wrote or replayed them."""
+
+    def copy(self) -> Self:
+        """With the same fields, and nothing that was cached or set beside them."""
+        fields = [field.attname for field in self._meta.concrete_fields if not field.generated]
+        values = [getattr(self, name) for name in fields]
+        return self.from_db(
+            DEFAULT_DB_ALIAS, fields, [deepcopy(v) if isinstance(v, list | dict) else v for v in values]
+        )
 
     def advance(self, event: Fact) -> None:
         if self.version:

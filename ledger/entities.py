@@ -1,16 +1,18 @@
 """An aggregate's state, for services that decide on it and for readers who ask."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 from django.utils import timezone
 from msgspec.structs import replace
 
-from ledger import db, registry
-from ledger.aggregates import A, Aggregate
-from ledger.errors import Misconfigured, NotFound
+from ledger import registry
+from ledger.aggregates import A, Aggregate, Lookup
+from ledger.db import locks, units
+from ledger.errors import NotFound
+from ledger.formats import limits
 from ledger.formats.ids import MAIN, checked_id, stream_of
 from ledger.state import projection, state_tables
 from ledger.store import heads
@@ -53,8 +55,8 @@ def restore_rows(among: Iterable[Head]) -> None:
 
 
 def find(model: type[A], aggregate_id: str) -> A | None:
-    head = heads.of(model.aggregate_type, aggregate_id)
-    return cast("A | None", at_heads([head]).get(head.stream))
+    name = (model.aggregate_type, aggregate_id)
+    return cast("A | None", find_all([name]).get(name))
 
 
 def get(model: type[A], aggregate_id: str, *, field: str | None = None) -> A:
@@ -63,8 +65,36 @@ def get(model: type[A], aggregate_id: str, *, field: str | None = None) -> A:
 
 def find_all(names: Iterable[Name]) -> dict[Name, Aggregate]:
     """Those that exist and have state, by type and id."""
-    states = at_heads(heads_of({stream_of(*name) for name in names}))
-    return {(state.aggregate_type, state.id): state for state in states.values()}
+    return _load(names, locking=False)
+
+
+def where(lookup: Lookup[A], values: Iterable[str | tuple[str, ...]]) -> list[A]:
+    """Those whose fields have any of these values, in the order of their ids. A rule asks this, and not the table."""
+    keys = {lookup.key(value) if isinstance(value, str) else lookup.key(*value) for value in values}
+    if not keys:
+        return []
+    rows = state_tables.load_with_heads(heads.looking_up(keys), [lookup.model], locking=False, hot=False)
+    states = cast("Iterable[A]", in_step(rows).values())
+    return sorted((state for state in states if lookup.key_of(state) in keys), key=lambda state: state.id)
+
+
+def in_step(rows: Collection[tuple[Head, Aggregate | None]]) -> dict[bytes, Aggregate]:
+    """The state at each head: the row that came with it, or else a fresh look."""
+    states = {head.stream: state for head, state in rows if state and state.version == head.version}
+    return states | at_heads(head for head, _ in rows if head.stream not in states)
+
+
+def ancestors(state: Aggregate) -> Iterator[Aggregate]:
+    """Its parent, that one's parent and so on, as far as the ledger has them."""
+    while (parent := state.parent()) and (above := find_all([parent]).get(parent)):
+        yield (state := above)
+
+
+def lineages(states: Mapping[Name, Aggregate]) -> dict[Name, set[Name]]:
+    """For each, its own name and its ancestors', in one query for each level."""
+    parents = {name: parent for name, state in states.items() if (parent := state.parent())}
+    above = lineages(find_all(parents.values())) if parents else {}
+    return {name: {name, *(above.get(parents[name], [parents[name]]) if name in parents else ())} for name in states}
 
 
 def from_events(model: type[A], aggregate_id: str, *, version: int | None = None) -> A | None:
@@ -104,26 +134,35 @@ def heads_after(stream: bytes, limit: int, aggregate_type: str) -> list[Head]:
     return heads.after(stream, limit, [aggregate_type])
 
 
-def lock_names(names: Collection[Name]) -> dict[Name, Aggregate]:
-    """Lock aggregates until the transaction ends, and give the state of those that exist and have some."""
-    if not db.in_transaction():
-        raise Misconfigured("A lock lasts for a transaction: take it inside transaction.atomic().")
-    states = at_heads(heads.claim(names).values())
-    return {(state.aggregate_type, state.id): state for state in states.values()}
+def lock_names(names: Collection[Name], *, exclusively: bool = False) -> dict[Name, Aggregate]:
+    """Lock aggregates until the transaction ends, and give the state of those that exist and have some.
+
+    No erasure or sanction of their members and threads can come between this and a write. `exclusively` also waits
+    for, and holds off, whatever else those members and threads are writing.
+    """
+    locks.require_transaction()
+    unit = units.current()
+    if exclusively or unit is None:
+        (locks.exclusive if exclusively else locks.shared)(_guards(names, find_all(names)))
+    states = _load(names, locking=True)
+    if unit:
+        unit.guards.update(_guards(names, states))
+    return states
 
 
-def lock_all(wanted: Iterable[tuple[type[Aggregate], str]]) -> list[Any]:
+def lock_all(wanted: Iterable[tuple[type[Aggregate], str]], *, exclusively: bool = False) -> list[Any]:
     """Lock aggregates until the transaction ends, and give each one's state, or None if it does not exist."""
     names = [(model.aggregate_type, checked_id(aggregate_id, "id")) for model, aggregate_id in wanted]
-    return list(map(lock_names(names).get, names))
+    return list(map(lock_names(names, exclusively=exclusively).get, names))
 
 
 def lock_or_none(model: type[A], aggregate_id: str) -> A | None:
     return lock_all([(model, aggregate_id)])[0]
 
 
-def lock(model: type[A], aggregate_id: str, *, field: str | None = None) -> A:
-    return found(lock_or_none(model, aggregate_id), model, field)
+def lock(model: type[A], aggregate_id: str, *, field: str | None = None, exclusively: bool = False) -> A:
+    possible = 0 < len(aggregate_id) <= limits.ID_CHARACTERS
+    return found(lock_all([(model, aggregate_id)], exclusively=exclusively)[0] if possible else None, model, field)
 
 
 def head_of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
@@ -153,6 +192,27 @@ def snapshot(head: Head, *, version: int | None = None, at: datetime | None = No
         moment = min(moment, heads.left_main_at(head.fork_id))
     computed = {name: compute(head.aggregate_id, moment) for name, compute in registered.computed.items()}
     return Snapshot(state.version, state.state() | computed)
+
+
+def _load(names: Iterable[Name], *, locking: bool) -> dict[Name, Aggregate]:
+    """From the unit of work where it has them, and else heads and rows in one statement."""
+    unit, by_stream = units.current(), {stream_of(*name): name for name in names}
+    known = unit.locked if unit else {}
+    states = {stream: known[stream][1] for stream in by_stream if stream in known}
+    if wanted := {stream: name for stream, name in by_stream.items() if stream not in known}:
+        source = heads.claiming(wanted.values()) if locking else heads.selecting(wanted)
+        models = registry.models_of(name[0] for name in wanted.values())
+        rows = state_tables.load_with_heads(source, models, locking=locking, hot=len(wanted) == 1)
+        states |= in_step(rows)
+        if locking:
+            known.update((head.stream, (head, states.get(head.stream))) for head, _ in rows)
+    return {by_stream[stream]: state.copy() if stream in known else state for stream, state in states.items() if state}
+
+
+def _guards(names: Iterable[Name], states: dict[Name, Aggregate]) -> list[locks.Guard]:
+    """A member or a thread that the ledger knows only by id has its guard too."""
+    blank = (model(id=name[1]) for name in names if name not in states and (model := registry.model_of(name[0])))
+    return [guard for state in (*states.values(), *blank) for guard in state.guards() if guard.id]
 
 
 def _stale(among: Iterable[Head], states: dict[bytes, Aggregate]) -> list[Head]:

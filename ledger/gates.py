@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 # Takes all of a batch's events that it watches, so that one query can judge them. Yields those that it denies,
 # each with a reason. The reason is recorded in the clear, so it must not quote anybody's text.
-Check = Callable[[Sequence["Draft"]], Iterable[tuple["Draft", str]]]
+Check = Callable[
+    [Sequence["Draft"]], Iterable[tuple["Draft", str]]
+]  # Takes one event, and gives streams and lookup keys. If none of them exists, the check has nothing to deny.
+Probe = Callable[["Draft"], Iterable[bytes]]
 
 
 class Gate(NamedTuple):
@@ -26,21 +29,32 @@ class Gate(NamedTuple):
     personal: bool
     in_forks: bool
     check: Check
+    only_if: Probe | None
 
 
+# For each gate, the events that it watches, each with what it probes for.
+Watched = dict[Gate, list[tuple["Draft", list[bytes]]]]
 _gates: Registry[Gate] = Registry("gate")
 
 
 def gate(
-    name: str, *, order: int, event_types: Iterable[str] = (), personal: bool = False, in_forks: bool = False
+    name: str,
+    *,
+    order: int,
+    event_types: Iterable[str] = (),
+    personal: bool = False,
+    in_forks: bool = False,
+    only_if: Probe | None = None,
 ) -> Callable[[Check], Check]:
     """Register a check for event types such as `post.*`, or for every event that holds personal data.
 
     A fork does not follow main as it is now, so only gates on personal data, and those `in_forks`, judge its events.
+    `only_if` saves the check's queries: all gates' probes are read in one round trip.
     """
 
     def register(check: Check) -> Check:
-        _gates.add(name, Gate(order, name, tuple(event_types), personal, personal or in_forks, check), order=order)
+        made = Gate(order, name, tuple(event_types), personal, personal or in_forks, check, only_if)
+        _gates.add(name, made, order=order)
         watching.cache_clear()
         return check
 
@@ -61,15 +75,20 @@ def watching(event_type: str, personal: bool) -> tuple[Gate, ...]:
     )
 
 
-def enforce(drafts: Sequence[Draft]) -> None:
-    watched: dict[Gate, list[Draft]] = {}
+def watched(drafts: Sequence[Draft]) -> Watched:
+    by_gate: Watched = {}
     for draft in drafts:
         if draft.gated:
             for gate in watching(draft.event_type, bool(draft.owners)):
                 if gate.in_forks or draft.fork_id == MAIN:
-                    watched.setdefault(gate, []).append(draft)
-    for gate in sorted(watched):
-        for draft, reason in gate.check(watched[gate]):
+                    by_gate.setdefault(gate, []).append((draft, list(gate.only_if(draft)) if gate.only_if else []))
+    return by_gate
+
+
+def enforce(by_gate: Watched, found: set[bytes]) -> None:
+    for gate in sorted(by_gate):
+        drafts = [draft for draft, probes in by_gate[gate] if not (gate.only_if and found.isdisjoint(probes))]
+        for draft, reason in gate.check(drafts) if drafts else ():
             denial = Denied(reason, gate=gate.name)
             denial.index = draft.index
             raise denial

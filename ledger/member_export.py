@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ledger.formats import limits
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import stream_of
 from ledger.reading import Event, opened
@@ -12,7 +13,6 @@ from ledger.runtime.hooks import Registry
 from ledger.store import event_store, heads
 
 OPENED_TOGETHER = 200
-OPENED_BYTES = 4 * 2**20
 
 
 class Item(NamedTuple):
@@ -56,17 +56,15 @@ def events_naming(field: str, member_id: str, wanted: Callable[[StoredEvent], bo
 
 
 def _opened(pages: Iterable[list[StoredEvent]], wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
-    chosen: list[StoredEvent] = []
-    size = 0
-    for page in pages:
-        keep_alive.get()()
-        for event in filter(wanted, page):
-            chosen.append(event)
-            size += len(event.payload) + len(event.metadata or b"")
-            if len(chosen) == OPENED_TOGETHER or size > OPENED_BYTES:
-                yield from opened(chosen)
-                chosen, size = [], 0
-    yield from opened(chosen)
+    def chosen() -> Iterator[StoredEvent]:
+        for page in pages:
+            keep_alive.get()()
+            yield from filter(wanted, page)
+
+    for page in limits.in_pages(
+        chosen(), size=lambda event: len(event.payload) + len(event.metadata or b""), most=OPENED_TOGETHER
+    ):
+        yield from opened(page)
 
 
 def _histories(aggregates: Iterator[tuple[str, str]]) -> Iterator[list[StoredEvent]]:

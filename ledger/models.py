@@ -57,6 +57,17 @@ class ChainHead(models.Model):
         db_table = "ledger_heads"
 
 
+class LookupEntry(models.Model):
+    """Append-only: an aggregate that has, or once had, the values of a `Lookup`."""
+
+    pk = models.CompositePrimaryKey("key", "stream")
+    key = models.BinaryField()
+    stream = models.BinaryField()
+
+    class Meta:
+        db_table = "ledger_lookups"
+
+
 class OutboxEntry(models.Model):
     """A committed event that has no position yet."""
 

@@ -32,3 +32,12 @@ Id = Annotated[str, Identifier()]
 OptionalId = Annotated[str | None, Identifier()]
 # As an id, and the platform may not use the server's prefixes in it.
 OptionalMemberId = Annotated[str | None, Identifier(of_member=True)]
+
+
+class Moderated(Payload):
+    """What an action, or its reversal, did to some content. The reason is left out if its text is erased."""
+
+    moderation_action_id: Id
+    target_type: Id
+    target_id: Id
+    reason: Annotated[str | None, Personal("content_author")] = None

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 import msgspec
+from django.utils.text import capfirst
 
 from ledger import access
 from ledger.payloads import Identifier, Payload, Personal
 from ledger.runtime.hooks import Registry
 
 if TYPE_CHECKING:
-    from ledger.aggregates import Aggregate
-
+    from ledger.aggregates import Aggregate, Content
 P = TypeVar("P", bound=type[Payload])
 Fields = dict[str, Any]
 Upcaster = Callable[[Fields], Fields]
@@ -110,8 +110,34 @@ def model_of(aggregate_type: str) -> type[Aggregate] | None:
     return registered.model if registered else None
 
 
+def models_of(aggregate_types: Iterable[str]) -> set[type[Aggregate]]:
+    return set(filter(None, map(model_of, set(aggregate_types))))
+
+
 def models() -> dict[str, type[Aggregate]]:
     return {name: registered.model for name, registered in aggregate_types.items() if registered.model}
+
+
+def contents() -> dict[str, Content]:
+    """The aggregate types that describe themselves as content."""
+    return {name: model.content for name, model in models().items() if model.content}
+
+
+def parts_of(aggregate_type: str) -> dict[type[Aggregate], str]:
+    """The models whose parent is of this type, each with the field that holds the parent's id."""
+    links = {models()[name]: content.parent for name, content in contents().items()}
+    return {model: link[1] for model, link in links.items() if link and link[0] == aggregate_type}
+
+
+def noun(aggregate_type: str) -> str:
+    model = model_of(aggregate_type)
+    return str(model._meta.verbose_name) if model else aggregate_type
+
+
+def plural(aggregate_type: str) -> str:
+    """As a heading."""
+    model = model_of(aggregate_type)
+    return capfirst(str(model._meta.verbose_name_plural)) if model else f"{aggregate_type} records"
 
 
 def read_permission(aggregate_type: str, event_type: str | None = None) -> str:

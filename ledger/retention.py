@@ -54,9 +54,6 @@ backups_before: Hook[Callable[[datetime], tuple[datetime | None, int]]] = Hook()
 
 policy_subjects: Registry[PolicySubject] = Registry("policy subject")
 
-# By aggregate type: whether anything names this id as its parent. It can then be held without events of its own.
-has_parts: Registry[Callable[[str], bool]] = Registry("check for parts")
-
 
 def is_held(state: Aggregate) -> bool:
     return any(check(state) for check in hold_checks)

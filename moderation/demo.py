@@ -13,7 +13,7 @@ from ledger.recorder import NewEvent, record
 from ledger.runtime import context
 from moderation.content.models import Post, Thread
 from moderation.models import Suspension
-from moderation.services import appeals, cases, reports, rules, step_writer
+from moderation.services import appeals, cases, reports, rules
 
 RULES = {
     "spam": ("No spam", "Do not post advertising, referral links or the same message again and again."),
@@ -70,7 +70,7 @@ def populate(rng: Random) -> None:
                 measures=measures,
                 rule=complaints[0][0],
                 reason=f"Your post breaks the rule “{RULES[complaints[0][0]][0]}”.",
-                valid_to=step_writer.now() + timedelta(days=7) if "suspend" in measures else None,
+                valid_to=context.now() + timedelta(days=7) if "suspend" in measures else None,
             )
     with demo.hours_ago(30):
         suspension = Suspension.objects.get()
@@ -92,17 +92,17 @@ class Trouble:
 
     @contextmanager
     def hours_ago(self, hours: float) -> Iterator[None]:
-        with step_writer.as_of(self.now - timedelta(hours=hours)), context.acting(actor_id="system:demo"):
+        with context.as_of(self.now - timedelta(hours=hours)), context.acting(actor_id="system:demo"):
             yield
 
     def fact(self, event_type: str, aggregate_id: str, actor: str, **payload: Any) -> None:
-        record(NewEvent(event_type, event_type.partition(".")[0], aggregate_id, payload, actor, step_writer.now()))
+        record(NewEvent(event_type, event_type.partition(".")[0], aggregate_id, payload, actor, context.now()))
 
     def reported_post(self, hours: float, author: str, body: str, complaints: Complaints) -> str:
         """Write a post in a thread of its time, report it, and give the case's id."""
         post_id = f"r{next(self.numbers)}"
         with self.hours_ago(hours + 0.5):
-            recent = Thread.objects.filter(created_at__lt=step_writer.now()).order_by("-created_at")[:4]
+            recent = Thread.objects.filter(created_at__lt=context.now()).order_by("-created_at")[:4]
             thread = self.rng.choice(list(recent))
             self.fact("post.created", post_id, author, thread_id=thread.id, author_user_id=author, body=body)
         others = [f"u{number}" for number in range(1, 13) if f"u{number}" != author]

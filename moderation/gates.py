@@ -2,55 +2,53 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
-from ledger import db, entities, gates, registry
+from ledger import entities, gates, registry
+from ledger.formats.ids import MAIN
 from ledger.identity.events import USER
 from ledger.recorder.drafts import Draft
 from moderation import events
-from moderation.content.events import POST, THREAD
+from moderation.content.models import Thread
 from moderation.models import Suspension
 from moderation.services import suspensions
 
-SQL = db.queries(__file__, "gates")
-
 registry.aggregate_types[USER].computed["suspended"] = suspensions.is_suspended
-registry.aggregate_types[USER].known_by_id = lambda member_id: Suspension.objects.filter(user_id=member_id).exists()
+registry.aggregate_types[USER].known_by_id = lambda member_id: bool(entities.where(Suspension.of_member, [member_id]))
 registry.aggregate_types[events.SUSPENSION].computed["status"] = lambda suspension_id, moment: entities.get(
     Suspension, suspension_id
 ).status_at(moment)
 
 
+def _writers(draft: Draft) -> set[str]:
+    """Others may correct what a suspended member wrote, so an edit counts as the author's only if it has no actor."""
+    if not draft.brings_text or draft.fork_id != MAIN:
+        return set()
+    author = draft.state.content_author
+    writers = (draft.actor_id, author) if draft.kind and draft.kind.first else (draft.actor_id or author,)
+    return set(filter(None, writers))
+
+
 @gates.gate(
-    "suspended_member",
-    order=20,
-    event_types=["post.created", "post.updated", "thread.created", "thread.updated", "attachment.uploaded"],
+    "suspended_member", order=20, personal=True, only_if=lambda draft: map(Suspension.of_member.key, _writers(draft))
 )
 def deny_suspended_members(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    writers = [(draft, writer) for draft in drafts for writer in _writers(draft)]
-    if not writers:
-        return
-    periods: defaultdict[str, list[tuple[datetime, datetime | None]]] = defaultdict(list)
-    for member_id, start, end in db.rows(SQL["suspensions"], [list({writer for _, writer in writers})], hot=True):
-        periods[member_id].append((start, end))
-    for draft, writer in writers if periods else ():
-        if any(
-            start <= draft.effective_at and (end is None or draft.effective_at < end) for start, end in periods[writer]
-        ):
+    theirs = defaultdict(list)
+    for suspension in entities.where(Suspension.of_member, set().union(*map(_writers, drafts))):
+        theirs[suspension.user_id].append(suspension)
+    for draft in drafts:
+        if any(each.covers(draft.effective_at) for writer in _writers(draft) for each in theirs[writer]):
             yield draft, "The member was suspended at that time."
 
 
-@gates.gate("locked_thread", order=30, event_types=["post.created"])
+@gates.gate(
+    "locked_thread",
+    order=30,
+    event_types=["post.created"],
+    only_if=lambda draft: [Thread.ever_locked.key(draft.data.thread_id)],
+)
 def deny_posts_in_locked_threads(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    thread_ids = list({draft.data.thread_id for draft in drafts})
-    changes: dict[str, list[datetime]] = dict(db.rows(SQL["lock_changes"], [thread_ids], hot=True))
-    for draft in drafts if changes else ():
+    threads = entities.where(Thread.ever_locked, {draft.data.thread_id for draft in drafts})
+    changes = {thread.id: thread.lock_changes for thread in threads}
+    for draft in drafts:
         if sum(moment <= draft.effective_at for moment in changes.get(draft.data.thread_id, ())) % 2:
             yield draft, "The thread was locked at that time."
-
-
-def _writers(draft: Draft) -> set[str]:
-    """Others may correct what a suspended member wrote, so an edit counts as the author's only if it has no actor."""
-    author = draft.state.author_user_id if draft.aggregate_type in (POST, THREAD) else None
-    writers = (draft.actor_id, author) if draft.kind and draft.kind.first else (draft.actor_id or author,)
-    return set(filter(None, writers))

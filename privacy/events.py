@@ -18,20 +18,19 @@ POLICY = "privacy.policy"
 # Its id comes from `Resource.erased_mark`.
 ERASED_CONTENT = aggregate("privacy.erased_content", read_permission="ledger.view_erasures")
 
-ResourceType = Literal["user", "staff", "thread", "post", "attachment"]
 # Filed under the resource that it concerns, and erased with it: see `Resource.dossier`.
 Reason = Annotated[str | None, Personal("dossier")]
 
 
 class RequestStep(Payload):
     request_id: Id
-    resource_type: ResourceType
+    resource_type: Id
     resource_id: Id
 
 
 class HoldStep(Payload):
     hold_id: Id
-    resource_type: ResourceType
+    resource_type: Id
     resource_id: Id
 
 

@@ -5,21 +5,21 @@ from ledger import entities, gates, registry
 from ledger.formats.ids import MAIN, stream_of
 from ledger.models import DataKey
 from ledger.recorder.drafts import Draft
-from privacy.deletions import deadlines
 from privacy.events import ERASED_CONTENT
-from privacy.models import Hold
+from privacy.models import Deletion, Hold
 from privacy.scope.resources import Resource
 
 
-@gates.gate(
-    "erased_content",
-    order=11,
-    event_types=["thread.created", "thread.updated", "post.created", "post.updated"],
-    in_forks=True,
-)
+def _signs_of_erasure(draft: Draft) -> list[bytes]:
+    if not draft.brings_text or (draft.fork_id == MAIN and draft.kind and draft.kind.first):
+        return []
+    resource = Resource(draft.aggregate_type, draft.aggregate_id)
+    return [stream_of(ERASED_CONTENT, resource.erased_mark), *([] if draft.fork_id == MAIN else [stream_of(*resource)])]
+
+
+@gates.gate("erased_content", order=11, personal=True, only_if=_signs_of_erasure)
 def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     """An edit carries the whole text, so a late one would bring back what a request erased."""
-    drafts = [draft for draft in drafts if draft.fork_id != MAIN or not (draft.kind and draft.kind.first)]
     marks = [Resource(draft.aggregate_type, draft.aggregate_id).erased_mark for draft in drafts]
     closed = entities.existing(ERASED_CONTENT, marks)
     for draft, mark in zip(drafts, marks, strict=True):
@@ -49,7 +49,7 @@ def deny_new_keys_for_erased_data_in_forks(drafts: Sequence[Draft]) -> Iterator[
 def deny_return_of_staff_being_erased(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     """Otherwise a request could go on to erase an active account, even the last owner's."""
     for draft in drafts:
-        if deadlines.open_requests().filter(resource_type="staff", resource_id=draft.aggregate_id).exists():
+        if entities.where(Deletion.open_on, [("staff", draft.aggregate_id)]):
             yield draft, "A request to erase the account is open."
 
 

@@ -1,18 +1,17 @@
 from datetime import datetime
-from typing import Any
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from ledger import access, retention
-from ledger.aggregates import Aggregate, Fact
+from ledger.aggregates import Aggregate, Fact, Lookup
 from privacy import events
-from privacy.scope.resources import LABELS, Resource
+from privacy.scope.resources import Resource, labels
 
 
 class AboutResource(Aggregate):
-    resource_type = models.TextField("type", choices=list(LABELS.items()))
+    resource_type = models.TextField("type", choices=labels)
     resource_id = models.TextField("id")
 
     class Meta(Aggregate.Meta):
@@ -31,7 +30,7 @@ class AboutResource(Aggregate):
         return self.resource.dossier
 
     @property
-    def names(self) -> tuple[str, Any, str]:
+    def names(self) -> tuple[str, str, str]:
         """The first three fields of each of its payloads."""
         return self.id, self.resource_type, self.resource_id
 
@@ -47,6 +46,7 @@ class Deletion(AboutResource):
     OPEN = (Status.PENDING, Status.APPROVED, Status.HELD)
 
     aggregate_type = events.DELETION
+    open_on = Lookup["Deletion"]("resource_type", "resource_id", when=lambda deletion: deletion.is_open)
     readers = (access.PLATFORM, access.PRIVACY_OFFICER)
 
     status = models.TextField(choices=Status, default=Status.PENDING)
@@ -202,6 +202,7 @@ class Export(AboutResource):
         EXPIRED = "expired"
 
     aggregate_type = events.EXPORT
+    of_member = Lookup["Export"]("resource_id")
     readers = (access.PLATFORM, access.PRIVACY_OFFICER)
 
     status = models.TextField(choices=Status, default=Status.PENDING)

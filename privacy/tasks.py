@@ -57,6 +57,7 @@ def apply_policy(job: Job) -> bool:
         return True
     keys = policies.live_keys(policy, ids)
     destruction.lock(keys)
+    entities.restore_rows(entities.heads_of({bytes(key.stream) for key in keys}))
     # Ask again under the locks: a post may have been undeleted, or the policy changed.
     policy = entities.lock(Policy, policy.id)
     if policy.status != Policy.Status.ACTIVE:

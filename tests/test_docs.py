@@ -12,54 +12,30 @@ import pytest
 from ledger import reading
 from ledger.log import relay
 from ledger.recorder import record
-from tests.support.docs import write_examples
+from tests.support.docs import apply_changes, write_examples
 from tests.support.facts import edit, post
 from tests.support.processes import ROOT, Processes, run
 
-USE_POLLS = """
-from django.test import Client
-from ledger.integrity import installation
-installation.prepare()
-from ledger import metrics, retention
-from ledger.errors import Denied
-from ledger.runtime.context import acting
-from ledger.erasure import destroy_keys
-from ledger.identity.services import create_staff
-from ledger.models import DataKey
-from polls import services
-from polls.models import Poll
 
-services.open_poll(poll_id="1", author_id="u1", question="Tea or coffee?")
-try:
-    services.open_poll(poll_id="2", author_id="u1", question="Tea.")
-except Denied as denial:
-    print(denial.message)
-print(b"modledger_open_polls 1.0" in metrics.exposition(), retention.is_in_dispute(Poll.objects.get()))
-client = Client()
-with acting(recorded_by="system:cli"):
-    client.force_login(create_staff(username="mod", password="a generated password", roles=["moderator"]))
-client.post("/admin/polls/poll/1/do/close/")
-print("closed the poll" in client.get("/admin/polls/poll/1/history/").text)
-print(client.get("/api/v1/entities/poll/1/?version=1").json()["state"])
-destroy_keys([key.key_id for key in DataKey.objects.filter(owner="u1")], cause="test")
-print(Poll.objects.values_list("question", "closed").get())
-"""
+def run_with_polls(folder, script):
+    """The scripts assert as they go, in a process of their own that has the app."""
+    with tempfile.TemporaryDirectory() as home:
+        site = {"PYTHONPATH": f"{folder}:{ROOT}", "DJANGO_SETTINGS_MODULE": "site_settings", "MODLEDGER_HOME": home}
+        assert run("makemigrations", "polls", **site).returncode == 0
+        done = run("shell", "--no-imports", "-c", f"from tests.polls import {script}; print({script}())", **site)
+    assert done.stdout.strip() == "finished", done.stderr
 
 
-def test_new_aggregate_gets_history_time_travel_erasure_and_admin(tmp_path):
+def test_new_aggregate_gets_history_time_travel_erasure_admin_and_rest_and_each_hook_is_called(tmp_path):
     write_examples("guides/extending.md", tmp_path)
     write_examples("reference/hooks.md", tmp_path)
-    with tempfile.TemporaryDirectory() as home:
-        site = {"PYTHONPATH": str(tmp_path), "DJANGO_SETTINGS_MODULE": "site_settings", "MODLEDGER_HOME": home}
-        assert run("makemigrations", "polls", **site).returncode == 0
-        done = run("shell", "--no-imports", "-c", USE_POLLS, **site)
-    assert done.stdout.splitlines() == [
-        "A poll must ask a question.",
-        "True True",
-        "True",
-        "{'author_id': 'u1', 'question': 'Tea or coffee?', 'closed': False}",
-        "(None, True)",
-    ], done.stderr
+    run_with_polls(tmp_path, "use_hooks")
+
+
+def test_poll_that_describes_itself_as_content_is_reported_hidden_searched_held_and_erased_alone(tmp_path):
+    write_examples("guides/extending.md", tmp_path)
+    apply_changes("guides/extending.md", tmp_path)
+    run_with_polls(tmp_path, "moderate")
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")

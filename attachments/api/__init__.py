@@ -3,20 +3,20 @@ from typing import Any
 from django.http import FileResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import mixins, serializers
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from attachments import permissions, services
+from attachments import acts, permissions, services
 from attachments.api.multipart import FORM_BYTES, UploadParser
 from attachments.models import Attachment, Status
 from attachments.services import downloads
 from attachments.storage import files
 from ledger import entities
+from ledger.acts.inputs import IdField, Input, MemberIdField
 from ledger.api import bodies, idempotency
-from ledger.api.inputs import IdField, Input, MemberIdField, PersonalText
-from ledger.api.views import WorkflowViewSet, routes
+from ledger.api.views import AggregateViewSet, routes
 from ledger.errors import Invalid
 
 
@@ -28,17 +28,8 @@ class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
         model = Attachment
         fields = (
             *("id", "status", "owner_user_id", "post_id", "file_name", "media_type", "byte_size", "sha256"),
-            *(
-                "object_key",
-                "scan_status",
-                "engines",
-                "virus_checked",
-                "finding",
-                "reason",
-                "stored",
-                "created_at",
-                "updated_at",
-            ),
+            *("object_key", "scan_status", "engines", "virus_checked", "finding", "reason", "stored"),
+            *("created_at", "updated_at"),
         )
 
 
@@ -48,30 +39,18 @@ class AttachmentUpload(Input):
     post_id = IdField(required=False, allow_null=True)
 
 
-class AttachmentReview(Input):
-    reason = PersonalText()
-
-
-class AttachmentDeletion(Input):
-    reason = PersonalText(required=False, allow_blank=True, allow_null=True)
-
-
 class FileVersion(serializers.Serializer[Any]):
     original = serializers.BooleanField(
         default=False, help_text="The bytes as uploaded, for moderators and auditors. It is recorded."
     )
 
 
-class Attachments(mixins.ListModelMixin, WorkflowViewSet):
+class Attachments(AggregateViewSet):
     queryset = Attachment.objects.all()
     serializer_class = AttachmentSerializer
     filterset_fields = ("status", "owner_user_id", "post_id")
-    requires = {
-        "create": permissions.UPLOAD,
-        "destroy": permissions.DELETE,
-        **dict.fromkeys(("list", "retrieve", "content"), permissions.VIEW),
-        **dict.fromkeys(("quarantine", "release", "rescan", "block_hash"), permissions.REVIEW),
-    }
+    requires = {"create": permissions.UPLOAD, "content": permissions.VIEW}
+    acts = acts.ON_A_FILE
 
     def get_parsers(self) -> list[Any]:
         uploading = getattr(self, "action_map", {}).get("post") == "create"
@@ -99,10 +78,9 @@ class Attachments(mixins.ListModelMixin, WorkflowViewSet):
             public=given,
             personal=[sent.name, files.sha256_of(sent.file)] if idempotency.key_of(request) else None,
         )
-        return self._shown(attachment_id, status=200 if repeated else 201)
-
-    def retrieve(self, request: Request, pk: str) -> Response:
-        return self._shown(pk)
+        return Response(
+            self.get_serializer(entities.get(Attachment, attachment_id)).data, status=200 if repeated else 201
+        )
 
     @extend_schema(parameters=[FileVersion], responses={(200, "*/*"): OpenApiTypes.BINARY})
     @action(detail=True)
@@ -111,38 +89,6 @@ class Attachments(mixins.ListModelMixin, WorkflowViewSet):
         version = FileVersion(data=request.query_params)
         version.is_valid(raise_exception=True)
         return downloads.content(self.principal, pk, **version.validated_data)
-
-    @extend_schema(responses={200: AttachmentSerializer})
-    def destroy(self, request: Request, pk: str) -> Response:
-        """Stop serving the file, and remove it once no hold or dispute needs it. The body may give a `reason`."""
-        return self.perform(AttachmentDeletion, services.delete, attachment_id=pk)
-
-    @extend_schema(request=AttachmentReview)
-    @action(detail=True, methods=["post"])
-    def quarantine(self, request: Request, pk: str) -> Response:
-        """Withhold the file from the platform."""
-        return self.perform(AttachmentReview, services.quarantine, attachment_id=pk)
-
-    @extend_schema(request=AttachmentReview)
-    @action(detail=True, methods=["post"])
-    def release(self, request: Request, pk: str) -> Response:
-        """End the file's quarantine."""
-        return self.perform(AttachmentReview, services.release, attachment_id=pk)
-
-    @extend_schema(request=None, responses={202: AttachmentSerializer})
-    @action(detail=True, methods=["post"])
-    def rescan(self, request: Request, pk: str) -> Response:
-        """Scan the file again. That can quarantine it, and never releases it."""
-        return self.perform(Input, services.rescan, status=202, attachment_id=pk)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"], url_path="block-hash")
-    def block_hash(self, request: Request, pk: str) -> Response:
-        """Put a quarantined file's hash on the blocklist."""
-        return self.perform(Input, services.block_hash, attachment_id=pk)
-
-    def _shown(self, attachment_id: str, status: int = 200) -> Response:
-        return Response(self.get_serializer(entities.get(Attachment, attachment_id)).data, status=status)
 
 
 urlpatterns = routes(attachments=Attachments)

@@ -58,7 +58,7 @@ def examine(attachment: Attachment, *, clamd_address: str, keep_alive: Callable[
 @transaction.atomic
 def conclude(attachment_id: str, verdict: Verdict) -> None:
     """Record a verdict. A finding quarantines the file; a clean scan never releases one."""
-    attachment = services.lock(attachment_id)
+    attachment = entities.lock(Attachment, attachment_id)
     if attachment.is_gone:
         return
     if verdict.thumbnail and not attachment.has_thumbnail:

@@ -6,7 +6,6 @@ from datetime import datetime
 from io import SEEK_END
 from typing import IO, Any
 
-from django.conf import settings
 from django.db import transaction
 
 from attachments import events
@@ -14,14 +13,13 @@ from attachments.formats import images, media_types
 from attachments.models import Attachment, BlockedHash, Status
 from attachments.storage import files
 from ledger import entities, erasure, registry
-from ledger.db import locks
 from ledger.errors import Invalid, InvalidTransition, TooLarge
 from ledger.formats import limits
-from ledger.formats.ids import checked_id, checked_member_id, new_id
+from ledger.formats.ids import checked_id, checked_member_id, new_id, required
 from ledger.jobs import services as jobs
-from ledger.payloads import Payload
-from ledger.recorder import Receipt, WorkflowEvent, record
+from ledger.recorder import Receipt, WorkflowEvent, record, record_steps, unit_of_work
 from ledger.runtime import context
+from ledger.runtime.conf import options
 
 FILE_BYTES = 25 * limits.MIB
 NAME_CHARACTERS = 255
@@ -74,29 +72,31 @@ def upload(
         raise
 
 
-@transaction.atomic
+@unit_of_work
 def quarantine(*, attachment_id: str, reason: str) -> Attachment:
     attachment = _lock_present(attachment_id)
     if attachment.status == Status.QUARANTINED:
         raise InvalidTransition("The file is already in quarantine.")
-    return _record(attachment, quarantined(attachment, attachment.scan_status, _required(reason)))
+    return record_steps(WorkflowEvent(attachment_id, quarantined(attachment, attachment.scan_status, required(reason))))
 
 
-@transaction.atomic
+@unit_of_work
 def release(*, attachment_id: str, reason: str) -> Attachment:
     """A file that has yet to be scanned goes back to pending."""
     attachment = _lock_quarantined(attachment_id)
-    return _record(attachment, events.Released(attachment_id, _unless_erased(attachment, _required(reason))))
+    return record_steps(
+        WorkflowEvent(attachment_id, events.Released(attachment_id, _unless_erased(attachment, required(reason))))
+    )
 
 
-@transaction.atomic
+@unit_of_work
 def rescan(*, attachment_id: str) -> Attachment:
     attachment = _lock_present(attachment_id)
     jobs.start(SCAN, attachment_id=attachment_id, again=True)
     return attachment
 
 
-@transaction.atomic
+@unit_of_work
 def block_hash(*, attachment_id: str) -> Attachment:
     """Quarantine every file with the same bytes, stored or yet to come."""
     attachment = _lock_quarantined(attachment_id)
@@ -108,28 +108,22 @@ def block_hash(*, attachment_id: str) -> Attachment:
     return attachment
 
 
-@transaction.atomic
+@unit_of_work
 def unblock_hash(*, sha256: str) -> None:
     if not entities.lock(BlockedHash, sha256).blocked:
         raise InvalidTransition("The hash is not blocked.")
     record(WorkflowEvent(sha256, events.HashUnblocked()))
 
 
-@transaction.atomic
+@unit_of_work
 def delete(*, attachment_id: str, reason: str | None = None) -> Attachment:
     """Stop serving the file now, and have a job remove it. Deleting it again changes nothing."""
-    attachment = lock(attachment_id)
+    attachment = entities.lock(Attachment, attachment_id)
     if not attachment.deleted:
         deleted = events.Deleted(attachment_id, _unless_erased(attachment, reason))
         (receipt,) = record(WorkflowEvent(attachment_id, deleted, f"attachment.deleted:{attachment_id}"))
         _follow(receipt, REMOVE, attachment_id=attachment_id)
     return entities.get(Attachment, attachment_id)
-
-
-def lock(attachment_id: str) -> Attachment:
-    """Lock the attachment, and keep its owner from being erased meanwhile."""
-    locks.shared(entities.get(Attachment, attachment_id).guards())
-    return entities.lock(Attachment, attachment_id)
 
 
 def quarantined(attachment: Attachment, scan_status: Any, reason: str | None) -> events.Quarantined:
@@ -155,7 +149,7 @@ def _admit(file: IO[bytes]) -> tuple[int, str]:
         raise Invalid("The file is empty.", field="file")
     if byte_size > FILE_BYTES:
         raise FileTooLarge(field="file")
-    media_type, accepted = media_types.detect(file), settings.MODLEDGER_ATTACHMENT_TYPES
+    media_type, accepted = media_types.detect(file), options.attachment_types
     if media_type not in accepted:
         raise Invalid(f"Its bytes are {media_type}, and the accepted types are {', '.join(accepted)}.", field="file")
     images.check_size(file, media_type)
@@ -168,7 +162,7 @@ def _thread_of(post_id: str | None) -> str | None:
 
 
 def _lock_present(attachment_id: str) -> Attachment:
-    attachment = lock(attachment_id)
+    attachment = entities.lock(Attachment, attachment_id)
     if attachment.is_gone:
         raise InvalidTransition("The attachment was deleted.")
     return attachment
@@ -181,21 +175,9 @@ def _lock_quarantined(attachment_id: str) -> Attachment:
     return attachment
 
 
-def _required(reason: str) -> str:
-    if not reason.strip():
-        raise Invalid("Is required.", field="reason")
-    return reason
-
-
 def _unless_erased(attachment: Attachment, reason: str | None) -> str | None:
     """An erased member's held file can still be reviewed or deleted, but nothing new is written about them."""
-    erased = attachment.is_erased or erasure.is_member_erased(attachment.owner_user_id)
-    return None if erased else reason or None
-
-
-def _record(attachment: Attachment, payload: Payload) -> Attachment:
-    record(WorkflowEvent(attachment.id, payload))
-    return entities.get(Attachment, attachment.id)
+    return None if attachment.is_erased else erasure.unless_erased(attachment.owner_user_id, reason or None)
 
 
 def _follow(receipt: Receipt, kind: str, **params: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.http import FileResponse
 
-from attachments import events, permissions, services
+from attachments import events, permissions
 from attachments.formats import images, location, media_types
 from attachments.models import Attachment, Status
 from attachments.storage import files
@@ -67,7 +67,7 @@ def _admit(reader: Principal, attachment_id: str, part: events.Part) -> Attachme
     attachment = entities.get(Attachment, attachment_id)
     if _opening(reader, attachment, part):
         with transaction.atomic():
-            attachment = services.lock(attachment_id)
+            attachment = entities.lock(Attachment, attachment_id)
             if opened := _opening(reader, attachment, part):
                 record(WorkflowEvent(attachment_id, opened(attachment_id, part)))
     return attachment

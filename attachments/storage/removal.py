@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from attachments import events, services
+from attachments import events
 from attachments.models import Attachment
 from attachments.storage import files
 from ledger import entities
@@ -17,7 +17,7 @@ REMOVER = "system:storage"
 @transaction.atomic
 def remove_bytes(*, attachment_id: str) -> str:
     """Says what became of them. After a crash halfway, it can simply run again."""
-    services.lock(attachment_id)
+    entities.lock(Attachment, attachment_id)
     attachment = entities.from_events(Attachment, attachment_id)
     if attachment is None or not attachment.deleted:
         return "kept: the ledger records no deletion"

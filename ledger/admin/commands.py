@@ -1,7 +1,7 @@
 """Commands in the admin: a button, a page that asks, and one call of a service."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django import forms
@@ -11,9 +11,11 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from ledger import access
+from ledger.acts import Act
 from ledger.admin import form_keys, pages
+from ledger.admin.act_forms import form_for
 from ledger.admin.links import url_of
-from ledger.errors import LedgerError
+from ledger.errors import LedgerError, NotFound
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,29 @@ class Command:
     initial: Callable[..., dict[str, Any]] = lambda *subject: {}
     # Takes the request and the entity, and gives panels to show above the form.
     panels: Callable[..., list[Any]] = lambda request, *subject: []
+
+    @classmethod
+    def of(cls, act: Act, *, then: Callable[[HttpRequest, Any], Any] | None = None, **changes: Any) -> "Command":
+        """An act's button and form. `then` takes what the service gave, and may answer with a page of its own."""
+
+        def run(request: HttpRequest, *subject: Any, **fields: Any) -> Any:
+            outcome = act.service(**fields, **act.arguments(request.user, str(subject[0].id) if subject else None))
+            return then(request, outcome) if then else outcome
+
+        shared = ("name", "label", "permission", "explanation", "done", "when", "dangerous")
+        declared = {name: getattr(act, name) for name in shared}
+        return replace(cls(**declared, run=run, form=form_for(act.input, act.asks)), **changes)
+
+
+def commands_of(*acts: Act) -> tuple[Command, ...]:
+    return tuple(map(Command.of, acts))
+
+
+def named(commands: Iterable[Command], name: str) -> Command:
+    for command in commands:
+        if command.name == name:
+            return command
+    raise NotFound("There is no such command.")
 
 
 def ask_and_run(request: HttpRequest, command: Command, *subject: Any, back: str, **context: Any) -> HttpResponse:

@@ -11,7 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from ledger import access, db, reading, registry
-from ledger.admin import large_pages, navigation, pages, timeline
+from ledger.admin import large_pages, pages, timeline
+from ledger.admin.navigation import Entry
 from ledger.errors import Damaged
 from ledger.formats import limits, merkle
 from ledger.formats.envelope import StoredEvent, audit_hash
@@ -25,8 +26,6 @@ SQL = db.queries(__file__, "browser")
 ROWS = 50
 WINDOW = 200
 
-navigation.link("Ledger", "Events", icon="receipt_long", url_name="admin:events", permission=access.READ_LOG, order=10)
-
 
 class Filters(forms.Form):
     q = forms.CharField(required=False, max_length=2 * limits.ID_CHARACTERS)
@@ -38,7 +37,7 @@ class Filters(forms.Form):
     older_than = forms.UUIDField(required=False)
 
 
-@pages.page("events/", name="events", permission=access.READ_LOG)
+@pages.page("events/", name="events", permission=access.READ_LOG, sidebar=Entry("Ledger", "Events", "receipt_long", 10))
 def browser(request: HttpRequest) -> HttpResponse:
     form = Filters(request.GET)
     form.is_valid()

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from django.core.files.uploadedfile import UploadedFile
-from django.db import transaction
 from django.http import HttpRequest, StreamingHttpResponse
 
+from ledger.acts import request_keys
 from ledger.admin.links import url_of
-from ledger.db import locks
 from ledger.formats.ids import MAIN
 from ledger.models import RequestKey
 from ledger.recorder.drafts import key_hash
@@ -32,18 +31,26 @@ def once(request: HttpRequest, act: Callable[[], T], *, back: str) -> T:
     """
     if FIELD not in request.POST:
         return act()
+    outcomes = []
+
+    def work() -> str | None:
+        outcomes.append(act())
+        # A download leaves its form on the screen, and one that broke off must be possible again.
+        return None if isinstance(outcomes[-1], StreamingHttpResponse) else url_of(outcomes[-1]) or ""
+
+    url, repeated = request_keys.once([_hash_of(request)], work)
+    if repeated:
+        raise AlreadySent(url or back)
+    return outcomes[-1]
+
+
+def was_sent(request: HttpRequest) -> bool:
+    """For a form whose first sending removed what it was about."""
+    return FIELD in request.POST and RequestKey.objects.filter(key_hash=_hash_of(request)).exists()
+
+
+def _hash_of(request: HttpRequest) -> bytes:
     # The key is among the values and is never stored, so the hash gives away nobody's text.
     values = [(name, sent) for name, sent in request.POST.lists() if name != "csrfmiddlewaretoken"]
     files = [(file.name, file.size) for file in request.FILES.values() if isinstance(file, UploadedFile)]
-    hashed = key_hash(json.dumps([request.path, values, files]), f"form {request.user.pk}", MAIN)
-    with transaction.atomic():
-        locks.serialize(f"form {hashed.hex()}")
-        if first := RequestKey.objects.filter(key_hash=hashed).first():
-            raise AlreadySent(first.result or back)
-        outcome = act()
-        # A download leaves its form on the screen, and one that broke off must be possible again.
-        if not isinstance(outcome, StreamingHttpResponse):
-            RequestKey.objects.create(
-                key_hash=hashed, public_digest=b"", personal_digest=b"", key_ids=[], result=url_of(outcome) or ""
-            )
-    return outcome
+    return key_hash(json.dumps([request.path, values, files]), f"form {request.user.pk}", MAIN)

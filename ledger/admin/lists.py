@@ -11,12 +11,12 @@ from django.shortcuts import redirect
 from django.urls import path, reverse
 from unfold.admin import ModelAdmin
 
-from ledger import access, entities
-from ledger.admin import entity_pages
-from ledger.admin.commands import Command, ask_and_run
+from ledger import access, entities, registry
+from ledger.admin import entity_pages, navigation
+from ledger.admin.commands import Command, ask_and_run, named
 from ledger.admin.links import entity_url
 from ledger.aggregates import abridged
-from ledger.errors import Forbidden, NotFound
+from ledger.errors import Forbidden
 
 COUNTED_ROWS = 10_000
 
@@ -83,7 +83,7 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def list_command_view(self, request: HttpRequest, command: str) -> HttpResponse:
         back = reverse(f"admin:{self.url_name('changelist')}")
-        return ask_and_run(request, _named(self.list_commands, command), back=back, opts=self.opts)
+        return ask_and_run(request, named(self.list_commands, command), back=back, opts=self.opts)
 
 
 class AggregateAdmin(ReadOnlyAdmin):
@@ -95,6 +95,13 @@ class AggregateAdmin(ReadOnlyAdmin):
     references: dict[str, str] = {}
     overview_template = "ledger/entity_overview.html"
     ordering = ("-created_at", "-id")
+    sidebar: navigation.Entry | None = None
+
+    def __init__(self, model: Any, admin_site: Any) -> None:
+        super().__init__(model, admin_site)
+        if self.sidebar:
+            name, permission = f"admin:{self.url_name('changelist')}", registry.read_permission(model.aggregate_type)
+            navigation.link(**self.sidebar._asdict(), url_name=name, permission=permission)
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return abridged(super().get_queryset(request))
@@ -130,14 +137,7 @@ class AggregateAdmin(ReadOnlyAdmin):
         return entity_pages.replay_entity(request, self.model.aggregate_type, object_id)
 
     def command_view(self, request: HttpRequest, object_id: str, command: str) -> HttpResponse:
-        chosen = _named(self.commands, command)
+        chosen = named(self.commands, command)
         access.require(request.user, chosen.permission)
         state = entities.get(self.model, unquote(object_id))
         return ask_and_run(request, chosen, state, back=entity_url(state.aggregate_type, state.id), opts=self.opts)
-
-
-def _named(commands: Sequence[Command], name: str) -> Command:
-    for command in commands:
-        if command.name == name:
-            return command
-    raise NotFound("There is no such command.")

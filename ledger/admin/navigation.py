@@ -11,34 +11,27 @@ from ledger.runtime.hooks import Registry
 SECTIONS = ("", "Moderation", "Community", "Privacy", "Ledger", "Operations", "Access")
 
 
-class Link(NamedTuple):
+class Entry(NamedTuple):
+    """`icon` is a Material Symbols name. `badge` takes the request, and gives a count or safe HTML."""
+
     section: str
     title: str
     icon: str
-    url_name: str
-    permission: str
-    badge: Callable[[Any], object] | None
+    order: int = 50
+    badge: Callable[[Any], object] | None = None
 
 
-_links: Registry[Link] = Registry("sidebar link")
+# By the name of its URL, with the permission to see it.
+links: Registry[tuple[Entry, str]] = Registry("sidebar link")
 
 
-def link(
-    section: str,
-    title: str,
-    *,
-    icon: str,
-    url_name: str,
-    permission: str,
-    order: int = 50,
-    badge: Callable[[Any], object] | None = None,
-) -> None:
-    """`icon` is a Material Symbols name. `badge` takes the request, and gives a count or safe HTML."""
-    _links.add(url_name, Link(section, title, icon, url_name, permission, badge), order=order)
+def link(section: str, title: str, *, icon: str, url_name: str, permission: str, **more: Any) -> None:
+    entry = Entry(section, title, icon, **more)
+    links.add(url_name, (entry, permission), order=entry.order)
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    allowed = [(link, reverse(link.url_name)) for link in _links.values() if request.user.has_perm(link.permission)]
+    allowed = [(link, reverse(name)) for name, (link, permission) in links.items() if request.user.has_perm(permission)]
     current = max((url for _, url in allowed if request.path.startswith(url)), key=len, default=None)
     if current == reverse("admin:index") != request.path:
         current = None

@@ -10,6 +10,7 @@ from django.shortcuts import render as django_render
 from django.template.loader import render_to_string
 
 from ledger import access
+from ledger.admin import navigation
 from ledger.runtime.hooks import Registry
 
 View = Callable[..., HttpResponse]
@@ -38,8 +39,10 @@ pages: Registry[Page] = Registry("page")
 _panels: Registry[Panel] = Registry("panel")
 
 
-def page(route: str, *, name: str, permission: str) -> Callable[[View], View]:
+def page(route: str, *, name: str, permission: str, sidebar: navigation.Entry | None = None) -> Callable[[View], View]:
     """Serve a view under /admin/, as `admin:NAME`."""
+    if sidebar:
+        navigation.link(**sidebar._asdict(), url_name=f"admin:{name}", permission=permission)
 
     def register(view: View) -> View:
         @wraps(view)

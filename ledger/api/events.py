@@ -113,7 +113,7 @@ def _append(request: Request, items: Iterable[Any], *, is_batch: bool) -> list[R
     receipts: list[Receipt] = []
 
     def work() -> int:
-        receipts.extend(record_drafts(drafts))
+        receipts[:] = record_drafts(drafts)
         # A single event that came with this key left no request's key behind.
         if len(drafts) > 1 and own_keys[0] is None and receipts[0].repeated:
             raise IdempotencyConflict(field=idempotency.HEADER)

@@ -4,9 +4,7 @@ from typing import Any
 
 from rest_framework import serializers as s
 
-from ledger.api.inputs import IdField
-
-OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
+from ledger.acts.inputs import OPTIONAL, IdField
 
 
 class NewEvent(s.Serializer[Any]):

@@ -1,20 +1,24 @@
 """The bases of all REST views: permissions by declaration, the ledger's context, and repeated requests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
 from django.http import HttpRequest, HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
-from ledger import access, entities
+from ledger import access, entities, registry
+from ledger.acts import Act
+from ledger.acts.inputs import Input, PersonalText
 from ledger.aggregates import Aggregate
 from ledger.api import bodies, idempotency
-from ledger.api.inputs import Input, PersonalText
 from ledger.formats import limits
 from ledger.formats.ids import new_id
 from ledger.runtime import context
@@ -54,6 +58,15 @@ class WorkflowViewSet(ApiView, GenericViewSet[Any]):
     """A resource whose writes are calls of services. Mix in DRF's list and retrieve as needed."""
 
     lookup_value_regex = "[^/]+"
+    # Each gets its route, its permission and its schema.
+    acts: ClassVar[Sequence[Act]] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for act in vars(cls).get("acts", ()):
+            view = _view_of(act, cls)
+            setattr(cls, view.__name__, view)
+            cls.requires = cls.requires | {view.__name__: act.permission}
 
     def perform(
         self, body: type[Input], service: Callable[..., Any], *, status: int = 200, **arguments: Any
@@ -75,10 +88,10 @@ class WorkflowViewSet(ApiView, GenericViewSet[Any]):
 
         def work() -> str:
             made.append(service(**given, **arguments))
-            return str(made[0].pk)
+            return str(made[-1].pk)
 
         key, repeated = idempotency.once(self.request, work, public=public, personal=personal)
-        resource = self._again(key) if repeated else made[0]
+        resource = self._again(key) if repeated else made[-1]
         existed = repeated or getattr(resource, "repeated", False)
         return Response(self.get_serializer(resource).data, status=200 if existed else status)
 
@@ -87,6 +100,34 @@ class WorkflowViewSet(ApiView, GenericViewSet[Any]):
         found = rows.filter(pk=key).first()
         # An aggregate's row may be gone until the next replay.
         return found or (entities.get(rows.model, key) if issubclass(rows.model, Aggregate) else rows.get(pk=key))
+
+
+class AggregateViewSet(ListModelMixin, RetrieveModelMixin, WorkflowViewSet):
+    """Lists and shows the aggregates of its `queryset` to whoever may read their type."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        if cls.queryset is not None:
+            permission = registry.read_permission(cls.queryset.model.aggregate_type)
+            cls.requires = dict.fromkeys(("list", "retrieve"), permission) | cls.requires
+        super().__init_subclass__(**kwargs)
+
+    def get_object(self) -> Any:
+        return entities.get(self.get_queryset().model, self.kwargs["pk"])
+
+
+def _view_of(act: Act, view_set: type[WorkflowViewSet]) -> Any:
+    """An act named `delete` is the resource's `DELETE`."""
+
+    def view(self: WorkflowViewSet, request: Request, **path: str) -> Response:
+        arguments = act.arguments(self.principal, next(iter(path.values()), None))
+        return self.perform(act.input, act.service, status=act.status, **arguments)
+
+    view.__doc__ = f"{act.label}. {act.explanation}"
+    view.__name__ = "destroy" if act.name == "delete" else act.name.replace("-", "_") if act.subject else "create"
+    if view.__name__ not in ("create", "destroy"):
+        action(["post"], detail=True, url_path=act.name)(view)
+    body = None if act.input is Input else act.input
+    return extend_schema(request=body, responses={act.status: view_set.serializer_class})(view)
 
 
 def routes(**view_sets: type[WorkflowViewSet]) -> list[Any]:

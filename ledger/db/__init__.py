@@ -24,6 +24,7 @@ from ledger.errors import Misconfigured, Unavailable
 
 Params = Sequence[Any] | Mapping[str, Any] | None
 Row = tuple[Any, ...]
+Statement = tuple[str, Sequence[Any]]
 Driver = psycopg.Connection[Row]
 T = TypeVar("T")
 # Lost connections, deadlocks and lock timeouts, as the ORM and the driver raise them.

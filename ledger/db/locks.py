@@ -39,28 +39,30 @@ def exclusive(guards: Iterable[Guard]) -> None:
     _take("exclude", guards)
 
 
-def try_shared(guards: Iterable[Guard]) -> bool:
-    return all(taken for (taken,) in _take("try_share", guards))
+def slots(guards: Iterable[Guard]) -> str:
+    """The guards' locks in the order to take them, as an SQL array."""
+    numbers = sorted({crc32(f"{kind}\0{name}".encode()) % SLOTS for kind, name in guards})
+    return f"{{{','.join(map(str, numbers))}}}"
 
 
 def serialize(name: str) -> None:
     """Wait for any other transaction that holds this name. For rare, installation-wide rules."""
-    _require_transaction()
+    require_transaction()
     db.rows(SQL["serialize"], [crc32(name.encode()) >> 1], hot=True)
 
 
 def share(name: str) -> None:
     """Hold a name together with others. They wait only for `serialize`, and never overtake it."""
-    _require_transaction()
+    require_transaction()
     db.rows(SQL["share_name"], [crc32(name.encode()) >> 1], hot=True)
 
 
-def _take(query: str, guards: Iterable[Guard]) -> list[db.Row]:
-    _require_transaction()
-    slots = sorted({crc32(f"{kind}\0{name}".encode()) % SLOTS for kind, name in guards})
-    return db.rows(SQL[query], [f"{{{','.join(map(str, slots))}}}"], hot=True) if slots else []
+def _take(query: str, guards: Iterable[Guard]) -> None:
+    require_transaction()
+    if (wanted := slots(guards)) != "{}":
+        db.rows(SQL[query], [wanted], hot=True)
 
 
-def _require_transaction() -> None:
+def require_transaction() -> None:
     if not db.in_transaction():
         raise Misconfigured("A lock lasts for a transaction: take it inside transaction.atomic().")

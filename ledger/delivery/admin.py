@@ -1,10 +1,10 @@
 """The subscribers' pages: how each is doing, its failed deliveries, and the operator's commands."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -13,9 +13,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from ledger import registry
-from ledger.admin import navigation, pages
-from ledger.admin.commands import Command, ask_and_run
-from ledger.delivery import services, standing
+from ledger.admin import pages
+from ledger.admin.commands import Command, ask_and_run, commands_of, named
+from ledger.admin.navigation import Entry
+from ledger.delivery import acts, services, standing
 from ledger.delivery.dispatcher import HEARTBEAT
 from ledger.delivery.events import MANAGE, SUBSCRIPTION, VIEW
 from ledger.delivery.models import Delivery, Subscriber
@@ -28,51 +29,6 @@ from ledger.store import heads
 ROWS = 50
 LATEST = 10
 Status = Delivery.Status
-
-navigation.link("Operations", "Subscribers", icon="webhook", url_name="admin:subscribers", permission=VIEW, order=20)
-navigation.link(
-    "Operations",
-    "Dead letters",
-    icon="unsubscribe",
-    url_name="admin:dead_letters",
-    permission=VIEW,
-    order=21,
-    badge=lambda request: standing.dead_letters()[: standing.COUNTED].count(),
-)
-
-
-class PersonalForm(forms.Form):
-    personal = forms.BooleanField(
-        label="Send personal fields, such as members' names and text",
-        required=False,
-        help_text="You can choose this only if you may read them all, as an owner may. Without it, they are null.",
-    )
-
-
-class WebhookForm(PersonalForm):
-    url = forms.CharField(label="URL", widget=forms.URLInput(attrs={"placeholder": "https://", "autocomplete": "off"}))
-    event_types = forms.CharField(
-        initial="*", help_text="Separate them with commas. A star stands for any text: report.*, post.hidden"
-    )
-    position = forms.IntegerField(
-        label="From position",
-        required=False,
-        min_value=0,
-        help_text="Leave it empty to start now. 0 sends all history.",
-    )
-
-    field_order = ("url", "event_types", "position")
-
-    def clean_event_types(self) -> list[str]:
-        return [name.strip() for name in self.cleaned_data["event_types"].split(",") if name.strip()]
-
-
-class RewindForm(forms.Form):
-    position = forms.IntegerField(initial=0, min_value=0, help_text="0 sends all history.")
-
-
-class WebhookRewindForm(PersonalForm, RewindForm):
-    pass
 
 
 def _may_send_personal_fields() -> bool:
@@ -99,15 +55,7 @@ def _delete(request: HttpRequest, webhook: Subscriber) -> HttpResponse:
     return redirect("admin:subscribers")
 
 
-ADD = Command(
-    "add",
-    "Add a webhook",
-    MANAGE,
-    lambda request, **fields: _show_secret(request, services.create_webhook(**fields)),
-    form=WebhookForm,
-    explanation="It gets the events that the platform role may read, as signed CloudEvents.",
-    initial=lambda: {"personal": _may_send_personal_fields()},
-)
+ADD = Command.of(acts.ADD, then=_show_secret, initial=lambda: {"personal": _may_send_personal_fields()})
 COMMANDS = (
     Command(
         "test",
@@ -118,62 +66,12 @@ COMMANDS = (
         done="The receiver took the test.",
         when=lambda subscriber: subscriber.is_webhook,
     ),
-    Command(
-        "retry",
-        "Retry all",
-        MANAGE,
-        lambda request, subscriber: services.retry_all(subscriber_id=subscriber.id),
-        explanation="Tries every failed delivery now, dead letters too.",
-        done="The failed deliveries are being tried again.",
-        when=lambda subscriber: subscriber.deliveries.filter(finished_at=None).exists(),
+    *commands_of(acts.RETRY_ALL, acts.PAUSE, acts.RESUME),
+    Command.of(
+        replace(acts.REWIND, asks=("position",)), when=lambda each: not each.is_webhook and services.may_rewind(each)
     ),
-    Command(
-        "pause",
-        "Pause",
-        MANAGE,
-        lambda request, subscriber: services.pause(subscriber_id=subscriber.id),
-        explanation="Nothing is sent until you resume it, and nothing is lost.",
-        done="The subscriber is paused.",
-        when=lambda subscriber: not subscriber.paused,
-    ),
-    Command(
-        "resume",
-        "Resume",
-        MANAGE,
-        lambda request, subscriber: services.resume(subscriber_id=subscriber.id),
-        explanation="It goes on from where it was paused.",
-        done="The subscriber is running again.",
-        when=lambda subscriber: subscriber.paused,
-    ),
-    Command(
-        "rewind",
-        "Rewind",
-        MANAGE,
-        lambda request, subscriber, position: services.rewind(subscriber_id=subscriber.id, position=position),
-        form=RewindForm,
-        explanation="Resends all events from this position, with the same ids. Erased data stays erased.",
-        done="History is being sent again.",
-        when=lambda subscriber: not subscriber.is_webhook and services.may_rewind(subscriber),
-    ),
-    Command(
-        "rewind",
-        "Rewind",
-        MANAGE,
-        lambda request, webhook, **fields: services.rewind(subscriber_id=webhook.id, **fields),
-        form=WebhookRewindForm,
-        explanation="Resends all events from this position, with the same ids. Erased data stays erased.",
-        done="History is being sent again.",
-        when=lambda subscriber: subscriber.is_webhook,
-        initial=lambda webhook: {"personal": webhook.personal and _may_send_personal_fields()},
-    ),
-    Command(
-        "rotate",
-        "Replace the secret",
-        MANAGE,
-        lambda request, webhook: _show_secret(request, services.rotate_secret(subscriber_id=webhook.id)),
-        explanation="For a day, each message is signed with both the old secret and the new.",
-        when=lambda subscriber: subscriber.is_webhook,
-    ),
+    Command.of(acts.REWIND, initial=lambda webhook: {"personal": webhook.personal and _may_send_personal_fields()}),
+    Command.of(acts.ROTATE_SECRET, then=_show_secret),
     Command(
         "delete",
         "Delete",
@@ -186,7 +84,9 @@ COMMANDS = (
 )
 
 
-@pages.page("subscribers/", name="subscribers", permission=VIEW)
+@pages.page(
+    "subscribers/", name="subscribers", permission=VIEW, sidebar=Entry("Operations", "Subscribers", "webhook", 20)
+)
 def subscribers(request: HttpRequest) -> HttpResponse:
     return pages.render(
         request,
@@ -231,13 +131,22 @@ def one_subscriber(request: HttpRequest, subscriber_id: str) -> HttpResponse:
 @pages.page("subscribers/<str:subscriber_id>/do/<slug:name>/", name="subscriber_command", permission=MANAGE)
 def subscriber_command(request: HttpRequest, subscriber_id: str, name: str) -> HttpResponse:
     subscriber = _subscriber(subscriber_id)
-    for command in sorted(COMMANDS, key=lambda command: not command.when(subscriber)):
-        if command.name == name:
-            return ask_and_run(request, command, subscriber, back=reverse("admin:subscriber", args=[subscriber.id]))
-    raise NotFound("There is no such command.")
+    command = named(sorted(COMMANDS, key=lambda command: not command.when(subscriber)), name)
+    return ask_and_run(request, command, subscriber, back=reverse("admin:subscriber", args=[subscriber.id]))
 
 
-@pages.page("dead-letters/", name="dead_letters", permission=VIEW)
+@pages.page(
+    "dead-letters/",
+    name="dead_letters",
+    permission=VIEW,
+    sidebar=Entry(
+        "Operations",
+        "Dead letters",
+        "unsubscribe",
+        21,
+        lambda request: standing.dead_letters()[: standing.COUNTED].count(),
+    ),
+)
 def dead_letters(request: HttpRequest) -> HttpResponse:
     letters = standing.dead_letters().select_related("subscriber").order_by("-id")
     if before := as_uuid(request.GET.get("before", "")):
@@ -252,33 +161,15 @@ def dead_letters(request: HttpRequest) -> HttpResponse:
     )
 
 
-LETTER_COMMANDS = {
-    "retry": Command(
-        "retry",
-        "Retry",
-        MANAGE,
-        lambda request, letter: services.retry_dead_letter(dead_letter_id=str(letter.id)),
-        explanation="It gets a full set of attempts again. Its entity's later events follow once it is delivered.",
-        done="The dead letter is being tried again.",
-    ),
-    "skip": Command(
-        "skip",
-        "Skip",
-        MANAGE,
-        lambda request, letter: services.skip_dead_letter(dead_letter_id=str(letter.id)),
-        explanation="The subscriber never gets this event. Its entity's later events are sent.",
-        done="The dead letter is skipped.",
-        dangerous=True,
-    ),
-}
+LETTER_COMMANDS = commands_of(*acts.ON_A_DEAD_LETTER)
 
 
 @pages.page("dead-letters/<uuid:letter_id>/do/<slug:name>/", name="dead_letter_command", permission=MANAGE)
 def dead_letter_command(request: HttpRequest, letter_id: Any, name: str) -> HttpResponse:
     letter = Delivery.objects.filter(id=letter_id).first()
-    if letter is None or name not in LETTER_COMMANDS:
+    if letter is None:
         raise NotFound("There is no such dead letter.")
-    return ask_and_run(request, LETTER_COMMANDS[name], letter, back=reverse("admin:dead_letters"))
+    return ask_and_run(request, named(LETTER_COMMANDS, name), letter, back=reverse("admin:dead_letters"))
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "delivery/figure.html", permission=VIEW, order=60)

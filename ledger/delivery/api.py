@@ -11,28 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ledger.api import idempotency
-from ledger.api.inputs import Input
 from ledger.api.views import WorkflowViewSet, routes
-from ledger.delivery import services, standing
+from ledger.delivery import acts, services, standing
 from ledger.delivery.events import MANAGE, VIEW
 from ledger.delivery.models import Delivery, Subscriber
 
 ABOUT_THE_EVENT = ("event_id", "event_type", "aggregate_type", "aggregate_id", "aggregate_version")
-PERSONAL = "Whether its messages hold personal fields."
-
-
-class SubscriptionInput(Input):
-    url = serializers.CharField()
-    event_types = serializers.ListField(child=serializers.CharField(), help_text="Such as report.* or *.")
-    position = serializers.IntegerField(required=False, allow_null=True, help_text="Where to start; now by default.")
-    personal = serializers.BooleanField(required=False, help_text=f"{PERSONAL} By default, if you may read them.")
-
-
-class RewindInput(Input):
-    position = serializers.IntegerField(default=0)
-    personal = serializers.BooleanField(
-        required=False, help_text=f"{PERSONAL} By default, if they did so far and you may read them."
-    )
 
 
 class SubscriptionSerializer(serializers.Serializer[Any]):
@@ -41,7 +25,7 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
     status = serializers.CharField(help_text="active or paused.")
     url = serializers.CharField(allow_null=True, help_text="Only its scheme, host and port, unless you manage it.")
     event_types = serializers.ListField(child=serializers.CharField())
-    personal = serializers.BooleanField(help_text=PERSONAL)
+    personal = serializers.BooleanField(help_text=acts.PERSONAL)
     secret = serializers.CharField(required=False, help_text="Only in the answer that made it.")
     position = serializers.IntegerField(help_text="Where its cursor is in the log.")
     lag = serializers.IntegerField(help_text=f"Events that it has yet to get, counted up to {standing.COUNTED:,}.")
@@ -103,50 +87,17 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowVi
     queryset = Subscriber.objects.all()
     serializer_class = SubscriptionSerializer
     filterset_class = SubscriptionFilter
-    requires = dict.fromkeys(("list", "retrieve"), VIEW) | dict.fromkeys(
-        ("create", "destroy", "pause", "resume", "rewind", "retry", "test", "rotate_secret"), MANAGE
-    )
+    requires = {"list": VIEW, "retrieve": VIEW, "destroy": MANAGE, "test": MANAGE}
+    acts = (acts.ADD, acts.PAUSE, acts.RESUME, acts.REWIND, acts.RETRY_ALL, acts.ROTATE_SECRET)
 
     def get_queryset(self) -> QuerySet[Subscriber]:
         if self.action == "list" and not self.request.query_params.get("kind"):
             return standing.subscribers().filter(event_types__isnull=False)
         return standing.subscribers()
 
-    @extend_schema(request=SubscriptionInput, responses={201: SubscriptionSerializer})
-    def create(self, request: Request) -> Response:
-        """Add a webhook. It gets what the platform role may read."""
-        return self.perform(SubscriptionInput, services.create_webhook, status=201)
-
     def destroy(self, request: Request, pk: str) -> Response:
         services.delete_webhook(subscriber_id=self.get_object().id)
         return Response(status=204)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def pause(self, request: Request, pk: str) -> Response:
-        return self.perform(Input, services.pause, subscriber_id=self.get_object().id)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def resume(self, request: Request, pk: str) -> Response:
-        return self.perform(Input, services.resume, subscriber_id=self.get_object().id)
-
-    @extend_schema(request=RewindInput)
-    @action(detail=True, methods=["post"])
-    def rewind(self, request: Request, pk: str) -> Response:
-        """Send everything from a position on, again."""
-        return self.perform(RewindInput, services.rewind, subscriber_id=self.get_object().id)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def retry(self, request: Request, pk: str) -> Response:
-        """Try all its failed deliveries now, dead letters too."""
-        return self.perform(Input, services.retry_all, subscriber_id=self.get_object().id)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"], url_path="rotate-secret")
-    def rotate_secret(self, request: Request, pk: str) -> Response:
-        return self.perform(Input, services.rotate_secret, subscriber_id=self.get_object().id)
 
     @extend_schema(request=None, responses=WebhookTestSerializer)
     @action(detail=True, methods=["post"])
@@ -171,21 +122,11 @@ class DeadLetters(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowView
     queryset = Delivery.objects.all()
     serializer_class = DeadLetterSerializer
     filterset_class = DeadLetterFilter
-    requires = {"list": VIEW, "retrieve": VIEW, "retry": MANAGE, "skip": MANAGE}
+    requires = {"list": VIEW, "retrieve": VIEW}
+    acts = acts.ON_A_DEAD_LETTER
 
     def get_queryset(self) -> QuerySet[Delivery]:
         return standing.dead_letters() if self.action == "list" else Delivery.objects.filter(dead_at__isnull=False)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def retry(self, request: Request, pk: str) -> Response:
-        return self.perform(Input, services.retry_dead_letter, dead_letter_id=pk)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def skip(self, request: Request, pk: str) -> Response:
-        """Give it up, and let its aggregate's later messages go."""
-        return self.perform(Input, services.skip_dead_letter, dead_letter_id=pk)
 
 
 urlpatterns = routes(subscriptions=Subscriptions, dead_letters=DeadLetters)

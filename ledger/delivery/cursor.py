@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 from uuid import UUID, uuid4
 
-from django.conf import settings
-
 from ledger import db
 from ledger.delivery import handlers, selection
 from ledger.delivery.selection import Selection
 from ledger.formats import limits
+from ledger.runtime.conf import options
 
 SQL = db.queries(__file__, "cursor", lightly="set_config('synchronous_commit', 'off', true) IS NOT NULL")
 # How many positions one read looks through.
@@ -81,14 +80,8 @@ class Cursor:
         rows = db.rows(
             SQL["window"], {"id": self.id, "kinds": wanted.kind_ids, "start": start, "end": end, "limit": limit + 1}
         )
-        entries: list[Entry] = []
-        room = limits.READ_BYTES
-        for position, stream, size in rows:
-            if len(entries) == limit or room <= 0:
-                return entries, position
-            entries.append(Entry(position, stream))
-            room -= size
-        return entries, end
+        page = next(limits.in_pages(rows, size=lambda row: row[2], most=limit), [])
+        return [Entry(*row[:2]) for row in page], rows[len(page)][0] if rows[len(page) :] else end
 
 
 def enrol_handlers(now: int) -> None:
@@ -112,4 +105,4 @@ def upcoming() -> list[Due]:
 
 def lease_seconds() -> int:
     # It must outlast a request, or a second worker would send the next event past it.
-    return max(settings.MODLEDGER_LEASE_SECONDS, settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS + 1)
+    return max(options.lease_seconds, options.webhook_timeout_seconds + 1)

@@ -6,12 +6,11 @@ passing over the events behind it.
 
 from typing import NamedTuple
 
-from django.conf import settings
-
 from ledger import db
 from ledger.delivery import retries
 from ledger.delivery.models import Delivery
 from ledger.formats.ids import new_id
+from ledger.runtime.conf import options
 
 SQL = db.queries(__file__, "held")
 Status = Delivery.Status
@@ -39,7 +38,7 @@ def due(subscriber_id: str, limit: int) -> list[Held]:
 
 
 def is_spent(attempts: int) -> bool:
-    return attempts >= settings.MODLEDGER_DELIVERY_ATTEMPTS
+    return attempts >= options.delivery_attempts
 
 
 def count_attempt(delivery: Held) -> None:

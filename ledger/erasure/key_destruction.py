@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from django.db import transaction
 
 from ledger import access, entities, gates, registry, retention
-from ledger.db import locks
+from ledger.db import locks, units
 from ledger.erasure import journal
 from ledger.events import ERASED_MEMBER, DataErased, ErasedData, KeysDestroyed, MemberErased
-from ledger.formats.ids import new_id
+from ledger.formats.ids import new_id, stream_of
 from ledger.models import DataKey
-from ledger.recorder import WorkflowEvent, record
+from ledger.recorder import WorkflowEvent, guarded, record
 from ledger.recorder.drafts import Draft
 from ledger.state import projection, state_tables
 from ledger.store import heads
@@ -56,11 +56,20 @@ def close_member(member_id: str, *, cause: str) -> None:
 
 
 def erased_among(member_ids: Iterable[str | None]) -> set[str]:
-    return entities.existing(ERASED_MEMBER, filter(None, member_ids))
+    """In a unit of work, the answer holds until it ends."""
+    marks = {stream_of(ERASED_MEMBER, member_id): member_id for member_id in member_ids if member_id}
+    if marks and units.current():
+        return {marks[mark] for mark in guarded.read(set(map(locks.member, marks.values())), marks).found}
+    return entities.existing(ERASED_MEMBER, marks.values())
 
 
 def is_member_erased(member_id: str) -> bool:
     return bool(erased_among([member_id]))
+
+
+def unless_erased(member_id: str | None, text: str | None) -> str | None:
+    """Words about a member, or None once they are erased: the ledger would deny them, and the step must go on."""
+    return None if text and erased_among([member_id]) else text
 
 
 def _tell_the_platform(keys: Sequence[DataKey], cause: str) -> None:
@@ -74,9 +83,14 @@ def _tell_the_platform(keys: Sequence[DataKey], cause: str) -> None:
         record(WorkflowEvent(new_id(), DataErased(erased[start : start + NOTICE_ENTRIES], cause)))
 
 
-@gates.gate("erased_member", order=10, personal=True)
+@gates.gate(
+    "erased_member",
+    order=10,
+    personal=True,
+    only_if=lambda draft: [stream_of(ERASED_MEMBER, owner) for owner in (draft.owners or {}).values()],
+)
 def deny_erased_members_data(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     erased = erased_among(owner for draft in drafts for owner in (draft.owners or {}).values())
-    for draft in drafts if erased else ():
+    for draft in drafts:
         if erased.intersection((draft.owners or {}).values()):
             yield draft, "The event holds personal data of a member who was erased."

@@ -24,14 +24,16 @@ LAST_POSITION = 2**62
 READ_BYTES = 2 * MIB
 
 
-def in_pages(items: Iterable[T], *, size: Callable[[T], int]) -> Iterator[list[T]]:
-    """Lists that each end with the item that fills one read."""
+def in_pages(
+    items: Iterable[T], *, size: Callable[[T], int], most: int | None = None, budget: int | None = None
+) -> Iterator[list[T]]:
+    """Lists of at most `most` items, that each end with the item that uses up the budget: by default, one read."""
     page: list[T] = []
-    room = READ_BYTES
+    used = 0
     for item in items:
         page.append(item)
-        if (room := room - size(item)) <= 0:
+        if (used := used + size(item)) >= (budget or READ_BYTES) or len(page) == most:
             yield page
-            page, room = [], READ_BYTES
+            page, used = [], 0
     if page:
         yield page

@@ -8,10 +8,8 @@ from django.contrib.sessions.models import Session
 
 from ledger import entities
 from ledger.errors import NotFound
-from ledger.formats.ids import stream_of
 from ledger.identity import events
 from ledger.identity.models import Staff, StaffSecret
-from ledger.store import heads
 
 
 def folded(username: str) -> str:
@@ -22,7 +20,7 @@ def folded(username: str) -> str:
 def everyone() -> list[Any]:
     """It asks the ledger, so names stay unique and logins work while the state table is empty."""
     ids = StaffSecret.objects.values_list("staff_id", flat=True).union(Staff.objects.values_list("id", flat=True))
-    return list(entities.at_heads(heads.among([stream_of(events.STAFF, id_) for id_ in ids]).values()).values())
+    return list(entities.find_all((events.STAFF, staff_id) for staff_id in ids).values())
 
 
 def find(username: str) -> Staff | None:

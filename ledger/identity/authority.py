@@ -75,7 +75,7 @@ def role_names() -> list[str]:
 
 
 def known_role(role: str) -> str:
-    if role not in access.ROLES and role not in role_names():
+    if role not in access.ROLES and not ((defined := entities.find(Role, role)) and not defined.retired):
         raise Invalid(f"There is no such role. Choose from: {', '.join(role_names())}.", field="role")
     return role
 
@@ -83,7 +83,8 @@ def known_role(role: str) -> str:
 def keep_an_owner(leaving: Staff) -> None:
     """Refuse if no other owner could log in. The caller holds an `Authority`."""
     if leaving.is_active and access.OWNER in leaving.roles:
-        bound = RoleBinding.objects.filter(role=access.OWNER, active=True).values("staff_id")
-        others = Staff.objects.filter(id__in=bound, is_active=True).exclude(id=leaving.id)
-        if not StaffSecret.objects.filter(staff_id__in=others.values("id")).exists():
+        bound = entities.where(RoleBinding.of_role, [access.OWNER])
+        others = [each.staff_id for each in bound if each.staff_id != leaving.id]
+        active = [staff_id for staff_id in others if entities.get(Staff, staff_id).is_active]
+        if not StaffSecret.objects.filter(staff_id__in=active).exists():
             raise InvalidTransition("This is the last owner. Make somebody else an owner first.")

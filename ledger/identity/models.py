@@ -16,11 +16,9 @@ from django.utils import timezone
 from msgspec import UNSET
 
 from ledger import access, entities
-from ledger.aggregates import Aggregate, Fact, StateQuerySet
+from ledger.aggregates import Aggregate, Content, Fact, Lookup, StateQuerySet
 from ledger.db import locks
-from ledger.formats.ids import stream_of
 from ledger.identity import events, groups
-from ledger.store import heads
 
 # Every active account holds it, whatever its roles.
 OWN_ACCOUNT = access.permission("identity.own_account", "Set up one's own login")
@@ -31,7 +29,7 @@ class Member(Aggregate):
     readers = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
     personal_fields = ("username", "email")
     internal_fields = ("username_changed_at", "email_changed_at")
-
+    content = Content(text="username", author="id")
     username = models.TextField(null=True)
     email = models.TextField(null=True)
     username_changed_at = models.DateTimeField(null=True)
@@ -56,9 +54,6 @@ class Member(Aggregate):
                 self.set_if_newest(event, "username", username)
                 if email is not UNSET:
                     self.set_if_newest(event, "email", email)
-
-    def guards(self) -> Iterable[locks.Guard]:
-        return [locks.member(self.id)]
 
 
 class StaffManager(models.Manager.from_queryset(StateQuerySet)):  # type: ignore[misc]
@@ -126,12 +121,7 @@ class Staff(Aggregate, AbstractBaseUser):
 
     @cached_property
     def roles(self) -> list[str]:
-        bindings: list[Any] = list(RoleBinding.objects.filter(staff_id=self.id))
-        if not bindings:
-            # With the table emptied, built-in roles are folded from the ledger: one is needed to ask for the replay.
-            streams = [stream_of(events.BINDING, RoleBinding.id_for(self.id, role)) for role in access.ROLES]
-            bindings = list(entities.at_heads(heads.among(streams).values()).values())
-        return sorted(binding.role for binding in bindings if binding.active)
+        return sorted(binding.role for binding in entities.where(RoleBinding.of_staff, [self.id]))
 
     @cached_property
     def permissions(self) -> set[str]:
@@ -183,7 +173,8 @@ class Role(Aggregate):
 
 class RoleBinding(Aggregate):
     aggregate_type = events.BINDING
-
+    of_staff = Lookup["RoleBinding"]("staff_id", when=lambda binding: binding.active)
+    of_role = Lookup["RoleBinding"]("role", when=lambda binding: binding.active)
     staff_id = models.TextField("staff account", db_index=True)
     role = models.TextField()
     active = models.BooleanField(default=True)
@@ -213,7 +204,7 @@ class Token(Aggregate):
 
     aggregate_type = events.TOKEN
     is_authenticated = True
-
+    of_role = Lookup["Token"]("role")
     name = models.TextField()
     role = models.TextField()
     expires_at = models.DateTimeField("expires", null=True)

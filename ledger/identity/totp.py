@@ -16,7 +16,7 @@ from ledger import entities
 from ledger.errors import Invalid, InvalidTransition
 from ledger.identity import events
 from ledger.identity.models import Staff, StaffSecret
-from ledger.keys.vault import Vault
+from ledger.keys.vault import Vault, encrypt_secret
 from ledger.recorder import WorkflowEvent, record
 from ledger.store import heads
 
@@ -26,11 +26,7 @@ _FIELD = "totp_key"
 
 def new_key(staff: Staff) -> str:
     """A random key, encrypted."""
-    vault, head = Vault(), heads.of(events.STAFF, staff.id)
-    vault.load_live([(head.stream, staff.id)])
-    key = vault.encrypt(head, staff.id, _FIELD, secrets.token_bytes(20))
-    vault.save()
-    return key
+    return encrypt_secret(heads.of(events.STAFF, staff.id), staff.id, _FIELD, secrets.token_bytes(20))
 
 
 def for_authenticator(staff: Staff, key: str) -> tuple[str, str]:

@@ -15,6 +15,7 @@ from ledger.db import locks
 from ledger.erasure import recovery, statistics
 from ledger.errors import Misconfigured
 from ledger.formats import merkle
+from ledger.integrity import lookups
 from ledger.jobs import services as jobs
 from ledger.keys import keyring
 from ledger.log import checkpoint_copies, relay
@@ -65,6 +66,7 @@ def set_up() -> None:
     # It only signs sessions, so nothing is lost with it.
     if not keyring.WEB.exists():
         keyring.WEB.write(secrets.token_urlsafe(48))
+    lookups.fill_new()
 
 
 def check_server() -> None:

@@ -10,7 +10,7 @@ from django.db import transaction
 from ledger import access, entities, registry
 from ledger.aggregates import Aggregate
 from ledger.errors import Invalid, NotFound
-from ledger.formats import canonical
+from ledger.formats import canonical, limits
 from ledger.formats.ids import MAIN, checked_id, stream_of
 from ledger.jobs import kinds, runner, services
 from ledger.jobs.models import Job
@@ -99,7 +99,8 @@ def replay(job: Job) -> bool:
 
 
 def _next_chains(cursor: dict[str, Any], types: list[str]) -> list[Head]:
-    page = _within_budget(heads.after(bytes.fromhex(cursor["after"]), BATCH_AGGREGATES, types))
+    following = heads.after(bytes.fromhex(cursor["after"]), BATCH_AGGREGATES, types)
+    page = next(limits.in_pages(following, size=_weight, budget=BATCH_BYTES), [])
     if not page:
         del cursor["after"]
         return []
@@ -110,14 +111,9 @@ def _next_chains(cursor: dict[str, Any], types: list[str]) -> list[Head]:
     return batch
 
 
-def _within_budget(page: list[Head]) -> list[Head]:
-    events = size = 0
-    for count, head in enumerate(page, 1):
-        events += head.version
-        size += head.largest
-        if events >= BATCH_EVENTS or size >= BATCH_BYTES:
-            return page[:count]
-    return page
+def _weight(head: Head) -> int:
+    """So that a batch ends at its bytes of state or at its number of events, whichever comes first."""
+    return max(head.largest, head.version * BATCH_BYTES // BATCH_EVENTS)
 
 
 def _next_orphans(cursor: dict[str, Any]) -> list[Head]:
@@ -147,7 +143,7 @@ def _reconcile(locked: Sequence[Head], *, repair: bool, each_page: Callable[[], 
         drift += _differences(head, stored.get(head.stream), expected.get(head.stream))
     if repair:
         drifted = {stream_of(item.aggregate_type, item.aggregate_id) for item in drift}
-        state_tables.store(state for stream, state in expected.items() if stream in drifted)
+        state_tables.store([state for stream, state in expected.items() if stream in drifted])
         for stream in drifted - expected.keys():
             state_tables.table(type(stored[stream])).remove([stored[stream].id])
     return drift

@@ -8,7 +8,6 @@ from time import monotonic
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import DateTimeField, F, Func, Q, QuerySet
 
@@ -17,6 +16,7 @@ from ledger.errors import LedgerError, Unavailable
 from ledger.jobs import kinds
 from ledger.jobs.models import Job
 from ledger.runtime import context
+from ledger.runtime.conf import options
 
 # A job that crashes or kills its worker this often with no progress has failed.
 ATTEMPTS = 5
@@ -77,12 +77,12 @@ def keeping_lease(job: Job) -> Callable[[], None]:
 
     def renew() -> None:
         nonlocal renewed
-        if monotonic() - renewed > settings.MODLEDGER_LEASE_SECONDS / 5:
+        if monotonic() - renewed > options.lease_seconds / 5:
             with db.separate_connection():
                 if not _held(job).filter(due_at__gt=_in(0)).update(due_at=_lease_end(), done=job.done, total=job.total):
                     raise LeaseLost
             # Also shows the step's own transaction to be alive.
-            db.bound_transaction(settings.MODLEDGER_LEASE_SECONDS)
+            db.bound_transaction(options.lease_seconds)
             renewed = monotonic()
 
     return renew
@@ -108,7 +108,7 @@ def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], 
             _held(job).update(lease=None, due_at=None, attempts=0)
             return
         with transaction.atomic():
-            db.bound_transaction(settings.MODLEDGER_LEASE_SECONDS)
+            db.bound_transaction(options.lease_seconds)
             changes: dict[str, Any] = {"due_at": _lease_end()}
             if kind.step(job):
                 job.status = Job.Status.COMPLETED
@@ -138,7 +138,7 @@ def _held(job: Job) -> QuerySet[Job]:
 
 
 def _lease_end() -> Any:
-    return _in(settings.MODLEDGER_LEASE_SECONDS)
+    return _in(options.lease_seconds)
 
 
 def _in(seconds: float) -> Any:

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from django.conf import settings
 
 from ledger.errors import Damaged, Invalid, Misconfigured
 from ledger.formats.signed_notes import Signer, Verifier
 from ledger.runtime import conf, durable
+from ledger.runtime.conf import options
 
 
 class Secret(NamedTuple):
@@ -54,7 +54,7 @@ class Secret(NamedTuple):
         durable.write(self.path, text + "\n")
 
     def _path(self) -> str:
-        return os.environ.get(f"{self.variable}_FILE") or f"{settings.MODLEDGER_HOME}/keys/{self.file_name}"
+        return os.environ.get(f"{self.variable}_FILE") or f"{options.home}/keys/{self.file_name}"
 
 
 # One key a line. The first wraps new data keys; the others only unwrap.

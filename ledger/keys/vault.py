@@ -3,7 +3,7 @@
 import hmac
 import os
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from cryptography.exceptions import InvalidTag
@@ -24,12 +24,14 @@ def key_id_of(ciphertext: str) -> str:
 
 
 class Vault:
-    def __init__(self) -> None:
+    def __init__(self, master_id: str | None = None) -> None:
+        """`master_id` is the current master key's, if the caller has read it from the database."""
         self.erased_at: dict[str, datetime] = {}
         self.used: set[str] = set()
         self._keys: dict[str, bytes] = {}
         self._live: dict[tuple[bytes, str], str] = {}
         self._unsaved: list[db.Row] = []
+        self._master_id = master_id
         self._master: keyring.MasterKey | None = None
 
     def load(self, key_ids: Iterable[str]) -> None:
@@ -40,17 +42,13 @@ class Vault:
         elif wanted:
             self._keep(db.rows(SQL["by_id"], [wanted]))
 
-    def load_live(self, wanted: Collection[tuple[bytes, str]]) -> None:
-        """Fetch the keys that new data goes under, for pairs of main stream and owner."""
-        if len(wanted) == 1:
-            rows = db.rows(SQL["one_live"], next(iter(wanted)), hot=True)
-        else:
-            rows = db.rows(SQL["live"], [list(column) for column in zip(*wanted, strict=True)]) if wanted else []
-        self._keep([row[2:] for row in rows])
+    def keep_live(self, rows: list[db.Row]) -> None:
+        """Take the keys that new data goes under: main stream, owner, key id, master id and wrapped key."""
+        self._keep([(*row[2:], None) for row in rows])
         self._live.update(((stream, owner), key_id) for stream, owner, key_id, *_ in rows)
 
     def encrypt(self, head: Head, owner: str, field: str, plain: bytes) -> str:
-        """Ciphertext as "KEY_ID.BASE64". Call `load_live` before and `save` after."""
+        """Ciphertext as "KEY_ID.BASE64". Call `keep_live` before, and store the new keys after."""
         key_id = self._live.get((head.main_stream, owner)) or self._create(head, owner)
         self.used.add(key_id)
         nonce = os.urandom(12)
@@ -89,6 +87,10 @@ class Vault:
             db.copy(SQL["copy"], ["text", "bytea", "text", "text", "text", "text", "bytea"], self._unsaved)
             self._unsaved = []
 
+    def inserts(self) -> list[db.Statement]:
+        """What `save` does, for a caller who runs it with statements of its own."""
+        return [(SQL["insert"], row) for row in self._unsaved]
+
     def _keep(self, rows: list[db.Row]) -> None:
         masters = keyring.master_keys() if rows else {}
         for key_id, master_id, wrapped, erased_at in rows:
@@ -99,7 +101,7 @@ class Vault:
 
     def _create(self, head: Head, owner: str) -> str:
         # The database says which master key is current, so a wrong one can never wrap anything.
-        master = self._master = self._master or keyring.master_key(db.rows(SQL["master_id"], hot=True)[0][0])
+        master = self._master = self._master or keyring.master_key(self._master_id or db.rows(SQL["master_id"])[0][0])
         random = os.urandom(KEY_ID_LENGTH // 2 + 32)
         key_id, key = random[:-32].hex(), random[-32:]
         self._keys[key_id] = key
@@ -116,3 +118,12 @@ class Vault:
             )
         )
         return key_id
+
+
+def encrypt_secret(head: Head, owner: str, field: str, plain: bytes) -> str:
+    """For a secret that is kept beside an aggregate, and goes when the owner's key there does."""
+    vault = Vault()
+    vault.keep_live(db.rows(SQL["live"], [head.stream, owner]))
+    ciphertext = vault.encrypt(head, owner, field, plain)
+    vault.save()
+    return ciphertext

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import psycopg
-from django.conf import settings
 
 from ledger import db
 from ledger.formats.envelope import StoredEvent
+from ledger.runtime.conf import options
 
 SQL = db.queries(__file__, "live")
 RETRY_SECONDS = 1
@@ -42,7 +42,7 @@ async def listen(grown: asyncio.Event) -> NoReturn:
 async def _connect() -> psycopg.AsyncConnection[db.Row]:
     # Nothing is ever sent on it, so only keepalives can tell that the other end has gone.
     return await psycopg.AsyncConnection.connect(
-        settings.MODLEDGER_LISTEN_DSN,
+        options.listen_dsn,
         autocommit=True,
         application_name="modledger live",
         connect_timeout=5,

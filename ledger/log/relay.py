@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from threading import Event
 from time import monotonic
 
-from django.conf import settings
 from django.db import InternalError, connection, transaction
 
 from ledger import db
@@ -23,6 +22,7 @@ from ledger.formats.ids import uuid_bytes
 from ledger.keys import keyring
 from ledger.log import checkpoint_copies, event_counts, tree
 from ledger.runtime import heartbeats
+from ledger.runtime.conf import options
 from ledger.runtime.hooks import Hook
 from ledger.store.event_store import EVENT_COLUMNS
 
@@ -129,7 +129,7 @@ def _turn() -> Iterator[None]:
     is_own = not db.in_transaction()
     with transaction.atomic():
         if is_own:
-            db.bound_transaction(settings.MODLEDGER_LEASE_SECONDS)
+            db.bound_transaction(options.lease_seconds)
         locks.serialize("relay")
         yield
 

@@ -7,10 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html
 
-from ledger.admin import navigation, pages
+from ledger.admin import pages
 from ledger.admin.links import entity_url
 from ledger.admin.lists import BoundedPaginator
 from ledger.admin.names import names_of
+from ledger.admin.navigation import Entry
 from ledger.identity.models import OWN_ACCOUNT
 from ledger.notifications import services
 from ledger.notifications.models import Notification
@@ -28,18 +29,12 @@ def badge(request: Any) -> str:
     )
 
 
-navigation.link(
-    "",
-    "Notifications",
-    icon="notifications",
-    url_name="admin:notifications",
+@pages.page(
+    "notifications/",
+    name="notifications",
     permission=OWN_ACCOUNT,
-    order=60,
-    badge=badge,
+    sidebar=Entry("", "Notifications", "notifications", 60, badge),
 )
-
-
-@pages.page("notifications/", name="notifications", permission=OWN_ACCOUNT)
 def inbox(request: Any) -> HttpResponse:
     if request.method == "POST":
         return _open(request) if "open" in request.POST else _mark_all(request)

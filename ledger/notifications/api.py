@@ -5,11 +5,11 @@ from typing import Any
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger.api.inputs import Input
+from ledger.acts import Act
+from ledger.acts.inputs import Input
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.errors import Forbidden, Invalid, NotFound
 from ledger.formats.ids import checked_id
@@ -32,7 +32,8 @@ class NotificationSerializer(serializers.ModelSerializer[Notification]):
 
 
 class Notifications(mixins.ListModelMixin, WorkflowViewSet):
-    requires = dict.fromkeys(("list", "retrieve", "read"), services.READ_OWN)
+    requires = dict.fromkeys(("list", "retrieve"), services.READ_OWN)
+    acts = (Act("read", "Mark as read", services.READ_OWN, services.mark_read, Input, "notification_id", True),)
     queryset = Notification.objects.exclude(recipient_id=None)
     serializer_class = NotificationSerializer
     ordering = ("-created_at", "-id")
@@ -61,12 +62,6 @@ class Notifications(mixins.ListModelMixin, WorkflowViewSet):
         if found is None or not services.may_read(self.principal, found.recipient_id):
             raise NotFound("There is no such notification.")
         return Response(self.get_serializer(found).data)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def read(self, request: Request, pk: str) -> Response:
-        """Mark a notification as read."""
-        return self.perform(Input, services.mark_read, by=self.principal, notification_id=pk)
 
 
 urlpatterns = routes(notifications=Notifications)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
-from django.db import transaction
-
-from ledger import db, gates
-from ledger.db import locks
+from ledger import db, entities, gates, registry
+from ledger.db import units
+from ledger.db.units import unit_of_work
 from ledger.errors import Denied, IdempotencyConflict, LedgerError, TooLarge, Unavailable, VersionConflict
 from ledger.events import WriteDenied
 from ledger.formats import limits, oversize
@@ -17,9 +17,19 @@ from ledger.recorder.receipts import Receipt
 from ledger.runtime import context
 from ledger.store import heads
 
-__all__ = ["NewEvent", "Receipt", "WorkflowEvent", "operation_key", "record", "record_drafts"]
+__all__ = [
+    "NewEvent",
+    "Receipt",
+    "WorkflowEvent",
+    "operation_key",
+    "record",
+    "record_drafts",
+    "record_steps",
+    "unit_of_work",
+]
 
-ATTEMPTS = 8
+# A reason is up to 40 kB, and a batch of this many must fit the limit on bytes.
+STEPS_AT_ONCE = limits.BATCH_EVENTS // 4
 
 
 def record(*events: NewEvent | WorkflowEvent) -> list[Receipt]:
@@ -27,6 +37,18 @@ def record(*events: NewEvent | WorkflowEvent) -> list[Receipt]:
     if len(events) > limits.BATCH_EVENTS:
         raise oversize.BatchTooLarge
     return record_drafts(draft_all(events))
+
+
+@unit_of_work
+def record_steps(*steps: WorkflowEvent, at: datetime | None = None) -> Any:
+    """Record any number of a service's events, at one moment and under its actor. Gives the first one's new state."""
+    moment, actor = at or context.now(), context.actor()
+    for step in steps:
+        step.occurred_at, step.actor_id = moment, step.actor_id or actor
+    for start in range(0, len(steps), STEPS_AT_ONCE):
+        record(*steps[start : start + STEPS_AT_ONCE])
+    model = registry.model_of(registry.by_payload[type(steps[0].payload)].aggregate_type) if steps else None
+    return model and entities.get(model, steps[0].aggregate_id)
 
 
 def draft_all(events: Iterable[NewEvent | WorkflowEvent]) -> list[Draft]:
@@ -80,22 +102,15 @@ def _in_one_statement(drafts: Sequence[Draft]) -> list[Receipt] | None:
         or gates.watching(draft.event_type, False)
     ):
         return None
-    receipt = writer.write_one(draft, writer.unchained(draft), draft.expected_version)
+    (receipt,) = writer.write_few([(draft, writer.unchained(draft), draft.expected_version)])
     return [receipt] if receipt else None
 
 
 def _in_a_transaction(drafts: Sequence[Draft]) -> list[Receipt]:
-    awaited: set[locks.Guard] = set()
-    for _ in range(ATTEMPTS):
-        try:
-            with transaction.atomic():
-                locks.shared(awaited)
-                return appender.append(drafts) if drafts else []
-        except appender.Guarded as busy:
-            awaited = busy.guards
-        except db.LostRace:
-            continue
-    raise Unavailable("Other writers kept getting there first. Try again.")
+    # A refusal writes nothing, so the caller's unit of work can go on after one.
+    if unit := units.current():
+        return appender.append(drafts, unit) if drafts else []
+    return unit_of_work(_in_a_transaction)(drafts)
 
 
 def _record_denial(denial: Denied, draft: Draft) -> None:

@@ -1,87 +1,88 @@
 """The rules of a write, in the order that they apply. It all runs in one transaction."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Container, Sequence
+from copy import copy
 from typing import Any
 
 import msgspec
+from django.db import transaction
 
 from ledger import db, entities, gates, registry
 from ledger.aggregates import Aggregate, Fact
-from ledger.db import locks
+from ledger.db import locks, units
+from ledger.db.units import Unit
 from ledger.errors import InvalidTransition, LedgerError, VersionConflict
 from ledger.formats import canonical, limits
 from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import MAIN
 from ledger.keys import ciphertext
 from ledger.keys.vault import AGGREGATES_OWN, Vault
-from ledger.recorder import idempotency, writer
+from ledger.recorder import guarded, idempotency, writer
 from ledger.recorder.drafts import Draft
 from ledger.recorder.receipts import Receipt
 from ledger.state import state_tables
 from ledger.store import heads
 from ledger.store.heads import Head
 
-_used_keys: ContextVar[set[str] | None] = ContextVar("used_data_keys", default=None)
+# A write of up to this many events is one statement, and leaves its states with the unit of work.
+FEW = 8
 
 
-class Guarded(db.LostRace):
-    """An erasure, hold or sanction is under way. Try again."""
-
-    guards: set[locks.Guard]
-
-
-@contextmanager
-def noting_keys() -> Iterator[set[str]]:
-    """Collect the ids of the data keys that the block's writes encrypt under."""
-    key_ids: set[str] = set()
-    token = _used_keys.set(key_ids)
-    try:
-        yield key_ids
-    finally:
-        _used_keys.reset(token)
-
-
-def append(drafts: Sequence[Draft]) -> list[Receipt]:
+def append(drafts: Sequence[Draft], unit: Unit) -> list[Receipt]:
     _hold_forks([draft for draft in drafts if draft.fork_id != MAIN])
-    key_ids: set[str] = set()
-    receipts = _append(drafts, key_ids)
-    # Last of all: an attempt that loses a race takes its new keys with it.
-    if (noted := _used_keys.get()) is not None:
-        noted.update(key_ids)
-    return receipts
-
-
-def _append(drafts: Sequence[Draft], key_ids: set[str]) -> list[Receipt]:
-    locked = heads.lock({draft.stream for draft in drafts})
+    rows = _lock(drafts, unit)
     # A small batch can change a thousand large posts, whose states would not fit in memory together.
-    if len(locked) > 1 and sum(head.largest for head in locked.values()) > limits.READ_BYTES:
+    if len(rows) > 1 and sum(head.largest for head, _ in rows) > limits.READ_BYTES:
         half = len(drafts) // 2
-        return _append(drafts[:half], key_ids) + _append(drafts[half:], key_ids)
+        del rows
+        with transaction.atomic(savepoint=False):
+            return append(drafts[:half], unit) + append(drafts[half:], unit)
     receipts = idempotency.first_receipts(drafts)
     fresh = [draft for draft in drafts if draft.index not in receipts]
     twins = idempotency.twins(fresh)
     fresh = [draft for draft in fresh if draft.index not in twins]
     if fresh:
-        receipts |= _append_fresh(fresh, locked, key_ids)
+        receipts |= _append_fresh(fresh, rows, unit)
         receipts |= {index: receipts[first].as_repeat() for index, first in twins.items()}
     return [receipts[draft.index] for draft in drafts]
 
 
-def _append_fresh(drafts: list[Draft], locked: dict[bytes, Head], key_ids: set[str]) -> dict[int, Receipt]:
+def _lock(drafts: Sequence[Draft], unit: Unit) -> list[tuple[Head, Aggregate | None]]:
+    """The heads of those that exist, with the rows of those that are small."""
+    types = {draft.stream: draft.aggregate_type for draft in drafts}
+    held = [unit.locked[stream] for stream in types if stream in unit.locked]
+    rows = [(copy(head), state and state.copy()) for head, state in held]
+    if wanted := [stream for stream in types if stream not in unit.locked]:
+        rows += state_tables.load_with_heads(
+            heads.selecting(wanted, lock=True),
+            registry.models_of(types[stream] for stream in wanted),
+            locking=True,
+            hot=len(wanted) == 1,
+            largest=limits.READ_BYTES // len(wanted),
+        )
+    return rows
+
+
+def _append_fresh(drafts: list[Draft], rows: list[tuple[Head, Aggregate | None]], unit: Unit) -> dict[int, Receipt]:
+    locked = {head.stream: (head, state) for head, state in rows}
     chains: dict[bytes, Head] = {}
     for draft in drafts:
         if draft.stream not in chains:
-            chains[draft.stream] = locked.get(draft.stream) or _new_head(draft)
+            chains[draft.stream] = locked[draft.stream][0] if draft.stream in locked else _new_head(draft)
     heads.inherit(chains.values())
-    states = entities.at_heads(chains.values())
+    states = entities.in_step([locked.get(stream, (head, None)) for stream, head in chains.items()])
     written = [(draft, _decide(draft, chains[draft.stream], states)) for draft in drafts]
-    _hold_guards(drafts)
-    gates.enforce(drafts)
-    key_ids |= _encrypt([(draft, event) for draft, event in written if draft.owners], chains)
-    receipts = _store(written, chains, locked)
-    state_tables.store(state for stream, state in states.items() if chains[stream].fork_id == MAIN)
+    vault = _pass_gates(drafts, chains, unit)
+    _encrypt([(draft, event) for draft, event in written if draft.owners], chains, vault)
+    if len(drafts) <= FEW and all(draft.fork_id == MAIN for draft in drafts):
+        receipts = _store_few(written, chains, states.values(), vault)
+        unit.locked.update((stream, (head, states.get(stream))) for stream, head in chains.items())
+    else:
+        vault.save()
+        receipts = _store_many(written, chains, locked)
+        state_tables.store([state for stream, state in states.items() if chains[stream].fork_id == MAIN])
+    for each in units.enclosing():
+        each.key_ids |= vault.used
     for draft in drafts:
         draft.state = None
     return receipts
@@ -144,30 +145,26 @@ def _owners(draft: Draft) -> dict[str, str]:
     return owners | draft.source_owners if draft.source_owners else owners
 
 
-def _hold_guards(drafts: list[Draft]) -> None:
+def _pass_gates(drafts: list[Draft], chains: dict[bytes, Head], unit: Unit) -> Vault:
+    """Take the guards, ask the gates, and give a vault with the owners' keys."""
     guards: set[locks.Guard] = set()
     for draft in drafts:
         if draft.owners:
             guards.update(locks.member(owner) for owner in draft.owners.values() if owner)
         # A gate may judge the actor, as when a member edits somebody else's post.
-        if draft.actor_id and gates.watching(draft.event_type, False):
+        if draft.actor_id and (draft.owners or gates.watching(draft.event_type, False)):
             guards.add(locks.member(draft.actor_id))
         if draft.state is not None:
             guards.update(draft.state.guards())
-    # An exclusive holder may want our aggregates next. Waiting here would deadlock, so let go and wait first.
-    if not locks.try_shared(guards):
-        busy = Guarded()
-        busy.guards = guards
-        raise busy
+    watched = gates.watched(drafts)
+    probes = {probe for each in watched.values() for _, probes in each for probe in probes}
+    keys = {(chains[draft.stream].main_stream, owner) for draft in drafts for owner in (draft.owners or {}).values()}
+    found, vault = guarded.read(guards, probes, keys) if guards or unit.guards or probes or keys else (set(), Vault())
+    gates.enforce(watched, found)
+    return vault
 
 
-def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]) -> set[str]:
-    """Gives the ids of the keys that it used."""
-    vault = Vault()
-    vault.load_live(
-        {(chains[draft.stream].main_stream, owner) for draft, _ in written for owner in (draft.owners or {}).values()}
-    )
-
+def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], vault: Vault) -> None:
     def sealed(draft: Draft, owner: str, name: str, plain: bytes) -> str:
         if draft.erased and name in draft.erased:
             return f"{draft.erased[name]}."
@@ -187,28 +184,39 @@ def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]
                 name: sealed(draft, owner, name, canonical.encode(fields.pop(name))) for name, owner in owners.items()
             }
             event.payload = canonical.encode(fields)
-    vault.save()
-    return vault.used
 
 
-def _store(
-    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], locked: dict[bytes, Head]
+def _store_few(
+    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], states: Collection[Aggregate], vault: Vault
 ) -> dict[int, Receipt]:
-    if len(written) == 1 and written[0][0].fork_id == MAIN:
-        ((draft, event),) = written
-        receipt = writer.write_one(draft, event, event.aggregate_version - 1)
+    events = [(draft, event, event.aggregate_version - 1) for draft, event in written]
+    answers = writer.write_few(events, [*vault.inserts(), *state_tables.upserts(states)])
+    receipts = {}
+    for (draft, event), receipt in zip(written, answers, strict=True):
         if receipt is None:
             raise db.LostRace
-        return {draft.index: receipt}
+        _move(chains[event.stream], event, bytes.fromhex(receipt.audit_hash))
+        receipts[draft.index] = receipt
+    state_tables.after_store(states)
+    return receipts
+
+
+def _store_many(
+    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], locked: Container[bytes]
+) -> dict[int, Receipt]:
     receipts = {}
     for draft, event in written:
         head = chains[event.stream]
         event.previous_hash = head.audit_hash
-        event.audit_hash = head.audit_hash = audit_hash(event)
-        head.largest = max(head.largest, len(event.payload) + len(event.metadata or b""))
+        _move(head, event, audit_hash(event))
         receipts[draft.index] = Receipt(
             event.event_id, event.aggregate_version, event.audit_hash.hex(), event.created_at
         )
     moved = [head for head in chains.values() if head.stream in locked]
     writer.write_many(written, moved, [head for head in chains.values() if head.stream not in locked])
     return receipts
+
+
+def _move(head: Head, event: StoredEvent, own_hash: bytes) -> None:
+    event.audit_hash = head.audit_hash = own_hash
+    head.largest = max(head.largest, len(event.payload) + len(event.metadata or b""))

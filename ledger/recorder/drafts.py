@@ -119,6 +119,12 @@ class Draft(msgspec.Struct):
         """The time that gates judge it at."""
         return times.effective(self.occurred_at, self.created_at, self.state and self.state.created_at)
 
+    @property
+    def brings_text(self) -> bool:
+        """Whether it makes or edits what a member shows to others. A member's own profile does not count."""
+        content = self.state and self.aggregate_type != "user" and self.state.content
+        return bool(content and self.owners and content.text in self.owners)
+
     def set_key(self, key: str, namespace: str) -> None:
         self.idempotency_key = key
         self.key_hash = key_hash(key, namespace, self.fork_id)

@@ -50,19 +50,32 @@ def unchained(draft: Draft) -> StoredEvent:
     )
 
 
-def write_one(draft: Draft, event: StoredEvent, expected_version: int | None) -> Receipt | None:
-    """Chain and store an event of main in one statement. None if its key or its version is in the way."""
-    values = (
-        content_bytes(event),
-        event.payload,
-        event.metadata,
-        draft.stream,
-        expected_version,
-        draft.key_hash,
-        draft.given,
-    )
-    ((answer,),) = db.rows(SQL["append"], values, hot=True)
-    return answer and Receipt(event.event_id, int.from_bytes(answer[:4]), answer[4:].hex(), event.created_at)
+def write_few(
+    events: Sequence[tuple[Draft, StoredEvent, int | None]], beside: Sequence[db.Statement] = ()
+) -> list[Receipt | None]:
+    """Chain and store events of main, each at an expected version, and run other writes in the same statement.
+
+    An event whose key or version is in the way has no receipt.
+    """
+    steps = ", ".join(f"step{n} AS ({query})" for n, (query, _) in enumerate(beside))
+    values = [value for _, params in beside for value in params]
+    for draft, event, expected in events:
+        values += (
+            content_bytes(event),
+            event.payload,
+            event.metadata,
+            draft.stream,
+            expected,
+            draft.key_hash,
+            draft.given,
+        )
+    query = f"{steps and f'WITH {steps} '}SELECT {', '.join([SQL['append']] * len(events))}"
+    # Longer ones come in too many shapes to keep prepared.
+    (answers,) = db.rows(query, values, hot=len(events) == 1)
+    return [
+        answer and Receipt(event.event_id, int.from_bytes(answer[:4]), answer[4:].hex(), event.created_at)
+        for (_, event, _), answer in zip(events, answers, strict=True)
+    ]
 
 
 def write_many(

@@ -1,13 +1,46 @@
-"""Where an installation keeps what lives outside the database."""
+"""ModLedger's own settings, and where an installation keeps what lives outside the database."""
 
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
 
+class Options:
+    """`options.x` reads Django's `MODLEDGER_X`. `config.settings` sets each from the environment or its default."""
+
+    home: str
+    database_dsn: str
+    # For LISTEN, which no pooler passes on.
+    listen_dsn: str
+    webhook_networks: list[str]
+    attachment_types: list[str]
+    lease_seconds: int = 20
+    # How long a backup that was started from the admin or REST stays in the data folder.
+    backup_days: int = 7
+    # Lets one person approve their own request and decide an appeal against their own decision.
+    team_of_one: bool = False
+    # With the default, retries go on for more than a day.
+    delivery_attempts: int = 36
+    webhook_timeout_seconds: int = 15
+    # A PostgreSQL text search configuration. Rebuild the search index after changing it.
+    search_language: str = "english"
+    reports_per_minute: int = 30
+    clamd_address: str = ""
+
+    def __getattribute__(self, name: str) -> Any:
+        return object.__getattribute__(self, name) if name[0] == "_" else getattr(settings, f"MODLEDGER_{name.upper()}")
+
+
+options = Options()
+DEFAULTS: dict[str, Any] = {
+    f"MODLEDGER_{name.upper()}": value for name, value in vars(Options).items() if name[0] != "_"
+}
+
+
 def home() -> Path:
     """`MODLEDGER_HOME`. It may not exist yet."""
-    return Path(settings.MODLEDGER_HOME)
+    return Path(options.home)
 
 
 def private_folder(name: str) -> Path:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -20,6 +21,7 @@ class Context(msgspec.Struct, frozen=True):
 _NOBODY = Context()
 _current = ContextVar("ledger_context", default=_NOBODY)
 current = _current.get
+_moment: ContextVar[datetime | None] = ContextVar("ledger_moment", default=None)
 
 
 @contextmanager
@@ -41,3 +43,18 @@ def actor() -> str:
     """Who answers for the current act: the actor, or else the credential."""
     context = current()
     return context.actor_id or context.recorded_by
+
+
+def now() -> datetime:
+    """The time at which services act."""
+    return _moment.get() or datetime.now(UTC)
+
+
+@contextmanager
+def as_of(moment: datetime) -> Iterator[None]:
+    """Date the block's steps, for a history that is generated or brought from elsewhere."""
+    token = _moment.set(moment)
+    try:
+        yield
+    finally:
+        _moment.reset(token)

@@ -12,7 +12,7 @@ from django.urls import path
 from unfold.sites import UnfoldAdminSite
 
 from ledger.admin import large_pages, pages
-from ledger.admin.form_keys import AlreadySent
+from ledger.admin.form_keys import AlreadySent, was_sent
 from ledger.errors import Forbidden, LedgerError, NotFound, Unavailable
 from ledger.formats.ids import new_id
 from ledger.log.backlog import NotSealedYet
@@ -68,6 +68,9 @@ class LedgerSite(UnfoldAdminSite):
                 except Unavailable:
                     raise
                 except LedgerError as error:
+                    if isinstance(error, NotFound) and was_sent(request):
+                        messages.warning(request, _SENT_BEFORE)
+                        return redirect("admin:index")
                     return _refusal(request, error)
                 except PermissionDenied:
                     return _refusal(request, Forbidden())

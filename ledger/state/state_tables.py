@@ -10,8 +10,14 @@ from psycopg import sql
 
 from ledger import db
 from ledger.aggregates import Aggregate
+from ledger.db import units
+from ledger.formats.ids import stream_of
+from ledger.store import heads
+from ledger.store.heads import Head
 
 SQL = db.queries(__file__, "state_rows")
+ADD_LOOKUPS = db.queries(__file__, "lookups")["add"]
+_HEAD_COLUMNS = len(heads.COLUMNS.split(","))
 # The driver takes these as they are, which saves a third of a write's time.
 _PLAIN_FIELDS = (models.TextField, models.BooleanField, models.IntegerField, models.DateTimeField)
 
@@ -23,42 +29,36 @@ class Table:
         self.names = [field.attname for field in self.fields]
         self._adapted = [(n, field) for n, field in enumerate(self.fields) if not isinstance(field, _PLAIN_FIELDS)]
         # Django's own conversions, such as JSON's, expect what the text format gives.
-        self._binary = not any(hasattr(field, "from_db_value") for field in self.fields)
+        self.binary = not any(hasattr(field, "from_db_value") for field in self.fields)
         columns = [sql.Identifier(field.column) for field in self.fields]
         parts = {
             "table": sql.Identifier(model._meta.db_table),
+            "type": sql.Literal(model.aggregate_type),
             "columns": sql.SQL(", ").join(columns),
             "values": sql.SQL(", ").join(sql.Placeholder() for _ in columns),
             "excluded": sql.SQL(", ").join(sql.SQL("excluded.") + column for column in columns),
         }
-        self._sql = {name: sql.SQL(query).format(**parts).as_string() for name, query in SQL.items()}
+        self.sql = {name: sql.SQL(query).format(**parts).as_string() for name, query in SQL.items()}
 
     def load(self, ids: Collection[str]) -> dict[str, Aggregate]:
         if len(ids) == 1:
-            rows = db.rows(self._sql["one"], list(ids), hot=True, binary=self._binary)
+            rows = db.rows(self.sql["one"], list(ids), hot=True, binary=self.binary)
         else:
-            rows = db.rows(self._sql["many"], [list(ids)], binary=self._binary)
-        states = [self.model.from_db(DEFAULT_DB_ALIAS, self.names, self._from_db(row)) for row in rows]
-        return {state.id: state for state in states}
-
-    def store(self, states: list[Aggregate]) -> None:
-        if len(states) == 1:
-            db.rows(self._sql["upsert"], self._to_db(states[0]), hot=True)
-        else:
-            db.run_many(self._sql["upsert"], [self._to_db(state) for state in states])
-        self.model.after_store(states)
+            rows = db.rows(self.sql["many"], [list(ids)], binary=self.binary)
+        return {state.id: state for state in map(self.from_db, rows)}
 
     def remove(self, ids: Collection[str]) -> None:
-        db.rows(self._sql["remove"], [list(ids)])
+        db.rows(self.sql["remove"], [list(ids)])
+        after_store([])
 
-    def _from_db(self, row: db.Row) -> list[Any]:
+    def from_db(self, row: db.Row) -> Aggregate:
         values = list(row)
         for n, field in self._adapted:
             if hasattr(field, "from_db_value"):
                 values[n] = field.from_db_value(values[n], None, connections[DEFAULT_DB_ALIAS])
-        return values
+        return self.model.from_db(DEFAULT_DB_ALIAS, self.names, values)
 
-    def _to_db(self, state: Aggregate) -> list[Any]:
+    def to_db(self, state: Aggregate) -> list[Any]:
         values = [getattr(state, name) for name in self.names]
         for n, field in self._adapted:
             values[n] = field.get_db_prep_save(values[n], connections[DEFAULT_DB_ALIAS])
@@ -70,9 +70,70 @@ def table(model: type[Aggregate]) -> Table:
     return Table(model)
 
 
-def store(states: Iterable[Aggregate]) -> None:
-    by_model: defaultdict[type[Aggregate], list[Aggregate]] = defaultdict(list)
+def load_with_heads(
+    source: db.Statement, models: Collection[type[Aggregate]], *, locking: bool, hot: bool, largest: int | None = None
+) -> list[tuple[Head, Aggregate | None]]:
+    """Run a query for heads, and read their rows in the same statement, right or wrong.
+
+    It leaves out the rows of aggregates whose `largest` event is larger.
+    """
+    tables = [table(model) for model in sorted(models, key=lambda model: model.aggregate_type)]
+    # Locking a row gives its newest version, though the statement began before the head's last holder committed.
+    ending = ("" if largest is None else f"AND head.largest <= {largest} ") + (
+        "FOR NO KEY UPDATE" if locking else "OFFSET 0"
+    )
+    joins = "".join(
+        f" LEFT JOIN LATERAL ({each.sql['of_head']} {ending}) row{n} ON true" for n, each in enumerate(tables)
+    )
+    query = f"WITH head AS ({source[0]}) SELECT * FROM head{joins}"  # noqa: S608
+    found = []
+    for row in db.rows(query, source[1], hot=hot, binary=all(each.binary for each in tables)):
+        state, start = None, _HEAD_COLUMNS
+        for each in tables:
+            if row[start + each.names.index("id")] is not None:
+                state = each.from_db(row[start : start + len(each.names)])
+            start += len(each.names)
+        found.append((Head(*row[:_HEAD_COLUMNS]), state))
+    return found
+
+
+def store(states: Collection[Aggregate]) -> None:
+    for model, group in _by_model(states).items():
+        db.run_many(table(model).sql["upsert"], list(map(table(model).to_db, group)))
+    add_lookups(states)
+    after_store(states)
+
+
+def upserts(states: Collection[Aggregate]) -> list[db.Statement]:
+    """What `store` runs, for a caller who runs it with statements of its own, and then calls `after_store`."""
+    rows = [(table(type(state)).sql["upsert"], table(type(state)).to_db(state)) for state in states]
+    return [*rows, *_lookup_entries(states)]
+
+
+def after_store(states: Iterable[Aggregate]) -> None:
+    for unit in units.enclosing():
+        unit.locked.clear()
+    for model, group in _by_model(states).items():
+        model.after_store(group)
+
+
+def add_lookups(states: Iterable[Aggregate]) -> None:
+    for statement in _lookup_entries(states):
+        db.rows(*statement)
+
+
+def _lookup_entries(states: Iterable[Aggregate]) -> list[db.Statement]:
+    entries = [
+        (key, stream_of(state.aggregate_type, state.id))
+        for state in states
+        for lookup in state.lookups
+        if (key := lookup.key_of(state))
+    ]
+    return [(ADD_LOOKUPS, list(map(list, zip(*entries, strict=True))))] if entries else []
+
+
+def _by_model(states: Iterable[Aggregate]) -> dict[type[Aggregate], list[Aggregate]]:
+    by_model = defaultdict(list)
     for state in states:
         by_model[type(state)].append(state)
-    for model, group in by_model.items():
-        table(model).store(group)
+    return by_model

@@ -11,7 +11,8 @@ from ledger.errors import NotFound
 from ledger.formats.envelope import NO_HASH
 from ledger.formats.ids import MAIN, checked_id, stream_of
 
-SQL = db.queries(__file__, "heads", head="stream, fork_id, aggregate_type, aggregate_id, version, audit_hash, largest")
+COLUMNS = "stream, fork_id, aggregate_type, aggregate_id, version, audit_hash, largest"
+SQL = db.queries(__file__, "heads", head=COLUMNS)
 
 
 class NoSuchFork(NotFound):
@@ -73,17 +74,28 @@ def left_main_at(fork_id: str) -> datetime:
     raise NoSuchFork(field="fork_id")
 
 
+def selecting(streams: Collection[bytes], *, lock: bool = False) -> db.Statement:
+    """The query for those that exist. It locks them in sorted order."""
+    one, many = (SQL["lock_one"], SQL["lock_many"]) if lock else (SQL["one"], SQL["many"])
+    return (one, list(streams)) if len(streams) == 1 else (many, [list(streams)])
+
+
+def claiming(aggregates: Iterable[tuple[str, str]]) -> db.Statement:
+    """The query that locks aggregates of main in sorted order, whether or not they exist yet."""
+    wanted = sorted({(stream_of(*aggregate), *aggregate) for aggregate in aggregates})
+    return SQL["claim"], [NO_HASH, *([each[column] for each in wanted] for column in range(3))]
+
+
+def looking_up(keys: Collection[bytes]) -> db.Statement:
+    return SQL["look_up"], [list(keys)]
+
+
 def among(streams: Collection[bytes]) -> dict[bytes, Head]:
-    if len(streams) == 1:
-        return _by_stream(db.rows(SQL["one"], list(streams), hot=True))
-    return _by_stream(db.rows(SQL["many"], [list(streams)])) if streams else {}
+    return _by_stream(db.rows(*selecting(streams), hot=len(streams) == 1)) if streams else {}
 
 
 def lock(streams: Collection[bytes]) -> dict[bytes, Head]:
-    """Lock those that exist, in sorted order."""
-    if len(streams) == 1:
-        return _by_stream(db.rows(SQL["lock_one"], list(streams), hot=True))
-    return _by_stream(db.rows(SQL["lock_many"], [list(streams)]))
+    return _by_stream(db.rows(*selecting(streams, lock=True), hot=len(streams) == 1))
 
 
 def lock_unless_busy(streams: Collection[bytes]) -> dict[bytes, Head]:
@@ -91,9 +103,7 @@ def lock_unless_busy(streams: Collection[bytes]) -> dict[bytes, Head]:
 
 
 def claim(aggregates: Iterable[tuple[str, str]]) -> dict[bytes, Head]:
-    """Lock aggregates of main in sorted order, whether or not they exist yet."""
-    wanted = sorted({(stream_of(*aggregate), *aggregate) for aggregate in aggregates})
-    return _by_stream(db.rows(SQL["claim"], [NO_HASH, *map(list, zip(*wanted, strict=True))])) if wanted else {}
+    return _by_stream(db.rows(*claiming(aggregates)))
 
 
 def drop_if_empty(stream: bytes) -> None:

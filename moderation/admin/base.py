@@ -13,13 +13,6 @@ from moderation.templatetags.moderation import badge, excerpt
 PEOPLE = dict.fromkeys(("user_id", "reporter_id", "appellant_id", "decided_by", "assigned_moderator_user_id"), "user")
 
 
-def calling(service: Any, subject: str | None = None) -> Any:
-    """A command's `run`: the service takes the form's fields, and the entity's id under this name."""
-    if subject:
-        return lambda request, entity, **fields: service(**{subject: entity.id}, **fields)
-    return lambda request, **fields: service(**fields)
-
-
 class ModerationAdmin(AggregateAdmin):
     references = PEOPLE | {"case_id": events.CASE, "batch_id": events.BATCH}
     overview_template = "moderation/overview.html"

@@ -23,7 +23,7 @@ def bulk_action(request: HttpRequest) -> HttpResponse:
     if form.is_valid() and "change" not in request.POST:
         given = form.cleaned_data
         try:
-            if "confirm" in request.POST and given["expected_count"] is not None:
+            if "confirm" in request.POST and "expected_count" in given:
                 try:
                     batch = form_keys.once(
                         request, lambda: bulk.apply(**given, close_cases=may_close), back=request.path
@@ -33,7 +33,7 @@ def bulk_action(request: HttpRequest) -> HttpResponse:
                 else:
                     messages.success(request, f"Done: {batch.applied} applied, {len(batch.skipped)} skipped.")
                     return redirect(entity_url(batch.aggregate_type, batch.id))
-            preview = bulk.preview(**{name: given[name] for name in SELECTION})
+            preview = bulk.preview(**{name: given[name] for name in SELECTION if name in given})
             closing = len(bulk.cases_answered(given["action"], preview.affected)) if may_close else 0
         except LedgerError as error:
             show_on(form, error)

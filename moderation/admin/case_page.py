@@ -12,8 +12,9 @@ from ledger import access, entities
 from ledger.admin import form_keys, pages
 from ledger.admin.commands import show_on
 from ledger.admin.names import names_of
-from ledger.errors import InvalidTransition, LedgerError, NotFound, VersionConflict
-from moderation import events, permissions
+from ledger.errors import Forbidden, InvalidTransition, LedgerError, NotFound, VersionConflict
+from ledger.identity.events import USER
+from moderation import acts, events, permissions
 from moderation.admin import case_timeline, evidence, forms
 from moderation.admin.queue_page import move_on
 from moderation.models import Action, Case, Suspension
@@ -39,12 +40,14 @@ def decide(request: HttpRequest, case_id: str) -> HttpResponse:
     if not form.is_valid():
         return _render(request, case_id, form, status=400)
     decision = form.decision()
-    for measure in decision["measures"]:
-        access.require(request.user, permissions.for_measure(measure))
     try:
-        case = form_keys.once(request, lambda: cases.resolve(case_id=case_id, **decision), back=request.path)
+        case = form_keys.once(
+            request, lambda: acts.RESOLVE.service(by=request.user, case_id=case_id, **decision), back=request.path
+        )
     except (VersionConflict, InvalidTransition) as error:
         return _render(request, case_id, form, conflict=error, status=error.status)
+    except Forbidden:
+        raise
     except LedgerError as error:
         show_on(form, error)
         return _render(request, case_id, form, status=error.status)
@@ -148,13 +151,13 @@ def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None
         "rules": [(one, _standard_reason(target, one)) for one in in_force],
         "rule": rule.id,
         "reason": sent.get("reason", "") if sent else _standard_reason(target, rule),
-        "lengths": forms.LENGTHS,
+        "lengths": acts.LENGTHS,
         "length": sent.get("length") if sent else "7",
     }
 
 
 def _standard_reason(target: Target, rule: Any) -> str:
-    what = "conduct" if target.type == targets.USER else target.noun
+    what = "conduct" if target.type == USER else target.noun
     return f"A moderator reviewed your {what} and found that it breaks the rule “{rule}”."
 
 

@@ -8,10 +8,12 @@ from ledger import entities, erasure, registry
 from ledger.admin import diffs, large_pages
 from ledger.admin.names import names_of
 from ledger.aggregates import abridged
+from ledger.identity.events import USER
+from moderation.content.events import POST, THREAD
 from moderation.content.models import Post
 from moderation.models import Action, Case, Suspension
 from moderation.queries import queue, statements, targets
-from moderation.queries.targets import ATTACHMENT, POST, THREAD, USER, Target
+from moderation.queries.targets import Target
 from moderation.services import actions, reports, suspensions
 
 NEIGHBOURS = 2
@@ -41,7 +43,7 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
         return None
     if target.type == POST:
         others, at = (
-            abridged(Post.objects.filter(thread_id=target.thread_id).exclude(id=target.id)),
+            abridged(Post.objects.filter(thread_id=target.state.thread_id).exclude(id=target.id)),
             target.state.created_at,
         )
         before = list(others.filter(created_at__lte=at).order_by("-created_at")[:NEIGHBOURS])
@@ -50,14 +52,15 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
         found = {
             THREAD: Post.objects.filter(thread_id=target.id).order_by("created_at"),
             USER: Post.objects.filter(author_user_id=target.id).order_by("-created_at"),
-            ATTACHMENT: Post.objects.filter(id=getattr(target.state, "post_id", None) or ""),
         }
-        posts = list(abridged(found[target.type])[: 2 * NEIGHBOURS])
+        parent = target.state and target.state.parent()
+        its_post = Post.objects.filter(id=parent[1]) if parent and parent[0] == POST else Post.objects.none()
+        posts = list(abridged(found.get(target.type, its_post))[: 2 * NEIGHBOURS])
     names = names_of((post.author_user_id for post in posts), reader)
-    headings = {POST: "In the thread", THREAD: "The first posts", USER: "Their latest posts", ATTACHMENT: "Its post"}
-    thread = targets.find(THREAD, str(target.thread_id)).state if target.type == POST else None
+    headings = {POST: "In the thread", THREAD: "The first posts", USER: "Their latest posts"}
+    thread = targets.find(THREAD, target.state.thread_id).state if target.type == POST else None
     rows = [(post, names.get(post.author_user_id or "", "No author"), post is target.state) for post in posts]
-    return {"heading": headings[target.type], "thread": thread, "posts": rows} if posts else None
+    return {"heading": headings.get(target.type, "Its post"), "thread": thread, "posts": rows} if posts else None
 
 
 def record_of(member_id: str) -> dict[str, Any]:

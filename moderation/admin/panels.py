@@ -9,12 +9,12 @@ from ledger import entities
 from ledger.admin import pages
 from ledger.admin.names import names_of
 from ledger.formats.ids import SERVER_PREFIXES
+from ledger.identity.events import USER
 from moderation import events, permissions
 from moderation.admin import evidence
 from moderation.models import Action, Appeal, Batch, Case, Report, Suspension
 from moderation.permissions import READ_CASES
 from moderation.queries import disputes, queue, statements, targets
-from moderation.queries.targets import POST, THREAD, USER
 from moderation.services import actions, appeals, bulk, rules
 
 SHOWN = 20
@@ -45,7 +45,7 @@ def moderation_of(target_type: str, request: HttpRequest, target_id: str) -> dic
     changing = [
         action
         for action, (flag, value) in actions.SETS.items()
-        if (target.type, flag, value) in actions.EFFECTS and getattr(target.state, flag) != value
+        if actions.applies(action, target.type) and getattr(target.state, flag) != value
     ]
     return {
         "target": target,
@@ -55,7 +55,7 @@ def moderation_of(target_type: str, request: HttpRequest, target_id: str) -> dic
     }
 
 
-for _type in (POST, THREAD):
+for _type in (name for name, content in targets.CONTENTS.items() if content.flags):
     pages.panel(_type, "moderation/panels/target.html", permission=READ_CASES, order=10)(partial(moderation_of, _type))
 
 

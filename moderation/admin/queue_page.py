@@ -10,10 +10,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.utils.html import format_html
 
-from ledger.admin import navigation, pages
+from ledger.admin import pages
 from ledger.admin.names import names_of
+from ledger.admin.navigation import Entry
 from ledger.errors import Invalid
-from moderation.admin.forms import id_field
+from ledger.formats import limits
 from moderation.models import Case, Report
 from moderation.permissions import READ_CASES, WORK_CASES
 from moderation.queries import queue, targets
@@ -27,12 +28,12 @@ TABS = {"open": "All open", "waiting": "Unclaimed", "mine": "Mine", "escalated":
 class Filters(forms.Form):
     tab = forms.ChoiceField(choices=TABS, required=False)
     type = forms.ChoiceField(
-        choices={"": "Any kind"} | {name: f"{noun.capitalize()}s" for name, noun in targets.NOUNS.items()},
+        choices={"": "Any kind"} | targets.PLURALS,
         required=False,
     )
     reason = forms.CharField(required=False, max_length=100)
-    member = id_field("Member", required=False)
-    after = id_field("After", required=False)
+    member = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
+    after = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
 
 
 def open_cases_badge(request: HttpRequest) -> str:
@@ -40,18 +41,12 @@ def open_cases_badge(request: HttpRequest) -> str:
     return format_html('<span id="queue-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
 
 
-navigation.link(
-    "Moderation",
-    "Queue",
-    icon="inbox",
-    url_name="admin:moderation_queue",
+@pages.page(
+    "moderation/queue/",
+    name="moderation_queue",
     permission=READ_CASES,
-    order=10,
-    badge=open_cases_badge,
+    sidebar=Entry("Moderation", "Queue", "inbox", 10, open_cases_badge),
 )
-
-
-@pages.page("moderation/queue/", name="moderation_queue", permission=READ_CASES)
 def queue_page(request: Any) -> HttpResponse:
     form = Filters(request.GET)
     if not form.is_valid():

@@ -15,5 +15,5 @@ urlpatterns = [
         statements=decisions.Statements,
         appeals=decisions.Appeals,
     ),
-    path("cases/<str:id>/notes/", cases.Notes.as_view({"get": "list", "post": "create"})),
+    path("cases/<str:id>/notes/", cases.Notes.as_view({"get": "list", "post": "note"})),
 ]

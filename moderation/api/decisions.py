@@ -5,75 +5,49 @@ from typing import Any
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
-from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from ledger import entities
 from ledger.api.pagination import page_limit
-from ledger.api.views import WorkflowViewSet
+from ledger.api.views import AggregateViewSet, WorkflowViewSet
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import as_uuid, checked_id
-from moderation import permissions
-from moderation.api import inputs, serializers
+from ledger.runtime import context
+from moderation import acts, permissions
+from moderation.acts import BulkSelection
+from moderation.api import serializers
 from moderation.models import Action, Appeal, Batch, Rule, Suspension
 from moderation.queries import statements
-from moderation.services import actions, appeals, bulk, rules, step_writer, suspensions
+from moderation.services import bulk, rules, suspensions
 
 
-def reading(permission: str) -> dict[str, str]:
-    return {"list": permission, "retrieve": permission}
-
-
-class Decisions(ListModelMixin, RetrieveModelMixin, WorkflowViewSet):
-    pass
-
-
-class Actions(Decisions):
+class Actions(AggregateViewSet):
     queryset = Action.objects.all()
     serializer_class = serializers.ActionSerializer
     filterset_fields = ("action", "status", "target_type", "target_id", "user_id", "case_id", "batch_id")
-    requires = reading("moderation.view_action") | {"create": permissions.ACT, "reverse": permissions.ACT}
-
-    @extend_schema(request=inputs.NewAction)
-    def create(self, request: Request) -> Response:
-        return self.perform(inputs.NewAction, actions.take_action, status=201)
-
-    @extend_schema(request=inputs.ModerationReason)
-    @action(["post"], detail=True)
-    def reverse(self, request: Request, pk: str) -> Response:
-        """Undo the action's effect, unless another standing action still calls for it."""
-        return self.perform(inputs.ModerationReason, actions.reverse_action, action_id=pk)
+    acts = (acts.TAKE_ACTION, acts.REVERSE)
 
 
-class BulkActions(Decisions):
+class BulkActions(AggregateViewSet):
     queryset = Batch.objects.all()
-    requires = reading("moderation.view_batch") | dict.fromkeys(("create", "preview", "reverse"), permissions.ACT)
+    serializer_class = serializers.BulkActionSerializer
+    requires = {"preview": permissions.ACT}
+    acts = (acts.APPLY_TO_MANY, acts.REVERSE_ALL)
 
     def get_serializer_class(self) -> Any:
         return serializers.BulkActionSummarySerializer if self.action == "list" else serializers.BulkActionSerializer
 
-    @extend_schema(request=inputs.NewBulkAction)
-    def create(self, request: Request) -> Response:
-        """Hiding also upholds the targets' open reports, unless their case is escalated or a colleague's."""
-        may_close = self.principal.has_perm(permissions.WORK_CASES)
-        return self.perform(inputs.NewBulkAction, bulk.apply, status=201, close_cases=may_close)
-
-    @extend_schema(request=inputs.BulkSelection, responses=serializers.BulkPreview)
+    @extend_schema(request=BulkSelection, responses=serializers.BulkPreview)
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
         """Say what a bulk action would do, and record nothing."""
-        selection = inputs.BulkSelection(data=request.data)
+        selection = BulkSelection(data=request.data)
         selection.is_valid(raise_exception=True)
         affected, skipped = bulk.preview(**selection.validated_data)
         ready = [{"target_id": target.id, "status": "ready"} for target in affected]
         return Response({"count": len(affected), "items": ready + serializers.skipped_items(skipped)})
-
-    @extend_schema(request=inputs.ModerationReason)
-    @action(["post"], detail=True)
-    def reverse(self, request: Request, pk: str) -> Response:
-        return self.perform(inputs.ModerationReason, bulk.reverse, batch_id=pk)
 
 
 class SuspensionFilter(filters.FilterSet):
@@ -84,29 +58,20 @@ class SuspensionFilter(filters.FilterSet):
         fields = ("user_id", "case_id")
 
     def with_status(self, found: Any, name: str, status: str) -> Any:
-        return suspensions.with_status(found, status, step_writer.now())
+        return suspensions.with_status(found, status, context.now())
 
 
-class Suspensions(Decisions):
+class Suspensions(AggregateViewSet):
     queryset = Suspension.objects.all()
     serializer_class = serializers.SuspensionSerializer
     filterset_class = SuspensionFilter
-    requires = reading("moderation.view_suspension") | {"create": permissions.SUSPEND, "revoke": permissions.SUSPEND}
-
-    @extend_schema(request=inputs.NewSuspension)
-    def create(self, request: Request) -> Response:
-        return self.perform(inputs.NewSuspension, suspensions.suspend, status=201)
-
-    @extend_schema(request=inputs.ModerationReason)
-    @action(["post"], detail=True)
-    def revoke(self, request: Request, pk: str) -> Response:
-        return self.perform(inputs.ModerationReason, suspensions.revoke, suspension_id=pk)
+    acts = (acts.SUSPEND, acts.REVOKE)
 
 
-class Rules(Decisions):
+class Rules(AggregateViewSet):
     queryset = Rule.objects.all()
     serializer_class = serializers.RuleSerializer
-    requires = reading("moderation.view_rule") | {"create": permissions.KEEP_RULES, "retire": permissions.KEEP_RULES}
+    acts = (acts.SAVE_RULE, acts.RETIRE_RULE)
 
     def get_object(self) -> Rule:
         return rules.GENERAL if self.kwargs["pk"] == rules.GENERAL.id else super().get_object()
@@ -115,23 +80,13 @@ class Rules(Decisions):
         """The rules in force, on one page."""
         return Response({"results": self.get_serializer(rules.in_force(), many=True).data, "next": None})
 
-    @extend_schema(request=inputs.NewRule)
-    def create(self, request: Request) -> Response:
-        """Add a rule, or reword the one with this id. Earlier decisions keep the words that they cited."""
-        return self.perform(inputs.NewRule, _save_rule, status=201)
-
-    @extend_schema(request=None)
-    @action(["post"], detail=True)
-    def retire(self, request: Request, pk: str) -> Response:
-        return self.perform(inputs.NoFields, rules.retire, rule_id=pk)
-
 
 class Statements(WorkflowViewSet):
     """Statements of reasons, the newest first. Each may be shown to its member as it is."""
 
     queryset = Action.objects.none()
     serializer_class = serializers.Statement
-    requires = reading(permissions.READ_STATEMENTS)
+    requires = dict.fromkeys(("list", "retrieve"), permissions.READ_STATEMENTS)
 
     @extend_schema(parameters=[OpenApiParameter("user_id", str)])
     def list(self, request: Request) -> Response:
@@ -153,27 +108,8 @@ class Statements(WorkflowViewSet):
         return Response(statements.of([decision])[0])
 
 
-class Appeals(Decisions):
+class Appeals(AggregateViewSet):
     queryset = Appeal.objects.all()
     serializer_class = serializers.AppealSerializer
     filterset_fields = ("status", "decision_id", "appellant_id")
-    requires = reading("moderation.view_appeal") | {
-        "create": permissions.FILE_APPEAL,
-        "decide": permissions.DECIDE_APPEALS,
-    }
-
-    @extend_schema(request=inputs.NewAppeal)
-    def create(self, request: Request) -> Response:
-        return self.perform(inputs.NewAppeal, appeals.file_appeal, status=201)
-
-    @extend_schema(request=inputs.AppealDecision)
-    @action(["post"], detail=True)
-    def decide(self, request: Request, pk: str) -> Response:
-        """`upheld` lets the decision stand, and `overturned` undoes it."""
-        return self.perform(inputs.AppealDecision, appeals.decide_appeal, appeal_id=pk)
-
-
-def _save_rule(**fields: Any) -> Rule:
-    rule = rules.save(**fields)
-    rule.repeated = rule.version > 1  # type: ignore[attr-defined]
-    return rule
+    acts = (acts.FILE_APPEAL, acts.DECIDE_APPEAL)

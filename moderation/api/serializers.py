@@ -5,8 +5,9 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
+from ledger.runtime import context
 from moderation.models import Action, Appeal, Batch, Case, Note, Report, Reporter, Rule, Suspension
-from moderation.services import bulk, step_writer
+from moderation.services import bulk
 
 
 class Resource(s.ModelSerializer[Any]):
@@ -34,7 +35,7 @@ class CaseSerializer(Resource):
         exclude = ["queued_at"]
 
     def get_priority(self, case: Case) -> int:
-        return case.priority_at(step_writer.now())
+        return case.priority_at(context.now())
 
 
 class CaseNoteSerializer(Resource):
@@ -79,7 +80,7 @@ class SuspensionSerializer(Resource):
         exclude = ["expiry_recorded"]
 
     def get_status(self, suspension: Suspension) -> str:
-        return suspension.status_at(step_writer.now())
+        return suspension.status_at(context.now())
 
 
 class AppealSerializer(Resource):

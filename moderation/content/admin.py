@@ -4,30 +4,14 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.text import Truncator
 
-from ledger.admin import navigation, pages
+from ledger.admin import pages
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.names import names_of
+from ledger.admin.navigation import Entry
 from ledger.aggregates import abridged
 from moderation.content.models import Post, Thread
 
 POSTS_SHOWN = 50
-
-navigation.link(
-    "Community",
-    "Threads",
-    icon="forum",
-    url_name="admin:content_thread_changelist",
-    permission="content.view_thread",
-    order=10,
-)
-navigation.link(
-    "Community",
-    "Posts",
-    icon="chat",
-    url_name="admin:content_post_changelist",
-    permission="content.view_post",
-    order=20,
-)
 
 
 class ContentAdmin(AggregateAdmin):
@@ -40,6 +24,7 @@ class ContentAdmin(AggregateAdmin):
 
 @admin.register(Thread)
 class ThreadAdmin(ContentAdmin):
+    sidebar = Entry("Community", "Threads", "forum", 10)
     list_display = ("heading", "category_id", "author_user_id", "status", "created_at")
     list_filter = ("deleted", "hidden", "locked")
     search_fields = ("id__exact", "author_user_id__exact")
@@ -52,6 +37,7 @@ class ThreadAdmin(ContentAdmin):
 
 @admin.register(Post)
 class PostAdmin(ContentAdmin):
+    sidebar = Entry("Community", "Posts", "chat", 20)
     list_display = ("excerpt", "thread_id", "author_user_id", "status", "version", "created_at")
     list_filter = ("deleted", "hidden")
     search_fields = ("id__exact", "thread_id__exact", "author_user_id__exact")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from ledger.payloads import Id, OptionalId, OptionalMemberId, Payload, Personal
+from ledger.payloads import Id, Moderated, OptionalId, OptionalMemberId, Payload, Personal
 from ledger.registry import event
 
 THREAD = "thread"
@@ -68,15 +68,6 @@ class PostDeleted(Payload):
 @event("post.undeleted", on=POST, says="undeleted the post", platform=True)
 class PostUndeleted(Payload):
     """A post's deletion was undone."""
-
-
-class Moderated(Payload):
-    """What an action, or its reversal, did to a thread or a post. The reason is left out if its text is erased."""
-
-    moderation_action_id: Id
-    target_type: Id
-    target_id: Id
-    reason: AuthorsText = None
 
 
 @event("thread.hidden", on=THREAD, says="hid the thread")

@@ -5,7 +5,7 @@ from django.db import models
 from django.utils.text import Truncator
 
 from ledger import access
-from ledger.aggregates import Aggregate, Fact
+from ledger.aggregates import Aggregate, Content, Fact, Lookup
 from ledger.db import locks
 from moderation.content import events
 
@@ -27,7 +27,16 @@ class Thread(Aggregate):
     readers = READERS
     personal_fields = ("title",)
     internal_fields = ("lock_changes", "title_changed_at", "category_id_changed_at", "deleted_changed_at")
-
+    content = Content(
+        text="title",
+        author="author_user_id",
+        flags={
+            "hidden": (events.ThreadHidden, events.ThreadRestored),
+            "locked": (events.ThreadLocked, events.ThreadUnlocked),
+        },
+        searched=True,
+    )
+    ever_locked = Lookup["Thread"]("id", when=lambda thread: thread.lock_changes)
     title = models.TextField(null=True)
     author_user_id = models.TextField("author", null=True)
     category_id = models.TextField("category", null=True)
@@ -77,7 +86,7 @@ class Thread(Aggregate):
                 self.locked, self.lock_changes = False, [*self.lock_changes, event.effective_at]
 
     def guards(self) -> Iterable[locks.Guard]:
-        return [locks.thread(self.id)]
+        return [*super().guards(), locks.thread(self.id)]
 
 
 class Post(Aggregate):
@@ -85,7 +94,13 @@ class Post(Aggregate):
     readers = READERS
     personal_fields = ("body",)
     internal_fields = ("body_changed_at", "deleted_changed_at", "has_text")
-
+    content = Content(
+        text="body",
+        author="author_user_id",
+        parent=(events.THREAD, "thread_id"),
+        flags={"hidden": (events.PostHidden, events.PostRestored)},
+        searched=True,
+    )
     body = models.TextField(null=True)
     thread_id = models.TextField("thread")
     author_user_id = models.TextField("author", null=True)
@@ -123,7 +138,4 @@ class Post(Aggregate):
                 self.hidden = False
 
     def guards(self) -> Iterable[locks.Guard]:
-        return [locks.thread(self.thread_id)]
-
-    def parent(self) -> tuple[str, str]:
-        return events.THREAD, self.thread_id
+        return [*super().guards(), locks.thread(self.thread_id)]

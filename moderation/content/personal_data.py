@@ -44,4 +44,3 @@ def deleted_posts(before: datetime, after: str) -> Iterator[str]:
 
 
 retention.policy_subjects.add("deleted_posts", retention.PolicySubject("Deleted posts", events.POST, deleted_posts))
-retention.has_parts.add(events.THREAD, lambda thread_id: Post.objects.filter(thread_id=thread_id).exists())

@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 
 from ledger import access
-from ledger.aggregates import Aggregate, Fact
+from ledger.aggregates import Aggregate, Fact, Lookup
 from moderation import events
 
 UNDECIDED = Q(resolved_at=None)
@@ -33,6 +33,8 @@ class Report(Aggregate):
     aggregate_type = events.REPORT
     readers = (access.PLATFORM, access.MODERATOR)
     personal_fields = ("reason", "details")
+    in_case = Lookup["Report"]("case_id")
+    by_reporter_on = Lookup["Report"]("reporter_id", "target_type", "target_id")
 
     class Status(models.TextChoices):
         OPEN = "open"
@@ -98,6 +100,7 @@ class Case(Aggregate):
 
     aggregate_type = events.CASE
     readers = (access.MODERATOR,)
+    on_target = Lookup["Case"]("target_type", "target_id")
 
     class Status(models.TextChoices):
         OPEN = "open"

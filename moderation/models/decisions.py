@@ -1,12 +1,14 @@
 """What moderators decide, the rules that they cite, and members' appeals."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import models
 from django.db.models import Q
 
 from ledger import access
-from ledger.aggregates import Aggregate, Fact
+from ledger.aggregates import Aggregate, Fact, Lookup
+from ledger.db import locks
 from moderation import events
 
 READERS = (access.PLATFORM, access.MODERATOR)
@@ -66,6 +68,9 @@ class Decision(Aggregate):
 class Action(Decision):
     aggregate_type = events.ACTION
     personal_fields = ("reason", "reversal_reason")
+    on_target = Lookup["Action"]("target_type", "target_id")
+    in_case = Lookup["Action"]("case_id")
+    in_batch = Lookup["Action"]("batch_id")
 
     class Kind(models.TextChoices):
         HIDE = "hide"
@@ -144,6 +149,8 @@ class Batch(Aggregate):
 class Suspension(Decision):
     aggregate_type = events.SUSPENSION
     personal_fields = ("reason", "revocation_reason")
+    of_member = Lookup["Suspension"]("user_id")
+    in_case = Lookup["Suspension"]("case_id")
 
     class Status(models.TextChoices):
         ACTIVE = "active"
@@ -177,6 +184,12 @@ class Suspension(Decision):
             case events.SuspensionExpired():
                 self.expiry_recorded = True
 
+    def guards(self) -> Iterable[locks.Guard]:
+        return [locks.member(self.user_id)]
+
+    def covers(self, moment: datetime) -> bool:
+        return self.valid_from <= moment and self.status_at(moment) == self.Status.ACTIVE
+
     def status_at(self, moment: datetime) -> str:
         if self.revoked_at and self.revoked_at <= moment:
             return self.Status.REVOKED.value
@@ -187,6 +200,7 @@ class Appeal(Aggregate):
     aggregate_type = events.APPEAL
     readers = READERS
     personal_fields = ("statement", "reason")
+    against = Lookup["Appeal"]("decision_id")
 
     class Status(models.TextChoices):
         PENDING = "pending"

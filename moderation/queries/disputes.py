@@ -12,18 +12,17 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from ledger import entities, registry
+from ledger.identity.events import USER
 from moderation import events
-from moderation.content.models import Post
 from moderation.models import Action, Appeal, Case, Report, Suspension
-from moderation.queries import queue
-from moderation.queries.targets import ATTACHMENT, POST, THREAD, TYPES, USER, Name, Target
+from moderation.queries.targets import CONTENTS, Name
 
 
 def among(names: Collection[Name]) -> set[Name]:
-    related = _related([name for name in names if name[0] in TYPES])
+    related = _related([name for name in names if name[0] in CONTENTS])
     disputed = _disputed_targets(set().union(*related.values()))
-    report_ids = [name[1] for name in names if name[0] == events.REPORT]
-    return {name for name, targets in related.items() if targets & disputed} | _disputed_reports(report_ids)
+    reports = [name for name in names if name[0] == events.REPORT]
+    return {name for name, targets in related.items() if targets & disputed} | _disputed_reports(reports)
 
 
 def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QuerySet[Appeal]]:
@@ -36,13 +35,10 @@ def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QueryS
         related = _related([name]).get(name, {name})
         about = reduce(or_, (Q(target_type=kind, target_id=id_) for kind, id_ in related))
         member_ids, reported = [id_ for kind, id_ in related if kind == USER], Q()
-        if target_type == THREAD:
-            posts = Post.objects.filter(thread_id=target_id).values("id")
-            about |= Q(target_type=POST, target_id__in=posts)
-            about |= Q(target_type=ATTACHMENT, target_id__in=_files_of(posts).values("id"))
+        about |= _parts(target_type, [target_id])
     cases = Case.objects.filter(about | reported)
     in_case = Q(case_id__in=cases.values("id"))
-    appeals = _pending().filter(
+    appeals = Appeal.objects.filter(status=Appeal.Status.PENDING).filter(
         Q(decision_id__in=Action.objects.filter(about | in_case).values("id"))
         | Q(decision_id__in=Suspension.objects.filter(Q(user_id__in=member_ids, case_id=None) | in_case).values("id"))
         | Q(decision_id__in=Report.objects.filter(in_case).values("id"))
@@ -50,61 +46,54 @@ def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QueryS
     return cases.filter(resolved_at=None).order_by("queued_at", "id"), appeals.order_by("id")
 
 
+def _parts(aggregate_type: str, ids: Any) -> Q:
+    """What is about their parts, at any depth."""
+    about = Q()
+    for model, parent_field in registry.parts_of(aggregate_type).items():
+        part_ids = model.objects.filter(**{f"{parent_field}__in": ids}).values("id")
+        about |= Q(target_type=model.aggregate_type, target_id__in=part_ids) | _parts(model.aggregate_type, part_ids)
+    return about
+
+
 def _related(names: Collection[Name]) -> dict[Name, set[Name]]:
-    """For each, the targets whose disputes rest on it."""
-    related = {}
-    for state in entities.find_all(names).values():
-        target = Target(state.aggregate_type, state.id, state)
-        above = [(USER, target.user_id), (THREAD, target.thread_id), (POST, getattr(state, "post_id", None))]
-        related[target.type, target.id] = {(target.type, target.id), *((kind, id_) for kind, id_ in above if id_)}
-    # A file can be uploaded before its post arrives, and then does not know its thread.
-    posts = {name for targets in related.values() for name in targets if name[0] == POST}.difference(related)
-    threads = (
-        {name: {each for each in above if each[0] == THREAD} for name, above in _related(posts).items()}
-        if posts
-        else {}
-    )
-    for targets in related.values():
-        targets.update(*(threads.get(name, ()) for name in list(targets)))
-    for post_id, file_id in _files_of([name[1] for name in related if name[0] == POST]).values_list("post_id", "id"):
-        related[POST, post_id].add((ATTACHMENT, file_id))
+    """For each, the targets whose disputes rest on it: itself, its author, its ancestors and what is embedded in it."""
+    states = entities.find_all(names)
+    related = {
+        name: lineage | ({(USER, author)} if (author := states[name].content_author) else set())
+        for name, lineage in entities.lineages(states).items()
+    }
+    for content in CONTENTS.values():
+        if content.embedded and content.parent:
+            for part in entities.where(content.embedded, [id_ for kind, id_ in states if kind == content.parent[0]]):
+                related[part.parent()].add((part.aggregate_type, part.id))
     return related
-
-
-def _files_of(post_ids: Any) -> QuerySet[Any]:
-    files: Any = registry.models()[ATTACHMENT]
-    return files.objects.filter(post_id__in=post_ids)
 
 
 def _disputed_targets(names: Collection[Name]) -> set[Name]:
     """A report is unresolved for as long as its case is open. A muted reporter's has none, and is never decided."""
-    ids = {name[1] for name in names}
-    appealed = Q(id__in=_pending().values("decision_id"))
-    cases = Case.objects.filter(target_id__in=ids)
-    found = [
-        *queue.undecided().filter(target_id__in=ids).values_list("target_type", "target_id"),
-        *cases.filter(id__in=_appealed_case_ids()).values_list("target_type", "target_id"),
-        *Action.objects.filter(appealed, target_id__in=ids).values_list("target_type", "target_id"),
-        *Report.objects.filter(appealed, target_id__in=ids).values_list("target_type", "target_id"),
-    ]
+    cases = {case.id: case for case in entities.where(Case.on_target, names)}
+    decided = [case.id for case in cases.values() if case.resolved_at]
+    appealed = _appealed([*_decisions_in(decided), *entities.where(Report.in_case, decided)])
+    disputed = [case for case in cases.values() if not case.resolved_at] + [cases[one.case_id] for one in appealed]
+    disputed += _appealed(entities.where(Action.on_target, names))
     # With no case, nothing says which of the member's posts a suspension was for.
-    suspended = Suspension.objects.filter(appealed, case_id=None, user_id__in=ids).values_list("user_id", flat=True)
-    return {*found, *((USER, member_id) for member_id in suspended)}
+    suspensions = entities.where(Suspension.of_member, [id_ for kind, id_ in names if kind == USER])
+    suspended = {(USER, one.user_id) for one in _appealed(suspensions) if not one.case_id}
+    return {(each.target_type, each.target_id) for each in disputed} | suspended
 
 
-def _disputed_reports(report_ids: Collection[str]) -> set[Name]:
-    if not report_ids:
-        return set()
-    disputed = Q(id__in=_pending().values("decision_id")) | Q(case_id__in=_appealed_case_ids())
-    found = Report.objects.filter(disputed, id__in=report_ids).values_list("id", flat=True)
-    return {(events.REPORT, report_id) for report_id in found}
+def _disputed_reports(names: Collection[Name]) -> set[Name]:
+    reports: list[Any] = list(entities.find_all(names).values())
+    case_ids = {one.case_id for one in _appealed(_decisions_in({report.case_id for report in reports} - {None}))}
+    disputed = [*_appealed(reports), *(report for report in reports if report.case_id in case_ids)]
+    return {(events.REPORT, report.id) for report in disputed}
 
 
-def _appealed_case_ids() -> QuerySet[Any, Any]:
-    appealed = Q(id__in=_pending().values("decision_id"), case_id__isnull=False)
-    actions, suspensions = (model.objects.filter(appealed).values("case_id") for model in (Action, Suspension))
-    return actions.union(suspensions)
+def _decisions_in(case_ids: Collection[str]) -> list[Action | Suspension]:
+    return [*entities.where(Action.in_case, case_ids), *entities.where(Suspension.in_case, case_ids)]
 
 
-def _pending() -> QuerySet[Appeal]:
-    return Appeal.objects.filter(status=Appeal.Status.PENDING)
+def _appealed(decisions: Collection[Any]) -> list[Any]:
+    appeals = entities.where(Appeal.against, [decision.id for decision in decisions])
+    pending = {appeal.decision_id for appeal in appeals if appeal.status == Appeal.Status.PENDING}
+    return [decision for decision in decisions if decision.id in pending]

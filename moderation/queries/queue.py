@@ -1,14 +1,15 @@
 """The open cases in order of priority, and the figures about them. Nothing here reads more than a page's worth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from statistics import median_low
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
-from ledger import db
+from ledger import db, entities
+from ledger.entities import Name
 from moderation.models import Action, Case, Suspension
 
 SQL = db.queries(__file__, "queue")
@@ -25,10 +26,13 @@ def waiting() -> QuerySet[Case]:
     return undecided().filter(assigned_moderator_user_id=None, escalated=False)
 
 
-def open_on(target_type: str, target_ids: Collection[str]) -> dict[str, str]:
-    """By target, the id of its undecided case."""
-    found = Case.objects.filter(target_type=target_type, target_id__in=target_ids, resolved_at=None)
-    return dict(found.values_list("target_id", "id"))
+def open_on(names: Iterable[Name]) -> dict[Name, Case]:
+    """By target, its undecided case."""
+    return {
+        (case.target_type, case.target_id): case
+        for case in entities.where(Case.on_target, names)
+        if not case.resolved_at
+    }
 
 
 def decided() -> QuerySet[Case]:

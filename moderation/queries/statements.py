@@ -10,9 +10,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from ledger.identity.events import USER
+from ledger.runtime import context
 from moderation.models import Action, Appeal, Suspension
 from moderation.queries import targets
-from moderation.services import actions, appeals, rules, step_writer
+from moderation.services import actions, appeals, rules
 
 Restriction = Action | Suspension
 
@@ -63,8 +65,8 @@ def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, lifted_a
         status, valid_from, valid_to = "lifted" if lifted_at else decision.status, decision.created_at, None
         lifted_at = lifted_at or decision.reversed_at
     else:
-        kind, target_type, target_id = "suspend", targets.USER, decision.user_id
-        status, valid_from, valid_to = decision.status_at(step_writer.now()), decision.valid_from, decision.valid_to
+        kind, target_type, target_id = "suspend", USER, decision.user_id
+        status, valid_from, valid_to = decision.status_at(context.now()), decision.valid_from, decision.valid_to
         lifted_at = decision.revoked_at
     return {
         "id": decision.id,

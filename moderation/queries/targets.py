@@ -1,7 +1,7 @@
 """What can be reported or acted on.
 
 Every step on a target locks its chain, so that steps on one target happen in turn and see its latest version.
-The order of locks is: members and threads, targets, then cases, decisions and reports, then appeals.
+The order of locks is: targets, then cases, decisions and reports, then appeals.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,15 +11,14 @@ from django.db.models.functions import Left
 
 from ledger import entities, registry
 from ledger.aggregates import Aggregate
-from ledger.db import locks
 from ledger.entities import Name
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import checked_id, checked_member_id
+from ledger.identity.events import USER
 
-POST, THREAD, USER, ATTACHMENT = TYPES = ("post", "thread", "user", "attachment")
-NOUNS = {POST: "post", THREAD: "thread", USER: "member", ATTACHMENT: "attachment"}
-# The field of each type's state that a moderator reads first.
-TEXT_FIELDS = {POST: "body", THREAD: "title", USER: "username", ATTACHMENT: "file_name"}
+CONTENTS = registry.contents()
+NOUNS = {name: registry.noun(name) for name in CONTENTS}
+PLURALS = {name: registry.plural(name) for name in CONTENTS}
 
 
 class Excerpt(NamedTuple):
@@ -46,24 +45,26 @@ class Target(NamedTuple):
 
     @property
     def text(self) -> str | None:
-        return getattr(self.state, TEXT_FIELDS[self.type], None)
+        return self.state and self.state.content_text
 
     @property
     def user_id(self) -> str | None:
         """The member who answers for it."""
-        if self.type == USER:
-            return self.id
-        return getattr(self.state, "owner_user_id" if self.type == ATTACHMENT else "author_user_id", None)
+        return self.id if self.type == USER else self.state and self.state.content_author
 
     @property
-    def thread_id(self) -> str | None:
-        return self.id if self.type == THREAD else getattr(self.state, "thread_id", None)
+    def name(self) -> Name:
+        return self.type, self.id
+
+
+def of(state: Aggregate) -> Target:
+    return Target(state.aggregate_type, state.id, state)
 
 
 def find_all(target_type: str, target_ids: Iterable[str]) -> list[Target]:
     """In the order given, each once. One that the ledger does not have has no state."""
-    if target_type not in TYPES:
-        raise Invalid(f"Must be one of: {', '.join(TYPES)}.", field="target_type")
+    if target_type not in CONTENTS:
+        raise Invalid(f"Must be one of: {', '.join(CONTENTS)}.", field="target_type")
     check = checked_member_id if target_type == USER else checked_id
     names = [(target_type, target_id) for target_id in dict.fromkeys(check(one, "target_id") for one in target_ids)]
     return _loaded(names, entities.find_all(names))
@@ -84,13 +85,8 @@ def exists(target: Target) -> bool:
     return target.type == USER or target.state is not None
 
 
-def lock(wanted: Sequence[Target], *, members: Iterable[str] = (), exclusively: bool = False) -> list[Target]:
-    """The targets afresh, locked. `exclusively` also waits for, and holds off, their members' and threads' posts."""
-    guards = [locks.member(member_id) for member_id in (*members, *(target.user_id for target in wanted)) if member_id]
-    guards += [locks.thread(target.thread_id) for target in wanted if target.thread_id]
-    (locks.exclusive if exclusively else locks.shared)(guards)
-    names = [(target.type, target.id) for target in wanted]
-    return _loaded(names, entities.lock_names(names))
+def lock(names: Sequence[Name], *, exclusively: bool = False) -> list[Target]:
+    return _loaded(names, entities.lock_names(names, exclusively=exclusively))
 
 
 def excerpts(versions: dict[Name, int | None], *, length: int) -> dict[Name, Excerpt]:
@@ -100,17 +96,17 @@ def excerpts(versions: dict[Name, int | None], *, length: int) -> dict[Name, Exc
         rows = registry.models()[target_type].objects.filter(
             id__in=[name[1] for name in versions if name[0] == target_type]
         )
-        for target_id, version, text in rows.values_list("id", "version", Left(TEXT_FIELDS[target_type], length)):
+        for target_id, version, text in rows.values_list("id", "version", Left(CONTENTS[target_type].text, length)):
             name = (target_type, target_id)
             found[name] = Excerpt(text)
             if (wanted := versions[name]) and wanted < version:
                 outdated[name] = wanted
     for state in entities.at_versions(outdated):
         name = (state.aggregate_type, state.id)
-        if text := Target(*name, state).text:
+        if text := state.content_text:
             found[name] = Excerpt(text[:length], edited_since=text[:length] != found[name].text)
     return found
 
 
-def _loaded(names: list[Name], states: dict[Name, Aggregate]) -> list[Target]:
+def _loaded(names: Sequence[Name], states: dict[Name, Aggregate]) -> list[Target]:
     return [Target(*name, states.get(name)) for name in names]

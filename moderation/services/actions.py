@@ -7,34 +7,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from django.db import transaction
-
 from ledger import entities, erasure
+from ledger.entities import Name
 from ledger.errors import Invalid, InvalidTransition, LedgerError, VersionConflict
-from ledger.formats.ids import new_id
-from ledger.recorder import WorkflowEvent
+from ledger.formats.ids import new_id, required
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation import events
-from moderation.content import events as content
-from moderation.models import Action
+from moderation.models import Action, Case
 from moderation.queries import queue, targets
-from moderation.queries.targets import POST, THREAD, Target
-from moderation.services import rules, step_writer
+from moderation.queries.targets import Target
+from moderation.services import rules
 from moderation.services.rules import Grounds
 
 # The flag that each kind of action sets, and to what.
 SETS = {"hide": ("hidden", True), "restore": ("hidden", False), "lock": ("locked", True), "unlock": ("locked", False)}
 LIFTED_BY = {"hide": "restore", "lock": "unlock"}
-EFFECTS: dict[tuple[str, str, bool], type[content.Moderated]] = {
-    (POST, "hidden", True): content.PostHidden,
-    (POST, "hidden", False): content.PostRestored,
-    (THREAD, "hidden", True): content.ThreadHidden,
-    (THREAD, "hidden", False): content.ThreadRestored,
-    (THREAD, "locked", True): content.ThreadLocked,
-    (THREAD, "locked", False): content.ThreadUnlocked,
-}
 
 
-@transaction.atomic
+@unit_of_work
 def take_action(
     *,
     action: str,
@@ -48,7 +38,7 @@ def take_action(
     check_applies(action, target_type)
     why = rules.grounds(reason, rule, automated)
     seen = targets.get(target_type, target_id)
-    (target,) = targets.lock([seen], exclusively=changes_locking(action))
+    (target,) = targets.lock([seen.name], exclusively=changes_locking(action))
     if action in SETS and getattr(seen.state, flag := SETS[action][0]) != getattr(target.state, flag):
         raise InvalidTransition(f"Another moderator acted on the {target.noun} at the same moment, and was first.")
     if expected_version not in (None, target.version):
@@ -57,14 +47,12 @@ def take_action(
             field="expected_version",
             current_version=target.version,
         )
-    steps = taking([(action, target)], why, cases=queue.open_on(target.type, [target.id]))
-    step_writer.write(steps)
-    return entities.get(Action, steps[0].aggregate_id)
+    return record_steps(*taking([(action, target)], why, cases=queue.open_on([target.name])))
 
 
-@transaction.atomic
+@unit_of_work
 def reverse_action(*, action_id: str, reason: str) -> Action:
-    reason = step_writer.required(reason)
+    reason = required(reason)
     if not reverse_all([entities.get(Action, action_id)], reason):
         raise InvalidTransition("The action was already reversed.")
     return entities.get(Action, action_id)
@@ -73,9 +61,13 @@ def reverse_action(*, action_id: str, reason: str) -> Action:
 def check_applies(action: str, target_type: str) -> None:
     if action not in Action.Kind.values:
         raise Invalid(f"Must be one of: {', '.join(Action.Kind.values)}.", field="action")
-    if action in SETS and (target_type, *SETS[action]) not in EFFECTS:
-        possible = " or a ".join(kind for kind in targets.TYPES if (kind, *SETS[action]) in EFFECTS)
-        raise Invalid(f"You can {action} only a {possible}.", field="target_type")
+    possible = [name for name in targets.CONTENTS if applies(action, name)]
+    if target_type not in possible and action in SETS:
+        raise Invalid(f"You can {action} only a {' or a '.join(sorted(possible))}.", field="target_type")
+
+
+def applies(action: str, target_type: str) -> bool:
+    return action not in SETS or SETS[action][0] in targets.CONTENTS[target_type].flags
 
 
 def changes_locking(action: str) -> bool:
@@ -90,11 +82,11 @@ def obstacle(action: str, target: Target) -> LedgerError | None:
 
 
 def taking(
-    wanted: Sequence[tuple[str, Target]], why: Grounds, *, cases: Mapping[str, str], batch_id: str | None = None
+    wanted: Sequence[tuple[str, Target]], why: Grounds, *, cases: Mapping[Name, Case], batch_id: str | None = None
 ) -> list[WorkflowEvent]:
     """Two events for each action on a locked target: the action, and its effect.
 
-    `cases` has the id of the case that reports opened, by the target's id.
+    `cases` has the case that reports opened, by target.
     """
     erased = erasure.erased_among(target.user_id for _, target in wanted)
     steps = []
@@ -113,7 +105,7 @@ def taking(
             rule=why.rule.id,
             rule_version=why.rule.version,
             automated=why.automated,
-            case_id=cases.get(target.id),
+            case_id=cases[target.name].id if target.name in cases else None,
             batch_id=batch_id,
         )
         steps.append(WorkflowEvent(action_id, taken, f"moderation_action.taken:{action_id}"))
@@ -127,9 +119,8 @@ def taking(
 
 def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None = None) -> int:
     """Reverse those that still stand, and say how many. They are of one kind, on different targets of one type."""
-    kind, target_type = actions[0].action, actions[0].target_type
-    found = targets.find_all(target_type, [action.target_id for action in actions])
-    locked = {target.id: target for target in targets.lock(found, exclusively=changes_locking(kind))}
+    kind, names = actions[0].action, [(action.target_type, action.target_id) for action in actions]
+    locked = {target.id: target for target in targets.lock(names, exclusively=changes_locking(kind))}
     current = entities.lock_all((Action, action.id) for action in actions)
     standing = [action for action in current if action.status == Action.Status.ACTIVE]
     erased = erasure.erased_among(action.user_id for action in standing)
@@ -143,7 +134,7 @@ def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None
             flag, value = SETS[kind][0], called_for.get(target.id, False)
             if getattr(target.state, flag) != value:
                 steps.append(_effect(target, flag, value, action.id, words))
-    step_writer.write(steps)
+    record_steps(*steps)
     return len(standing)
 
 
@@ -170,17 +161,15 @@ def lifted(decisions: Iterable[object]) -> dict[str, datetime]:
 
 def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[str, bool]:
     """By target, what the latest of the other standing actions sets the flag to."""
-    others = Action.objects.filter(
-        target_type=reversed_now[0].target_type,
-        target_id__in=[action.target_id for action in reversed_now],
-        action__in=[kind for kind, (its_flag, _) in SETS.items() if its_flag == flag],
-        status=Action.Status.ACTIVE,
-    ).exclude(id__in=[action.id for action in reversed_now])
-    in_order = others.order_by("target_version", "id").values_list("target_id", "action")
-    return {target_id: SETS[kind][1] for target_id, kind in in_order}
+    gone = {action.id for action in reversed_now}
+    taken = entities.where(Action.on_target, [(action.target_type, action.target_id) for action in reversed_now])
+    others = [one for one in taken if one.id not in gone and one.status == Action.Status.ACTIVE and one.action in SETS]
+    others.sort(key=lambda one: one.target_version)
+    return {one.target_id: SETS[one.action][1] for one in others if SETS[one.action][0] == flag}
 
 
 def _effect(target: Target, flag: str, value: bool, action_id: str, reason: str | None) -> WorkflowEvent:
     # On erased content a reason would make a new key. The action itself keeps the reason.
     reason = None if target.text is None else reason
-    return WorkflowEvent(target.id, EFFECTS[target.type, flag, value](action_id, target.type, target.id, reason))
+    sets, clears = targets.CONTENTS[target.type].flags[flag]
+    return WorkflowEvent(target.id, (sets if value else clears)(action_id, target.type, target.id, reason))

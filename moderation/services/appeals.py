@@ -3,33 +3,29 @@
 from calendar import monthrange
 from datetime import UTC, datetime
 
-from django.conf import settings
-from django.db import transaction
-
-from ledger import entities
-from ledger.db import locks
+from ledger import entities, erasure
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
-from ledger.formats.ids import checked_id, checked_member_id, new_id
-from ledger.recorder import WorkflowEvent
+from ledger.formats.ids import checked_id, checked_member_id, new_id, required
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
+from ledger.runtime.conf import options
 from moderation import events
 from moderation.models import Action, Appeal, Report, Resolution, Suspension, verdict
 from moderation.queries import targets
-from moderation.services import actions, reports, step_writer, suspensions
+from moderation.services import actions, reports, suspensions
 
 Contested = Action | Suspension | Report
 WINDOW_MONTHS = 6
 OUTCOMES = {"upheld": events.AppealUpheld, "overturned": events.AppealOverturned}
 
 
-@transaction.atomic
+@unit_of_work
 def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appeal:
     appellant_id, statement = (
         checked_member_id(appellant_id, "appellant_id"),
-        step_writer.required(statement, "statement"),
+        required(statement, "statement"),
     )
     decision = contested(decision_id)
-    locks.shared([locks.member(appellant_id)])
     decision = entities.lock(type(decision), decision.id)
     if appellant_id != appellant_of(decision):
         raise Invalid("Only the member whom the decision concerns can appeal it.", field="appellant_id")
@@ -37,16 +33,15 @@ def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appea
         raise InvalidTransition(why_not, field="decision_id")
     appeal_id = new_id()
     filed = events.AppealFiled(appeal_id, decision.id, decision.aggregate_type, appellant_id, statement)
-    step_writer.write([WorkflowEvent(appeal_id, filed, f"appeal.filed:{appeal_id}", actor_id=appellant_id)])
-    return entities.get(Appeal, appeal_id)
+    return record_steps(WorkflowEvent(appeal_id, filed, f"appeal.filed:{appeal_id}", actor_id=appellant_id))
 
 
-@transaction.atomic
+@unit_of_work
 def decide_appeal(*, appeal_id: str, outcome: str, reason: str) -> Appeal:
     """`upheld` lets the decision stand. `overturned` undoes it."""
     if outcome not in OUTCOMES:
         raise Invalid(f"Must be one of: {', '.join(OUTCOMES)}.", field="outcome")
-    reason, appeal = step_writer.required(reason), entities.get(Appeal, appeal_id)
+    reason, appeal = required(reason), entities.get(Appeal, appeal_id)
     decision = _lock_for_undoing(contested(appeal.decision_id))
     appeal = entities.lock(Appeal, appeal_id)
     if appeal.status != Appeal.Status.PENDING:
@@ -54,8 +49,8 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str) -> Appeal:
     if not may_decide(context.actor(), decision):
         raise Forbidden("You took this decision, so another moderator decides the appeal.")
     names = (appeal.id, appeal.decision_id, appeal.decision_type, appeal.appellant_id)
-    decided = OUTCOMES[outcome](*names, step_writer.about(appeal.appellant_id, reason))
-    step_writer.write([WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}")])
+    decided = OUTCOMES[outcome](*names, erasure.unless_erased(appeal.appellant_id, reason))
+    record_steps(WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}"))
     if outcome == Appeal.Status.OVERTURNED:
         _undo(decision, reason, appeal.id)
     return entities.get(Appeal, appeal_id)
@@ -78,7 +73,7 @@ def appellant_of(decision: Contested) -> str | None:
 
 
 def latest_appeal(decision_id: str) -> Appeal | None:
-    return Appeal.objects.filter(decision_id=decision_id).order_by("-id").first()
+    return next(reversed(entities.where(Appeal.against, [decision_id])), None)
 
 
 def deadline(decision: Contested) -> datetime:
@@ -104,22 +99,18 @@ def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None
     # A report that was reopened and then dismissed again has a new decision.
     if appeal and appeal.status != Appeal.Status.OVERTURNED:
         return "The decision has already been appealed."
-    return "The six months for an appeal are over." if step_writer.now() > deadline(decision) else None
+    return "The six months for an appeal are over." if context.now() > deadline(decision) else None
 
 
 def may_decide(moderator_id: str, decision: Contested) -> bool:
-    return settings.MODLEDGER_TEAM_OF_ONE or moderator_id != decision.decided_by
+    return options.team_of_one or moderator_id != decision.decided_by
 
 
 def _lock_for_undoing(decision: Contested) -> Contested:
-    if isinstance(decision, Suspension):
-        return suspensions.lock(decision.id)
-    target = targets.find(decision.target_type, decision.target_id)
-    if isinstance(decision, Action):
-        targets.lock([target], exclusively=actions.changes_locking(decision.action))
-        return entities.lock(Action, decision.id)
-    targets.lock([target], members=[decision.reporter_id])
-    return entities.lock(Report, decision.id)
+    if not isinstance(decision, Suspension):
+        unlocks = isinstance(decision, Action) and actions.changes_locking(decision.action)
+        targets.lock([(decision.target_type, decision.target_id)], exclusively=unlocks)
+    return entities.lock(type(decision), decision.id, exclusively=isinstance(decision, Suspension))
 
 
 def _undo(decision: Contested, reason: str, appeal_id: str) -> None:

@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from django.db import transaction
-
 from ledger import entities, registry
 from ledger.errors import Invalid, InvalidTransition, TooLarge, VersionConflict
 from ledger.formats import limits
-from ledger.formats.ids import new_id
-from ledger.recorder import WorkflowEvent
+from ledger.formats.ids import new_id, required
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation import events
 from moderation.models import Action, Batch, Case, Report, Resolution
 from moderation.queries import queue, targets
-from moderation.queries.targets import POST, THREAD, Target
-from moderation.services import actions, cases, reports, rules, step_writer
+from moderation.queries.targets import Target
+from moderation.services import actions, cases, reports, rules
 
 MOST_TARGETS = limits.BATCH_EVENTS
 
@@ -33,7 +31,7 @@ def preview(
     return _sorted_out(action, _selected(action, target_type, target_ids, author_user_id))
 
 
-@transaction.atomic
+@unit_of_work
 def apply(
     *,
     action: str,
@@ -49,7 +47,7 @@ def apply(
     """`close_cases` is for a caller who may work them."""
     why = rules.grounds(reason, rule, automated)
     selected = _selected(action, target_type, target_ids, author_user_id)
-    known = [target for target in selected if targets.exists(target)]
+    known = [target.name for target in selected if targets.exists(target)]
     locked = {target.id: target for target in targets.lock(known, exclusively=actions.changes_locking(action))}
     affected, skipped = _sorted_out(action, [locked.get(target.id, target) for target in selected])
     if expected_count not in (None, len(affected)):
@@ -58,43 +56,38 @@ def apply(
         )
     if not affected:
         raise InvalidTransition(f"There is nothing to {action}. A preview says why.")
-    batch_id, open_cases = new_id(), queue.open_on(target_type, [target.id for target in affected])
+    batch_id, open_cases = new_id(), queue.open_on(target.name for target in affected)
     applied = WorkflowEvent(batch_id, events.BatchApplied(action, target_type, len(affected), skipped))
     steps = actions.taking([(action, target) for target in affected], why, cases=open_cases, batch_id=batch_id)
-    moment = step_writer.now()
-    step_writer.write([applied, *steps], at=moment)
+    moment = context.now()
     if close_cases and (answered := cases_answered(action, affected)):
-        decision_ids = dict(Action.objects.filter(batch_id=batch_id).values_list("case_id", "id"))
-        for case in entities.lock_all((Case, case.id) for case in answered):
-            if _is_free(case):
-                cases.close(case, Resolution.UPHELD.value, [decision_ids[case.id]], at=moment)
-    return entities.get(Batch, batch_id)
+        taken = {step.payload.case_id: step for step in steps if isinstance(step.payload, events.Decided)}
+        for case in filter(_is_free, entities.lock_all((Case, case.id) for case in answered)):
+            steps += cases.closing(case, Resolution.UPHELD.value, [taken[case.id]], moment)
+    return record_steps(applied, *steps, at=moment)
 
 
-@transaction.atomic
+@unit_of_work
 def reverse(*, batch_id: str, reason: str) -> Batch:
     """Reverse those of its actions that still stand, and put the reports that they closed back in the queue."""
-    reason = step_writer.required(reason)
+    reason = required(reason)
     entities.get(Batch, batch_id)
     if taken := actions_of(batch_id):
         actions.reverse_all(taken, reason)
         _reopen_reports_closed_by([action for action in taken if action.status == Action.Status.ACTIVE])
     if entities.lock(Batch, batch_id).status == Action.Status.REVERSED:
         raise InvalidTransition("The bulk action was already reversed.")
-    step_writer.write([WorkflowEvent(batch_id, events.BatchReversed())])
-    return entities.get(Batch, batch_id)
+    return record_steps(WorkflowEvent(batch_id, events.BatchReversed()))
 
 
 def cases_answered(action: str, affected: Sequence[Target]) -> list[Case]:
     """The cases that hiding these targets closes. One that is escalated or a colleague's is left to them."""
-    if action != Action.Kind.HIDE or not affected:
-        return []
-    case_ids = queue.open_on(affected[0].type, [target.id for target in affected]).values()
-    return [case for case in Case.objects.filter(id__in=case_ids) if _is_free(case)]
+    hidden = affected if action == Action.Kind.HIDE else ()
+    return list(filter(_is_free, queue.open_on(target.name for target in hidden).values()))
 
 
 def actions_of(batch_id: str) -> list[Action]:
-    return list(Action.objects.filter(batch_id=batch_id).defer("reason", "reversal_reason").order_by("id"))
+    return entities.where(Action.in_batch, [batch_id])
 
 
 def _is_free(case: Case) -> bool:
@@ -103,7 +96,7 @@ def _is_free(case: Case) -> bool:
 
 def _reopen_reports_closed_by(taken: Sequence[Action]) -> None:
     taken_at = {action.case_id: action.created_at for action in taken if action.case_id}
-    for report in Report.objects.filter(case_id__in=taken_at).order_by("id").defer("reason", "details"):
+    for report in entities.where(Report.in_case, taken_at):
         if report.resolved_at == taken_at[str(report.case_id)]:
             reports.reopen(report)
 
@@ -115,11 +108,12 @@ def _selected(action: str, target_type: str, target_ids: Sequence[str], author_u
     if len(target_ids) > MOST_TARGETS:
         raise TooLarge(f"A bulk action takes at most {MOST_TARGETS:,} targets.", field="target_ids")
     if author_user_id:
-        if target_type not in (POST, THREAD) or action not in actions.SETS:
-            raise Invalid("Selects only posts or threads to hide, restore, lock or unlock.", field="author_user_id")
+        if action not in actions.SETS:
+            raise Invalid("Selects only content to hide, restore, lock or unlock.", field="author_user_id")
         flag, value = actions.SETS[action]
         # Only what would change, so that repeating the action works through a prolific author.
-        theirs = registry.models()[target_type].objects.filter(**{"author_user_id": author_user_id, flag: not value})
+        wanted = {targets.CONTENTS[target_type].author: author_user_id, flag: not value}
+        theirs = registry.models()[target_type].objects.filter(**wanted)
         target_ids = list(theirs.order_by("-created_at").values_list("id", flat=True)[:MOST_TARGETS])
     return targets.find_all(target_type, target_ids)
 

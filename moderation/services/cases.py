@@ -4,21 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from django.db import transaction
-
-from ledger import entities
-from ledger.db import locks
+from ledger import entities, erasure
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
-from ledger.formats.ids import new_id
+from ledger.formats.ids import new_id, required
 from ledger.identity.models import Staff, Token
 from ledger.payloads import Payload
-from ledger.recorder import WorkflowEvent
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation import events, permissions
 from moderation.models import Case, Note, Report, Resolution, verdict
 from moderation.queries import queue, targets
-from moderation.queries.targets import ATTACHMENT, POST, THREAD, Target
-from moderation.services import actions, rules, step_writer, suspensions
+from moderation.queries.targets import Target
+from moderation.services import actions, rules, suspensions
 
 SUSPEND = "suspend"
 # What a decision on a case can hold.
@@ -26,9 +23,11 @@ MEASURES = ("hide", "lock", "warn", SUSPEND)
 CANDIDATES = 20
 # A resolution is kept in the clear and for good, so it is a label and not a sentence.
 LABEL = re.compile(r"\w[\w .:-]{0,49}")
+# Takes the first fields of a report's event, and whether it is the case's first report.
+ForReport = Callable[[tuple[str, str, str, str], bool], Payload]
 
 
-@transaction.atomic
+@unit_of_work
 def assign(*, case_id: str, assigned_moderator_user_id: str | None = None, takeover: bool = False) -> Case:
     """To the caller by default. Only its holder passes a case on, unless this is a takeover."""
     moderator_id = _moderator(assigned_moderator_user_id) or context.actor()
@@ -38,7 +37,7 @@ def assign(*, case_id: str, assigned_moderator_user_id: str | None = None, takeo
     return _assign(case, moderator_id)
 
 
-@transaction.atomic
+@unit_of_work
 def release(*, case_id: str) -> Case:
     case = _lock_open(case_id)
     if (holder := case.assigned_moderator_user_id) is None:
@@ -46,15 +45,14 @@ def release(*, case_id: str) -> Case:
     return _step(case, events.CaseReleased(), lambda names, leads: events.ReportReleased(*names, holder))
 
 
-@transaction.atomic
+@unit_of_work
 def escalate(*, case_id: str, assigned_moderator_user_id: str | None = None, note: str | None = None) -> Case:
     """Ask for a second opinion, of one moderator or of any."""
     moderator_id = _moderator(assigned_moderator_user_id)
-    _hold_member(case_id)
     case = _lock_open(case_id)
     if case.escalated and case.assigned_moderator_user_id == moderator_id:
         raise InvalidTransition("The case is already escalated.")
-    if note and step_writer.about(case.user_id, note):
+    if note and erasure.unless_erased(case.user_id, note):
         add_note(case_id=case_id, text=note)
     return _step(
         case,
@@ -63,29 +61,29 @@ def escalate(*, case_id: str, assigned_moderator_user_id: str | None = None, not
     )
 
 
-@transaction.atomic
+@unit_of_work
 def add_note(*, case_id: str, text: str) -> Note:
-    case, note_id = entities.get(Case, case_id), new_id()
-    step_writer.write(
-        [WorkflowEvent(note_id, events.NoteAdded(case.id, case.user_id, step_writer.required(text, "text")))]
-    )
-    return entities.get(Note, note_id)
+    case = entities.get(Case, case_id)
+    return record_steps(WorkflowEvent(new_id(), events.NoteAdded(case.id, case.user_id, required(text, "text"))))
 
 
-@transaction.atomic
 def take_next(*, after: str | None = None) -> Case | None:
     """Assign the top unclaimed case to the caller. `after` names a case to go on from, instead of the top."""
-    locks.serialize("moderation: next case")
     passed = entities.get(Case, after, field="after") if after else None
     while candidates := list(queue.following(queue.waiting(), passed)[:CANDIDATES]):
         for passed in candidates:
-            case = entities.lock_or_none(Case, passed.id)
-            if case and case.status == Case.Status.OPEN and not case.escalated:
-                return _assign(case, context.actor())
+            if case := _take_if_waiting(passed.id):
+                return case
     return None
 
 
-@transaction.atomic
+@unit_of_work
+def _take_if_waiting(case_id: str) -> Case | None:
+    case = entities.lock_or_none(Case, case_id)
+    return _assign(case, context.actor()) if case and case.status == Case.Status.OPEN and not case.escalated else None
+
+
+@unit_of_work
 def resolve(
     *,
     case_id: str,
@@ -102,56 +100,56 @@ def resolve(
     measures = _checked(resolution, measures, valid_to)
     why = rules.grounds(reason, rule, automated) if measures else None
     case = entities.get(Case, case_id)
-    reported = targets.find(case.target_type, case.target_id)
-    possible = measures_for(reported)
+    (reported,) = targets.lock(
+        [(case.target_type, case.target_id)], exclusively=bool({"lock", SUSPEND} & set(measures))
+    )
+    possible = measures_for(reported, measures)
     if impossible := [measure for measure in measures if measure not in possible]:
         raise Invalid(f"This case offers nothing to {impossible[0]}.", field="actions")
-    reported, *subjects = targets.lock(
-        [reported, *(possible[measure] for measure in measures)], exclusively=bool({"lock", SUSPEND} & set(measures))
-    )
+    subjects = targets.lock([possible[measure].name for measure in measures], exclusively="lock" in measures)
     case = _lock_open(case_id)
     _check_fresh("case", case.version, expected_version, "expected_version")
     _check_fresh(reported.noun, reported.version, expected_target_version, "expected_target_version")
-    moment, steps = step_writer.now(), []
+    moment, steps = context.now(), []
     if why:
         wanted = [pair for pair in zip(measures, subjects, strict=True) if pair[0] != SUSPEND]
-        steps = actions.taking(wanted, why, cases={subject.id: case.id for subject in subjects})
+        steps = actions.taking(wanted, why, cases={subject.name: case for subject in subjects})
         if SUSPEND in measures:
             steps.append(suspensions.suspending(str(reported.user_id), why, moment, valid_to, case_id=case.id))
-    elif reason and step_writer.about(case.user_id, reason):
+    elif reason and erasure.unless_erased(case.user_id, reason):
         # With no measure there is no statement of reasons to hold it.
         add_note(case_id=case.id, text=reason)
-    step_writer.write(steps, at=moment)
-    decision_ids = [step.aggregate_id for step in steps if isinstance(step.payload, events.Decided)]
-    return close(case, resolution, decision_ids, at=moment)
+    record_steps(*steps, *closing(case, resolution, steps, moment), at=moment)
+    return entities.get(Case, case.id)
 
 
-def close(case: Case, resolution: str, decision_ids: list[str], *, at: datetime) -> Case:
+def closing(case: Case, resolution: str, decided: Sequence[WorkflowEvent], at: datetime) -> list[WorkflowEvent]:
     """The caller has locked the target and the case."""
-    return _step(
+    decision_ids = [step.aggregate_id for step in decided if isinstance(step.payload, events.Decided)]
+    return _steps(
         case,
         events.CaseResolved(resolution, decision_ids),
         lambda names, leads: events.ReportResolved(*names, resolution, at),
-        at=at,
     )
 
 
-def measures_for(reported: Target) -> dict[str, Target]:
+def measures_for(reported: Target, among: Sequence[str] = MEASURES) -> dict[str, Target]:
     """The measures that a case on this target offers, and what each would act on."""
-    post_id = getattr(reported.state, "post_id", None) if reported.type == ATTACHMENT else None
-    content = targets.find(POST, post_id) if post_id else reported
-    thread = targets.find(THREAD, content.thread_id) if content.thread_id else None
-    offered = {
-        "hide": content if content.type in (POST, THREAD) else None,
-        "lock": thread,
-        "warn": reported if reported.user_id else None,
-        SUSPEND: reported if reported.user_id else None,
-    }
+    offered = {measure: _subject(measure, reported) for measure in among}
     return {measure: target for measure, target in offered.items() if target and targets.exists(target)}
 
 
+def _subject(measure: str, reported: Target) -> Target | None:
+    """What cannot itself be hidden or locked may be part of something that can."""
+    if measure not in actions.SETS:
+        return reported if reported.user_id else None
+    if actions.applies(measure, reported.type):
+        return reported
+    above = map(targets.of, entities.ancestors(reported.state)) if reported.state else ()
+    return next((target for target in above if actions.applies(measure, target.type)), None)
+
+
 def case_of(report_id: str) -> str:
-    """A step on a report is a step on its whole case."""
     report = entities.get(Report, report_id)
     if report.case_id is None:
         raise InvalidTransition("The report is in no case, because its reporter was muted.")
@@ -186,11 +184,6 @@ def _moderator(moderator_id: str | None) -> str | None:
     return moderator_id or None
 
 
-def _hold_member(case_id: str) -> None:
-    if user_id := entities.get(Case, case_id).user_id:
-        locks.shared([locks.member(user_id)])
-
-
 def _lock_open(case_id: str, *, anyones: bool = False) -> Case:
     case = entities.lock(Case, case_id)
     if case.status == Case.Status.RESOLVED:
@@ -211,17 +204,13 @@ def _assign(case: Case, moderator_id: str) -> Case:
     )
 
 
-def _step(
-    case: Case,
-    step: Payload,
-    for_report: Callable[[tuple[str, str, str, str], bool], Payload],
-    *,
-    at: datetime | None = None,
-) -> Case:
-    report_ids = Report.objects.filter(case_id=case.id).order_by("id").values_list("id", flat=True)
+def _step(case: Case, step: Payload, for_report: ForReport) -> Case:
+    return record_steps(*_steps(case, step, for_report))
+
+
+def _steps(case: Case, step: Payload, for_report: ForReport) -> list[WorkflowEvent]:
     each = [
-        WorkflowEvent(report_id, for_report((report_id, case.target_type, case.target_id, case.id), number == 0))
-        for number, report_id in enumerate(report_ids)
+        WorkflowEvent(report.id, for_report((report.id, case.target_type, case.target_id, case.id), number == 0))
+        for number, report in enumerate(entities.where(Report.in_case, [case.id]))
     ]
-    step_writer.write([WorkflowEvent(case.id, step), *each], at=at)
-    return entities.get(Case, case.id)
+    return [WorkflowEvent(case.id, step), *each]

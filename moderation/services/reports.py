@@ -2,20 +2,17 @@
 
 from collections import Counter
 
-from django.conf import settings
-from django.db import transaction
-
-from ledger import entities
-from ledger.db import locks
+from ledger import entities, erasure
+from ledger.entities import Name
 from ledger.errors import InvalidTransition
-from ledger.formats.ids import checked_member_id, new_id
+from ledger.formats.ids import checked_member_id, new_id, required
 from ledger.identity import rate_limits
-from ledger.recorder import WorkflowEvent
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
+from ledger.runtime.conf import options
 from moderation import events
 from moderation.models import Case, Report, Reporter, Resolution, verdict
-from moderation.queries import targets
+from moderation.queries import queue, targets
 from moderation.queries.targets import Target
-from moderation.services import step_writer
 
 MOST_POINTS = 20
 REPORTS_WEIGHED = 50
@@ -25,41 +22,44 @@ def file_report(
     *, target_type: str, target_id: str, reporter_id: str, reason: str, details: str | None = None
 ) -> Report:
     """Gives the reporter's open report on the target, with `repeated` set, if there is one already."""
-    reporter_id, reason = checked_member_id(reporter_id, "reporter_id"), step_writer.required(reason)
+    reporter_id, reason = checked_member_id(reporter_id, "reporter_id"), required(reason)
     target = targets.get(target_type, target_id)
-    rate_limits.hit("reports", reporter_id, limit=settings.MODLEDGER_REPORTS_PER_MINUTE, seconds=60, about=reporter_id)
-    with transaction.atomic():
-        (target,) = targets.lock([target], members=[reporter_id])
-        case, muted = lock_open_case(target), is_muted(reporter_id)
-        if first := _open_report(target, reporter_id, muted):
-            blocked = events.ReportDuplicateBlocked(first.id, target.type, target.id, first.case_id, first.id)
-            step_writer.write([WorkflowEvent(first.id, blocked, actor_id=reporter_id)])
-            first = entities.get(Report, first.id)
-            first.repeated = True  # type: ignore[attr-defined]
-            return first
-        report_id = new_id()
-        joining = [] if muted else join_case(target, case, report_id, reporter_id, target.version)
-        created = events.ReportCreated(
-            report_id=report_id,
-            target_type=target.type,
-            target_id=target.id,
-            case_id=joining[0].aggregate_id if joining else None,
-            reporter_id=reporter_id,
-            target_version=target.version,
-            reason=reason,
-            details=details or None,
-            assigned_moderator_user_id=case.assigned_moderator_user_id if case and joining else None,
-        )
-        step_writer.write(
-            [WorkflowEvent(report_id, created, f"report.created:{report_id}", actor_id=reporter_id), *joining]
-        )
-        return entities.get(Report, report_id)
+    rate_limits.hit("reports", reporter_id, limit=options.reports_per_minute, seconds=60, about=reporter_id)
+    return _file(target.name, reporter_id, reason, details or None)
+
+
+@unit_of_work
+def _file(name: Name, reporter_id: str, reason: str, details: str | None) -> Report:
+    (target,) = targets.lock([name])
+    case, muted = lock_open_case(target), is_muted(reporter_id)
+    # A report from while they were muted does not stand in the way once they are heard again.
+    if earlier := [one for one in _reports_on(target, reporter_id) if not one.resolved_at and (muted or one.case_id)]:
+        blocked = events.ReportDuplicateBlocked(earlier[0].id, *name, earlier[0].case_id, earlier[0].id)
+        report = record_steps(WorkflowEvent(earlier[0].id, blocked, actor_id=reporter_id))
+        report.repeated = True
+        return report
+    report_id = new_id()
+    joining = [] if muted else join_case(target, case, report_id, reporter_id, target.version)
+    created = events.ReportCreated(
+        report_id=report_id,
+        target_type=target.type,
+        target_id=target.id,
+        case_id=joining[0].aggregate_id if joining else None,
+        reporter_id=reporter_id,
+        target_version=target.version,
+        reason=reason,
+        details=details,
+        assigned_moderator_user_id=case.assigned_moderator_user_id if case and joining else None,
+    )
+    return record_steps(
+        WorkflowEvent(report_id, created, f"report.created:{report_id}", actor_id=reporter_id), *joining
+    )
 
 
 def lock_open_case(target: Target) -> Case | None:
     """The caller holds the target's lock, so no other case can open or close meanwhile."""
-    found = Case.objects.filter(target_type=target.type, target_id=target.id, resolved_at=None).first()
-    return entities.lock(Case, found.id) if found else None
+    found = queue.open_on([target.name]).get(target.name)
+    return found and entities.lock(Case, found.id)
 
 
 def join_case(target: Target, case: Case | None, report_id: str, reporter_id: str, version: int) -> list[WorkflowEvent]:
@@ -67,7 +67,7 @@ def join_case(target: Target, case: Case | None, report_id: str, reporter_id: st
     case_id = case.id if case else new_id()
     opening = [] if case else [events.CaseOpened(target.type, target.id, version, target.user_id)]
     # Somebody whose dismissed report is reopened may have reported the target again meanwhile.
-    counted = case and Report.objects.filter(case_id=case_id, reporter_id=reporter_id).exists()
+    counted = case and any(report.case_id == case_id for report in _reports_on(target, reporter_id))
     joined = events.CaseJoined(report_id, 0 if counted else points_of(reporter_id))
     return [WorkflowEvent(case_id, step, actor_id=reporter_id) for step in (*opening, joined)]
 
@@ -79,7 +79,7 @@ def reopen(report: Report, *, appeal_id: str | None = None) -> None:
     joining = join_case(target, case, report.id, report.reporter_id, report.target_version)
     holder = case.assigned_moderator_user_id if case else None
     reopened = events.ReportReopened(report.id, target.type, target.id, joining[0].aggregate_id, appeal_id, holder)
-    step_writer.write([WorkflowEvent(report.id, reopened), *joining])
+    record_steps(WorkflowEvent(report.id, reopened), *joining)
 
 
 def points_of(reporter_id: str) -> int:
@@ -95,29 +95,22 @@ def is_muted(member_id: str) -> bool:
     return bool(reporter and reporter.muted)
 
 
-@transaction.atomic
+@unit_of_work
 def mute(*, user_id: str, reason: str) -> Reporter:
-    user_id, reason = checked_member_id(user_id, "user_id"), step_writer.required(reason)
-    locks.shared([locks.member(user_id)])
+    user_id, reason = checked_member_id(user_id, "user_id"), required(reason)
     reporter = entities.lock_or_none(Reporter, user_id)
     if reporter and reporter.muted:
         raise InvalidTransition("The reporter is already muted.")
-    step_writer.write([WorkflowEvent(user_id, events.ReporterMuted(user_id, step_writer.about(user_id, reason)))])
-    return entities.get(Reporter, user_id)
+    return record_steps(WorkflowEvent(user_id, events.ReporterMuted(user_id, erasure.unless_erased(user_id, reason))))
 
 
-@transaction.atomic
+@unit_of_work
 def unmute(*, user_id: str) -> Reporter:
     reporter = entities.lock_or_none(Reporter, user_id)
     if not (reporter and reporter.muted):
         raise InvalidTransition("The reporter is not muted.")
-    step_writer.write([WorkflowEvent(user_id, events.ReporterUnmuted(user_id))])
-    return entities.get(Reporter, user_id)
+    return record_steps(WorkflowEvent(user_id, events.ReporterUnmuted(user_id)))
 
 
-def _open_report(target: Target, reporter_id: str, muted: bool) -> Report | None:
-    theirs = Report.objects.filter(
-        target_type=target.type, target_id=target.id, reporter_id=reporter_id, resolved_at=None
-    )
-    # A report from while they were muted does not stand in the way once they are heard again.
-    return (theirs if muted else theirs.exclude(status=Report.Status.MUTED)).order_by("id").first()
+def _reports_on(target: Target, reporter_id: str) -> list[Report]:
+    return entities.where(Report.by_reporter_on, [(reporter_id, *target.name)])

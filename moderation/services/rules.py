@@ -3,14 +3,12 @@
 import re
 from typing import NamedTuple
 
-from django.db import transaction
-
 from ledger import entities
 from ledger.errors import Invalid, InvalidTransition
-from ledger.recorder import WorkflowEvent
+from ledger.formats.ids import required
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation import events
 from moderation.models import Rule
-from moderation.services import step_writer
 
 GENERAL = Rule(
     id="general",
@@ -34,7 +32,7 @@ def grounds(reason: str | None, rule: str | None, automated: bool = False) -> Gr
     if cited is None or cited.retired:
         choices = ", ".join(choice.id for choice in in_force())
         raise Invalid(f"Is not a rule in force. Choose from: {choices}.", field="rule")
-    return Grounds(step_writer.required(reason), cited, automated)
+    return Grounds(required(reason), cited, automated)
 
 
 def in_force() -> list[Rule]:
@@ -49,7 +47,7 @@ def as_cited(rule_id: str, version: int) -> Rule:
     return entities.found(entities.from_events(Rule, rule_id, version=version), Rule)
 
 
-@transaction.atomic
+@unit_of_work
 def save(*, id: str, title: str, text: str, ground: str = Rule.Ground.TERMS, reference: str | None = None) -> Rule:
     """Add a rule, reword it, or bring it back."""
     if not ID_PATTERN.fullmatch(id):
@@ -60,16 +58,21 @@ def save(*, id: str, title: str, text: str, ground: str = Rule.Ground.TERMS, ref
         raise Invalid(f"Must be one of: {', '.join(Rule.Ground.values)}.", field="ground")
     if ground == Rule.Ground.LAW and not reference:
         raise Invalid("A rule that rests on the law must name the provision.", field="reference")
-    words = step_writer.required(title, "title"), step_writer.required(text, "text")
-    step_writer.write([WorkflowEvent(id, events.RuleSaved(*words, str(ground), reference or None))])
-    return entities.get(Rule, id)
+    words = required(title, "title"), required(text, "text")
+    return record_steps(WorkflowEvent(id, events.RuleSaved(*words, str(ground), reference or None)))
 
 
-@transaction.atomic
+@unit_of_work
+def add(*, id: str, **words: str) -> Rule:
+    if entities.lock_or_none(Rule, id):
+        raise Invalid("A rule has this id already. Open it to reword it.", field="id")
+    return save(id=id, **words)
+
+
+@unit_of_work
 def retire(*, rule_id: str) -> Rule:
     if rule_id == GENERAL.id:
         raise InvalidTransition("The general rule is built in, and cannot be retired.")
     if entities.lock(Rule, rule_id).retired:
         raise InvalidTransition("The rule is already retired.")
-    step_writer.write([WorkflowEvent(rule_id, events.RuleRetired())])
-    return entities.get(Rule, rule_id)
+    return record_steps(WorkflowEvent(rule_id, events.RuleRetired()))

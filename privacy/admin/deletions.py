@@ -1,6 +1,5 @@
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.db.models import QuerySet
@@ -10,39 +9,22 @@ from django.utils.formats import date_format
 from django.utils.html import format_html
 
 from ledger import entities
-from ledger.admin import navigation, pages
-from ledger.admin.commands import Command
+from ledger.admin import pages
+from ledger.admin.commands import Command, commands_of
 from ledger.admin.names import names_of
+from ledger.admin.navigation import Entry
 from ledger.erasure import scrub_history
 from ledger.runtime import heartbeats
-from privacy import permissions
-from privacy.admin.base import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from privacy import acts, permissions
+from privacy.admin.base import ResourceAdmin, badge
 from privacy.api import downloads
 from privacy.deletions import certificates, deadlines, previews
 from privacy.models import Deletion
 from privacy.services import deletions
 from privacy.services.recording import open_jobs
 
-navigation.link(
-    "Privacy",
-    "Deletions",
-    icon="ink_eraser",
-    url_name="admin:privacy_deletion_changelist",
-    permission=permissions.VIEW_DELETIONS,
-    order=10,
-    badge=lambda request: Deletion.objects.filter(status=Deletion.Status.PENDING)[:999].count(),
-)
 
-
-class RequestForm(ResourceForm):
-    received_at = moment_field("Received", "If the person asked earlier. The request is due a month after this.")
-
-
-class ApprovalForm(forms.Form):
-    reason = reason_field(required=False)
-
-
-def _approve(request: HttpRequest, deletion: Deletion, reason: str) -> Deletion:
+def _approve(request: HttpRequest, deletion: Deletion, reason: str | None = None) -> Deletion:
     return deletions.approve(
         request_id=deletion.id, reason=reason, confirmed_holds=request.POST.getlist("confirmed_holds")
     )
@@ -70,53 +52,18 @@ class Deadline(admin.SimpleListFilter):
 
 @admin.register(Deletion)
 class DeletionAdmin(ResourceAdmin):
+    sidebar = Entry(
+        "Privacy",
+        "Deletions",
+        "ink_eraser",
+        10,
+        lambda request: Deletion.objects.filter(status=Deletion.Status.PENDING)[:999].count(),
+    )
     list_display = ("subject", "progress", "received_at", "deadline")
     list_filter = ("status", Deadline, "resource_type")
     overview_template = "privacy/overview.html"
-    list_commands = (
-        Command(
-            "request",
-            "Request a deletion",
-            permissions.REQUEST_DELETION,
-            lambda request, **fields: deletions.request_by(request.user, **fields),
-            form=RequestForm,
-            explanation="Nothing is erased until the request is approved.",
-            done="The request is filed.",
-        ),
-    )
-    commands = (
-        Command(
-            "approve",
-            "Approve and erase",
-            permissions.DECIDE_DELETION,
-            _approve,
-            form=ApprovalForm,
-            explanation="Everything that no hold covers is erased. Nobody can undo this.",
-            done="The request is approved.",
-            when=lambda deletion: deletion.status == Deletion.Status.PENDING and not deletions.is_own_request(deletion),
-            dangerous=True,
-            panels=_warnings,
-        ),
-        Command(
-            "reject",
-            "Reject",
-            permissions.DECIDE_DELETION,
-            lambda request, deletion, reason: deletions.reject(request_id=deletion.id, reason=reason),
-            form=ReasonForm,
-            done="The request is rejected.",
-            when=lambda deletion: deletion.status == Deletion.Status.PENDING,
-        ),
-        Command(
-            "extend",
-            "Extend the deadline",
-            permissions.DECIDE_DELETION,
-            lambda request, deletion, reason: deletions.extend(request_id=deletion.id, reason=reason),
-            form=ReasonForm,
-            explanation="This adds two months, and can be done once. Tell the person who asked.",
-            done="The deadline is extended.",
-            when=lambda deletion: deletion.is_open and not deletion.extended,
-        ),
-    )
+    list_commands = commands_of(acts.REQUEST_DELETION)
+    commands = (Command.of(acts.APPROVE, run=_approve, panels=_warnings), *commands_of(acts.REJECT, acts.EXTEND))
 
     @admin.display(description="Status")
     def progress(self, deletion: Deletion) -> str:

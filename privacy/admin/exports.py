@@ -1,52 +1,29 @@
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
 from ledger import entities
-from ledger.admin import navigation, pages
-from ledger.admin.commands import Command
+from ledger.admin import pages
+from ledger.admin.commands import Command, commands_of
 from ledger.admin.names import names_of
-from ledger.formats import limits
+from ledger.admin.navigation import Entry
 from ledger.jobs.models import Job
 from ledger.runtime import heartbeats
-from privacy import permissions
+from privacy import acts, permissions
 from privacy.admin.base import ResourceAdmin, badge
 from privacy.api import downloads
 from privacy.models import Export
 from privacy.services import exports
 
-navigation.link(
-    "Privacy",
-    "Exports",
-    icon="folder_zip",
-    url_name="admin:privacy_export_changelist",
-    permission=permissions.VIEW_EXPORTS,
-    order=30,
-)
-
-
-class ExportForm(forms.Form):
-    user_id = forms.CharField(label="Member's id", max_length=limits.ID_CHARACTERS, strip=False)
-
 
 @admin.register(Export)
 class ExportAdmin(ResourceAdmin):
+    sidebar = Entry("Privacy", "Exports", "folder_zip", 30)
     list_display = ("subject", "progress", "created_at", "expires_at", "downloads")
     search_help_text = "A member's id"
     overview_template = "privacy/overview.html"
-    list_commands = (
-        Command(
-            "request",
-            "Export a member's data",
-            permissions.REQUEST_EXPORT,
-            lambda request, user_id: exports.request_export(user_id=user_id),
-            form=ExportForm,
-            explanation="Makes a ZIP of their own data, which can be downloaded for seven days.",
-            done="The export has started.",
-        ),
-    )
+    list_commands = commands_of(acts.REQUEST_EXPORT)
     commands = (
         Command(
             "download",

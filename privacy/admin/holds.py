@@ -5,28 +5,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from ledger import entities
-from ledger.admin import navigation, pages
-from ledger.admin.commands import Command
+from ledger.admin import pages
+from ledger.admin.commands import commands_of
 from ledger.admin.names import names_of
-from privacy import permissions
-from privacy.admin.base import ReasonForm, ResourceAdmin, ResourceForm, badge, moment_field, reason_field
+from ledger.admin.navigation import Entry
+from privacy import acts, permissions
+from privacy.admin.base import ResourceAdmin, badge
 from privacy.models import Hold
-from privacy.services import holds
-
-navigation.link(
-    "Privacy",
-    "Holds",
-    icon="lock_clock",
-    url_name="admin:privacy_hold_changelist",
-    permission=permissions.VIEW_HOLDS,
-    order=20,
-)
-
-
-class HoldForm(ResourceForm):
-    reason = reason_field()
-    starts_at = moment_field("Starts", "Now, if left empty.")
-    ends_at = moment_field("Ends", "If left empty, it lasts until it is released.")
 
 
 class StatusNow(admin.SimpleListFilter):
@@ -42,33 +27,12 @@ class StatusNow(admin.SimpleListFilter):
 
 @admin.register(Hold)
 class HoldAdmin(ResourceAdmin):
+    sidebar = Entry("Privacy", "Holds", "lock_clock", 20)
     list_display = ("subject", "standing", "starts_at", "ends_at")
     list_filter = (StatusNow, "resource_type")
     overview_template = "privacy/overview.html"
-    list_commands = (
-        Command(
-            "place",
-            "Place a hold",
-            permissions.MANAGE_HOLDS,
-            lambda request, **fields: holds.place_hold(**fields),
-            form=HoldForm,
-            explanation="Nothing that a hold covers is erased. A thread includes its posts, and a post its files.",
-            done="The hold is placed.",
-        ),
-    )
-    commands = (
-        Command(
-            "release",
-            "Release",
-            permissions.MANAGE_HOLDS,
-            lambda request, hold, reason: holds.release(hold_id=hold.id, reason=reason),
-            form=ReasonForm,
-            explanation="Approved deletions that wait only for this hold go ahead at once, and cannot be undone.",
-            done="The hold is released.",
-            when=lambda hold: hold.is_standing,
-            dangerous=True,
-        ),
-    )
+    list_commands = commands_of(acts.PLACE_HOLD)
+    commands = commands_of(acts.RELEASE_HOLD)
 
     @admin.display(description="Status")
     def standing(self, hold: Hold) -> str:

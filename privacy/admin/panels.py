@@ -12,7 +12,7 @@ from privacy import permissions
 from privacy.admin.base import badge
 from privacy.models import Deletion
 from privacy.scope import coverage
-from privacy.scope.resources import TYPES, Resource
+from privacy.scope.resources import Resource, labels
 
 
 def privacy_of(resource_type: str, request: HttpRequest, resource_id: str) -> dict[str, Any] | None:
@@ -38,7 +38,7 @@ def privacy_of(resource_type: str, request: HttpRequest, resource_id: str) -> di
     }
 
 
-for _type in TYPES:
+for _type in labels():
     _place = Resource(_type, "").aggregate_type
     pages.panel(_place, "privacy/panel.html", permission=permissions.VIEW_DELETIONS, order=20)(
         partial(privacy_of, _type)

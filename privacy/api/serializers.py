@@ -1,58 +1,11 @@
-"""The bodies of requests and answers under `privacy/`."""
+"""The bodies of answers under `privacy/`."""
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from ledger.api.inputs import ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
+from ledger.acts.inputs import Input
 from ledger.api.serializers import Proof
+from privacy.acts import ResourceTypeField
 from privacy.models import Deletion, Export, Hold, Policy
-from privacy.scope.resources import TYPES
-from privacy.services.policies import LONGEST_DAYS
-
-
-@extend_schema_field({"type": "string", "enum": list(TYPES)}, component_name="PrivacyResourceType")
-class ResourceTypeField(ChoiceField):
-    def __init__(self) -> None:
-        super().__init__(TYPES)
-
-
-class ResourceInput(Input):
-    resource_type = ResourceTypeField()
-    resource_id = IdField()
-
-
-class DeletionInput(ResourceInput):
-    received_at = MomentField(required=False, allow_null=True, help_text="If the person asked earlier than now.")
-
-
-class DeletionApprovalInput(Input):
-    reason = PersonalText(required=False, allow_null=True, allow_blank=True)
-    confirmed_holds = serializers.ListField(
-        child=IdField(), required=False, help_text="The ids of the preview's `scheduled_holds`, if it has any."
-    )
-
-
-class PrivacyReasonInput(Input):
-    reason = PersonalText()
-
-
-class HoldInput(ResourceInput):
-    reason = PersonalText()
-    starts_at = MomentField(required=False, allow_null=True)
-    ends_at = MomentField(required=False, allow_null=True)
-
-
-class MemberExportInput(Input):
-    user_id = MemberIdField()
-
-
-class PolicyInput(Input):
-    subject = IdField(help_text="One of `privacy/policies/subjects/`.")
-    days = serializers.IntegerField(min_value=0, max_value=LONGEST_DAYS)
-
-
-class PolicyActivationInput(Input):
-    days = serializers.IntegerField(required=False, help_text="Refuse if the policy no longer says this.")
 
 
 class DeletionSerializer(serializers.ModelSerializer[Deletion]):

@@ -6,21 +6,17 @@ from django.utils import timezone
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import entities, retention
-from ledger.aggregates import Aggregate
-from ledger.api.inputs import Input
-from ledger.api.views import WorkflowViewSet
-from ledger.formats.ids import checked_id
-from privacy import permissions
+from ledger import retention
+from ledger.api.views import AggregateViewSet
+from privacy import acts, permissions
 from privacy.api import downloads, serializers
 from privacy.deletions import previews
 from privacy.models import Deletion, Export, Hold, Policy
-from privacy.services import deletions, exports, holds, policies
+from privacy.services import deletions, policies
 
 
 class DeletionFilters(filters.FilterSet):
@@ -55,50 +51,20 @@ class ExportFilters(filters.FilterSet):
         return rows.filter(Q(status=status) | lapsed if status == Export.Status.EXPIRED else Q(status=status) & ~lapsed)
 
 
-class PrivacyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
+class PrivacyViewSet(AggregateViewSet):
     ordering = ("-created_at", "-id")
-
-    def get_object(self) -> Any:
-        model: type[Aggregate] = self.get_queryset().model
-        return entities.get(model, checked_id(self.kwargs["pk"], "id"))
 
 
 class Deletions(PrivacyViewSet):
     queryset = Deletion.objects.all()
     serializer_class = serializers.DeletionSerializer
     filterset_class = DeletionFilters
-    requires = {
-        **dict.fromkeys(("list", "retrieve", "certificate"), permissions.VIEW_DELETIONS),
-        **dict.fromkeys(("approve", "reject", "extend"), permissions.DECIDE_DELETION),
-        "create": permissions.REQUEST_DELETION,
-        "preview": permissions.VIEW_HOLDS,
-    }
+    requires = {"certificate": permissions.VIEW_DELETIONS, "preview": permissions.VIEW_HOLDS}
+    acts = (acts.REQUEST_DELETION, acts.APPROVE, acts.REJECT, acts.EXTEND)
 
     def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
         reasons = deletions.reasons_for(self.principal, args[0] if kwargs.get("many") else args)
         return super().get_serializer(*args, **kwargs | {"context": {"reasons": reasons}})
-
-    @extend_schema(request=serializers.DeletionInput, responses={201: serializers.DeletionSerializer})
-    def create(self, request: Request) -> Response:
-        """File a request. If the resource has an open one, the answer is that one, with status 200."""
-        return self.perform(serializers.DeletionInput, deletions.request_by, status=201, principal=self.principal)
-
-    @extend_schema(request=serializers.DeletionApprovalInput)
-    @action(detail=True, methods=["post"])
-    def approve(self, request: Request, pk: str) -> Response:
-        """Start the erasure. Whoever asked cannot approve."""
-        return self.perform(serializers.DeletionApprovalInput, deletions.approve, request_id=self.get_object().id)
-
-    @extend_schema(request=serializers.PrivacyReasonInput)
-    @action(detail=True, methods=["post"])
-    def reject(self, request: Request, pk: str) -> Response:
-        return self.perform(serializers.PrivacyReasonInput, deletions.reject, request_id=self.get_object().id)
-
-    @extend_schema(request=serializers.PrivacyReasonInput)
-    @action(detail=True, methods=["post"])
-    def extend(self, request: Request, pk: str) -> Response:
-        """Add two months to the deadline, once."""
-        return self.perform(serializers.PrivacyReasonInput, deletions.extend, request_id=self.get_object().id)
 
     @extend_schema(responses=serializers.DeletionPreview)
     @action(detail=True)
@@ -117,34 +83,15 @@ class Holds(PrivacyViewSet):
     queryset = Hold.objects.all()
     serializer_class = serializers.HoldSerializer
     filterset_class = HoldFilters
-    requires = {
-        **dict.fromkeys(("list", "retrieve"), permissions.VIEW_HOLDS),
-        **dict.fromkeys(("create", "release"), permissions.MANAGE_HOLDS),
-    }
-
-    @extend_schema(request=serializers.HoldInput, responses={201: serializers.HoldSerializer})
-    def create(self, request: Request) -> Response:
-        return self.perform(serializers.HoldInput, holds.place_hold, status=201)
-
-    @extend_schema(request=serializers.PrivacyReasonInput)
-    @action(detail=True, methods=["post"])
-    def release(self, request: Request, pk: str) -> Response:
-        return self.perform(serializers.PrivacyReasonInput, holds.release, hold_id=self.get_object().id)
+    acts = (acts.PLACE_HOLD, acts.RELEASE_HOLD)
 
 
 class Exports(PrivacyViewSet):
     queryset = Export.objects.all()
     serializer_class = serializers.MemberExportSerializer
     filterset_class = ExportFilters
-    requires = {
-        **dict.fromkeys(("list", "retrieve"), permissions.VIEW_EXPORTS),
-        "create": permissions.REQUEST_EXPORT,
-        "download": permissions.DOWNLOAD_EXPORT,
-    }
-
-    @extend_schema(request=serializers.MemberExportInput, responses={202: serializers.MemberExportSerializer})
-    def create(self, request: Request) -> Response:
-        return self.perform(serializers.MemberExportInput, exports.request_export, status=202)
+    requires = {"download": permissions.DOWNLOAD_EXPORT}
+    acts = (acts.REQUEST_EXPORT,)
 
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
     @action(detail=True)
@@ -156,15 +103,8 @@ class Exports(PrivacyViewSet):
 class Policies(PrivacyViewSet):
     queryset = Policy.objects.all()
     serializer_class = serializers.PolicySerializer
-    requires = {
-        **dict.fromkeys(("list", "retrieve", "subjects", "preview"), permissions.VIEW_POLICIES),
-        **dict.fromkeys(("create", "activate", "stop"), permissions.MANAGE_POLICIES),
-    }
-
-    @extend_schema(request=serializers.PolicyInput, responses={201: serializers.PolicySerializer})
-    def create(self, request: Request) -> Response:
-        """Draft a subject's policy, in place of any that it had. Its id is the subject."""
-        return self.perform(serializers.PolicyInput, policies.draft, status=201)
+    requires = dict.fromkeys(("subjects", "preview"), permissions.VIEW_POLICIES)
+    acts = (acts.DRAFT_POLICY, acts.ACTIVATE_POLICY, acts.STOP_POLICY)
 
     @extend_schema(responses=serializers.PolicySubjects)
     @action(detail=False)
@@ -182,13 +122,3 @@ class Policies(PrivacyViewSet):
             if sees_holds
             else {"due": preview.due, "disputed": preview.disputed, "more": preview.more}
         )
-
-    @extend_schema(request=serializers.PolicyActivationInput)
-    @action(detail=True, methods=["post"])
-    def activate(self, request: Request, pk: str) -> Response:
-        return self.perform(serializers.PolicyActivationInput, policies.activate, subject=self.get_object().id)
-
-    @extend_schema(request=None)
-    @action(detail=True, methods=["post"])
-    def stop(self, request: Request, pk: str) -> Response:
-        return self.perform(Input, policies.stop, subject=self.get_object().id)

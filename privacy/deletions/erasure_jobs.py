@@ -10,7 +10,7 @@ from ledger.jobs import services as jobs
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
 from ledger.models import DataKey
-from ledger.recorder import WorkflowEvent, record
+from ledger.recorder import WorkflowEvent, record, record_steps
 from privacy import events
 from privacy.deletions import destruction
 from privacy.models import Deletion, Hold
@@ -18,7 +18,7 @@ from privacy.permissions import VIEW_HOLDS
 from privacy.scope import coverage
 from privacy.scope.resources import Resource
 from privacy.services.deletions import ERASURE_JOB
-from privacy.services.recording import locked, step, unattended
+from privacy.services.recording import locked, unattended
 
 CHECK_JOB = "erasure_check"
 
@@ -80,12 +80,12 @@ def confirm(job: Job) -> bool:
     elif locked(Deletion, deletion.id).status == Deletion.Status.APPROVED:
         with unattended(deletion.id):
             destruction.forget_reasons([resource], cause=deletion.id)
-            if resource.type in ("thread", "post"):
+            if not resource.is_person:
                 record(WorkflowEvent(resource.erased_mark, events.ContentClosed(*deletion.names)))
-            step(
-                Deletion,
-                deletion.id,
-                events.ErasureCompleted(*deletion.names, dict(erased), resource.unencrypted_events()),
+            record_steps(
+                WorkflowEvent(
+                    deletion.id, events.ErasureCompleted(*deletion.names, dict(erased), resource.unencrypted_events())
+                )
             )
     return True
 
@@ -116,4 +116,8 @@ def _mark_held(deletion: Deletion, holds: list[Hold]) -> None:
         approved_at = deletion.decided_at or deletion.created_at
         foreseen = all(max(hold.created_at, hold.starts_at) <= approved_at for hold in holds)
         with unattended(deletion.id):
-            step(Deletion, deletion.id, (events.DeletionHeld if foreseen else events.ErasureBlocked)(*deletion.names))
+            record_steps(
+                WorkflowEvent(
+                    deletion.id, (events.DeletionHeld if foreseen else events.ErasureBlocked)(*deletion.names)
+                )
+            )

@@ -57,8 +57,4 @@ def preview(deletion: Deletion) -> Preview:
 
 
 def label_of(aggregate_type: str) -> str:
-    if aggregate_type == "user":
-        return "Profile"
-    model = registry.model_of(aggregate_type)
-    label = str(model._meta.verbose_name_plural) if model else f"{aggregate_type} records"
-    return label[:1].upper() + label[1:]
+    return "Profile" if aggregate_type == "user" else registry.plural(aggregate_type)

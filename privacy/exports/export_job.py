@@ -13,13 +13,14 @@ from ledger.db import locks
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
 from ledger.jobs.runner import keeping_lease, while_keeping_lease
+from ledger.recorder import WorkflowEvent, record_steps
 from privacy import events
 from privacy.exports import export_files, export_zip
 from privacy.models import Export
 from privacy.permissions import VIEW_EXPORTS
 from privacy.scope import coverage
 from privacy.services import exports
-from privacy.services.recording import step, unattended
+from privacy.services.recording import unattended
 
 KEPT_FOR = timedelta(days=7)
 
@@ -57,7 +58,9 @@ def build(job: Job) -> bool:
         byte_size = archive.tell()
         _store(job, archive, export_files.key_of(export))
     with unattended(export.id):
-        step(Export, export.id, events.ExportCompleted(*export.names, byte_size, timezone.now() + KEPT_FOR))
+        record_steps(
+            WorkflowEvent(export.id, events.ExportCompleted(*export.names, byte_size, timezone.now() + KEPT_FOR))
+        )
     return True
 
 

@@ -1,8 +1,8 @@
-"""What can be erased or held: a person, or one thread, post or attachment."""
+"""What can be erased or held: a person, or one piece of content."""
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, NamedTuple, Self, get_args
+from typing import NamedTuple, Self
 
 from django.db.models import QuerySet
 
@@ -15,27 +15,27 @@ from ledger.identity.events import STAFF, USER
 from ledger.keys import ciphertext
 from ledger.keys.vault import AGGREGATES_OWN
 from ledger.models import DataKey
-from privacy.events import ERASED_CONTENT, ResourceType
+from privacy.events import ERASED_CONTENT
 
-TYPES: tuple[str, ...] = get_args(ResourceType)
-LABELS = {kind: kind.capitalize() for kind in TYPES} | {"user": "Member", "staff": "Staff member"}
 # What a request leaves that somebody might expect it to take.
-SCOPES = {
-    "user": "Other people's data stays, even where it names them.",
+PERSONS_SCOPES = {
+    USER: "Other people's data stays, even where it names them.",
     "staff": "Their decisions and notes stay, under the account's id.",
-    "thread": "This covers every revision of the title. The thread's posts stay: each is its author's.",
-    "post": "This covers every revision of the post. Its attachments stay, and so do reports and decisions about it.",
-    "attachment": "This covers the file, its thumbnail and its name. Reports about it stay.",
 }
 
 
+def labels() -> dict[str, str]:
+    """By resource type."""
+    content = {name: registry.noun(name).capitalize() for name in registry.contents()}
+    return {USER: "Member", "staff": "Staff member"} | content
+
+
 class Resource(NamedTuple):
-    # One of `TYPES`.
-    type: Any
+    type: str
     id: str
 
     def __str__(self) -> str:
-        return f"{LABELS[self.type].lower()} {self.id}"
+        return f"{labels()[self.type].lower()} {self.id}"
 
     @classmethod
     def person(cls, member_id: str) -> Self:
@@ -45,17 +45,18 @@ class Resource(NamedTuple):
     def of_aggregate(cls, aggregate_type: str, aggregate_id: str) -> Self | None:
         if aggregate_type in (USER, STAFF):
             return cls.person(aggregate_id)
-        return cls(aggregate_type, aggregate_id) if aggregate_type in TYPES and aggregate_type != "staff" else None
+        model = registry.model_of(aggregate_type)
+        return cls(aggregate_type, aggregate_id) if model and model.content else None
 
     @classmethod
     def named(cls, resource_type: str, resource_id: str, *, field: str = "resource_id") -> Self:
         """One that the ledger knows of. A mistyped id must not pass for a hold, or close a future member's id."""
-        if resource_type not in TYPES:
-            raise Invalid(f"Must be one of: {', '.join(TYPES)}.", field="resource_type")
+        if resource_type not in labels():
+            raise Invalid(f"Must be one of: {', '.join(labels())}.", field="resource_type")
         resource_id = checked_id(resource_id, field)
         resource = cls.person(resource_id) if resource_type == USER else cls(resource_type, resource_id)
         if (resource.type == USER and resource_id.startswith(SERVER_PREFIXES)) or not resource.is_known():
-            raise NotFound(f"The ledger knows no such {LABELS[resource.type].lower()}.", field=field)
+            raise NotFound(f"The ledger knows no such {labels()[resource.type].lower()}.", field=field)
         return resource
 
     @property
@@ -64,7 +65,9 @@ class Resource(NamedTuple):
 
     @property
     def scope(self) -> str:
-        return SCOPES[self.type]
+        parts = "".join(f"Its {model._meta.verbose_name_plural} stay. " for model in registry.parts_of(self.type))
+        whole = f"This covers every revision of the {registry.noun(self.type)}."
+        return PERSONS_SCOPES.get(self.type, f"{whole} {parts}Reports and decisions about it stay.")
 
     @property
     def aggregate_type(self) -> str:
@@ -98,7 +101,12 @@ class Resource(NamedTuple):
         return self.has_parts()
 
     def has_parts(self) -> bool:
-        return self.type in retention.has_parts and retention.has_parts[self.type](self.id)
+        """Whether anything that is not erased names it as its parent. It can then be held without events of its own."""
+        return any(
+            model.objects.filter(**{parent_field: self.id, f"{model.content.text}__isnull": False}).exists()
+            for model, parent_field in registry.parts_of(self.type).items()
+            if model.content
+        )
 
     def keys(self) -> QuerySet[DataKey]:
         """A person's keys, wherever they are. For anything else, everybody's keys in it."""
@@ -116,7 +124,7 @@ class Resource(NamedTuple):
         return sum(map(ciphertext.lacks_subject, reading.acts_of(self.id))) if self.type == USER else 0
 
     def is_closed(self) -> bool:
-        """Whether a request erased this thread or post."""
+        """Whether a request erased this content."""
         return entities.exists(ERASED_CONTENT, self.erased_mark)
 
     def is_erased(self) -> bool:

@@ -2,7 +2,6 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import cast
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -10,21 +9,23 @@ from ledger import access, entities, erasure
 from ledger.access import Principal
 from ledger.db import locks
 from ledger.errors import Forbidden, Invalid, InvalidTransition
-from ledger.formats.ids import new_id
+from ledger.formats.ids import new_id, required
 from ledger.identity.models import Staff
 from ledger.jobs import services as jobs
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
+from ledger.runtime.conf import options
 from privacy import events, permissions
 from privacy.deletions import deadlines, destruction, previews
 from privacy.models import Deletion, Reasons
 from privacy.scope import coverage
 from privacy.scope.resources import Resource
-from privacy.services.recording import locked, open_jobs, required, step, unattended
+from privacy.services.recording import locked, open_jobs, unattended
 
 ERASURE_JOB = "erasure"
 
 
-@transaction.atomic
+@unit_of_work
 def request_deletion(*, resource_type: str, resource_id: str, received_at: datetime | None = None) -> Deletion:
     """File a request. If the resource has an open one, give that, marked as `repeated`."""
     resource, now = Resource.named(resource_type, resource_id), timezone.now()
@@ -32,15 +33,15 @@ def request_deletion(*, resource_type: str, resource_id: str, received_at: datet
         raise Invalid("Cannot be in the future.", field="received_at")
     _require_erasable(resource)
     locks.serialize(f"deletion {resource.dossier}")
-    if existing := deadlines.open_requests().filter(resource_type=resource.type, resource_id=resource.id).first():
+    for existing in entities.where(Deletion.open_on, [resource]):
         existing.repeated = True  # type: ignore[attr-defined]
         return existing
     request_id, received_at = new_id(), received_at or now
     due_at = deadlines.months_after(received_at, deadlines.MONTHS)
-    return step(Deletion, request_id, events.DeletionRequested(request_id, *resource, received_at, due_at))
+    return record_steps(WorkflowEvent(request_id, events.DeletionRequested(request_id, *resource, received_at, due_at)))
 
 
-@transaction.atomic
+@unit_of_work
 def approve(*, request_id: str, reason: str | None = None, confirmed_holds: Collection[str] = ()) -> Deletion:
     """A hold on only part of a person's data is the job's to meet, once the rest is gone.
 
@@ -57,25 +58,27 @@ def approve(*, request_id: str, reason: str | None = None, confirmed_holds: Coll
             field="confirmed_holds",
         )
     if scheduled:
-        step(Reasons, request_id, events.HoldsConfirmed(*deletion.names, scheduled))
+        record_steps(WorkflowEvent(request_id, events.HoldsConfirmed(*deletion.names, scheduled)))
     if reason:
-        step(Reasons, request_id, events.ReasonGiven(*deletion.names, "decision", reason))
+        record_steps(WorkflowEvent(request_id, events.ReasonGiven(*deletion.names, "decision", reason)))
     approved = events.DeletionApproved(*deletion.names)
     if coverage.holds_on(deletion.resource, scheduled):
-        return step(Deletion, request_id, approved, events.DeletionHeld(*deletion.names))
+        return record_steps(
+            WorkflowEvent(request_id, approved), WorkflowEvent(request_id, events.DeletionHeld(*deletion.names))
+        )
     jobs.start(ERASURE_JOB, request_id=request_id)
-    return step(Deletion, request_id, approved)
+    return record_steps(WorkflowEvent(request_id, approved))
 
 
-@transaction.atomic
+@unit_of_work
 def reject(*, request_id: str, reason: str) -> Deletion:
     deletion = _pending(request_id)
-    step(Reasons, request_id, events.ReasonGiven(*deletion.names, "decision", required(reason)))
+    record_steps(WorkflowEvent(request_id, events.ReasonGiven(*deletion.names, "decision", required(reason))))
     destruction.forget_reasons([deletion.resource], cause=request_id)
-    return step(Deletion, request_id, events.DeletionRejected(*deletion.names))
+    return record_steps(WorkflowEvent(request_id, events.DeletionRejected(*deletion.names)))
 
 
-@transaction.atomic
+@unit_of_work
 def extend(*, request_id: str, reason: str) -> Deletion:
     deletion = locked(Deletion, request_id)
     if not deletion.is_open:
@@ -83,8 +86,8 @@ def extend(*, request_id: str, reason: str) -> Deletion:
     if deletion.extended:
         raise InvalidTransition("A request can be extended only once.")
     due_at = deadlines.months_after(deletion.received_at, deadlines.MONTHS_WHEN_EXTENDED)
-    step(Reasons, request_id, events.ReasonGiven(*deletion.names, "extension", required(reason)))
-    return step(Deletion, request_id, events.DeletionExtended(*deletion.names, due_at))
+    record_steps(WorkflowEvent(request_id, events.ReasonGiven(*deletion.names, "extension", required(reason))))
+    return record_steps(WorkflowEvent(request_id, events.DeletionExtended(*deletion.names, due_at)))
 
 
 def carry_on(*, request_id: str) -> None:
@@ -96,15 +99,15 @@ def carry_on(*, request_id: str) -> None:
     with transaction.atomic(), unattended(request_id):
         deletion = entities.lock(Deletion, request_id)
         if deletion.status == Deletion.Status.HELD:
-            deletion = step(Deletion, request_id, events.ErasureResumed(*deletion.names))
+            deletion = record_steps(WorkflowEvent(request_id, events.ErasureResumed(*deletion.names)))
         if deletion.status == Deletion.Status.APPROVED and not open_jobs(request_id).exists():
             jobs.start(ERASURE_JOB, request_id=request_id)
 
 
-def request_by(principal: Principal, *, resource_type: str, resource_id: str, **more: datetime | None) -> Deletion:
+def request_by(*, by: Principal, resource_type: str, resource_id: str, **more: datetime | None) -> Deletion:
     """The platform speaks for its members, but not for staff."""
     if resource_type == "staff" or (resource_type == "user" and Resource.person(resource_id).type == "staff"):
-        access.require(principal, permissions.DECIDE_DELETION)
+        access.require(by, permissions.DECIDE_DELETION)
     return request_deletion(resource_type=resource_type, resource_id=resource_id, **more)
 
 
@@ -117,7 +120,7 @@ def reasons_for(reader: Principal, requests: Iterable[Deletion]) -> dict[str, Re
 
 
 def is_own_request(deletion: Deletion) -> bool:
-    return deletion.requested_by == context.actor() and not settings.MODLEDGER_TEAM_OF_ONE
+    return deletion.requested_by == context.actor() and not options.team_of_one
 
 
 def _is_stopped(deletion: Deletion) -> bool:

@@ -8,20 +8,21 @@ from ledger import entities
 from ledger.errors import InvalidTransition, NotFound
 from ledger.formats.ids import checked_member_id, new_id
 from ledger.jobs import services as jobs
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from privacy import events
 from privacy.exports import export_files
 from privacy.models import Export
 from privacy.scope.resources import Resource
-from privacy.services.recording import open_jobs, step, unattended
+from privacy.services.recording import open_jobs, unattended
 
 EXPORT_JOB = "member_export"
 
 
-@transaction.atomic
+@unit_of_work
 def request_export(*, user_id: str) -> Export:
     member, request_id = Resource.named("user", checked_member_id(user_id, "user_id"), field="user_id"), new_id()
     jobs.start(EXPORT_JOB, request_id=request_id)
-    return step(Export, request_id, events.ExportRequested(request_id, *member))
+    return record_steps(WorkflowEvent(request_id, events.ExportRequested(request_id, *member)))
 
 
 @transaction.atomic
@@ -34,7 +35,7 @@ def download(*, request_id: str) -> IO[Any]:
         raise InvalidTransition(f"The export is {export.status}, so there is no file.")
     if not default_storage.exists(export_files.key_of(export)):
         raise NotFound("The export's file is no longer kept. Request a new one.")
-    step(Export, request_id, events.ExportDownloaded(*export.names))
+    record_steps(WorkflowEvent(request_id, events.ExportDownloaded(*export.names)))
     return default_storage.open(export_files.key_of(export))
 
 
@@ -51,8 +52,8 @@ def carry_on(*, request_id: str) -> None:
 
 def withdraw(*, member_ids: Collection[str]) -> None:
     """Remove these members' exports, which hold text that is being erased. The caller has locked the members."""
-    finished = Export.objects.filter(resource_id__in=member_ids, status=Export.Status.COMPLETED)
-    for export in entities.lock_all((Export, request_id) for request_id in finished.values_list("id", flat=True)):
+    theirs = entities.where(Export.of_member, member_ids)
+    for export in entities.lock_all((Export, each.id) for each in theirs if each.status == Export.Status.COMPLETED):
         _expire(export, "erasure")
     for member_id in member_ids:
         export_files.remove_all(member_id)
@@ -63,7 +64,7 @@ def fail(*, request_id: str) -> None:
     export = entities.lock(Export, request_id)
     if export.status == Export.Status.PENDING:
         with unattended(request_id):
-            step(Export, request_id, events.ExportFailed(*export.names))
+            record_steps(WorkflowEvent(request_id, events.ExportFailed(*export.names)))
         # The storage may be what failed, and the failure must still be recorded.
         transaction.on_commit(lambda: default_storage.delete(export_files.key_of(export)), robust=True)
 
@@ -71,5 +72,5 @@ def fail(*, request_id: str) -> None:
 def _expire(export: Export, cause: Literal["time", "erasure"]) -> None:
     if export.status == Export.Status.COMPLETED:
         with unattended(export.id):
-            step(Export, export.id, events.ExportExpired(*export.names, cause))
+            record_steps(WorkflowEvent(export.id, events.ExportExpired(*export.names, cause)))
         default_storage.delete(export_files.key_of(export))

@@ -1,20 +1,20 @@
 from datetime import datetime
 
-from django.db import transaction
 from django.utils import timezone
 
 from ledger import broker, entities
 from ledger.errors import Invalid, InvalidTransition
-from ledger.formats.ids import new_id
+from ledger.formats.ids import new_id, required
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from privacy import events
 from privacy.deletions import destruction, resumption
 from privacy.models import Hold
 from privacy.scope import coverage
 from privacy.scope.resources import Resource
-from privacy.services.recording import locked, required, step, unattended
+from privacy.services.recording import locked, unattended
 
 
-@transaction.atomic
+@unit_of_work
 def place_hold(
     *,
     resource_type: str,
@@ -32,10 +32,12 @@ def place_hold(
     if resource.type != "thread" and resource.is_erased() and not resource.has_parts():
         raise InvalidTransition("It is already erased, so a hold would keep nothing.", field="resource_id")
     hold_id = new_id()
-    return step(Hold, hold_id, events.HoldCreated(hold_id, *resource, required(reason), starts_at or now, ends_at))
+    return record_steps(
+        WorkflowEvent(hold_id, events.HoldCreated(hold_id, *resource, required(reason), starts_at or now, ends_at))
+    )
 
 
-@transaction.atomic
+@unit_of_work
 def release(*, hold_id: str, reason: str) -> Hold:
     hold = locked(Hold, hold_id)
     if not hold.is_standing:
@@ -43,7 +45,7 @@ def release(*, hold_id: str, reason: str) -> Hold:
     return _end(hold, events.HoldReleased(*hold.names, required(reason)))
 
 
-@transaction.atomic
+@unit_of_work
 def record_expiry(*, hold_id: str) -> None:
     hold = locked(Hold, hold_id)
     if hold.status == "expired" and not hold.expiry_recorded:
@@ -52,7 +54,7 @@ def record_expiry(*, hold_id: str) -> None:
 
 
 def _end(hold: Hold, ending: events.HoldStep) -> Hold:
-    step(Hold, hold.id, ending)
+    record_steps(WorkflowEvent(hold.id, ending))
     destruction.forget_reasons([hold.resource], cause=hold.id)
     broker.hint(resumption.resume_deletions)
     return entities.get(Hold, hold.id)

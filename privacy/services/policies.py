@@ -3,7 +3,6 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from django.db import transaction
 from django.utils import timezone
 
 from ledger import entities, retention
@@ -12,10 +11,11 @@ from ledger.formats.ids import stream_of
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.models import DataKey
+from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from privacy import events
 from privacy.models import Policy
 from privacy.scope import coverage
-from privacy.services.recording import step, unattended
+from privacy.services.recording import unattended
 
 RETENTION_JOB = "retention_policy"
 LONGEST_DAYS = 36_500
@@ -32,17 +32,17 @@ class Preview(NamedTuple):
     examples: list[str]
 
 
-@transaction.atomic
+@unit_of_work
 def draft(*, subject: str, days: int) -> Policy:
     """Changing an active policy makes it a draft again, so that no number of days erases unseen."""
     if subject not in retention.policy_subjects:
         raise Invalid(f"Must be one of: {', '.join(sorted(retention.policy_subjects))}.", field="subject")
     if not 0 <= days <= LONGEST_DAYS:
         raise Invalid(f"Must be a whole number from 0 to {LONGEST_DAYS}.", field="days")
-    return step(Policy, subject, events.PolicyDrafted(days))
+    return record_steps(WorkflowEvent(subject, events.PolicyDrafted(days)))
 
 
-@transaction.atomic
+@unit_of_work
 def activate(*, subject: str, days: int | None = None) -> Policy:
     """`days` is the number that the caller previewed."""
     policy = entities.lock(Policy, subject)
@@ -52,14 +52,14 @@ def activate(*, subject: str, days: int | None = None) -> Policy:
         raise InvalidTransition(f"The policy now says {policy.days} days. Look at its preview again.")
     subject_of(policy)
     jobs.start(RETENTION_JOB, subject=subject)
-    return step(Policy, subject, events.PolicyActivated())
+    return record_steps(WorkflowEvent(subject, events.PolicyActivated()))
 
 
-@transaction.atomic
+@unit_of_work
 def stop(*, subject: str) -> Policy:
     if entities.lock(Policy, subject).status != Policy.Status.ACTIVE:
         raise InvalidTransition("The policy is not active.")
-    return step(Policy, subject, events.PolicyStopped())
+    return record_steps(WorkflowEvent(subject, events.PolicyStopped()))
 
 
 def carry_on(*, subject: str) -> None:

@@ -1,4 +1,4 @@
-"""What the services share: who acts, and recording one step."""
+"""What the services share: who acts, and locking a request with its resource."""
 
 from contextlib import AbstractContextManager
 from typing import TypeVar
@@ -6,11 +6,7 @@ from typing import TypeVar
 from django.db.models import QuerySet
 
 from ledger import entities
-from ledger.aggregates import A
-from ledger.errors import Invalid
 from ledger.jobs.models import Job
-from ledger.payloads import Payload
-from ledger.recorder import WorkflowEvent, record
 from ledger.runtime import context
 from privacy.models import AboutResource
 
@@ -23,11 +19,6 @@ def unattended(correlation_id: str) -> AbstractContextManager[None]:
     return context.acting(actor_id=SYSTEM, recorded_by=SYSTEM, correlation_id=correlation_id, causation_id=None)
 
 
-def step(model: type[A], aggregate_id: str, *payloads: Payload) -> A:
-    record(*(WorkflowEvent(aggregate_id, payload, actor_id=context.actor()) for payload in payloads))
-    return entities.get(model, aggregate_id)
-
-
 def locked(model: type[R], aggregate_id: str) -> R:
     entities.get(model, aggregate_id).resource.lock()
     return entities.lock(model, aggregate_id)
@@ -35,9 +26,3 @@ def locked(model: type[R], aggregate_id: str) -> R:
 
 def open_jobs(request_id: str) -> QuerySet[Job]:
     return Job.objects.filter(status__in=Job.OPEN, params__request_id=request_id)
-
-
-def required(reason: str) -> str:
-    if not reason.strip():
-        raise Invalid("Is required.", field="reason")
-    return reason

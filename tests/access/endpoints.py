@@ -60,7 +60,8 @@ def _commands(route, callback):
     view = unwrap(callback, stop=lambda view: hasattr(view, "__self__"))
     if hasattr(view, "__self__"):
         return view.__self__.commands if "object_id" in route else view.__self__.list_commands
-    tuples = [value for value in view.__globals__.values() if isinstance(value, tuple)]
+    named = [view.__globals__.get(name) for name in view.__code__.co_names]
+    tuples = [value for value in named if isinstance(value, tuple)]
     commands = [item for items in tuples for item in items if isinstance(item, Command)]
     assert commands, f"Put the commands of {route} in a tuple in {view.__module__}."
     return commands

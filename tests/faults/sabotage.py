@@ -202,8 +202,10 @@ def verify():
 @breaks
 def replay():
     """Does not store the state of edited posts."""
-    appender.state_tables = SimpleNamespace(
-        store=lambda states: state_tables.store(
-            state for state in states if state.aggregate_type != "post" or state.version == 1
-        )
-    )
+
+    def skip_edits(real, states):
+        return real([state for state in states if state.aggregate_type != "post" or state.version == 1])
+
+    recorders = appender.state_tables = SimpleNamespace(**vars(state_tables))
+    _wrap(recorders, "store")(skip_edits)
+    _wrap(recorders, "upserts")(skip_edits)

@@ -44,7 +44,7 @@ def test_djangos_query_tools_see_the_recorders_statements():
 
     with CaptureQueriesContext(connection) as captured, connection.execute_wrapper(observer):
         record(post())
-        record(edit(), edit())
+        record(*[edit()] * 20)
     for queries in (wrapped, [query["sql"] for query in captured]):
         assert all(any(part in query for query in queries) for part in ("ledger_append_v1", "COPY ledger_events"))
 

@@ -7,8 +7,8 @@ from django.utils import timezone
 from ledger import erasure, member_export, retention
 from ledger.log import relay
 from ledger.models import DataKey
+from ledger.runtime import context
 from moderation import tasks
-from moderation.services import step_writer
 from tests.support.background import drift, run_jobs, verify
 from tests.support.database import count_events, sql
 from tests.support.moderating import done, made
@@ -30,7 +30,7 @@ def exported(section, member_id):
 
 def test_everything_about_an_erased_member_can_still_be_closed(desk, admin_as):
     report, hide, suspension = desk.report(), desk.act(), desk.suspend()
-    with step_writer.as_of(timezone.now() - timedelta(days=2)):
+    with context.as_of(timezone.now() - timedelta(days=2)):
         desk.suspend(valid_to=(timezone.now() - timedelta(days=1)).isoformat())
     appeal, warning = desk.appeal(hide), desk.act("warn")
     made(desk.ann.post(f"cases/{report['case_id']}/notes/", {"text": "An advert again"}))
@@ -104,7 +104,7 @@ def test_members_whole_export_names_no_reporter_and_holds_no_note(desk, api):
 
 def test_retention_offers_only_reports_that_were_resolved_long_enough_ago(desk):
     now, expired = timezone.now(), retention.policy_subjects["report_details"].expired
-    with step_writer.as_of(now - timedelta(days=100)):
+    with context.as_of(now - timedelta(days=100)):
         old, other = desk.report("u2"), desk.report("u3")
         done(desk.resolve(old))
         desk.report("u2")

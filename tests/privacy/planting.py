@@ -58,7 +58,7 @@ def _payload(kind, marker, member_id, aggregate_id):
         elif field.name in known:
             fields[field.name] = known[field.name]
         elif field.required:
-            fields[field.name] = _value(field.type, f"some-{field.name}")
+            fields[field.name] = _value(field.type, USER if field.name == "resource_type" else f"some-{field.name}")
     return msgspec.convert(fields, kind.payload)
 
 

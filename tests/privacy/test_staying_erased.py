@@ -75,7 +75,7 @@ def test_upgrade_erases_again_what_a_fork_put_back(erase, monkeypatch):
     erase()
     erased("user", "u2")
     with monkeypatch.context() as before:
-        before.setattr(gates, "enforce", lambda drafts: None)
+        before.setattr(gates, "enforce", lambda *asked: None)
         record(edit("p1", "Back again", fork_id="trial"), edit("p3", "Bo's own", metadata={"a": 1}))
     assert jobs.run_here("erase_returned_text").status == "completed"
     assert (live_keys(), Post.objects.get(id="p3").body) == (0, "Bo's own")

@@ -3,9 +3,6 @@
 -- name: share
 SELECT pg_advisory_xact_lock_shared(19788, slot) IS NULL FROM unnest(%s::int[]) AS slot
 
--- name: try_share
-SELECT pg_try_advisory_xact_lock_shared(19788, slot) FROM unnest(%s::int[]) AS slot
-
 -- name: exclude
 SELECT pg_advisory_xact_lock(19788, slot) IS NULL FROM unnest(%s::int[]) AS slot
 

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import idna
-from django.conf import settings
 
 from ledger.errors import Invalid
+from ledger.runtime.conf import options
 
 URL_CHARACTERS = 2000
 NOT_ALLOWED = "The host has a private or loopback address, and MODLEDGER_WEBHOOK_NETWORKS does not list it."
@@ -63,7 +63,7 @@ def is_allowed(text: str) -> bool:
     address = ip_address(text)
     if isinstance(address, IPv6Address):
         address = address.ipv4_mapped or address
-    return any(address in ip_network(each) for each in settings.MODLEDGER_WEBHOOK_NETWORKS) or _is_public(address)
+    return any(address in ip_network(each) for each in options.webhook_networks) or _is_public(address)
 
 
 def allowed_addresses(url: Url) -> list[str]:

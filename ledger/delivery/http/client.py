@@ -17,12 +17,11 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from time import monotonic
 from typing import Any, NamedTuple
 
-from django.conf import settings
-
 from ledger import __version__
 from ledger.delivery.http import addresses
 from ledger.delivery.http.addresses import Url
 from ledger.delivery.retries import Refused
+from ledger.runtime.conf import options
 
 REPLY_BYTES = 64 * 1024
 # The status is the whole answer. The body is read only so that the connection can be used again.
@@ -100,7 +99,7 @@ class Connection:
     def post(self, message: Callable[[], Message]) -> Reply:
         """Raises `Refused` unless the server answers. Connecting can take long, so the message is made after."""
         try:
-            return self._exchange(message, monotonic() + settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS)
+            return self._exchange(message, monotonic() + options.webhook_timeout_seconds)
         except (OSError, HTTPException) as error:
             self.close()
             raise Refused(_in_words(error)) from None
@@ -178,7 +177,7 @@ def seconds_from(retry_after: str) -> float:
 def _in_words(error: Exception) -> str:
     match error:
         case TimeoutError():
-            return f"It did not answer within {settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS} s."
+            return f"It did not answer within {options.webhook_timeout_seconds} s."
         case socket.gaierror():
             return "Its host name was not found."
         case ssl.SSLCertVerificationError():

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from ledger.delivery.events import SUBSCRIPTION
 from ledger.errors import Damaged
-from ledger.keys.vault import AGGREGATES_OWN, Vault
+from ledger.keys.vault import AGGREGATES_OWN, Vault, encrypt_secret
 from ledger.store import heads
 
 _PREFIX = "whsec_"
@@ -31,11 +31,7 @@ def still_signing(retired: dict[str, float]) -> dict[str, float]:
 
 
 def encrypt(subscription_id: str, field: str, text: str) -> str:
-    head, vault = heads.of(SUBSCRIPTION, subscription_id), Vault()
-    vault.load_live([(head.stream, AGGREGATES_OWN)])
-    ciphertext = vault.encrypt(head, AGGREGATES_OWN, field, text.encode())
-    vault.save()
-    return ciphertext
+    return encrypt_secret(heads.of(SUBSCRIPTION, subscription_id), AGGREGATES_OWN, field, text.encode())
 
 
 def decrypt(vault: Vault, field: str, ciphertext: str) -> str:

@@ -10,8 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from qrcode.image.svg import SvgPathFillImage
 
-from ledger.admin import navigation, pages
+from ledger.admin import pages
 from ledger.admin.commands import show_on
+from ledger.admin.navigation import Entry
 from ledger.errors import Invalid, InvalidTransition, RateLimited
 from ledger.identity import accounts, logins, totp
 from ledger.identity.models import OWN_ACCOUNT
@@ -19,8 +20,6 @@ from ledger.identity.views import code_field
 
 # The encrypted key that the page showed, until a code confirms it.
 OFFERED_KEY = "identity_offered_key"
-
-navigation.link("Access", "Your account", icon="person", url_name="admin:account", permission=OWN_ACCOUNT, order=90)
 
 
 class Confirmation(forms.Form):
@@ -30,7 +29,7 @@ class Confirmation(forms.Form):
     )
 
 
-@pages.page("account/", name="account", permission=OWN_ACCOUNT)
+@pages.page("account/", name="account", permission=OWN_ACCOUNT, sidebar=Entry("Access", "Your account", "person", 90))
 def account(request: HttpRequest) -> HttpResponse:
     return pages.render(request, "identity/account.html", "Your account")
 

@@ -6,8 +6,9 @@ from django.http import HttpResponse
 
 from ledger import reading
 from ledger.admin import events as browser
-from ledger.admin import navigation, pages, timeline
+from ledger.admin import pages, timeline
 from ledger.admin.names import names_of
+from ledger.admin.navigation import Entry
 from ledger.identity import events
 
 _CHANGES = (events.STAFF, events.ROLE, events.BINDING, events.TOKEN)
@@ -19,17 +20,13 @@ TABS = {
     "changes": ("Changes of access", _CHANGES),
 }
 
-navigation.link(
-    "Access",
-    "Security audit",
-    icon="policy",
-    url_name="admin:security_audit",
+
+@pages.page(
+    "security/",
+    name="security_audit",
     permission=events.READ_SECURITY,
-    order=50,
+    sidebar=Entry("Access", "Security audit", "policy", 50),
 )
-
-
-@pages.page("security/", name="security_audit", permission=events.READ_SECURITY)
 def security_audit(request: Any) -> HttpResponse:
     tab = request.GET.get("show") if request.GET.get("show") in TABS else ""
     types = TABS[tab][1]

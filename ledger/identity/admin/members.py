@@ -1,21 +1,13 @@
 from django.contrib import admin
 
-from ledger.admin import navigation
 from ledger.admin.lists import AggregateAdmin
+from ledger.admin.navigation import Entry
 from ledger.identity.models import Member
-
-navigation.link(
-    "Community",
-    "Members",
-    icon="group",
-    url_name="admin:identity_member_changelist",
-    permission="identity.view_member",
-    order=30,
-)
 
 
 @admin.register(Member)
 class MemberAdmin(AggregateAdmin):
+    sidebar = Entry("Community", "Members", "group", 30)
     list_display = ("name", "id", "created_at", "version")
     search_fields = ("id__exact", "username__iexact")
     search_help_text = "A member's id or name"

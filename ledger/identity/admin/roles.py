@@ -1,7 +1,9 @@
 from collections import Counter
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.db.models import OuterRef, Subquery
@@ -9,66 +11,23 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from ledger import access
-from ledger.admin import navigation, pages
-from ledger.admin.commands import Command
+from ledger.admin import pages
+from ledger.admin.act_forms import form_for
+from ledger.admin.commands import Command, commands_of
 from ledger.admin.lists import AggregateAdmin
-from ledger.identity import events, services
-from ledger.identity.admin import forms
-from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES
+from ledger.admin.navigation import Entry
+from ledger.identity import acts, events, services
+from ledger.identity.authority import DEFINE_ROLES
 from ledger.identity.models import OWN_ACCOUNT, Role, RoleBinding, Staff, Token
-
-navigation.link(
-    "Access",
-    "Roles",
-    icon="shield_person",
-    url_name="admin:identity_role_changelist",
-    permission="identity.view_role",
-    order=20,
-)
-navigation.link(
-    "Access",
-    "Role bindings",
-    icon="assignment_ind",
-    url_name="admin:identity_rolebinding_changelist",
-    permission="identity.view_rolebinding",
-    order=30,
-)
 
 
 @admin.register(Role)
 class RoleAdmin(AggregateAdmin):
-    list_commands = [
-        Command(
-            "define",
-            "Define a role",
-            DEFINE_ROLES,
-            lambda request, **fields: services.define_role(**fields),
-            forms.NewRole,
-            done="Role defined.",
-        )
-    ]
+    sidebar = Entry("Access", "Roles", "shield_person", 20)
+    list_commands = commands_of(acts.DEFINE_ROLE)
     commands = [
-        Command(
-            "edit",
-            "Change the role",
-            DEFINE_ROLES,
-            lambda request, role, **fields: services.change_role(name=role.id, **fields),
-            forms.ChangedRole,
-            explanation="The change applies at once to every account and token with this role.",
-            done="Role changed.",
-            when=lambda role: not role.retired,
-            initial=lambda role: role.state() | {"version": role.version},
-        ),
-        Command(
-            "retire",
-            "Retire",
-            DEFINE_ROLES,
-            lambda request, role: services.retire_role(name=role.id),
-            explanation="It leaves the catalog. Its history stays.",
-            done="Role retired.",
-            when=lambda role: not role.retired,
-            dangerous=True,
-        ),
+        Command.of(acts.CHANGE_ROLE, initial=lambda role: role.state() | {"version": role.version}),
+        Command.of(acts.RETIRE_ROLE),
     ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
@@ -95,31 +54,27 @@ class RoleAdmin(AggregateAdmin):
         return pages.render(request, "identity/roles.html", "Roles", roles=roles, may_define=may_define)
 
 
+def _active_staff() -> list[Any]:
+    return [("", "Choose…"), *Staff.objects.filter(is_active=True).order_by("username").values_list("id", "username")]
+
+
+class NewBinding(form_for(acts.RoleName)):  # type: ignore[misc]
+    field_order = ["staff_id"]
+    staff_id = forms.ChoiceField(label="Staff account", choices=_active_staff)
+
+
 @admin.register(RoleBinding)
 class RoleBindingAdmin(AggregateAdmin):
+    sidebar = Entry("Access", "Role bindings", "assignment_ind", 30)
     list_display = ("account", "role", "active", "updated_at")
     list_filter = ("active", "role")
     references = {"staff_id": events.STAFF}
-    list_commands = [
-        Command(
-            "grant",
-            "Grant a role",
-            GRANT_ROLES,
-            lambda request, **fields: services.grant_role(**fields),
-            forms.NewBinding,
-            done="Role granted.",
-        )
-    ]
+    list_commands = [Command.of(replace(acts.GRANT_ROLE, subject=None), form=NewBinding)]
     commands = [
-        Command(
-            "take",
-            "Take away",
-            GRANT_ROLES,
-            lambda request, binding: services.take_role(staff_id=binding.staff_id, role=binding.role),
-            explanation="The account loses the role at once.",
-            done="Role taken away.",
+        Command.of(
+            acts.TAKE_ROLE,
+            run=lambda request, binding: services.take_role(staff_id=binding.staff_id, role=binding.role),
             when=lambda binding: binding.active,
-            dangerous=True,
         )
     ]
 

@@ -1,9 +1,19 @@
-from django.http import HttpRequest, HttpResponse
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest
 
 from ledger.admin import pages
-from ledger.aggregates import Aggregate
 
 
-def show(request: HttpRequest, title: str, secret: str, *, of: Aggregate, advice: str) -> HttpResponse:
+def page(title: str, advice: str) -> Callable[[HttpRequest, Any], Any]:
     """The secret is in this one response, which is never cached: not in a message, a session or a URL."""
-    return pages.render(request, "identity/shown_once.html", title, secret=secret, entity=of, advice=advice)
+
+    def show(request: HttpRequest, entity: Any) -> Any:
+        if not hasattr(entity, "shown_once"):
+            return entity
+        return pages.render(
+            request, "identity/shown_once.html", title, secret=entity.shown_once, entity=entity, advice=advice
+        )
+
+    return show

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 
-from django.db import transaction
 from django.utils import timezone
 
 from ledger import access, entities
@@ -14,14 +13,14 @@ from ledger.identity import accounts, events, groups
 from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, keep_an_owner, known_role
 from ledger.identity.models import Role, RoleBinding, Staff, Token
 from ledger.identity.services import tokens
-from ledger.recorder import WorkflowEvent, record
+from ledger.recorder import WorkflowEvent, record, unit_of_work
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 # The admin's own path for a list's "add" page would hide a role of this name.
 _TAKEN = ("add", "do", *access.ROLES)
 
 
-@transaction.atomic
+@unit_of_work
 def define_role(*, name: str, permissions: Collection[str], description: str = "") -> Role:
     Authority(DEFINE_ROLES).cover_permissions(permissions, field="permissions")
     if not _NAME.fullmatch(name):
@@ -33,7 +32,7 @@ def define_role(*, name: str, permissions: Collection[str], description: str = "
     return entities.get(Role, name)
 
 
-@transaction.atomic
+@unit_of_work
 def change_role(*, name: str, permissions: Collection[str], description: str = "", version: int | None = None) -> Role:
     """`version` is the one that the caller looked at."""
     authority = Authority(DEFINE_ROLES)
@@ -48,18 +47,19 @@ def change_role(*, name: str, permissions: Collection[str], description: str = "
     return entities.get(Role, name)
 
 
-@transaction.atomic
+@unit_of_work
 def retire_role(*, name: str) -> Role:
     authority = Authority(DEFINE_ROLES)
     authority.cover_permissions(_in_catalog(name).permissions)
-    working = Token.objects.filter(role=name, revoked=False).exclude(expires_at__lte=timezone.now())
-    if RoleBinding.objects.filter(role=name, active=True).exists() or working.exists():
+    working = [token for token in entities.where(Token.of_role, [name]) if token.works_at(timezone.now())]
+    bound = entities.where(RoleBinding.of_role, [name])
+    if working or bound:
         raise InvalidTransition("The role is in use. Take it from its staff and revoke its tokens first.")
     record(WorkflowEvent(name, events.RoleRetired()))
     return entities.get(Role, name)
 
 
-@transaction.atomic
+@unit_of_work
 def grant_role(*, staff_id: str, role: str) -> Staff:
     Authority(GRANT_ROLES).cover_roles([known_role(role)], field="role")
     staff = entities.get(Staff, staff_id, field="staff_id")
@@ -71,7 +71,7 @@ def grant_role(*, staff_id: str, role: str) -> Staff:
     return entities.get(Staff, staff_id)
 
 
-@transaction.atomic
+@unit_of_work
 def take_role(*, staff_id: str, role: str) -> Staff:
     staff = Authority(GRANT_ROLES).over(staff_id)
     if role not in staff.roles:
@@ -84,7 +84,7 @@ def take_role(*, staff_id: str, role: str) -> Staff:
     return staff
 
 
-@transaction.atomic
+@unit_of_work
 def refresh_groups() -> None:
     """A release can change a built-in role, and SQL can change a group, with no event to say so."""
     locks.serialize("access")

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.db import transaction
 
 from ledger import access, entities
 from ledger.errors import Invalid, InvalidTransition
@@ -16,7 +15,7 @@ from ledger.identity import accounts, events, logins, totp
 from ledger.identity.authority import GRANT_ROLES, MANAGE_STAFF, Authority, keep_an_owner, known_role
 from ledger.identity.models import RoleBinding, Staff, StaffSecret
 from ledger.identity.services import tokens
-from ledger.recorder import WorkflowEvent, record
+from ledger.recorder import WorkflowEvent, record, unit_of_work
 
 NAME_CHARACTERS = 150
 
@@ -25,7 +24,7 @@ def new_password() -> str:
     return secrets.token_urlsafe(15)
 
 
-@transaction.atomic
+@unit_of_work
 def create_staff(*, username: str, password: str, roles: Collection[str]) -> Staff:
     authority = Authority(MANAGE_STAFF)
     if roles:
@@ -46,7 +45,7 @@ def create_staff(*, username: str, password: str, roles: Collection[str]) -> Sta
     return entities.get(Staff, staff_id)
 
 
-@transaction.atomic
+@unit_of_work
 def create_first_owner() -> tuple[str, str] | None:
     """On a first start, the new owner's name and password."""
     Authority(MANAGE_STAFF)
@@ -56,7 +55,7 @@ def create_first_owner() -> tuple[str, str] | None:
     return str(create_staff(username="owner", password=password, roles=[access.OWNER])), password
 
 
-@transaction.atomic
+@unit_of_work
 def deactivate_staff(*, staff_id: str) -> Staff:
     staff = Authority(MANAGE_STAFF).over(staff_id)
     if not staff.is_active:
@@ -69,7 +68,7 @@ def deactivate_staff(*, staff_id: str) -> Staff:
     return staff
 
 
-@transaction.atomic
+@unit_of_work
 def reactivate_staff(*, staff_id: str) -> Staff:
     if _not_erased(Authority(MANAGE_STAFF).over(staff_id)).is_active:
         raise InvalidTransition("The account is already active.")
@@ -77,7 +76,7 @@ def reactivate_staff(*, staff_id: str) -> Staff:
     return entities.get(Staff, staff_id)
 
 
-@transaction.atomic
+@unit_of_work
 def reset_password(*, staff_id: str, password: str) -> Staff:
     staff = _not_erased(Authority(MANAGE_STAFF).over_another(staff_id))
     record(WorkflowEvent(staff_id, events.PasswordReset()))
@@ -87,7 +86,7 @@ def reset_password(*, staff_id: str, password: str) -> Staff:
     return entities.get(Staff, staff_id)
 
 
-@transaction.atomic
+@unit_of_work
 def reset_totp(*, staff_id: str) -> Staff:
     """For somebody who lost their authenticator."""
     staff = Authority(MANAGE_STAFF).over_another(staff_id)
@@ -97,7 +96,7 @@ def reset_totp(*, staff_id: str) -> Staff:
     return entities.get(Staff, staff_id)
 
 
-@transaction.atomic
+@unit_of_work
 def change_own_password(*, staff: Staff, password: str) -> None:
     """The caller has checked the current password against `staff`."""
     if entities.lock(Staff, staff.id).password != staff.password:

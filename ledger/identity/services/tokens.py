@@ -7,7 +7,6 @@ from datetime import datetime
 from hashlib import sha256
 from typing import cast
 
-from django.db import transaction
 from django.utils import timezone
 
 from ledger import access, db, entities
@@ -16,12 +15,14 @@ from ledger.formats.ids import checked_id, new_id
 from ledger.identity import events
 from ledger.identity.authority import MANAGE_TOKENS, Authority, known_role
 from ledger.identity.models import Staff, Token, TokenSecret
-from ledger.recorder import WorkflowEvent, record
+from ledger.recorder import WorkflowEvent, record, unit_of_work
+from ledger.state import state_tables
+from ledger.store import heads
 
-SQL = db.queries(__file__, "tokens")
+SQL = db.queries(__file__, "tokens", head=heads.COLUMNS)
 
 
-@transaction.atomic
+@unit_of_work
 def create_token(*, name: str, role: str, expires_at: datetime | None = None) -> tuple[Token, str]:
     """The token, and its secret, which nothing can show again."""
     Authority(MANAGE_TOKENS).cover_roles([known_role(role)], field="role")
@@ -37,7 +38,7 @@ def still_to_come(expires_at: datetime | None, field: str) -> datetime | None:
     return expires_at
 
 
-@transaction.atomic
+@unit_of_work
 def revoke_token(*, token_id: str) -> Token:
     authority = Authority(MANAGE_TOKENS)
     token = entities.lock(Token, token_id)
@@ -74,16 +75,8 @@ def revoke_outgrown(staff: Staff) -> None:
 
 
 def authenticate_token(secret: bytes) -> Token:
-    found = db.rows(SQL["by_digest"], [sha256(secret).digest()], hot=True)
-    for token_id, name, role, expires_at, revoked, defined in found:
-        # With its row gone, the token is folded from the ledger: it is needed to ask for the replay.
-        token = (
-            Token(id=token_id, name=name, role=role, expires_at=expires_at, revoked=revoked)
-            if role
-            else entities.find(Token, token_id)
-        )
-        if token and token.works_at(timezone.now()):
-            if defined is not None and role not in access.ROLES:
-                token.permissions = set(defined)
+    rows = state_tables.load_with_heads((SQL["by_digest"], [sha256(secret).digest()]), [Token], locking=False, hot=True)
+    for token in cast("Iterable[Token]", entities.in_step(rows).values()):
+        if token.works_at(timezone.now()):
             return token
     raise NotAuthenticated("The token is unknown, expired or revoked.")

@@ -1,27 +1,40 @@
 """`archives/`"""
 
-from drf_spectacular.utils import extend_schema
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django import forms
 
-from ledger.api.inputs import Input, MomentField
+from ledger.acts import Act
+from ledger.acts.inputs import Input, MomentField
 from ledger.api.views import routes
 from ledger.operations.archive import services
 from ledger.operations.archive.events import ARCHIVE
-from ledger.operations.jobs.api import JobSerializer, JobViewSet
+from ledger.operations.jobs.api import JobViewSet
 
 
 class ArchiveInput(Input):
-    before = MomentField()
+    before = MomentField(
+        style={
+            "form": forms.DateTimeField(
+                label="Recorded before", help_text="Midnight UTC.", widget=forms.DateInput({"type": "date"})
+            )
+        }
+    )
+
+
+START = Act(
+    "archive",
+    "Archive old events",
+    ARCHIVE,
+    services.start,
+    ArchiveInput,
+    status=202,
+    explanation="Moves sealed events from PostgreSQL to Parquet files, for good. They stay readable, provable and "
+    "erasable. Each file is read back and checked before its rows are deleted.",
+    done="Archiving has started.",
+)
 
 
 class Archives(JobViewSet):
-    requires = {"create": ARCHIVE}
-
-    @extend_schema(request=ArchiveInput, responses={202: JobSerializer})
-    def create(self, request: Request) -> Response:
-        """Move the sealed events that were recorded before a time to the archive."""
-        return self.perform(ArchiveInput, services.start, status=202)
+    acts = (START,)
 
 
 urlpatterns = routes(archives=Archives)

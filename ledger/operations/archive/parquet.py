@@ -5,11 +5,12 @@ of a segment at a time, and a walk by position needs each segment once. pyarrow 
 function does that itself.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
 from ledger.errors import FutureVersion
+from ledger.formats import limits
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import stream_of
 
@@ -50,7 +51,8 @@ def write(events: Sequence[StoredEvent], file: IO[bytes]) -> bytes:
         write_page_checksum=True,
         column_encoding=dict.fromkeys(("position", "aggregate_version"), "DELTA_BINARY_PACKED"),
     ) as writer:
-        for group in _groups(sorted(events, key=lambda event: (event.stream, event.aggregate_version))):
+        by_chain = sorted(events, key=lambda event: (event.stream, event.aggregate_version))
+        for group in limits.in_pages(by_chain, size=size_of, most=GROUP_EVENTS, budget=GROUP_BYTES):
             starts += place(group[0].stream, group[0].aggregate_version)
             columns = {name: [getattr(event, name) for event in group] for name in _COLUMNS}
             writer.write_table(pa.Table.from_pydict(columns, schema))
@@ -90,12 +92,3 @@ def _schema() -> Any:
     types |= dict.fromkeys(_TIMES, pa.timestamp("us", "UTC"))
     types |= dict.fromkeys(("previous_hash", "audit_hash"), pa.binary(32))
     return pa.schema([(name, types.get(name, pa.string())) for name in _COLUMNS], {b"modledger.segment": FORMAT})
-
-
-def _groups(events: list[StoredEvent]) -> Iterator[list[StoredEvent]]:
-    start = size = 0
-    for end, event in enumerate(events, 1):
-        size += size_of(event)
-        if end - start == GROUP_EVENTS or size >= GROUP_BYTES or end == len(events):
-            yield events[start:end]
-            start, size = end, 0

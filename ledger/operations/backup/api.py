@@ -1,23 +1,28 @@
 """`backups/`"""
 
-from drf_spectacular.utils import extend_schema
-from rest_framework.request import Request
-from rest_framework.response import Response
+from functools import partial
 
-from ledger.api.inputs import Input
+from ledger.acts import Act
 from ledger.api.views import routes
 from ledger.jobs import services
 from ledger.operations.backup.events import BACK_UP
-from ledger.operations.jobs.api import JobSerializer, JobViewSet
+from ledger.operations.jobs.api import JobViewSet
+
+START = Act(
+    "backup",
+    "Back up now",
+    BACK_UP,
+    partial(services.start, "backup"),
+    status=202,
+    explanation="Writes an encrypted copy of the database, the files and the archive into the server's data folder. "
+    "It cannot be downloaded, and it expires. To restore it elsewhere you also need the keys file, which "
+    "“modledger keys export FILE” writes.",
+    done="The backup has started.",
+)
 
 
 class Backups(JobViewSet):
-    requires = {"create": BACK_UP}
-
-    @extend_schema(request=None, responses={202: JobSerializer})
-    def create(self, request: Request) -> Response:
-        """Write a backup into the server's data folder. No path serves it."""
-        return self.perform(Input, services.start, status=202, kind="backup")
+    acts = (START,)
 
 
 urlpatterns = routes(backups=Backups)

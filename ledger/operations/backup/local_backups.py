@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from django.conf import settings
-
 from ledger.jobs.models import Job
 from ledger.runtime import conf
+from ledger.runtime.conf import options
 
 PREFIX = "admin-"
 
@@ -20,7 +19,7 @@ class Kept(NamedTuple):
 
     @property
     def expires_at(self) -> datetime:
-        return self.made_at + timedelta(days=settings.MODLEDGER_BACKUP_DAYS)
+        return self.made_at + timedelta(days=options.backup_days)
 
 
 def path_for(job: Job) -> Path:
@@ -48,6 +47,6 @@ def made_before(moment: datetime) -> tuple[datetime | None, int]:
     """Of the backups begun before then: when the last on the shelf expires, and how many were written elsewhere."""
     jobs = Job.objects.filter(kind="backup", created_at__lt=moment).exclude(status=Job.Status.FAILED)
     on_shelf = {str(backup.path): backup.expires_at for backup in kept()}
-    latest = datetime.now(UTC) + timedelta(days=settings.MODLEDGER_BACKUP_DAYS)
+    latest = datetime.now(UTC) + timedelta(days=options.backup_days)
     ends = [latest if job.is_open else on_shelf.get(job.result.get("file")) for job in jobs if "file" not in job.params]
     return max(filter(None, ends), default=None), len(jobs) - len(ends)

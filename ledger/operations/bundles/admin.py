@@ -8,8 +8,9 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from ledger.admin import navigation, pages
+from ledger.admin import pages
 from ledger.admin.commands import Command, ask_and_run
+from ledger.admin.navigation import Entry
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import as_uuid, new_id
 from ledger.formats.limits import ID_CHARACTERS
@@ -20,8 +21,6 @@ from ledger.operations.bundles import exporter, importer, lines, tasks
 from ledger.operations.bundles.bundle_verifier import parsed_keys
 
 MEDIA_TYPE = "application/octet-stream"
-
-navigation.link("Ledger", "Bundles", icon="deployed_code", url_name="admin:bundles", permission=exporter.EXPORT)
 
 
 class Scope(forms.Form):
@@ -103,7 +102,7 @@ COMMANDS = (
 )
 
 
-@pages.page("bundles/", name="bundles", permission=exporter.EXPORT)
+@pages.page("bundles/", name="bundles", permission=exporter.EXPORT, sidebar=Entry("Ledger", "Bundles", "deployed_code"))
 def overview(request: HttpRequest) -> HttpResponse:
     kinds = [tasks.EXPORT, *([tasks.IMPORT] if request.user.has_perm(importer.IMPORT) else [])]
     return pages.render(

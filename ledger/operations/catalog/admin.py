@@ -4,17 +4,18 @@ from django.db.models import QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 
 from ledger import access, registry
-from ledger.admin import navigation, pages
+from ledger.admin import pages
+from ledger.admin.navigation import Entry
 from ledger.errors import NotFound
 from ledger.models import EventRelease
 from ledger.operations.catalog import descriptions, reference
 
 PLATFORM_TYPES_LISTED = 200
 
-navigation.link("Ledger", "Event catalog", icon="menu_book", url_name="admin:catalog", permission=access.READ_LOG)
 
-
-@pages.page("catalog/", name="catalog", permission=access.READ_LOG)
+@pages.page(
+    "catalog/", name="catalog", permission=access.READ_LOG, sidebar=Entry("Ledger", "Event catalog", "menu_book")
+)
 def catalog(request: HttpRequest) -> HttpResponse:
     registered = EventRelease.objects.filter(kind__event_type__in=registry.event_types)
     counts = {event_type: events for _, event_type, events in _totals(registered)}

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect as types
 
+from ledger import registry
 from ledger.formats import canonical
 from ledger.registry import EventType
 
@@ -44,7 +45,7 @@ def fields_of(kind: EventType) -> dict[str, Field]:
         field.name: Field(
             _names(field.type),
             _default(field),
-            (kind.personal[field.name].of or "the aggregate") if field.name in kind.personal else None,
+            _whose(kind, field.name),
         )
         for field in _struct(kind).fields
     }
@@ -117,3 +118,10 @@ def _sample(info: types.Type) -> Any:
         case types.StructType():
             return {field.name: _sample(field.type) for field in info.fields}
     return _PLAIN.get(type(info), ("", None))[1]
+
+
+def _whose(kind: EventType, name: str) -> str | None:
+    if name not in kind.personal:
+        return None
+    owner = kind.personal[name].of or "the aggregate"
+    return registry.contents()[kind.aggregate_type].author if owner == "content_author" else owner

@@ -118,4 +118,6 @@ def _unsafe_changes(old: dict[str, descriptions.Field], new: dict[str, descripti
 
 
 def _only_gained_choices(old: list[str], new: list[str]) -> bool:
+    if new == ["text"] and all(name.startswith('"') for name in old):
+        return True
     return set(old) <= set(new) and all(name.startswith('"') for name in set(new) - set(old))

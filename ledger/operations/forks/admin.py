@@ -10,13 +10,13 @@ from django.urls import reverse
 
 from ledger import access, entities, registry
 from ledger.admin import diffs, navigation, pages, timeline
-from ledger.admin.commands import Command, ask_and_run
+from ledger.admin.commands import Command, ask_and_run, commands_of
 from ledger.admin.lists import ReadOnlyAdmin
 from ledger.admin.names import names_of
 from ledger.errors import NotFound
 from ledger.formats.ids import MAIN
 from ledger.models import ChainHead
-from ledger.operations.forks import services
+from ledger.operations.forks import api, services
 from ledger.operations.forks.models import Fork
 from ledger.store import event_store, heads
 from ledger.store.heads import Head
@@ -37,13 +37,6 @@ WIPE = Command(
 )
 
 
-class NewFork(forms.Form):
-    name = forms.CharField(help_text="Letters, digits, _, - and . The platform sends it as fork_id.")
-    position = forms.IntegerField(
-        required=False, min_value=0, help_text="The last position of main that it reads. Leave it empty for the latest."
-    )
-
-
 class Asked(forms.Form):
     aggregate_type = forms.CharField(required=False)
     aggregate_id = forms.CharField(required=False, strip=False)
@@ -54,17 +47,7 @@ class Asked(forms.Form):
 class ForkAdmin(ReadOnlyAdmin):
     list_display = ("name", "position", "status", "created_at")
     ordering = ("-id",)
-    list_commands = (
-        Command(
-            "create",
-            "Create a fork",
-            services.MANAGE,
-            lambda request, **fields: services.create(**fields),
-            form=NewFork,
-            explanation="A fork reads main up to a position, and then its own events. It never changes main.",
-            done="The fork is ready.",
-        ),
-    )
+    list_commands = commands_of(api.CREATE)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Fork]:
         return services.existing()

@@ -8,7 +8,8 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger.api.inputs import IdField, Input
+from ledger.acts import Act
+from ledger.acts.inputs import IdField, Input
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.formats import limits
 from ledger.operations.forks import services
@@ -33,7 +34,7 @@ class ForkSerializer(serializers.ModelSerializer[Fork]):
 
 
 class ForkInput(Input):
-    name = IdField()
+    name = IdField(help_text="Letters, digits, _, - and . The platform sends it as fork_id.")
     position = serializers.IntegerField(
         required=False,
         allow_null=True,
@@ -43,8 +44,21 @@ class ForkInput(Input):
     )
 
 
+CREATE = Act(
+    "create",
+    "Create a fork",
+    services.MANAGE,
+    services.create,
+    ForkInput,
+    status=201,
+    explanation="A fork reads main up to a position, and then its own events. It never changes main.",
+    done="The fork is ready.",
+)
+
+
 class Forks(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
-    requires = {"list": services.VIEW, "retrieve": services.VIEW, "create": services.MANAGE, "destroy": services.MANAGE}
+    requires = {"list": services.VIEW, "retrieve": services.VIEW, "destroy": services.MANAGE}
+    acts = (CREATE,)
     queryset = Fork.objects.all()
     serializer_class = ForkSerializer
     lookup_field = "name"
@@ -54,11 +68,6 @@ class Forks(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
 
     def get_object(self) -> Fork:
         return services.named(self.kwargs["name"])
-
-    @extend_schema(request=ForkInput, responses={201: ForkSerializer})
-    def create(self, request: Request) -> Response:
-        """Branch off main. No event is copied."""
-        return self.perform(ForkInput, services.create, status=201)
 
     @extend_schema(request=None, responses={200: ForkSerializer, 202: ForkSerializer})
     def destroy(self, request: Request, name: str) -> Response:

@@ -1,21 +1,23 @@
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 
-from ledger import access, registry
+from ledger import access
 from ledger.admin import navigation, pages
-from ledger.admin.commands import Command
+from ledger.admin.commands import commands_of
 from ledger.admin.lists import ReadOnlyAdmin
 from ledger.admin.names import names_of
 from ledger.errors import NotFound
 from ledger.integrity import replay
 from ledger.jobs import kinds, services
 from ledger.jobs.models import Job
+from ledger.operations.jobs import api
 from ledger.runtime import heartbeats
 
 navigation.link(
@@ -28,50 +30,22 @@ navigation.link(
 )
 
 
-class ReplayScope(forms.Form):
-    aggregate_type = forms.TypedChoiceField(
-        label="Type",
-        choices=lambda: [("", "Everything"), *((name, name) for name in sorted(registry.models()))],
-        required=False,
-        empty_value=None,
-    )
-    aggregate_id = forms.CharField(
-        label="Id", required=False, empty_value=None, help_text="Leave it empty for the whole type."
-    )
-
-
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
     list_display = ("title", "state", "progress", "created_at", "finished_at")
     list_filter = ("status",)
     ordering = ("-id",)
-    list_commands = (
-        Command(
-            "verify",
-            "Verify the ledger",
-            access.VERIFY,
-            lambda request: services.start("verify"),
-            explanation="Checks every chain, the tree, each signature and the data keys. It changes nothing.",
-            done="The verification has started.",
-        ),
-        Command(
-            "check",
-            "Check for drift",
-            access.CHECK_STATE,
-            lambda request, **scope: replay.start(by=request.user, check=True, **scope),
-            form=ReplayScope,
+    list_commands = commands_of(
+        api.VERIFY,
+        replace(
+            api.REPLAY,
+            name="check",
+            label="Check for drift",
+            service=partial(replay.start, check=True),
             explanation="Lists where the state differs from the ledger. It changes nothing.",
             done="The check has started.",
         ),
-        Command(
-            "replay",
-            "Replay",
-            access.REPLAY,
-            lambda request, **scope: replay.start(by=request.user, **scope),
-            form=ReplayScope,
-            explanation="Rebuilds the state from the ledger. It sends nothing, and is safe beside live writes.",
-            done="The replay has started.",
-        ),
+        replace(api.REPLAY, permission=access.REPLAY),
     )
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:

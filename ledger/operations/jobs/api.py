@@ -1,7 +1,9 @@
 """`jobs/`, and the paths that start the ledger's own jobs."""
 
+from functools import partial
 from typing import Any
 
+from django import forms
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
@@ -9,8 +11,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import access
-from ledger.api.inputs import IdField, Input
+from ledger import access, registry
+from ledger.acts import Act
+from ledger.acts.inputs import OPTIONAL, IdField, Input
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.integrity import replay
 from ledger.jobs import kinds, services
@@ -21,24 +24,44 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     class Meta:
         model = Job
         fields = (
-            "id",
-            "kind",
-            "status",
-            "params",
-            "done",
-            "total",
-            "result",
-            "error",
-            "requested_by",
-            "created_at",
-            "finished_at",
+            *("id", "kind", "status", "params", "done", "total", "result", "error"),
+            *("requested_by", "created_at", "finished_at"),
         )
 
 
+def _types() -> list[tuple[str, str]]:
+    return [("", "Everything"), *((name, name) for name in sorted(registry.models()))]
+
+
 class ReplayInput(Input):
-    aggregate_type = IdField(required=False, allow_null=True)
-    aggregate_id = IdField(required=False, allow_null=True)
-    check = serializers.BooleanField(default=False, help_text="Only list the drift.")
+    aggregate_type = IdField(
+        style={"form": forms.ChoiceField(label="Type", choices=_types, required=False)}, **OPTIONAL
+    )
+    aggregate_id = IdField(label="Id", help_text="Leave it empty for the whole type.", **OPTIONAL)
+    check = serializers.BooleanField(default=False, help_text="Only list the drift. An auditor may do no more.")
+
+
+VERIFY = Act(
+    "verify",
+    "Verify the ledger",
+    access.VERIFY,
+    partial(services.start, "verify"),
+    status=202,
+    explanation="Checks every chain, the tree, each signature and the data keys. It changes nothing.",
+    done="The verification has started.",
+)
+REPLAY = Act(
+    "replay",
+    "Replay",
+    access.CHECK_STATE,
+    replay.start,
+    ReplayInput,
+    by_caller=True,
+    status=202,
+    explanation="Rebuilds the state from the ledger. It sends nothing, and is safe beside live writes.",
+    asks=("aggregate_type", "aggregate_id"),
+    done="The replay has started.",
+)
 
 
 class JobViewSet(WorkflowViewSet):
@@ -72,21 +95,11 @@ class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, JobViewSet):
 
 
 class Replays(JobViewSet):
-    requires = {"create": access.CHECK_STATE}
-
-    @extend_schema(request=ReplayInput, responses={202: JobSerializer})
-    def create(self, request: Request) -> Response:
-        """Rebuild everything, one type or one entity. An auditor may only check."""
-        return self.perform(ReplayInput, replay.start, status=202, by=self.principal)
+    acts = (REPLAY,)
 
 
 class Verifications(JobViewSet):
-    requires = {"create": access.VERIFY}
-
-    @extend_schema(request=None, responses={202: JobSerializer})
-    def create(self, request: Request) -> Response:
-        """Verify the ledger. The job's `result.ok` is the answer."""
-        return self.perform(Input, services.start, status=202, kind="verify")
+    acts = (VERIFY,)
 
 
 urlpatterns = routes(jobs=Jobs, replays=Replays, verifications=Verifications)

@@ -2,8 +2,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from ledger import access
-from ledger.admin import navigation, pages
+from ledger.admin import pages
 from ledger.admin.commands import Command, ask_and_run
+from ledger.admin.navigation import Entry
 from ledger.errors import NotFound
 from ledger.jobs import services
 from ledger.jobs.models import Job
@@ -11,8 +12,6 @@ from ledger.keys import keyring
 from ledger.models import Installation
 from ledger.operations.keys import rotation
 from ledger.operations.keys.events import ROTATE
-
-navigation.link("Operations", "Keys", icon="key", url_name="admin:keys", permission=access.READ_OPERATIONS, order=80)
 
 SAVE_AGAIN = "Afterwards, save a new keys file on the server with “modledger keys export FILE”."
 
@@ -43,7 +42,7 @@ COMMANDS = {
 }
 
 
-@pages.page("keys/", name="keys", permission=access.READ_OPERATIONS)
+@pages.page("keys/", name="keys", permission=access.READ_OPERATIONS, sidebar=Entry("Operations", "Keys", "key", 80))
 def overview(request: HttpRequest) -> HttpResponse:
     master_id = Installation.objects.get().master_id
     verifier, *retired = keyring.verifiers()

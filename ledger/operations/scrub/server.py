@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from django.conf import settings
 
 from ledger import db
 from ledger.errors import Unavailable
 from ledger.operations.scrub.rewrite import LOCK_WAIT, Session, between_writes
+from ledger.runtime.conf import options
 
 SQL = db.queries(__file__, "server")
 _ONE_AT_A_TIME = "SELECT pg_try_advisory_lock(19797, 0)"
@@ -18,7 +18,7 @@ _ONE_AT_A_TIME = "SELECT pg_try_advisory_lock(19797, 0)"
 @contextmanager
 def session() -> Iterator[Session]:
     """Its own connection, past any pooler, since VACUUM takes no transaction and the lock must span several."""
-    with psycopg.connect(settings.MODLEDGER_LISTEN_DSN, autocommit=True, connect_timeout=5) as own:
+    with psycopg.connect(options.listen_dsn, autocommit=True, connect_timeout=5) as own:
         own.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         own.execute(f"SET lock_timeout = '{LOCK_WAIT}'; SET statement_timeout = 0; SET maintenance_work_mem = '128MB'")
         if not _one(own, _ONE_AT_A_TIME)[0]:

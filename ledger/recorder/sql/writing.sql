@@ -1,5 +1,5 @@
 -- name: append
-SELECT ledger_append_v1(%b, %b, %b::bytea, %b, %b::integer, %b::bytea, %b::smallint)
+ledger_append_v1(%b, %b, %b::bytea, %b, %b::integer, %b::bytea, %b::smallint)
 
 -- name: copy_heads
 COPY ledger_heads (stream, fork_id, aggregate_type, aggregate_id, version, audit_hash, largest) FROM STDIN (FORMAT binary)

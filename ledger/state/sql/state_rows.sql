@@ -4,6 +4,9 @@ SELECT {columns} FROM {table} WHERE id = %s
 -- name: many
 SELECT {columns} FROM {table} WHERE id = ANY(%b::text[])
 
+-- name: of_head
+SELECT {columns} FROM {table} WHERE id = head.aggregate_id AND head.aggregate_type = {type} AND head.fork_id = 'main'
+
 -- name: upsert
 INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT (id) DO UPDATE SET ({columns}) = ({excluded})
 

@@ -20,6 +20,10 @@ FROM unnest(%b::bytea[], %s::text[], %s::text[]) AS wanted (stream, aggregate_ty
 ON CONFLICT (stream) DO UPDATE SET version = head.version
 RETURNING {head}
 
+-- name: look_up
+SELECT found.* FROM (SELECT DISTINCT stream FROM ledger_lookups WHERE key = ANY(%b::bytea[])) entry,
+LATERAL (SELECT {head} FROM ledger_heads WHERE stream = entry.stream OFFSET 0) found
+
 -- name: after
 SELECT {head} FROM ledger_heads
 WHERE stream > %s AND fork_id = 'main' AND version > 0 AND aggregate_type = ANY(%s::text[])

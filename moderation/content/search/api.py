@@ -4,25 +4,28 @@ from typing import Any
 
 from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import mixins, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from ledger.api.inputs import ChoiceField, Input
+from ledger import registry
+from ledger.acts import Act
+from ledger.acts.inputs import ChoiceField, Input
 from ledger.api.pagination import page_limit
-from ledger.api.views import ApiView, WorkflowViewSet, routes
+from ledger.api.views import AggregateViewSet, ApiView, routes
 from ledger.errors import Invalid
-from moderation.content.search import rebuilds, searcher
+from moderation.content.search import loader, rebuilds, searcher
 from moderation.content.search.models import Rebuild
 
 OPTIONS = ("aggregate_type", "thread_id", "category_id", "cursor")
+SCOPES = {"all": "Everything"} | {name: registry.plural(name) for name in loader.TYPES}
 
 
 class SearchHit(serializers.Serializer[Any]):
     aggregate_type = serializers.CharField()
     aggregate_id = serializers.CharField()
-    thread_id = serializers.CharField()
+    thread_id = serializers.CharField(allow_null=True)
     title = serializers.CharField(allow_null=True, help_text="The thread's, as plain text.")
     category_id = serializers.CharField(allow_null=True)
     author_user_id = serializers.CharField(allow_null=True)
@@ -69,20 +72,27 @@ class SearchRebuildSerializer(serializers.ModelSerializer[Rebuild]):
 
 
 class NewSearchRebuild(Input):
-    entity_type = ChoiceField(list(rebuilds.STAGES), required=False)
+    entity_type = ChoiceField(SCOPES, label="Index again", required=False)
 
 
-class Rebuilds(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
+REBUILD = Act(
+    "rebuild",
+    "Rebuild the search index",
+    rebuilds.REBUILD,
+    rebuilds.start,
+    NewSearchRebuild,
+    status=202,
+    explanation="It is indexed again in the background. Search keeps answering meanwhile.",
+    done="The rebuild has started.",
+)
+
+
+class Rebuilds(AggregateViewSet):
     """Rebuilds of the search index."""
 
-    requires = {"list": "search.view_rebuild", "retrieve": "search.view_rebuild", "create": rebuilds.REBUILD}
     queryset = Rebuild.objects.all()
     serializer_class = SearchRebuildSerializer
-
-    @extend_schema(request=NewSearchRebuild, responses={202: SearchRebuildSerializer})
-    def create(self, request: Request) -> Response:
-        """Start a rebuild. Search keeps answering while it runs."""
-        return self.perform(NewSearchRebuild, rebuilds.start, status=202)
+    acts = (REBUILD,)
 
 
 urlpatterns = [path("search/", Search.as_view()), *routes(search__rebuilds=Rebuilds)]

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
-from django.conf import settings
-
 from ledger import db
 from ledger.db import locks
 from ledger.formats.ids import stream_of
+from ledger.runtime.conf import options
 from moderation.content.events import THREAD
 from moderation.content.search import loader, text
-from moderation.content.search.loader import Content
+from moderation.content.search.loader import Entry
 
 SQL = db.queries(__file__, "indexing")
 
@@ -20,7 +19,7 @@ def take_turn() -> None:
 
 
 def index(streams: Collection[bytes]) -> None:
-    """Index these threads and posts, in a transaction that has taken its turn."""
+    """Index these aggregates, in a transaction that has taken its turn."""
     for group in loader.groups(streams):
         locks.shared({guard for content in loader.load(group) for guard in _guards(content)})
         # Loaded again under the locks: an erasure may have come between.
@@ -29,17 +28,22 @@ def index(streams: Collection[bytes]) -> None:
         db.rows(SQL["trim"], [list(parts), [len(each) for each in parts.values()]])
         rows = [_row(content, *part) for content in contents for part in enumerate(parts[content.stream])]
         if rows:
-            language = settings.MODLEDGER_SEARCH_LANGUAGE
+            language = options.search_language
             db.rows(SQL["store"], [language, language, *map(list, zip(*rows, strict=True))])
 
 
-def _guards(content: Content) -> Iterator[locks.Guard]:
-    yield locks.thread(content.thread_id)
-    yield from map(locks.member, filter(None, (content.state.author_user_id, content.setting.author_user_id)))
+def _guards(content: Entry) -> Iterator[locks.Guard]:
+    yield from content.state.guards()
+    if content.setting.author_user_id:
+        yield locks.member(content.setting.author_user_id)
 
 
-def _row(content: Content, part: int, words: str) -> db.Row:
+def _row(content: Entry, part: int, words: str) -> db.Row:
     state, setting = content.state, content.setting
     title = "" if state.aggregate_type == THREAD else text.prepared(setting.title or "")
-    thread = (stream_of(THREAD, content.thread_id), setting.version, setting.category_id)
+    thread = (
+        stream_of(THREAD, content.thread_id) if content.thread_id else content.stream,
+        setting.version,
+        setting.category_id,
+    )
     return content.stream, part, state.aggregate_type, state.created_at, *thread, content.concealed, title, words

@@ -1,15 +1,18 @@
-"""Threads and posts as the ledger has them now, whatever has happened to their tables."""
+"""Searched content as the ledger has them now, whatever has happened to their tables."""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, cast
 
-from ledger import entities
+from ledger import entities, registry
+from ledger.aggregates import Aggregate
 from ledger.entities import Head
 from ledger.formats import limits
 from ledger.formats.ids import stream_of
 from moderation.content.events import THREAD
-from moderation.content.models import Post, Thread
+from moderation.content.models import Thread
 from moderation.content.search.text import TITLE_CHARACTERS
+
+TYPES = [name for name, content in registry.contents().items() if content.searched]
 
 
 class Setting(NamedTuple):
@@ -23,19 +26,27 @@ class Setting(NamedTuple):
     deleted: bool = False
 
 
-class Content(NamedTuple):
+class Entry(NamedTuple):
     stream: bytes
-    state: Thread | Post
-    thread_id: str
+    state: Aggregate
+    thread_id: str | None
     setting: Setting
 
     @property
     def text(self) -> str | None:
-        return self.state.title if isinstance(self.state, Thread) else self.state.body
+        return self.state.content_text
+
+    @property
+    def hidden(self) -> bool:
+        return getattr(self.state, "hidden", False) or self.setting.hidden
+
+    @property
+    def deleted(self) -> bool:
+        return getattr(self.state, "deleted", False) or self.setting.deleted
 
     @property
     def concealed(self) -> bool:
-        return self.state.hidden or self.state.deleted or self.setting.hidden or self.setting.deleted
+        return self.hidden or self.deleted
 
 
 def groups(streams: Collection[bytes]) -> Iterator[list[Head]]:
@@ -43,16 +54,19 @@ def groups(streams: Collection[bytes]) -> Iterator[list[Head]]:
     return limits.in_pages(entities.heads_of(streams), size=lambda head: head.largest)
 
 
-def load(group: list[Head]) -> list[Content]:
-    states = cast("dict[bytes, Thread | Post]", entities.at_heads(group))
-    thread_ids = {
-        stream: state.id if isinstance(state, Thread) else state.thread_id for stream, state in states.items()
-    }
-    settings = _settings(set(thread_ids.values()))
+def load(group: list[Head]) -> list[Entry]:
+    states = entities.at_heads(group)
+    thread_ids = {stream: _thread_of(state) for stream, state in states.items()}
+    settings = _settings(set(filter(None, thread_ids.values())))
     return [
-        Content(stream, state, thread_ids[stream], settings.get(thread_ids[stream], Setting()))
+        Entry(stream, state, thread_ids[stream], settings.get(thread_ids[stream] or "", Setting()))
         for stream, state in states.items()
     ]
+
+
+def _thread_of(state: Aggregate) -> str | None:
+    kind, thread_id = state.parent() or (state.aggregate_type, state.id)
+    return thread_id if kind == THREAD else None
 
 
 def _settings(thread_ids: Iterable[str]) -> dict[str, Setting]:

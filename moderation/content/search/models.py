@@ -34,6 +34,7 @@ class Document(models.Model):
         indexes = [
             GinIndex(fields=["words"], condition=Q(aggregate_type=THREAD), name="search_thread_words"),
             GinIndex(fields=["words"], condition=Q(aggregate_type=POST), name="search_post_words"),
+            GinIndex(fields=["words"], condition=~Q(aggregate_type__in=[THREAD, POST]), name="search_other_words"),
             models.Index(fields=["aggregate_type", "created_at", "stream"], name="search_document_newest"),
             models.Index(fields=["thread_stream", "stream"], name="search_document_thread"),
             models.Index(fields=["category_id"], name="search_document_category"),

@@ -12,12 +12,11 @@ from ledger.errors import InvalidTransition
 from ledger.formats.ids import new_id
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record
-from moderation.content.events import POST, THREAD
-from moderation.content.search import events, index_writer
+from moderation.content.search import events, index_writer, loader
 from moderation.content.search.models import Rebuild
 
 REBUILD = access.permission("search.rebuild", "Rebuild the search index", roles=[access.OPERATOR])
-STAGES = {"all": [THREAD, POST], THREAD: [THREAD], POST: [POST]}
+STAGES = {"all": loader.TYPES} | {name: [name] for name in loader.TYPES}
 BATCH = 500
 # A rebuild that has not moved for this long no longer stands in the way of a new one.
 STALLED = timedelta(minutes=10)

@@ -2,20 +2,20 @@
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from django.conf import settings
 from django.db import transaction
 from django.utils.safestring import SafeString
 
-from ledger import access, db
+from ledger import access, db, registry
 from ledger.errors import Invalid
 from ledger.formats.ids import check_text, checked_id, stream_of
-from moderation.content.events import POST, THREAD
+from ledger.runtime.conf import options
+from moderation.content.events import THREAD
 from moderation.content.models import READERS
 from moderation.content.search import loader, text
-from moderation.content.search.loader import Content
+from moderation.content.search.loader import Entry
 
 SEARCH = access.permission("search.search", "Search threads and posts", roles=READERS, reads_only=True)
 FIND_CONCEALED = access.permission(
@@ -24,7 +24,7 @@ FIND_CONCEALED = access.permission(
 
 SQL = db.queries(__file__, "finding")
 QUERY_CHARACTERS = 1000
-# This many threads, and as many posts, are ranked together, newest first. Older matches follow in the same way.
+# This many matches of each type are ranked together, newest first. Older matches follow in the same way.
 WINDOW = 2000
 _MARKS = f"StartSel={text.START}, StopSel={text.STOP}"
 _WHOLE = f"{_MARKS}, HighlightAll=true"
@@ -34,7 +34,7 @@ Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 # Results are in descending order of rank, time and stream.
 Place = tuple[float, Moment, bytes]
 # For each aggregate type with matches left, the time and stream below which its window starts.
-Windows = dict[Literal["thread", "post"], tuple[Moment, bytes] | None]
+Windows = dict[str, tuple[Moment, bytes] | None]
 
 
 class Cursor(msgspec.Struct, array_like=True):
@@ -45,7 +45,7 @@ class Cursor(msgspec.Struct, array_like=True):
 class Hit(NamedTuple):
     aggregate_type: str
     aggregate_id: str
-    thread_id: str
+    thread_id: str | None
     title: str | None
     category_id: str | None
     author_user_id: str | None
@@ -78,12 +78,13 @@ def search(
     if len(q) > QUERY_CHARACTERS:
         raise Invalid(f"Must be at most {QUERY_CHARACTERS:,} characters long.", field="q")
     check_text(q, "q")
-    if aggregate_type not in (None, THREAD, POST):
-        raise Invalid(f"Must be one of: {THREAD}, {POST}.", field="aggregate_type")
-    types: list[Any] = [aggregate_type] if aggregate_type else [THREAD, POST]
+    if aggregate_type not in (None, *loader.TYPES):
+        raise Invalid(f"Must be one of: {', '.join(loader.TYPES)}.", field="aggregate_type")
+    types = [name for name in readable_types(by) if aggregate_type in (None, name)]
     start = _decoded(cursor) if cursor else Cursor(dict.fromkeys(types))
+    start.windows = {name: below for name, below in start.windows.items() if name in types}
     asked = {
-        "config": settings.MODLEDGER_SEARCH_LANGUAGE,
+        "config": options.search_language,
         "query": text.query(q),
         "concealed": by.has_perm(FIND_CONCEALED),
         "thread": None if thread_id is None else stream_of(THREAD, checked_id(thread_id, "thread_id")),
@@ -95,6 +96,10 @@ def search(
     left = sorted((match for match in matches if start.last is None or match[0] < start.last), reverse=True)
     following = Cursor(start.windows, left[limit - 1][0]) if len(left) > limit else Cursor(older)
     return Results(_hits(asked, left[:limit]), _encoded(following) if following.windows else None)
+
+
+def readable_types(reader: access.Principal) -> list[str]:
+    return [name for name in loader.TYPES if reader.has_perm(registry.read_permission(name))]
 
 
 def _window(asked: dict[str, Any], windows: Windows) -> tuple[list[tuple[Place, int]], Windows]:
@@ -129,7 +134,7 @@ def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]]) -> list[Hit]:
     return [hits[stream] for stream in ranks if stream in hits]
 
 
-def _hit(content: Content, rank: float, excerpt: SafeString) -> Hit:
+def _hit(content: Entry, rank: float, excerpt: SafeString) -> Hit:
     state, setting = content.state, content.setting
     return Hit(
         aggregate_type=state.aggregate_type,
@@ -137,10 +142,10 @@ def _hit(content: Content, rank: float, excerpt: SafeString) -> Hit:
         thread_id=content.thread_id,
         title=setting.title,
         category_id=setting.category_id,
-        author_user_id=state.author_user_id,
+        author_user_id=state.content_author,
         created_at=state.created_at,
-        hidden=state.hidden or setting.hidden,
-        deleted=state.deleted or setting.deleted,
+        hidden=content.hidden,
+        deleted=content.deleted,
         rank=rank,
         excerpt=excerpt,
     )

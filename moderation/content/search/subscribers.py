@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
+from ledger import registry
 from ledger.delivery.handlers import subscriber
 from ledger.reading import Event
-from moderation.content.events import POST, THREAD
-from moderation.content.search import events, index_writer, rebuilds, threads
+from moderation.content.events import THREAD
+from moderation.content.search import events, index_writer, loader, rebuilds, threads
+
+EVENT_TYPES = [name for name, kind in registry.event_types.items() if kind.aggregate_type in loader.TYPES]
 
 
-@subscriber("search", event_types=["thread.*", "post.*"], start="beginning", batch=True)
+@subscriber("search", event_types=EVENT_TYPES, start="beginning", batch=True)
 def index_changes(changes: Sequence[Event]) -> None:
     index_writer.take_turn()
-    # The platform may use names such as `post.liked` on aggregates of its own.
-    ours = [change for change in changes if change.stored.aggregate_type in (THREAD, POST)]
-    threads.follow_changes([change for change in ours if change.stored.aggregate_type == THREAD])
-    index_writer.index({change.stored.stream for change in ours})
+    threads.follow_changes([change for change in changes if change.stored.aggregate_type == THREAD])
+    index_writer.index({change.stored.stream for change in changes if change.stored.aggregate_type in loader.TYPES})
 
 
 @subscriber(

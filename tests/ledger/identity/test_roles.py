@@ -25,8 +25,8 @@ def test_a_role_defined_in_the_admin_applies_to_staff_and_tokens_as_it_changes(a
     owner.post(list_command_url("role", "define"), {"name": "reader", "permissions": [access.READ_LOG]})
     role, holders = Role.objects.get(), [admin_as("reader"), api("reader").client]
     assert [holder.get("/api/v1/log/key/").status_code for holder in holders] == [200, 200]
-    assert owner.get(command_url(role, "edit")).context["form"]["permissions"].value() == [access.READ_LOG]
-    owner.post(command_url(role, "edit"), {"permissions": [access.VERIFY], "version": 1})
+    assert owner.get(command_url(role, "change")).context["form"]["permissions"].value() == [access.READ_LOG]
+    owner.post(command_url(role, "change"), {"permissions": [access.VERIFY], "version": 1})
     assert [holder.get("/api/v1/log/key/").status_code for holder in holders] == [403, 403]
     assert {event.stored.actor_id for event in recorded("role.defined") + recorded("role.changed")} == {owner.staff.id}
     assert drift() == []
@@ -35,20 +35,20 @@ def test_a_role_defined_in_the_admin_applies_to_staff_and_tokens_as_it_changes(a
 def test_a_stale_form_does_not_undo_another_change(admin_as):
     role = services.define_role(name="reader", permissions=[access.READ_LOG, access.VERIFY])
     services.change_role(name="reader", permissions=[access.READ_LOG])
-    response = admin_as("owner").post(command_url(role, "edit"), {"permissions": role.permissions, "version": 1})
+    response = admin_as("owner").post(command_url(role, "change"), {"permissions": role.permissions, "version": 1})
     assert "meanwhile" in response.text
     assert Role.objects.get().permissions == [access.READ_LOG]
 
 
 def test_roles_add_up_and_are_granted_and_taken_in_the_admin(admin_as):
     owner, staff = admin_as("owner"), staff_with()
-    owner.post(command_url(staff, "grant"), {"role": "operator"})
-    owner.post(list_command_url("rolebinding", "grant"), {"staff_id": staff.id, "role": "platform"})
+    owner.post(command_url(staff, "grant-role"), {"role": "operator"})
+    owner.post(list_command_url("rolebinding", "grant-role"), {"staff_id": staff.id, "role": "platform"})
     assert entities.get(Staff, staff.id).has_perms([access.REPLAY, access.APPEND])
-    assert "already has" in owner.post(command_url(staff, "grant"), {"role": "operator"}).text
-    owner.post(command_url(RoleBinding.objects.get(role="operator"), "take"))
+    assert "already has" in owner.post(command_url(staff, "grant-role"), {"role": "operator"}).text
+    owner.post(command_url(RoleBinding.objects.get(role="operator"), "take-role"))
     assert entities.get(Staff, staff.id).roles == ["platform"]
-    owner.post(command_url(staff, "grant"), {"role": "operator"})
+    owner.post(command_url(staff, "grant-role"), {"role": "operator"})
     assert entities.get(Staff, staff.id).has_perm(access.REPLAY)
     assert drift() == []
 

@@ -56,14 +56,14 @@ def test_an_expiry_in_the_past_is_refused(admin_as):
     assert not Token.objects.exists()
 
 
-@pytest.mark.parametrize("role", ["platform", "writer"])
-def test_authenticating_and_asking_for_a_permission_is_one_query(role):
+@pytest.mark.parametrize(("role", "statements"), [("platform", 1), ("writer", 2)])
+def test_token_takes_one_statement_and_a_defined_role_one_more(role, statements):
     services.define_role(name="writer", permissions=[access.APPEND])
     _, secret = services.create_token(name="test", role=role)
     with CaptureQueriesContext(connection) as queries:
         token = services.authenticate_token(secret.encode())
         assert (token.has_perm(access.APPEND), token.has_perm(access.REPLAY)) == (True, False)
-    assert len(queries) == 1
+    assert len(queries) == statements
 
 
 def test_a_token_of_a_defined_role_works_while_the_state_is_emptied():

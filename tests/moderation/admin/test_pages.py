@@ -213,9 +213,9 @@ def test_every_other_step_is_offered_in_the_admin(desk, admin_as):
     run(step_url("act", "hide", "post", "p1"), **why)
     run(on(Action.objects.get(), "reverse"), reason="Oops")
     run("/admin/moderation/action/do/take", action="lock", target_type="thread", target_id="t1", **why)
-    run(step_url("suspend", "stranger"), length="indefinite", **why)
+    run(step_url("suspend", "stranger"), valid_to="indefinite", **why)
     run(on(Suspension.objects.get(), "revoke"), reason="Oops")
-    run("/admin/moderation/suspension/do/suspend", user_id="u1", length="3", **why)
+    run("/admin/moderation/suspension/do/suspend", user_id="u1", valid_to="3", **why)
     suspension = Suspension.objects.get(user_id="u1")
     run("/admin/moderation/appeal/do/file", appellant_id="u1", decision_id=suspension.id, statement="Sorry")
     assert "another moderator decides" in owner.get(url_of(Appeal.objects.get())).text

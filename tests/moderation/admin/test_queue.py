@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from ledger import db
 from ledger.recorder import record
+from ledger.runtime import context
 from moderation.models import Case
-from moderation.services import step_writer
 from tests.support.facts import edit, post
 from tests.support.moderating import copy_case, done
 
@@ -76,7 +76,7 @@ def test_tabs_and_filters_choose_cases(desk, admin_as):
 
 
 def test_dashboard_shows_open_cases_and_time_to_decision(desk, admin_as):
-    with step_writer.as_of(timezone.now() - timedelta(hours=3)):
+    with context.as_of(timezone.now() - timedelta(hours=3)):
         report = desk.report()
     done(desk.resolve(report))
     desk.report()

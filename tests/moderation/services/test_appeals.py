@@ -3,8 +3,8 @@ from datetime import datetime, timedelta
 import pytest
 from django.utils import timezone
 
+from ledger.runtime import context
 from moderation.queries import queue
-from moderation.services import step_writer
 from tests.support.accounts import refusal
 from tests.support.background import drift
 from tests.support.moderating import done, event_types
@@ -60,7 +60,7 @@ def test_reopened_report_adds_no_points_if_its_reporter_has_reported_again(desk)
 
 
 def test_overturned_suspension_leaves_the_record_even_after_it_ran_out(desk):
-    with step_writer.as_of(timezone.now() - timedelta(days=9)):
+    with context.as_of(timezone.now() - timedelta(days=9)):
         suspension = desk.suspend(valid_to=(timezone.now() - timedelta(days=2)).isoformat())
     assert queue.sanctions_of(["u1"])["u1"] == 1
     done(desk.judge(desk.appeal(suspension)))
@@ -79,12 +79,12 @@ def test_appeal_can_be_closed_after_its_action_was_reversed(desk):
     ("decided", "last_day"), [("2023-01-15", "2023-07-15"), ("2023-06-30", "2023-12-30"), ("2023-08-31", "2024-02-29")]
 )
 def test_appeal_is_open_to_the_end_of_the_day_six_calendar_months_on(desk, decided, last_day):
-    with step_writer.as_of(datetime.fromisoformat(f"{decided}T09:00Z")):
+    with context.as_of(datetime.fromisoformat(f"{decided}T09:00Z")):
         hide = desk.act()
     evening = datetime.fromisoformat(f"{last_day}T23:59Z")
-    with step_writer.as_of(evening + timedelta(minutes=1)):
+    with context.as_of(evening + timedelta(minutes=1)):
         assert desk.try_appeal(hide).status_code == 409
-    with step_writer.as_of(evening):
+    with context.as_of(evening):
         desk.appeal(hide)
 
 

@@ -5,8 +5,8 @@ import pytest
 from django.utils import timezone
 
 from ledger.recorder import record
+from ledger.runtime import context
 from moderation.models import Case
-from moderation.services import step_writer
 from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread
 from tests.support.database import count_events
@@ -85,7 +85,7 @@ def test_priority_follows_reporters_their_record_and_age(desk):
         done(desk.resolve(desk.report("mistaken", f"q{number + 2}"), "dismissed"))
     desk.report("mistaken", "q4"), desk.report("new", "q5"), desk.report("reliable", "q6")
     desk.report("a", "q7"), desk.report("b", "q7")
-    with step_writer.as_of(timezone.now() - timedelta(hours=30)):
+    with context.as_of(timezone.now() - timedelta(hours=30)):
         desk.report("new", "p1")
     ranked = [(case["target_id"], case["priority"]) for case in desk.read("cases/", status="open")]
     assert ranked == [("p1", 40), ("q7", 20), ("q6", 15), ("q5", 10), ("q4", 5)]

@@ -8,8 +8,9 @@ from django.utils import timezone
 from ledger import broker
 from ledger.errors import Denied
 from ledger.recorder import record
+from ledger.runtime import context
 from moderation import tasks
-from moderation.services import actions, step_writer, suspensions
+from moderation.services import actions, suspensions
 from tests.support import uploads
 from tests.support.accounts import refusal
 from tests.support.background import drift, in_thread, wait_for, wait_until_blocked
@@ -23,7 +24,7 @@ def days_ago(days):
 
 
 def suspended_between(start, end):
-    with step_writer.as_of(days_ago(start)):
+    with context.as_of(days_ago(start)):
         return suspensions.suspend(user_id="u1", reason="Adverts", valid_to=days_ago(end))
 
 
@@ -71,7 +72,7 @@ def test_gate_judges_a_post_at_its_own_time(desk):
 def test_locked_thread_takes_no_posts_from_the_time_that_it_was_locked(desk):
     record(thread("t3", occurred_at=days_ago(10)))
     for days, action in ((8, "lock"), (7, "lock"), (6, "unlock"), (4, "lock")):
-        with step_writer.as_of(days_ago(days)):
+        with context.as_of(days_ago(days)):
             actions.take_action(action=action, target_type="thread", target_id="t3", reason="Heated")
     gates = [gate_against(post(f"old{days}", thread_id="t3", occurred_at=days_ago(days))) for days in (9, 6.5, 5, 0)]
     assert gates == [None, "locked_thread", None, "locked_thread"]

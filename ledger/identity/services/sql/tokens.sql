@@ -1,6 +1,6 @@
 -- name: by_digest
-SELECT secret.token_id, token.name, token.role, token.expires_at, token.revoked, role.permissions
-FROM identity_tokensecret secret
-LEFT JOIN identity_token token ON token.id = secret.token_id
-LEFT JOIN identity_role role ON role.id = token.role
-WHERE secret.digest = %s
+-- The stream is worked out as `stream_of` does.
+SELECT {head} FROM ledger_heads WHERE stream = (
+    SELECT substr(sha256('main\000identity.token\000'::bytea || convert_to(token_id, 'UTF8')), 1, 16)
+    FROM identity_tokensecret WHERE digest = %s
+)

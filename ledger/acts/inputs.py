@@ -1,6 +1,9 @@
-"""Fields for the bodies of workflow requests."""
+"""The inputs of acts: REST checks a body with one, and the admin makes a form from it.
 
-from collections.abc import Mapping
+In a field's `style`, `help` replaces its help text on the form, and `form` is a Django field to show instead.
+"""
+
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +13,8 @@ from rest_framework import serializers
 from ledger import schema
 from ledger.errors import Invalid
 from ledger.formats import ids, limits, times
+
+OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 
 
 class Input(serializers.Serializer[Any]):
@@ -40,10 +45,22 @@ class MemberIdField(IdField):
 
 
 class ChoiceField(serializers.ChoiceField):
+    def __init__(self, labels: Mapping[str, Any] | Iterable[tuple[str, Any]], **options: Any) -> None:
+        # Only forms get the labels: with them, the schema would have an enumeration for each wording.
+        self.labels = dict(labels)
+        super().__init__(list(self.labels), **options)
+
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, str) or data not in self.choices:
             raise Invalid(f"Must be one of: {', '.join(map(str, self.choices))}.", field=self.field_name)
         return data
+
+
+class VersionField(serializers.IntegerField):
+    """What the caller last saw, such as a version. A form carries it unseen."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, max_value=limits.LAST_VERSION, **OPTIONAL, **options)
 
 
 class PersonalText(serializers.CharField):

@@ -1,0 +1,20 @@
+"""Filling the lookups that are new to this database, as after an upgrade."""
+
+from ledger import entities, registry
+from ledger.formats import limits
+from ledger.models import LookupEntry
+from ledger.state import state_tables
+from ledger.store import heads
+
+
+def fill_new() -> None:
+    """A lookup is complete once it has an entry with no values and no stream."""
+    marks = {lookup.key(): name for name, model in registry.models().items() for lookup in model.lookups}
+    filled = {bytes(key) for key in LookupEntry.objects.filter(key__in=marks).values_list("key", flat=True)}
+    types, after = {marks[key] for key in marks.keys() - filled}, b""
+    while types and (batch := heads.after(after, limits.PAGE_ROWS, types)):
+        for page in limits.in_pages(batch, size=lambda head: head.largest):
+            state_tables.add_lookups(entities.at_heads(page).values())
+        after = batch[-1].stream
+    if types:
+        LookupEntry.objects.bulk_create([LookupEntry(key=key, stream=b"") for key in marks], ignore_conflicts=True)

@@ -1,0 +1,31 @@
+"""One round trip that takes a write's guards, and reads what they hold steady."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ledger import db
+from ledger.db import locks, units
+from ledger.keys.vault import Vault
+
+SQL = db.queries(__file__, "guarded")
+
+
+class Guarded(NamedTuple):
+    # Those of the probes that name an aggregate or a lookup.
+    found: set[bytes]
+    vault: Vault
+
+
+def read(guards: set[locks.Guard], probes: Collection[bytes], keys: Collection[tuple[bytes, str]] = ()) -> Guarded:
+    """`keys` are pairs of main stream and owner. If a guard is busy, the unit of work waits for it and starts again."""
+    if unit := units.current():
+        guards = guards | unit.guards
+    streams, owners = [stream for stream, _ in keys], [owner for _, owner in keys]
+    rows = db.rows(SQL["read"], [locks.slots(guards), list(probes), streams, owners], hot=True)
+    if not rows:
+        busy = units.GuardsBusy()
+        busy.guards = guards
+        raise busy
+    vault = Vault(master_id=rows[0][3])
+    vault.keep_live([row for row in rows if row[2]])
+    return Guarded({row[0] for row in rows[1:] if not row[2]}, vault)

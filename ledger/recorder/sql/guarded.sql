@@ -1,0 +1,2 @@
+-- name: read
+SELECT * FROM ledger_guarded_read_v1(%s::int[], %b::bytea[], %b::bytea[], %b::text[])
