@@ -115,6 +115,7 @@ def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(a
         rest.post("actions/", {"action": "warn", "target_type": "user", "target_id": "u7", "reason": "Rude"})
     )
     typed = TYPED | {"url": receiver.url, "decision_id": warning["id"], "appellant_id": "u7", "staff_id": colleague.id}
+    typed["assigned_moderator_user_id"] = colleague.id
 
     paths = [each.path for each in all_endpoints() if each.method == "POST" and re.search("/do/|/rotate/", each.path)]
     paths = [path for path in paths if not path.endswith(NOT_SENT) and not path.endswith("/ID/")]
