@@ -57,8 +57,11 @@ def write_few(
 
     An event whose key or version is in the way has no receipt.
     """
-    steps = ", ".join(f"step{n} AS ({query})" for n, (query, _) in enumerate(beside))
-    values = [value for _, params in beside for value in params]
+    query = f"SELECT {', '.join([SQL['append']] * len(events))}"
+    values: list[object] = []
+    if beside:
+        query = f"WITH {', '.join(f'step{n} AS ({step})' for n, (step, _) in enumerate(beside))} {query}"
+        values = [value for _, params in beside for value in params]
     for draft, event, expected in events:
         values += (
             content_bytes(event),
@@ -69,7 +72,6 @@ def write_few(
             draft.key_hash,
             draft.given,
         )
-    query = f"{steps and f'WITH {steps} '}SELECT {', '.join([SQL['append']] * len(events))}"
     # Longer ones come in too many shapes to keep prepared.
     (answers,) = db.rows(query, values, hot=len(events) == 1)
     return [

@@ -26,10 +26,11 @@ from ledger.runtime.conf import options
 REPLY_BYTES = 64 * 1024
 # The status is the whole answer. The body is read only so that the connection can be used again.
 BODY_SECONDS = 0.5
-
+# A server on the same network answers sooner, and calling `before_wait` for it would cost more than the wait.
+PROMPT_SECONDS = 0.002
 # Headers and body.
 Message = tuple[dict[str, str], bytes]
-# Called before each wait for the server.
+# Called before a wait for the server that may be long.
 BeforeWait = Callable[[], None]
 
 
@@ -42,12 +43,22 @@ class Reply(NamedTuple):
 class Stream:
     """A socket with one deadline for all that it does."""
 
-    def __init__(self, connected: socket.socket) -> None:
-        self.socket, self.deadline = connected, 0.0
+    def __init__(self, connected: socket.socket, before_wait: BeforeWait) -> None:
+        self.socket, self._before_wait = connected, before_wait
+        self.prompt_until = self.deadline = 0.0
+
+    def transfer(self, call: Callable[[Any], int], buffer: Any) -> int:
+        with suppress(TimeoutError):
+            self.socket.settimeout(_time_left(self.prompt_until))
+            return call(buffer)
+        self._before_wait()
+        self.socket.settimeout(_time_left(self.deadline))
+        return call(buffer)
 
     def sendall(self, data: bytes) -> None:
-        self.socket.settimeout(_time_left(self.deadline))
-        self.socket.sendall(data)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self.transfer(self.socket.send, rest) :]
 
     def makefile(self, mode: str) -> io.BufferedReader:
         return io.BufferedReader(Reader(self))
@@ -66,8 +77,7 @@ class Reader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        self._stream.socket.settimeout(_time_left(self._stream.deadline))
-        size = self._stream.socket.recv_into(buffer)
+        size = self._stream.transfer(self._stream.socket.recv_into, buffer)
         self._allowance -= size
         if self._allowance < 0:
             raise HTTPException
@@ -114,14 +124,13 @@ class Connection:
                 return self._send(message(), deadline)
         self.close()
         self._before_wait()
-        self._http.sock = Stream(self._connect(deadline))
+        self._http.sock = Stream(self._connect(deadline), self._before_wait)
         return self._send(message(), deadline)
 
     def _send(self, message: Message, deadline: float) -> Reply:
         headers, body = message
         stream: Any = self._http.sock
-        stream.deadline = deadline
-        self._before_wait()
+        stream.prompt_until, stream.deadline = monotonic() + PROMPT_SECONDS, deadline
         self._http.request("POST", self._url.target, body, self._headers | headers)
         reply = self._http.getresponse()
         stream.deadline = min(deadline, monotonic() + BODY_SECONDS)
