@@ -36,13 +36,13 @@ def as_uuid(text: str) -> str | None:
         return None
 
 
-@lru_cache(maxsize=1024)
 def required(text: str | None, field: str = "reason") -> str:
     if not text or not text.strip():
         raise Invalid("Is required.", field=field)
     return text
 
 
+@lru_cache(maxsize=1024)
 def stream_of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> bytes:
     """The 16 bytes that stand for an aggregate in indexes, where its full names would not fit."""
     return sha256(f"{fork_id}\0{aggregate_type}\0{aggregate_id}".encode()).digest()[:16]
