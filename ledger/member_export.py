@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from itertools import islice
 from typing import Any, NamedTuple
 
 from ledger.formats import limits
@@ -47,7 +46,7 @@ def section(name: str, *, title: str, order: int = 50) -> Callable[[Collect], Co
 
 def events_of(aggregates: Iterable[tuple[str, str]], wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
     """The wanted events of these aggregates on main, in their order and in flat memory. Only those are decrypted."""
-    return _opened(_histories(iter(aggregates)), wanted)
+    return _opened(_histories(aggregates), wanted)
 
 
 def events_naming(field: str, member_id: str, wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:
@@ -67,7 +66,7 @@ def _opened(pages: Iterable[list[StoredEvent]], wanted: Callable[[StoredEvent], 
         yield from opened(page)
 
 
-def _histories(aggregates: Iterator[tuple[str, str]]) -> Iterator[list[StoredEvent]]:
-    while streams := [stream_of(*name) for name in islice(aggregates, OPENED_TOGETHER)]:
+def _histories(aggregates: Iterable[tuple[str, str]]) -> Iterator[list[StoredEvent]]:
+    for streams in limits.in_pages((stream_of(*name) for name in aggregates), most=OPENED_TOGETHER):
         found = heads.among(streams)
         yield from event_store.histories(filter(None, map(found.get, streams)))

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from django.db import transaction
 
-from ledger.formats import canonical
+from ledger.formats import canonical, limits
 from ledger.formats.envelope import StoredEvent
 from ledger.log import relay
 from ledger.models import DataKey
@@ -46,8 +46,8 @@ def note_sealed(events: Sequence[StoredEvent]) -> None:
     if members:
         append(_lines(Entry(event.created_at, member_id=event.aggregate_id) for event in members))
     event_ids = [event.event_id for event in events if event.event_type == "ledger.keys_destroyed"]
-    for start in range(0, len(event_ids), AT_ONCE):
-        whole = event_store.by_id(event_ids[start : start + AT_ONCE]).values()
+    for page in limits.in_pages(event_ids, most=AT_ONCE):
+        whole = event_store.by_id(page).values()
         append(_lines(Entry(event.created_at, canonical.decode(event.payload)["key_ids"]) for event in whole))
 
 

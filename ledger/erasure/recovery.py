@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
-from itertools import islice
 from typing import IO
 
 import msgspec
@@ -12,6 +11,7 @@ from django.db import transaction
 from ledger.db import locks
 from ledger.erasure import journal, key_destruction
 from ledger.erasure.journal import AT_ONCE, Entry
+from ledger.formats import limits
 from ledger.models import DataKey, JournalMark
 from ledger.runtime import context
 
@@ -30,8 +30,7 @@ def apply() -> None:
         start = mark.offset if mark and _tail(file, mark.offset) == bytes(mark.tail) else 0
         if start >= end:
             return
-        entries = _entries(file, start, end)
-        while batch := list(islice(entries, AT_ONCE)):
+        for batch in limits.in_pages(_entries(file, start, end), most=AT_ONCE):
             _close_members({entry.member_id for entry in batch if entry.member_id})
             _destroy_keys({key_id for entry in batch for key_id in entry.key_ids})
         JournalMark.objects.update_or_create(journal=identity, defaults={"offset": end, "tail": _tail(file, end)})
@@ -57,8 +56,7 @@ def _close_members(member_ids: set[str]) -> None:
 def _destroy_keys(key_ids: set[str]) -> None:
     """Erase again the keys that a restore brought back, whatever the holds."""
     live = list(DataKey.objects.filter(key_id__in=key_ids, erased_at=None).values_list("key_id", "owner"))
-    for start in range(0, len(live), AT_ONCE):
-        batch = live[start : start + AT_ONCE]
+    for batch in limits.in_pages(live, most=AT_ONCE):
         with transaction.atomic():
             locks.exclusive(locks.member(owner) for _, owner in batch if owner)
             key_destruction.destroy_keys([key_id for key_id, _ in batch], cause=CAUSE)

@@ -25,7 +25,7 @@ READ_BYTES = 2 * MIB
 
 
 def in_pages(
-    items: Iterable[T], *, size: Callable[[T], int], most: int | None = None, budget: int | None = None
+    items: Iterable[T], *, size: Callable[[T], int] = lambda item: 0, most: int | None = None, budget: int | None = None
 ) -> Iterator[list[T]]:
     """Lists of at most `most` items, that each end with the item that uses up the budget: by default, one read."""
     page: list[T] = []

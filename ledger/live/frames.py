@@ -93,7 +93,7 @@ def page(channels: Collection[Channel], start: int, end: int) -> tuple[list[Fram
         entries = db.rows(SQL["of_streams"], wanted | {"streams": only.family.streams(only.subject)})
     else:
         entries = db.rows(SQL["of_types"], wanted | {"types": list(set().union(*watched.values()))})
-    positions = _within_one_read(entries)
+    positions = [position for position, _ in next(limits.in_pages(entries, size=lambda entry: entry[1]), [])]
     events = event_store.at_positions(positions)
     frames = [
         Frame(family.frame_type, Channel(family, subject).name, ids, event.position, event.event_id, event.occurred_at)
@@ -103,7 +103,3 @@ def page(channels: Collection[Channel], start: int, end: int) -> tuple[list[Fram
     ]
     frames.sort(key=lambda frame: frame.position or 0)
     return frames, end if len(positions) == len(entries) < PAGE_EVENTS else positions[-1] + 1
-
-
-def _within_one_read(entries: list[db.Row]) -> list[int]:
-    return [position for position, _ in next(limits.in_pages(entries, size=lambda entry: entry[1]), [])]

@@ -9,8 +9,6 @@ from ledger.live import frames
 from ledger.notifications import services
 from ledger.notifications.events import NOTIFICATION
 from ledger.notifications.models import Notification
-from ledger.store import event_store
-from ledger.store.heads import Head
 
 
 def badge(recipient_id: str) -> frames.Ids:
@@ -29,9 +27,7 @@ def describe(events: Sequence[StoredEvent], followed: Collection[str]) -> Iterat
 
 def _first_recipient(event: StoredEvent) -> str:
     """A withdrawn notification's row no longer says whose count went down."""
-    head = Head(event.stream, event.fork_id, event.aggregate_type, event.aggregate_id, version=1)
-    (sent,) = reading.opened(next(event_store.history(head)))
-    return sent.data.recipient_id
+    return next(reading.history(NOTIFICATION, event.aggregate_id)).data.recipient_id
 
 
 frames.register(

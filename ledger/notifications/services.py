@@ -1,8 +1,8 @@
 """Sending, reading and withdrawing notifications."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import count
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
@@ -17,8 +17,6 @@ from ledger.notifications.models import Notification
 from ledger.recorder import WorkflowEvent, record
 from ledger.runtime.context import IMPORTED
 from ledger.runtime.hooks import Registry
-from ledger.store import heads
-from ledger.store.heads import Head
 
 READ_OWN = access.permission(
     "notifications.view_own", "Read one's own notifications over REST", roles=access.ROLES, reads_only=True
@@ -72,7 +70,7 @@ def notify(
 ) -> None:
     """Notify once for an occasion, however often it is called. An erased member is passed over."""
     locks.shared(map(locks.member, recipient_ids))
-    if heads.of(events.NOTIFICATION, _id_of(occasion, 0)).version:
+    if entities.exists(events.NOTIFICATION, _id_of(occasion, 0)):
         return
     erased = erasure.erased_among(recipient_ids)
     sent = []
@@ -99,7 +97,7 @@ def mark_read(*, by: Any, notification_id: str) -> Notification:
 
 def mark_all_read(*, recipient_id: str) -> None:
     waiting = Notification.objects.filter(recipient_id=recipient_id, status=Notification.Status.UNREAD)
-    for batch in _batches(list(waiting.values_list("id", flat=True))):
+    for batch in limits.in_pages(waiting.values_list("id", flat=True), most=limits.BATCH_EVENTS):
         with transaction.atomic():
             locked = entities.lock_all((Notification, own_id) for own_id in batch)
             still = [each.id for each in locked if each and each.status == Notification.Status.UNREAD]
@@ -108,26 +106,18 @@ def mark_all_read(*, recipient_id: str) -> None:
 
 @transaction.atomic
 def withdraw(*, occasions: Collection[str]) -> None:
-    """They are found in the ledger, since a replay would bring back any that their table lacks."""
-    sent: list[Head] = []
+    """Withdraw these occasions' notifications. It asks the ledger, as a replay would bring back any missing row."""
+    shown: list[str] = []
     for place in count():
         ids = {_id_of(occasion, place): occasion for occasion in occasions}
-        if not (found := _existing(events.NOTIFICATION, ids)):
+        sent: list[Any] = list(entities.find_all((events.NOTIFICATION, own_id) for own_id in ids).values())
+        if not sent:
             break
-        sent += found
-        occasions = [ids[head.aggregate_id] for head in found]
-    states = cast("dict[bytes, Notification]", entities.at_heads(sent))
-    for batch in _batches([each.id for each in states.values() if each.status != Notification.Status.GONE]):
+        shown += [each.id for each in sent if each.status != Notification.Status.GONE]
+        occasions = [ids[each.id] for each in sent]
+    for batch in limits.in_pages(shown, most=limits.BATCH_EVENTS):
         record(*[WorkflowEvent(own_id, events.NotificationWithdrawn()) for own_id in batch])
 
 
 def _id_of(occasion: str, place: int) -> str:
     return stream_of(occasion, str(place)).hex()
-
-
-def _existing(aggregate_type: str, ids: Iterable[str]) -> list[Head]:
-    return entities.heads_of([stream_of(aggregate_type, each) for each in ids])
-
-
-def _batches(ids: Sequence[str]) -> Iterable[Sequence[str]]:
-    return (ids[start : start + limits.BATCH_EVENTS] for start in range(0, len(ids), limits.BATCH_EVENTS))

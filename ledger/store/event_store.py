@@ -93,9 +93,8 @@ def naming(field: str, member_id: str) -> Iterator[list[StoredEvent]]:
         ]
         if not positions:
             break
-        for start in range(0, len(positions), SMALL_PAGE_EVENTS):
-            page = at_positions(positions[start : start + SMALL_PAGE_EVENTS])
-            yield [event for event in page if getattr(event, field) == member_id]
+        for page in limits.in_pages(positions, most=SMALL_PAGE_EVENTS):
+            yield [event for event in at_positions(page) if getattr(event, field) == member_id]
         after = positions[-1]
     while event_ids:
         found = by_id(event_ids)

@@ -1,6 +1,7 @@
 """What the sealed log does not reach: events with no position, and chain heads."""
 
 from ledger import db
+from ledger.formats import limits
 from ledger.formats.envelope import NO_HASH
 from ledger.formats.ids import MAIN
 from ledger.integrity.verification.events import check_keys, check_own_hash
@@ -20,9 +21,8 @@ def check_unsealed(job: Job) -> bool:
     last = db.rows(SQL["page_end"], [after, BATCH])
     rows = db.rows(SQL["unsealed"], {"after": after, "last": last[0][0] if last else "f" * 32})
     keep_lease = runner.keeping_lease(job)
-    for start in range(0, len(rows), READ_AT_ONCE):
+    for group in limits.in_pages(rows, most=READ_AT_ONCE):
         keep_lease()
-        group = rows[start : start + READ_AT_ONCE]
         events = event_store.by_id([event_id for event_id, *_ in group])
         for event_id, queued, previous_hash, head_version in group:
             # Its fork may have been wiped since the first query.
