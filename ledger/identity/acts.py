@@ -14,15 +14,14 @@ from ledger import access
 from ledger.acts import Act
 from ledger.acts.inputs import OPTIONAL, IdField, Input, MomentField, PersonalText, VersionField
 from ledger.identity import services
-from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, MANAGE_STAFF, MANAGE_TOKENS, role_names
-from ledger.identity.models import OWN_ACCOUNT, Role, Staff, Token
+from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, MANAGE_STAFF, MANAGE_TOKENS, catalog
+from ledger.identity.models import OWN_ACCOUNT, Staff, Token
 from ledger.identity.services.staff import new_password
 from ledger.identity.services.tokens import still_to_come
 
 
 def _described_roles() -> list[tuple[str, str]]:
-    about = access.ROLES | dict(Role.objects.values_list("id", "description"))
-    return [(name, f"{name}: {about[name]}" if about[name] else name) for name in role_names()]
+    return [(role.id, f"{role}: {role.description}" if role.description else role.id) for role in catalog()]
 
 
 def _permissions() -> list[Any]:
@@ -52,7 +51,9 @@ class NewStaff(Input):
 
 class RoleName(Input):
     role = IdField(
-        style={"form": forms.ChoiceField(choices=lambda: [("", "Choose…"), *((name, name) for name in role_names())])}
+        style={
+            "form": forms.ChoiceField(choices=lambda: [("", "Choose…"), *((role.id, role.id) for role in catalog())])
+        }
     )
 
 

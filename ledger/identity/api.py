@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from ledger import access
 from ledger.api.views import AggregateViewSet, routes
 from ledger.identity import acts
+from ledger.identity.authority import built_in, catalog
 from ledger.identity.models import Role, Staff, Token
 from ledger.identity.services.tokens import issued_by
 
@@ -58,10 +59,6 @@ class TokenSerializer(s.Serializer[Any]):
         return token.status_at(timezone.now())
 
 
-def _built_in(name: str) -> Role:
-    return Role(id=name, description=access.ROLES[name], permissions=sorted(access.held_by_role[name]))
-
-
 class StaffAccounts(AggregateViewSet):
     """The accounts that log in to the admin."""
 
@@ -86,12 +83,11 @@ class Roles(AggregateViewSet):
     acts = (acts.DEFINE_ROLE, acts.CHANGE_ROLE, acts.RETIRE_ROLE)
 
     def get_object(self) -> Role:
-        return _built_in(self.kwargs["pk"]) if self.kwargs["pk"] in access.ROLES else super().get_object()
+        return built_in(self.kwargs["pk"]) if self.kwargs["pk"] in access.ROLES else super().get_object()
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """The roles that can be granted, on one page."""
-        catalog = [*map(_built_in, access.ROLES), *Role.objects.filter(retired=False).order_by("id")]
-        return Response({"results": self.get_serializer(catalog, many=True).data, "next": None})
+        return Response({"results": self.get_serializer(catalog(), many=True).data, "next": None})
 
 
 class Tokens(AggregateViewSet):

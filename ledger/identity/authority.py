@@ -70,13 +70,18 @@ class Authority:
         return self.over(staff_id)
 
 
-def role_names() -> list[str]:
-    return [*access.ROLES, *Role.objects.filter(retired=False).order_by("id").values_list("id", flat=True)]
+def built_in(name: str) -> Role:
+    return Role(id=name, description=access.ROLES[name], permissions=sorted(access.held_by_role[name]))
+
+
+def catalog() -> list[Role]:
+    """The roles that can be granted: the built-in ones, which have no rows, and then the installation's own."""
+    return [*map(built_in, access.ROLES), *Role.objects.filter(retired=False).order_by("id")]
 
 
 def known_role(role: str) -> str:
     if role not in access.ROLES and not ((defined := entities.find(Role, role)) and not defined.retired):
-        raise Invalid(f"There is no such role. Choose from: {', '.join(role_names())}.", field="role")
+        raise Invalid(f"There is no such role. Choose from: {', '.join(map(str, catalog()))}.", field="role")
     return role
 
 

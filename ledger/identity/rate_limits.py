@@ -3,12 +3,15 @@
 from math import ceil
 
 from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
 
 from ledger import db
 from ledger.errors import RateLimited
 from ledger.formats.ids import new_id
 from ledger.identity import events
+from ledger.identity.models import RateWindow
 from ledger.recorder import WorkflowEvent, record
 
 SQL = db.queries(__file__, "rate_limits")
@@ -45,19 +48,19 @@ def may_record_stranger() -> bool:
 
 def give_back(scope: str, subject: str, *, limit: int) -> None:
     """Uncount an attempt that turned out well. A window that has blocked stays closed."""
-    db.rows(SQL["give_back"], [_key(scope, subject), limit])
+    RateWindow.objects.filter(key=_key(scope, subject), hits__range=(1, limit)).update(hits=F("hits") - 1)
 
 
 def clear(scope: str, subject: str) -> None:
-    db.rows(SQL["clear"], [_key(scope, subject)])
+    RateWindow.objects.filter(key=_key(scope, subject)).delete()
 
 
 def clear_all(scope: str) -> None:
-    db.rows(SQL["clear_all"], [scope])
+    RateWindow.objects.filter(scope=scope).delete()
 
 
 def drop_ended_windows() -> None:
-    db.rows(SQL["drop_ended"])
+    RateWindow.objects.filter(ends_at__lte=Now()).delete()
 
 
 def _key(scope: str, subject: str) -> bytes:

@@ -17,7 +17,7 @@ from ledger.admin.commands import Command, commands_of
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.navigation import Entry
 from ledger.identity import acts, events, services
-from ledger.identity.authority import DEFINE_ROLES
+from ledger.identity.authority import DEFINE_ROLES, catalog
 from ledger.identity.models import OWN_ACCOUNT, Role, RoleBinding, Staff, Token
 
 
@@ -37,18 +37,18 @@ class RoleAdmin(AggregateAdmin):
         staff = Counter(RoleBinding.objects.filter(active=True, staff_id__in=active).values_list("role", flat=True))
         working = Token.objects.filter(revoked=False).exclude(expires_at__lte=timezone.now())
         tokens = Counter(working.values_list("role", flat=True))
-        catalog: list[Any] = [(name, text, access.held_by_role[name]) for name, text in access.ROLES.items()]
-        catalog += Role.objects.filter(retired=False).order_by("id").values_list("id", "description", "permissions")
         roles = [
             {
-                "name": name,
-                "description": description,
-                "built_in": name in access.ROLES,
-                "permissions": sorted(access.permissions.get(each, each) for each in held if each != OWN_ACCOUNT),
-                "staff": staff[name],
-                "tokens": tokens[name],
+                "name": role.id,
+                "description": role.description,
+                "built_in": role.id in access.ROLES,
+                "permissions": sorted(
+                    access.permissions.get(each, each) for each in {*role.permissions} - {OWN_ACCOUNT}
+                ),
+                "staff": staff[role.id],
+                "tokens": tokens[role.id],
             }
-            for name, description, held in catalog
+            for role in catalog()
         ]
         may_define = request.user.has_perm(DEFINE_ROLES)
         return pages.render(request, "identity/roles.html", "Roles", roles=roles, may_define=may_define)

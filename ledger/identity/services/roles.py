@@ -10,7 +10,7 @@ from ledger.db import locks
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
 from ledger.formats.ids import printable
 from ledger.identity import accounts, events, groups
-from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, keep_an_owner, known_role
+from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, Authority, catalog, keep_an_owner, known_role
 from ledger.identity.models import Role, RoleBinding, Staff, Token
 from ledger.identity.services import tokens
 from ledger.recorder import WorkflowEvent, record, unit_of_work
@@ -88,8 +88,7 @@ def take_role(*, staff_id: str, role: str) -> Staff:
 def refresh_groups() -> None:
     """A release can change a built-in role, and SQL can change a group, with no event to say so."""
     locks.serialize("access")
-    catalog = access.held_by_role | dict(Role.objects.filter(retired=False).values_list("id", "permissions"))
-    groups.mirror(catalog)
+    groups.mirror({role.id: role.permissions for role in catalog()})
     groups.remove(list(Role.objects.filter(retired=True).values_list("id", flat=True)))
 
 
