@@ -105,7 +105,7 @@ def add_webhook(request: HttpRequest) -> HttpResponse:
 
 @pages.page("subscribers/<str:subscriber_id>/", name="subscriber", permission=VIEW)
 def one_subscriber(request: HttpRequest, subscriber_id: str) -> HttpResponse:
-    subscriber = _subscriber(subscriber_id)
+    subscriber = services.get(checked_id(subscriber_id, "id"))
     failed = [
         delivery
         for status in (Status.DEAD, Status.RETRYING)
@@ -130,7 +130,7 @@ def one_subscriber(request: HttpRequest, subscriber_id: str) -> HttpResponse:
 
 @pages.page("subscribers/<str:subscriber_id>/do/<slug:name>/", name="subscriber_command", permission=MANAGE)
 def subscriber_command(request: HttpRequest, subscriber_id: str, name: str) -> HttpResponse:
-    subscriber = _subscriber(subscriber_id)
+    subscriber = services.get(checked_id(subscriber_id, "id"))
     command = named(sorted(COMMANDS, key=lambda command: not command.when(subscriber)), name)
     return ask_and_run(request, command, subscriber, back=reverse("admin:subscriber", args=[subscriber.id]))
 
@@ -182,13 +182,6 @@ def delivery_figure(request: HttpRequest) -> dict[str, Any]:
         "counted": standing.COUNTED,
         "trouble": heartbeats.trouble(HEARTBEAT),
     }
-
-
-def _subscriber(subscriber_id: str) -> Subscriber:
-    subscriber = standing.subscribers().filter(id=checked_id(subscriber_id, "id")).first()
-    if subscriber is None:
-        raise NotFound("There is no such subscriber.")
-    return subscriber
 
 
 def _described(found: standing.Standing) -> dict[str, Any]:

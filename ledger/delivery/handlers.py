@@ -23,6 +23,7 @@ class Handler:
     start: int | None
     batch: bool
     imported: bool
+    # `send` runs in the transaction that moves the cursor.
     transactional: ClassVar[bool] = True
 
     def expect(self, page: Sequence[StoredEvent]) -> None:

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from ledger import access, reading, registry
-from ledger.delivery import events, handlers, selection, tasks
+from ledger.delivery import events, handlers, selection, standing, tasks
 from ledger.delivery.http import addresses
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.delivery.retries import Refused
@@ -56,13 +56,13 @@ def create_webhook(
 
 @transaction.atomic
 def delete_webhook(*, subscriber_id: str) -> None:
-    _lock(subscriber_id, webhook=True).delete()
+    get(subscriber_id, webhook=True, lock=True).delete()
     record(WorkflowEvent(subscriber_id, events.SubscriptionDeleted()))
 
 
 @transaction.atomic
 def rotate_secret(*, subscriber_id: str) -> Subscriber:
-    webhook = _lock(subscriber_id, webhook=True)
+    webhook = get(subscriber_id, webhook=True, lock=True)
     retiring = {webhook.encrypted_secret: timezone.now().timestamp() + credentials.OVERLAP_SECONDS}
     webhook.retired_secrets = credentials.still_signing(webhook.retired_secrets | retiring)
     webhook.secret = credentials.new_secret()
@@ -74,7 +74,7 @@ def rotate_secret(*, subscriber_id: str) -> Subscriber:
 
 def record_test(*, subscriber_id: str) -> str:
     """Gives the id of the event for `send_test`."""
-    _found(Subscriber.objects.filter(id=subscriber_id).first(), webhook=True)
+    get(subscriber_id, webhook=True)
     return record(WorkflowEvent(subscriber_id, events.TestSent()))[0].event_id
 
 
@@ -91,7 +91,7 @@ def send_test(*, event_id: str) -> str | None:
 
 @transaction.atomic
 def pause(*, subscriber_id: str) -> Subscriber:
-    subscriber = _lock(subscriber_id)
+    subscriber = get(subscriber_id, lock=True)
     if subscriber.paused:
         raise InvalidTransition("The subscriber is already paused.")
     subscriber.paused = True
@@ -102,7 +102,7 @@ def pause(*, subscriber_id: str) -> Subscriber:
 
 @transaction.atomic
 def resume(*, subscriber_id: str) -> Subscriber:
-    subscriber = _lock(subscriber_id)
+    subscriber = get(subscriber_id, lock=True)
     if not subscriber.paused:
         raise InvalidTransition("The subscriber is not paused.")
     subscriber.paused = False
@@ -118,7 +118,7 @@ def may_rewind(subscriber: Subscriber) -> bool:
 @transaction.atomic
 def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = None) -> Subscriber:
     """Send everything from a position on. Failed deliveries from there on start afresh in their turn."""
-    subscriber = _lock(subscriber_id)
+    subscriber = get(subscriber_id, lock=True)
     if not may_rewind(subscriber):
         raise InvalidTransition("This handler starts work, so it must not get the same events again.")
     if subscriber.is_webhook:
@@ -132,7 +132,7 @@ def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = Non
 
 @transaction.atomic
 def retry_all(*, subscriber_id: str) -> Subscriber:
-    subscriber = _lock(subscriber_id)
+    subscriber = get(subscriber_id, lock=True)
     retries = subscriber.deliveries.filter(status=Status.RETRYING).update(due_at=Now())
     dead = subscriber.deliveries.filter(status=Status.DEAD).update(status=Status.RETRYING, attempts=0, due_at=Now())
     record(WorkflowEvent(subscriber_id, events.FailuresRetried(dead_letters=dead, retries=retries)))
@@ -189,12 +189,10 @@ def _checked_position(position: int) -> int:
     return position
 
 
-def _lock(subscriber_id: str, *, webhook: bool = False) -> Subscriber:
-    return _found(Subscriber.objects.select_for_update().filter(id=subscriber_id).first(), webhook=webhook)
-
-
-def _found(subscriber: Subscriber | None, *, webhook: bool) -> Subscriber:
-    if subscriber is None or not (subscriber.is_webhook or subscriber.id in handlers.registered):
+def get(subscriber_id: str, *, webhook: bool = False, lock: bool = False) -> Subscriber:
+    """Find a subscriber. With `webhook`, a handler is refused."""
+    rows = standing.subscribers().filter(id=subscriber_id)
+    if (subscriber := (rows.select_for_update() if lock else rows).first()) is None:
         raise NotFound("There is no such subscriber.")
     if webhook and not subscriber.is_webhook:
         raise InvalidTransition("This subscriber is a Python handler, not a webhook.")
@@ -205,7 +203,7 @@ def _lock_dead_letter(dead_letter_id: str) -> Delivery:
     spelled = as_uuid(dead_letter_id)
     letters = Delivery.objects.filter(id__in=[spelled] if spelled else [], dead_at__isnull=False)
     # A subscriber's row is the lock of all its deliveries.
-    subscribers = [_lock(subscriber_id) for subscriber_id in letters.values_list("subscriber_id", flat=True)]
+    subscribers = [get(subscriber_id, lock=True) for subscriber_id in letters.values_list("subscriber_id", flat=True)]
     if not subscribers or (letter := letters.first()) is None:
         raise NotFound("There is no such dead letter.")
     if letter.status != Status.DEAD:

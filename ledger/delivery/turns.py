@@ -1,10 +1,9 @@
 """One subscriber's turn: under its lease, retry what is due and send what is new, for a second or so."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from time import monotonic
-from typing import ClassVar, Protocol
 
 from django.db import connection, transaction
 
@@ -34,38 +33,19 @@ PAGE_WHILE_DOWN = 10
 logger = logging.getLogger(__name__)
 
 
-class Target(Protocol):
-    # Whether `send` runs in the transaction that moves the cursor.
-    transactional: ClassVar[bool]
-
-    @property
-    def batch(self) -> bool: ...
-
-    def expect(self, page: Sequence[StoredEvent]) -> None: ...
-
-    def send(self, stored: Sequence[StoredEvent]) -> None: ...
-
-    def close(self) -> None: ...
-
-
 def take(
     subscriber_id: str, *, stopping: Callable[[], bool] = lambda: False, before_wait: BeforeWait = lambda: None
 ) -> bool:
     """Take a turn. Gives False if the subscriber is paused, resting or in another worker's hands."""
     if cursor := Cursor.claim(subscriber_id):
-        with closing(_target(cursor, before_wait)) as target:
+        target = handlers.registered[cursor.id] if cursor.webhook_types is None else Webhook(cursor.id, before_wait)
+        with closing(target):
             Turn(cursor, target, stopping).run()
     return cursor is not None
 
 
-def _target(cursor: Cursor, before_wait: BeforeWait) -> Target:
-    if cursor.webhook_types is None:
-        return handlers.registered[cursor.id]
-    return Webhook(cursor.id, before_wait)
-
-
 class Turn:
-    def __init__(self, cursor: Cursor, target: Target, stopping: Callable[[], bool]) -> None:
+    def __init__(self, cursor: Cursor, target: handlers.Handler | Webhook, stopping: Callable[[], bool]) -> None:
         self.cursor, self.target, self.stopping = cursor, target, stopping
         self.tally = Tally(in_a_row=cursor.failures_in_a_row)
         self.wanted = selection.select(selection.kinds(), cursor.id, cursor.webhook_types)
