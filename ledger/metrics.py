@@ -31,10 +31,8 @@ class _Everything(NamedTuple):
 def gauge(name: str, help_text: str, value: float | dict[str, float], *, label: str = "") -> Metric:
     """One value, or one for each value of a label."""
     metric = GaugeMetricFamily(f"modledger_{name}", help_text, labels=[label] if label else None)
-    for labels, number in (
-        [([key], number) for key, number in value.items()] if isinstance(value, dict) else [([], value)]
-    ):
-        metric.add_metric(labels, number)
+    for key, number in value.items() if isinstance(value, dict) else [("", value)]:
+        metric.add_metric([key] if label else [], number)
     return metric
 
 

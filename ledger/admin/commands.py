@@ -88,4 +88,4 @@ def ask_and_run(request: HttpRequest, command: Command, *subject: Any, back: str
 
 def show_on(form: forms.BaseForm, error: LedgerError) -> None:
     field = (error.field or "").removeprefix("payload.")
-    form.add_error(*((field, error.message) if field in form.fields else (None, error.message)))
+    form.add_error(field if field in form.fields else None, error.message)

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import capfirst
 
 from ledger import registry
 
@@ -29,8 +30,7 @@ class Change(NamedTuple):
 def label_of(aggregate_type: str, name: str) -> str:
     model = registry.model_of(aggregate_type)
     labels = {field.attname: str(field.verbose_name) for field in model._meta.concrete_fields} if model else {}
-    label = labels.get(name, name.replace("_", " "))
-    return label[:1].upper() + label[1:]
+    return capfirst(labels.get(name, name.replace("_", " ")))
 
 
 def changes(aggregate_type: str, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:

@@ -69,8 +69,6 @@ def one_event(request: HttpRequest, event_id: str) -> HttpResponse:
     access.require(request.user, registry.read_permission(stored.aggregate_type, stored.event_type))
     large_pages.take_turn_for(len(stored.payload) + len(stored.metadata or b""))
     cause_id = as_uuid(stored.causation_id or "")
-    unfiltered = dict.fromkeys(Filters.base_fields)
-    effects = _referring("causation_id", stored.event_id, unfiltered, readable_kinds(request.user), request.user)
     # A failed verification links to this page, so it must open for a damaged event too.
     try:
         event, damage = reading.opened([stored])[0], None
@@ -85,7 +83,7 @@ def one_event(request: HttpRequest, event_id: str) -> HttpResponse:
         damage=damage,
         stored=stored,
         cause=timeline.described(_events([cause_id] if cause_id else []), request.user),
-        effects=timeline.described(_events(effects), request.user),
+        effects=timeline.described(_events(_effects(stored, request.user)), request.user),
         proof=None if stored.position is None else _proof(stored, stored.position),
     )
 
@@ -159,10 +157,14 @@ def _search(
     return _events(newest[:ROWS]), found, {"older_than": older_than} if older_than else {}
 
 
-def _referring(field: str, value: str, asked: dict[str, Any], kinds: list[EventKind], user: Any) -> list[str]:
-    event_ids = set(_newest(_filtered(asked, user).filter(**{field: value})))
+def _effects(cause: StoredEvent, user: Any) -> list[str]:
+    """The ids of the newest events that this one caused, archived ones included."""
+    event_ids = set(_newest(_readable(user).filter(causation_id=cause.event_id)))
+    kind_ids = [kind.id for kind in readable_kinds(user)]
     for cold in event_store.cold_stores.values():
-        event_ids.update(cold.newest_referring(field, value, _chosen(asked, kinds), _bound(asked), ROWS + 1))
+        event_ids.update(
+            cold.newest_referring("causation_id", cause.event_id, kind_ids, UUID(int=2**128 - 1), ROWS + 1)
+        )
     return sorted(event_ids, reverse=True)[: ROWS + 1]
 
 

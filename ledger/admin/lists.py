@@ -9,6 +9,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
+from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
 from ledger import access, entities, registry
@@ -67,10 +68,8 @@ class ReadOnlyAdmin(ModelAdmin):
             for command in self.list_commands
             if request.user.has_perm(command.permission)
         ]
-        title = str(self.opts.verbose_name_plural)
-        return super().changelist_view(
-            request, {"buttons": buttons, "title": title[:1].upper() + title[1:], **(extra_context or {})}
-        )
+        title = capfirst(self.opts.verbose_name_plural)
+        return super().changelist_view(request, {"buttons": buttons, "title": title, **(extra_context or {})})
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         """Django's own reads its admin log, which nothing writes."""

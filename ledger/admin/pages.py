@@ -23,8 +23,6 @@ DASHBOARD = "dashboard"
 
 class Page(NamedTuple):
     route: str
-    name: str
-    permission: str
     view: View
 
 
@@ -50,7 +48,7 @@ def page(route: str, *, name: str, permission: str, sidebar: navigation.Entry | 
             access.require(request.user, permission)
             return view(request, **kwargs)
 
-        pages.add(name, Page(route, name, permission, permitted))
+        pages.add(name, Page(route, permitted))
         return view
 
     return register

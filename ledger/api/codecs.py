@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from ledger.formats import canonical, limits
 
-_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=canonical.as_text).encode
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=canonical.as_text).encode
 
 
 class ExactJSONParser(BaseParser):
@@ -36,7 +36,7 @@ class ExactJSONRenderer(BaseRenderer):
     def render(
         self, data: Any, accepted_media_type: str | None = None, renderer_context: Mapping[str, Any] | None = None
     ) -> bytes:
-        return b"" if data is None else _encode(data)
+        return b"" if data is None else encode(data)
 
 
 class FirstRenderer(DefaultContentNegotiation):

@@ -1,5 +1,6 @@
 """Times as callers write them, and the time that rules go by."""
 
+import re
 from datetime import UTC, date, datetime, time
 
 from ledger.errors import Invalid
@@ -18,7 +19,7 @@ def moment(value: object, field: str) -> datetime:
     """An ISO 8601 time with a zone, in UTC and cut to microseconds."""
     try:
         if isinstance(value, str):
-            value = datetime.fromisoformat(value.strip().upper().removesuffix(" UTC") + _utc_suffix(value))
+            value = datetime.fromisoformat(re.sub(" UTC$", "Z", value.strip().upper()))
         if not isinstance(value, datetime):
             raise ValueError
         if value.utcoffset() is None:
@@ -34,7 +35,3 @@ def moment_or_date(text: str, field: str) -> datetime:
         return datetime.combine(date.fromisoformat(text.strip()), time.min, UTC)
     except ValueError:
         return moment(text, field)
-
-
-def _utc_suffix(text: str) -> str:
-    return "Z" if text.strip().upper().endswith(" UTC") else ""

@@ -32,7 +32,7 @@ class LedgerSite(UnfoldAdminSite):
         # Importing these registers their pages. They need models, which Django has yet to load when it makes the site.
         for module in ("ledger.site.dashboard", "ledger.admin.events", "ledger.admin.entity_pages"):
             import_module(module)
-        return [path(page.route, self.admin_view(page.view), name=page.name) for page in pages.pages.values()]
+        return [path(page.route, self.admin_view(page.view), name=name) for name, page in pages.pages.items()]
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return import_module("ledger.site.dashboard").dashboard(request)

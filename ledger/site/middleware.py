@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.middleware.common import CommonMiddleware
+from django.utils.deprecation import MiddlewareMixin
 
 from ledger import db
 from ledger.api import bodies, problems
@@ -12,14 +13,10 @@ from ledger.errors import Invalid, NotFound, TooLarge
 from ledger.formats import limits
 
 
-class MethodKeepingRedirects:
+class MethodKeepingRedirects(MiddlewareMixin):
     """Clients follow a 301 with a GET, so a write with no final slash, or over plain HTTP, would be lost with a 200."""
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        response = self.get_response(request)
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.status_code == HTTPStatus.MOVED_PERMANENTLY and request.method not in ("GET", "HEAD"):
             response.status_code = HTTPStatus.PERMANENT_REDIRECT
         return response
@@ -32,20 +29,17 @@ class CommonExceptProbes(CommonMiddleware):
         return None if request.path_info in ("/healthz", "/metrics") else super().process_request(request)
 
 
-class Outages:
+class Outages(MiddlewareMixin):
     """Answers for what must not reach a view, and for a database that is away."""
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if "\0" in request.path:
             return problems.response(NotFound())
         if "%00" in request.META.get("QUERY_STRING", ""):
             name = next(name for name, values in request.GET.lists() if "\0" in name + "".join(values))
             return problems.response(Invalid("Cannot hold a NUL character.", field=name.replace("\0", "")))
         db.forget_dropped_connection()
-        return self.get_response(request)
+        return None
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         """The CSRF check reads a page's whole form, files and all, before anybody is asked to log in."""

@@ -7,7 +7,7 @@ from django.utils.formats import date_format
 from django.utils.html import format_html
 
 from ledger.admin import form_keys, links
-from ledger.formats import canonical
+from ledger.api import codecs
 from ledger.formats.ids import new_id
 
 register = template.Library()
@@ -15,12 +15,10 @@ register.simple_tag(links.entity_url)
 register.simple_tag(links.url_of)
 register.simple_tag(links.actor_url)
 
-_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=canonical.as_text).encode
-
 
 @register.filter
 def as_json(value: Any) -> str:
-    return msgspec.json.format(_encode(value), indent=2).decode()
+    return msgspec.json.format(codecs.encode(value), indent=2).decode()
 
 
 @register.filter

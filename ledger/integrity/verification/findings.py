@@ -31,4 +31,4 @@ def in_words(damage: dict[str, Any]) -> str:
     event = f"event {damage['event_id']}" if damage["event_id"] else ""
     position = f"position {damage['position']}" if damage["position"] is not None else ""
     where = " at ".join(filter(None, [event, position]))
-    return f"{damage['kind']}: {where}: {damage['message']}" if where else f"{damage['kind']}: {damage['message']}"
+    return ": ".join(filter(None, [damage["kind"], where, damage["message"]]))
