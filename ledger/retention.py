@@ -64,7 +64,7 @@ def held_keys(keys: Sequence[DataKey]) -> set[str]:
 
 
 def in_dispute(names: Collection[Name]) -> set[Name]:
-    """Only an erasure that a person approved may destroy these."""
+    """Those that an open case, report or appeal rests on. Only an erasure that a person approved may destroy them."""
     return set().union(*(check(names) for check in dispute_checks))
 
 

@@ -1,4 +1,4 @@
-"""One declaration for each thing that staff or the platform can do gives its REST route, schema and form."""
+"""An `Act` declares one thing that staff or the platform can do. Its REST route, schema and form are made from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,5 +31,5 @@ class Act:
     dangerous: bool = False
 
     def arguments(self, caller: Principal, subject_id: str | None) -> dict[str, Any]:
-        """The service's, besides the input's."""
+        """The service's arguments that do not come from the input: the caller and the subject's id."""
         return ({"by": caller} if self.by_caller else {}) | ({self.subject: subject_id} if self.subject else {})

@@ -57,14 +57,14 @@ class ChoiceField(serializers.ChoiceField):
 
 
 class VersionField(serializers.IntegerField):
-    """What the caller last saw, such as a version. A form carries it unseen."""
+    """The version or count that the caller last saw. On a form it is a hidden field."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(min_value=0, max_value=limits.LAST_VERSION, **OPTIONAL, **options)
 
 
 class PersonalText(serializers.CharField):
-    """Somebody's text. It is kept out of the plain digest that tells a repeated request."""
+    """Personal text. It is left out of the unkeyed digest that is stored with an idempotency key."""
 
     def __init__(self, *, max_length: int = 10_000, **options: Any) -> None:
         super().__init__(max_length=max_length, **options)

@@ -34,7 +34,7 @@ def label_of(aggregate_type: str, name: str) -> str:
 
 
 def changes(aggregate_type: str, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
-    """With no old state, the fields that are set."""
+    """The fields that differ between two states. If `old` is empty, those that are set in `new`."""
     return [
         change(label_of(aggregate_type, name), old.get(name), value)
         for name, value in new.items()

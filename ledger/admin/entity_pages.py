@@ -116,7 +116,7 @@ def _head(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Head:
 
 
 def _unknown(request: HttpRequest, head: Head) -> HttpResponse:
-    """Other events may name a member or a thread that was never created here, and panels can show those."""
+    """The 404 page of an id with no events. It has panels, because other entities' events may name that id."""
     panels = pages.panels_for(head.aggregate_type, request, head.aggregate_id)
     return _render(request, head, "ledger/entity_unknown.html", tab="change", panels=panels, status=404)
 

@@ -18,14 +18,14 @@ T = TypeVar("T")
 
 
 class AlreadySent(Exception):
-    """The site answers with a message and a redirect."""
+    """The form was sent before. The site shows a message and redirects to `url`."""
 
     def __init__(self, url: str) -> None:
         self.url = url
 
 
 def once(request: HttpRequest, act: Callable[[], T], *, back: str) -> T:
-    """The key commits with the act, so a form that was refused can be corrected and sent again.
+    """Run `act` unless this form was sent before. A form that was refused can be corrected and sent again.
 
     A repeat has the same key and the same values. It leads to what the act made or, if that has no page, to `back`.
     """
@@ -45,7 +45,7 @@ def once(request: HttpRequest, act: Callable[[], T], *, back: str) -> T:
 
 
 def was_sent(request: HttpRequest) -> bool:
-    """For a form whose first sending removed what it was about."""
+    """Whether this form was sent before. It explains a 404 when the first sending deleted the form's subject."""
     return FIELD in request.POST and RequestKey.objects.filter(key_hash=_hash_of(request)).exists()
 
 

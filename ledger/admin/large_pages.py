@@ -27,7 +27,7 @@ def making_page() -> Iterator[None]:
 
 
 def take_turn_for(event_bytes: int) -> None:
-    """Before loading an entity whose largest event has this size. The turn lasts until the page is made."""
+    """If the entity's largest event is large, wait for the lock, and hold it until the page is rendered."""
     if event_bytes > LARGE_BYTES and _has_turn.get() is False:
         if not _turn.acquire(timeout=WAIT_SECONDS):
             raise Unavailable("Other very large pages are being made. Try again.")

@@ -23,7 +23,7 @@ COUNTED_ROWS = 10_000
 
 
 class BoundedPaginator(Paginator):
-    """Counts no further than anybody pages, so that a list costs the same in a large table."""
+    """Stops counting at `COUNTED_ROWS`, so that a list costs the same in a large table."""
 
     @cached_property
     def count(self) -> int:
@@ -45,7 +45,7 @@ class ReadOnlyAdmin(ModelAdmin):
     has_change_permission = has_delete_permission = has_add_permission
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Django would take any lookup from the address, such as a pattern that the database cannot read."""
+        """Allow only `exact` and `isnull`. Django would take any lookup from the URL, even an invalid regex."""
         return lookup.partition("__")[2] in ("", "exact", "isnull") and super().lookup_allowed(lookup, value, request)
 
     def url_name(self, view: str) -> str:
@@ -72,7 +72,7 @@ class ReadOnlyAdmin(ModelAdmin):
         return super().changelist_view(request, {"buttons": buttons, "title": title, **(extra_context or {})})
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        """Django's own reads its admin log, which nothing writes."""
+        """Redirect to the object's page. Django's history view reads its admin log, which is empty here."""
         if not self.has_view_permission(request):
             raise Forbidden
         return redirect(f"admin:{self.url_name('change')}", object_id)

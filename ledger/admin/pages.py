@@ -14,7 +14,7 @@ from ledger.admin import navigation
 from ledger.runtime.hooks import Registry
 
 View = Callable[..., HttpResponse]
-# Takes the request, and on an entity's page its id too. Gives the template's context, or None to stay away.
+# Takes the request, and on an entity's page its id too. Gives the template's context, or None to hide the panel.
 PanelContext = Callable[..., dict[str, Any] | None]
 
 DASHBOARD_FIGURES = "dashboard figures"

@@ -80,7 +80,7 @@ def _without(state: dict[str, Any], erased: dict[str, datetime]) -> dict[str, An
 
 
 def _sender(event: StoredEvent) -> str | None:
-    """With no actor, a workflow's step is its sender's. A platform's fact is nobody's."""
+    """Whom to name if the event has no actor: `recorded_by` for a workflow's event, and nobody for the platform's."""
     return event.recorded_by if registry.is_reserved(event.event_type) else None
 
 

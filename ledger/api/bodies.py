@@ -30,7 +30,7 @@ class NotReceived:
 
 
 def require(request: HttpRequest, most: int | None, too_large: str, *, is_streamed: bool = False) -> None:
-    """Before a view acts, even one that reads no body: a request that is cut short must have no effect."""
+    """Check the body's size and have it received. Call it before any view acts, so a cut-off request does nothing."""
     if most is not None and int(request.META.get("CONTENT_LENGTH") or 0) > most:
         raise TooLarge(too_large, field="file" if is_streamed else None)
     if isinstance(request.META.get("wsgi.input"), NotReceived):

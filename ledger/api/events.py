@@ -94,7 +94,7 @@ class EventProof(ApiView):
 
 
 def _append(request: Request, items: Iterable[Any], *, is_batch: bool) -> list[Receipt]:
-    """The header's key passes to the events that have none, so the recorder compares their content."""
+    """Record the events. Those with no idempotency key get one from the header, so the recorder compares repeats."""
     key = idempotency.key_of(request)
     own_keys: list[Any] = []
 
@@ -114,7 +114,7 @@ def _append(request: Request, items: Iterable[Any], *, is_batch: bool) -> list[R
 
     def work() -> int:
         receipts[:] = record_drafts(drafts)
-        # A single event that came with this key left no request's key behind.
+        # The key was used before for a single event, which stores no `RequestKey` to conflict with.
         if len(drafts) > 1 and own_keys[0] is None and receipts[0].repeated:
             raise IdempotencyConflict(field=idempotency.HEADER)
         return len(receipts)

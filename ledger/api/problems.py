@@ -36,7 +36,7 @@ def response(error: LedgerError, status: int | None = None) -> HttpResponse:
 
 
 def outage(error: Exception) -> HttpResponse:
-    """A 503, whose cause is for the log alone."""
+    """Answer 503, and log the cause, which the caller is not told."""
     cause: BaseException | None = error
     while isinstance(cause, LedgerError):
         cause = cause.__cause__

@@ -1,4 +1,4 @@
-"""Threads for the event loop's blocking work. Nobody waits for them, or for the database behind them, without end."""
+"""Thread pools for the event loop's blocking work, with time limits on the wait for a thread and for the database."""
 
 import asyncio
 import threading

@@ -27,7 +27,7 @@ from ledger.runtime import context
 class ApiView(APIView):
     # The permission for each method, or for each action of a view set. One that is left out is refused.
     requires: ClassVar[dict[str, str]] = {}
-    # Whether the caller is the actor of what it records. The platform's facts name their own.
+    # Whether the caller is the actor of what it records. The platform's events name their own actors.
     caller_acts = True
     http_method_names = ["get", "post", "delete", "head"]
 
@@ -116,7 +116,7 @@ class AggregateViewSet(ListModelMixin, RetrieveModelMixin, WorkflowViewSet):
 
 
 def _view_of(act: Act, view_set: type[WorkflowViewSet]) -> Any:
-    """An act named `delete` is the resource's `DELETE`."""
+    """Make an act's view method. An act named `delete` becomes the resource's `DELETE`."""
 
     def view(self: WorkflowViewSet, request: Request, **path: str) -> Response:
         arguments = act.arguments(self.principal, next(iter(path.values()), None))

@@ -105,7 +105,7 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowVi
         """Send an `outbox.test_sent` message, and wait for the receiver's answer."""
         webhook = self.get_object()
         recorded, _ = idempotency.once(request, lambda: services.record_test(subscriber_id=webhook.id), public=None)
-        # Under its keys, 0.1.0 stored the answer itself.
+        # With an idempotency key, 0.1.0 stored the whole answer, and not the event's id.
         if isinstance(recorded, dict):
             return Response(recorded)
         error = services.send_test(event_id=recorded)

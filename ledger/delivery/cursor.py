@@ -60,7 +60,7 @@ class Cursor:
         return cls(subscriber_id, lease, *rows[0]) if rows else None
 
     def move(self, position: int, *, sending_until: int | None = None) -> bool:
-        """Also renews the lease. Gives whether the subscriber is paused. After a rollback, reset `position`."""
+        """Store the position and renew the lease. Gives whether it is paused. After a rollback, reset `position`."""
         changes = (position, sending_until, self.careful_until, lease_seconds())
         rows = db.rows(SQL["move"], (*changes, self.id, self.lease, self.position, db.in_transaction()), hot=True)
         if not rows:
@@ -85,7 +85,7 @@ class Cursor:
 
 
 def enrol_handlers(now: int) -> None:
-    """Give a cursor to each handler that has none. `now` is the position where those that start "now" do."""
+    """Give a cursor to each handler that has none. Those declared with `start="now"` begin at position `now`."""
     if known := list(handlers.registered.values()):
         db.rows(SQL["enrol"], [now, [each.name for each in known], [each.start for each in known]], hot=True)
 

@@ -22,7 +22,7 @@ from ledger.runtime import heartbeats
 HEARTBEAT = "delivery worker"
 QUICK_THREADS = 32
 SLOW_THREADS = 16
-# Of the database, for all webhooks together.
+# Database connections, shared by all webhooks.
 CONNECTIONS = 3
 # Hints make it look sooner, but nothing depends on them.
 LOOK_SECONDS = 2

@@ -24,7 +24,7 @@ class Subscriber(models.Model):
     personal = models.BooleanField(db_default=True)
     # Every earlier event was delivered, is not wanted, or waits behind an open `Delivery`.
     position = models.BigIntegerField()
-    # The events from `position` up to here are being sent. Found set by the next turn, it tells of a crash.
+    # The events from `position` up to here are being sent. If a turn starts with it set, the last one crashed.
     sending_until = models.BigIntegerField(null=True)
     # Up to here events go strictly one at a time, to find the one that kills workers.
     careful_until = models.BigIntegerField(db_default=0)

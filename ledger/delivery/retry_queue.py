@@ -42,7 +42,7 @@ def is_spent(attempts: int) -> bool:
 
 
 def count_attempt(delivery: Held) -> None:
-    """Before the attempt, so that it counts even if the worker does not live to say so."""
+    """Count an attempt before it is made, so that it counts even if the worker dies."""
     attempts = delivery.attempts + 1
     wait = 0.0 if is_spent(attempts) else retries.delay(attempts)
     db.rows(SQL["schedule"], [attempts, delivery.status, CRASHED, wait, delivery.id], hot=True)

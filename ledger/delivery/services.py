@@ -111,7 +111,7 @@ def resume(*, subscriber_id: str) -> Subscriber:
 
 
 def may_rewind(subscriber: Subscriber) -> bool:
-    """A handler that is not a read model would do its work twice."""
+    """Only webhooks and read models can be rewound. Any other handler would do its work twice."""
     return subscriber.is_webhook or handlers.registered[subscriber.id].imported
 
 
@@ -176,7 +176,7 @@ def _gets_personal_fields(wanted: bool | None, *, so_far: bool) -> bool:
 
 
 def _now() -> int:
-    """The next position, once what has been recorded already has its own: that belongs to the past."""
+    """The log's next position. It waits for the relay, so that a new webhook gets no event recorded before it."""
     with suppress(backlog.NotSealedYet):
         backlog.wait()
     return tree.size()

@@ -60,7 +60,7 @@ def event_types_of(subscriber: Subscriber) -> list[str]:
 
 
 def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
-    """A path or query may be a credential, so only those who manage webhooks see it. Nobody sees a login."""
+    """The URL as this reader may see it. Its path may be a credential, so only managers see that. Logins are masked."""
     if not subscriber.is_webhook or not reader.has_perm(MANAGE):
         return subscriber.destination or None
     try:
@@ -72,11 +72,11 @@ def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
 
 
 def may_see_event(reader: Principal, delivery: Delivery) -> bool:
-    """Whoever looks after webhooks knows what they carry. Other events show as their position only."""
+    """Whether the reader may read the event, or webhooks can carry it. If neither, only its position is shown."""
     permission = registry.read_permission(delivery.aggregate_type, delivery.event_type)
     return selection.WEBHOOK_VIEW.has_perm(permission) or reader.has_perm(permission)
 
 
 def _age(event_id: str) -> float:
-    """A UUIDv7 starts with its time, so the event itself, which may be archived, need not be read."""
+    """Seconds since the event was recorded. The time is taken from its UUIDv7, as the event may be archived."""
     return max(0.0, round(time.time() - int.from_bytes(uuid_bytes(event_id)[:6]) / 1000, 3))

@@ -62,7 +62,7 @@ def append(chunks: Iterable[bytes]) -> None:
 
 
 def size() -> int:
-    """Up to here, no line is still being written."""
+    """The journal's length in bytes. It is read under the lock, so it includes no half-written line."""
     if not path().exists():
         return 0
     with durable.locked(path().parent):

@@ -56,7 +56,7 @@ def close_member(member_id: str, *, cause: str) -> None:
 
 
 def erased_among(member_ids: Iterable[str | None]) -> set[str]:
-    """In a unit of work, the answer holds until it ends."""
+    """Those of the members who are erased. In a unit of work, none of the others can be erased until it ends."""
     marks = {stream_of(ERASED_MEMBER, member_id): member_id for member_id in member_ids if member_id}
     if marks and units.current():
         return {marks[mark] for mark in guarded.read(set(map(locks.member, marks.values())), marks).found}
@@ -68,7 +68,7 @@ def is_member_erased(member_id: str) -> bool:
 
 
 def unless_erased(member_id: str | None, text: str | None) -> str | None:
-    """Words about a member, or None once they are erased: the ledger would deny them, and the step must go on."""
+    """The text, or None if the member is erased, so that a step goes on without it and is not denied."""
     return None if text and erased_among([member_id]) else text
 
 

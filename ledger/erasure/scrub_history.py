@@ -31,7 +31,7 @@ class Clearance(NamedTuple):
 
 
 def clearance(destroyed_at: datetime) -> Clearance:
-    """For keys that were destroyed at this time."""
+    """Which places the scrubs have cleared of keys that were destroyed at this time."""
     scrubs = [scrub for scrub in _scrubs() if scrub.data.started_at > destroyed_at]
     cleared = {place: scrub.stored.created_at for scrub in reversed(scrubs) for place in scrub.data.cleared}
     left = [place for place in PLACES if place not in cleared]

@@ -40,7 +40,7 @@ _FirstItems: Any = msgspec.defstruct(
 
 
 def check(raw: bytes) -> None:
-    """Whatever passes is checked exactly once it is parsed."""
+    """Refuse JSON that is certainly too large. The exact limits are checked after parsing."""
     if len(raw) <= limits.PAYLOAD_BYTES:
         return
     text = raw.removeprefix(BOM_UTF8).lstrip()

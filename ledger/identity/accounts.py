@@ -18,7 +18,7 @@ def folded(username: str) -> str:
 
 
 def everyone() -> list[Any]:
-    """It asks the ledger, so names stay unique and logins work while the state table is empty."""
+    """All staff accounts. It asks the ledger, so names stay unique and logins work while the state table is empty."""
     ids = StaffSecret.objects.values_list("staff_id", flat=True).union(Staff.objects.values_list("id", flat=True))
     return list(entities.find_all((events.STAFF, staff_id) for staff_id in ids).values())
 

@@ -80,7 +80,7 @@ class NewToken(RoleName):
 
 
 def _with_password(service: Any) -> Any:
-    """Generates one, unless the caller chose it."""
+    """Wrap a service so that it generates a password, shown once, unless the caller gave one."""
 
     def run(*, password: str | None = None, **given: Any) -> Staff:
         made = password or new_password()

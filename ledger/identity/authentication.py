@@ -19,7 +19,7 @@ class BearerToken(BaseAuthentication):
 
 class Session(SessionAuthentication):
     def enforce_csrf(self, request: Request) -> None:
-        """By the header alone. Looking for a token in the body would parse it before its size is checked."""
+        """Check the CSRF header only. Looking for a token in the body would parse it before its size is checked."""
         bare = copy(request._request)
         bare.POST = QueryDict()
         super().enforce_csrf(bare)  # type: ignore[arg-type]

@@ -14,7 +14,7 @@ DEFINE_ROLES = access.permission("identity.define_roles", "Define, change and re
 MANAGE_TOKENS = access.permission("identity.manage_tokens", "Issue and revoke API tokens")
 
 
-# These have the database itself, so no rule could hold them.
+# These callers can reach the database directly, so no permission check could restrict them.
 _UNLIMITED = ("system:cli", "system:demo")
 
 
@@ -64,7 +64,7 @@ class Authority:
         return staff
 
     def over_another(self, staff_id: str) -> Staff:
-        """As `over`. One's own login changes only with the current password, which an open session does not prove."""
+        """As `over`, but refuses the caller's own account: changing that takes the current password."""
         if self._caller and self._caller.id == staff_id:
             raise Forbidden("Change your own login under “Your account”.")
         return self.over(staff_id)

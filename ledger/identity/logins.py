@@ -119,7 +119,7 @@ def _count(scope: str, subject: str, staff: Staff | None, *, limit: int = GUESSE
 
 
 def _spare_address(visitor: Visitor, known: bool) -> None:
-    """Only wrong guesses count against an address, which a whole office may share."""
+    """Uncount the attempt against the address. A whole office may share one, so only wrong guesses count."""
     if not known:
         rate_limits.give_back(BY_ADDRESS, visitor.address, limit=GUESSES_PER_ADDRESS)
 
@@ -131,7 +131,7 @@ def _failed(visitor: Visitor, staff: Staff | None, reason: events.Failure) -> No
 
 
 def _about(staff: Staff | None) -> Any:
-    """Nobody is known to be the actor. The correlation id lets a search for the account find the event."""
+    """The context for failed logins: no actor, and the account as correlation id, so that a search finds them."""
     return context.acting(actor_id=None, recorded_by="system:login", correlation_id=staff.id if staff else None)
 
 

@@ -38,7 +38,7 @@ def hit(
 
 
 def may_record_stranger() -> bool:
-    """Made-up names and addresses have no end, so all of them share one allowance of events."""
+    """Whether to record one more event about an unknown name or address. They all share one hourly limit."""
     try:
         hit("login.recorded_strangers", "", limit=STRANGERS_EVENTS_AN_HOUR, seconds=3600)
     except RateLimited:

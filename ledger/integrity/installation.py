@@ -47,7 +47,7 @@ def prepare() -> None:
 
 
 def after_migrating() -> None:
-    """What needs the rights of the tables' owner, and follows from today's code and not from any one migration."""
+    """Install the broker, and keep personal columns out of the statistics. Both need the tables' owner."""
     with transaction.atomic():
         locks.serialize("installation")
         install_broker()
@@ -70,7 +70,7 @@ def set_up() -> None:
 
 
 def check_server() -> None:
-    """What the recorder's promises rest on, and no connection option can set through a pooler."""
+    """Check the server settings that the recorder relies on. Behind a pooler, connection options cannot set them."""
     with connection.cursor() as cursor:
         # A pooler tells its client a process number of its own making.
         cursor.execute("SELECT pg_backend_pid()")

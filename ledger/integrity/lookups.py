@@ -8,7 +8,7 @@ from ledger.store import heads
 
 
 def fill_new() -> None:
-    """A lookup is complete once it has an entry with no values and no stream."""
+    """Fill the lookups that lack a completion mark, which is an entry with no values and no stream."""
     marks = {lookup.key(): name for name, model in registry.models().items() for lookup in model.lookups}
     filled = {bytes(key) for key in LookupEntry.objects.filter(key__in=marks).values_list("key", flat=True)}
     types, after = {marks[key] for key in marks.keys() - filled}, b""

@@ -112,7 +112,7 @@ def _next_chains(cursor: dict[str, Any], types: list[str]) -> list[Head]:
 
 
 def _weight(head: Head) -> int:
-    """So that a batch ends at its bytes of state or at its number of events, whichever comes first."""
+    """An aggregate's share of a batch, which ends at `BATCH_BYTES` of state or `BATCH_EVENTS` events."""
     return max(head.largest, head.version * BATCH_BYTES // BATCH_EVENTS)
 
 

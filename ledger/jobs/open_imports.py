@@ -1,4 +1,4 @@
-"""Half an import is not a state to act on: a hold may be yet to come, and a step taken here would conflict."""
+"""Scheduled tasks wait for unfinished imports: a hold may not have arrived yet, and a new event would conflict."""
 
 from collections.abc import Callable
 from datetime import timedelta

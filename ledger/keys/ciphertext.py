@@ -25,7 +25,7 @@ Decode = Callable[[bytes], Any]
 
 
 def is_encrypted(event: StoredEvent) -> bool:
-    """The platform's own payloads may hold any key, so only a schema or a subject gives the mark meaning."""
+    """Whether it has ciphertext. With no schema or subject, "$personal" is just one of the platform's own keys."""
     return (event.schema_version > 0 or event.subject_id is not None) and event.payload.startswith(PREFIX)
 
 
@@ -69,6 +69,6 @@ def decrypt_fields(payload: bytes, vault: Vault, decode: Decode = canonical.deco
 
 
 def decrypt_value(ciphertext: str, field: str, vault: Vault, decode: Decode = canonical.decode) -> Any:
-    """Null is never encrypted, so None means erased."""
+    """The decrypted value, or None if it is erased. A null is never encrypted."""
     plain = vault.decrypt(ciphertext, field)
     return None if plain is None else decode(plain)

@@ -34,7 +34,7 @@ class Secret(NamedTuple):
         return bool(os.environ.get(self.variable)) or self.path.exists()
 
     def is_from_environment(self) -> bool:
-        """Then somebody else manages it, and no command changes it."""
+        """Whether a variable supplies it. If so, somebody else manages it, and no command changes it."""
         return bool(os.environ.get(self.variable) or os.environ.get(f"{self.variable}_FILE"))
 
     def read(self) -> str:

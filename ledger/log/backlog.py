@@ -14,7 +14,7 @@ class NotSealedYet(Unavailable):
 
 
 def wait() -> None:
-    """Until all that is committed now has its position."""
+    """Wait until the relay has sealed every event that is committed now."""
     last = OutboxEntry.objects.order_by("-id").values_list("id", flat=True).first()
     deadline = time.monotonic() + WAIT_SECONDS
     while last is not None and OutboxEntry.objects.filter(id__lte=last).exists():

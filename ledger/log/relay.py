@@ -67,7 +67,7 @@ def seal_batch() -> int:
 
 
 def trusted_frontier() -> merkle.Frontier:
-    """The tree's growing edge, once it is known to extend all that was ever signed."""
+    """The tree's frontier. Raises `Damaged` unless the stored tree agrees with the latest checkpoint and its copy."""
     origin = keyring.signer().verifier.name
     copied = checkpoint_copies.latest(origin)
     latest = tree.latest_checkpoint()
@@ -125,7 +125,7 @@ def run(stop: Event) -> None:
 
 @contextmanager
 def _turn() -> Iterator[None]:
-    """One relay seals at a time, so one that freezes must make way for the others."""
+    """A transaction under the relays' lock. It times out, so that a frozen relay cannot block the others."""
     is_own = not db.in_transaction()
     with transaction.atomic():
         if is_own:

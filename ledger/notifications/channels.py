@@ -26,7 +26,7 @@ def describe(events: Sequence[StoredEvent], followed: Collection[str]) -> Iterat
 
 
 def _first_recipient(event: StoredEvent) -> str:
-    """A withdrawn notification's row no longer says whose count went down."""
+    """The recipient in the notification's first event. The row of a withdrawn one no longer has it."""
     return next(reading.history(NOTIFICATION, event.aggregate_id)).data.recipient_id
 
 

@@ -15,7 +15,7 @@ SILENT_AFTER = timedelta(seconds=20)
 
 
 def beat(name: str, problem: str = "") -> None:
-    # With the database away there is nowhere to say so, and the silence says it.
+    # An outage cannot be recorded. The missing heartbeat shows it.
     with suppress(*db.OUTAGES):
         # One statement, because several processes share a name and may all be the first.
         Heartbeat.objects.bulk_create(

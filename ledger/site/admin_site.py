@@ -52,7 +52,7 @@ class LedgerSite(UnfoldAdminSite):
         return import_module("ledger.identity.views").ChangePassword.as_view()(request)
 
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Callable[..., Any]:
-        """What a view records is its user's act, and a refusal is a page."""
+        """Run the view with its user as the actor, and show a `LedgerError` as a page."""
 
         @wraps(view)
         def as_user(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

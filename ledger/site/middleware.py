@@ -14,7 +14,7 @@ from ledger.formats import limits
 
 
 class MethodKeepingRedirects(MiddlewareMixin):
-    """Clients follow a 301 with a GET, so a write with no final slash, or over plain HTTP, would be lost with a 200."""
+    """Redirects writes with 308. Clients follow a 301 with a GET, so the write would be lost and answered with 200."""
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.status_code == HTTPStatus.MOVED_PERMANENTLY and request.method not in ("GET", "HEAD"):
@@ -23,14 +23,14 @@ class MethodKeepingRedirects(MiddlewareMixin):
 
 
 class CommonExceptProbes(CommonMiddleware):
-    """A load balancer or Prometheus asks by IP address. Neither path uses the host's name."""
+    """Skips the host check for /healthz and /metrics, which load balancers and Prometheus request by IP address."""
 
     def process_request(self, request: HttpRequest) -> Any:
         return None if request.path_info in ("/healthz", "/metrics") else super().process_request(request)
 
 
 class Outages(MiddlewareMixin):
-    """Answers for what must not reach a view, and for a database that is away."""
+    """Refuses NUL characters in the URL and oversized forms, and answers 503 while the database is away."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if "\0" in request.path:
@@ -42,7 +42,7 @@ class Outages(MiddlewareMixin):
         return None
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
-        """The CSRF check reads a page's whole form, files and all, before anybody is asked to log in."""
+        """Limit the body's size here, because the CSRF check reads the whole form before any login check."""
         if bodies.is_small_and_here(request) or issubclass(getattr(view, "cls", object), ApiView):
             return None
         try:

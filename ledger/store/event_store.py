@@ -133,7 +133,7 @@ def history(head: Head, first: int = 1, last: int | None = None) -> Iterator[lis
         for spans in _pages([head], first, last):
             yield _in_spans(spans)
     except Damaged:
-        # A fork that was wiped meanwhile is not damage: this says that it is gone.
+        # If the fork was wiped meanwhile, that is not damage, and this raises `NoSuchFork` instead.
         inherit([head])
         raise
 

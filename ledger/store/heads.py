@@ -47,7 +47,7 @@ def of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
 
 
 def inherit(among: Iterable[Head]) -> None:
-    """Tell the heads of forks where they left main. One with no events of its own takes main's place there."""
+    """Set `inherited` on the heads of forks. One with no events of its own gets main's version and hash at the fork."""
     forked = [head for head in among if head.fork_id != MAIN]
     if not forked:
         return
@@ -120,5 +120,5 @@ def _by_stream(rows: list[db.Row]) -> dict[bytes, Head]:
 
 
 def key_scope(fork_ids: Collection[str]) -> str:
-    """Where the `Idempotency-Key` of a batch belongs. A fork that takes a wiped one's name does not meet its keys."""
+    """The namespace of a batch's `Idempotency-Key`. A fork that reuses a wiped fork's name gets a new one."""
     return MAIN if MAIN in fork_ids else " ".join(fork for (fork,) in db.rows(SQL["fork_ids"], [list(fork_ids)]))

@@ -10,7 +10,7 @@ from ledger.keys import ciphertext
 
 SQL = db.queries(__file__, "opening")
 RUN = 32
-# How old the last look at the keys may be: less than an erasure takes, and than a request spends on most networks.
+# Erased keys are looked for again after this long. It is shorter than an erasure, and than most network round trips.
 FRESH_SECONDS = 0.005
 
 
@@ -39,6 +39,6 @@ class Opener:
         self._ready = {each.stored.event_id: each for each in reading.opened(run, parse=False)}
 
     def _look(self) -> int:
-        """How many of the run's keys are erased. None comes back, so the same number means the same keys."""
+        """How many of the run's keys are erased. Erasure is final, so the same count means the same keys."""
         self._stale_at = monotonic() + FRESH_SECONDS
         return db.rows(SQL["erased"], [self._key_ids], hot=True)[0][0] if self._key_ids else 0

@@ -95,5 +95,5 @@ def signed_headers(keys: Sequence[bytes], message_id: str, body: bytes) -> dict[
 
 
 def _attribute(text: str) -> str:
-    """An attribute may become a header on its way, so CloudEvents allows it no control character."""
+    """Percent-encode control characters, which CloudEvents forbids because an attribute may become a header."""
     return text if text.isprintable() else _CONTROL.sub(lambda found: quote(found[0]), text)

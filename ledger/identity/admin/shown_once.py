@@ -7,7 +7,7 @@ from ledger.admin import pages
 
 
 def page(title: str, advice: str) -> Callable[[HttpRequest, Any], Any]:
-    """The secret is in this one response, which is never cached: not in a message, a session or a URL."""
+    """Show a new secret in one uncached response. It is never put in a message, a session or a URL."""
 
     def show(request: HttpRequest, entity: Any) -> Any:
         if not hasattr(entity, "shown_once"):

@@ -86,7 +86,7 @@ def take_role(*, staff_id: str, role: str) -> Staff:
 
 @unit_of_work
 def refresh_groups() -> None:
-    """A release can change a built-in role, and SQL can change a group, with no event to say so."""
+    """Make Django's groups match the roles. A release or plain SQL can change either without an event."""
     locks.serialize("access")
     groups.mirror({role.id: role.permissions for role in catalog()})
     groups.remove(list(Role.objects.filter(retired=True).values_list("id", flat=True)))

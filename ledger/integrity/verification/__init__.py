@@ -44,7 +44,7 @@ def _check_batch(job: Job) -> bool:
     try:
         return list(stages)[job.cursor["stage"]](job)
     except Damaged as error:
-        # A reader that knows what kind of damage it met has found something, and the job has not failed.
+        # An error that names a kind of damage is a finding, and not a failure of the job.
         if "kind" in error.details:
             raise Finding(error.details["kind"], error.message, position=error.details.get("position")) from None
         raise

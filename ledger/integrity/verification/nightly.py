@@ -26,7 +26,7 @@ def latest() -> Job | None:
 @shared_task(name="ledger.verify_nightly")
 @transaction.atomic
 def verify_nightly() -> None:
-    """Due by the clock, not by beat's memory, so a night that was missed is made up and none runs twice."""
+    """Start a verification unless one began since the nightly hour. A missed night is made up, and none runs twice."""
     night = (timezone.now() - timedelta(hours=HOUR_UTC)).replace(hour=HOUR_UTC, minute=0, second=0, microsecond=0)
     locks.serialize("nightly verification")
     first = SignedCheckpoint.objects.order_by("id").first()

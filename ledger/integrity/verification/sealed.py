@@ -172,7 +172,7 @@ def _check_checkpoints(job: Job, checkpoints: list[Checkpoint], frontier: merkle
 
 
 def _check_not_abandoned(checkpoint: Checkpoint) -> None:
-    """A retired origin ends where the database's last checkpoint of it does."""
+    """Report a checkpoint of a retired origin that covers more events than the database kept of that origin."""
     if checkpoint.origin == tree.latest_checkpoint().origin:
         return
     of_origin = SignedCheckpoint.objects.filter(note__startswith=f"{checkpoint.origin}\n")
