@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.core.checks import Error
+from django.core.checks import Error, register
 
 from ledger import registry
 from ledger.operations.catalog import descriptions
 
 
+@register
 def check_event_types(**kwargs: Any) -> list[Error]:
     return [error for kind in registry.event_types.values() for error in _errors(kind)]
 
