@@ -1,8 +1,8 @@
 """Making a backup of a running system, from one snapshot of the database."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -70,31 +70,28 @@ def _syncing(file: IO[bytes], progress: Progress) -> Progress:
 
 def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
     with _snapshot() as (driver, manifest, master_id, archived):
-        writer = container.Writer(file, keyring.master_key(master_id))
-        writer.add(MANIFEST, [msgspec.json.encode(manifest)])
         done, total = 0, len(manifest.columns) + len(archived)
-
-        def add(name: str, chunks: Iterable[bytes | memoryview]) -> None:
-            nonlocal done
-            writer.add(name, _reporting(chunks, lambda: progress(done, total)))
-            done += 1
-
+        writer = container.Writer(file, keyring.master_key(master_id), lambda: progress(done, total))
+        writer.add(MANIFEST, [msgspec.json.encode(manifest)])
         # A bundle on its way in holds data keys that no later erasure would reach.
         for name in files.names(skipping=(segments.FOLDER, bundles.FOLDER)):
             if not files.is_safe(name):
                 raise Invalid(f"The storage holds a file that no restore could name: {printable(name)}. Move it away.")
-            with ExitStack() as reading:
-                try:
-                    stored = reading.enter_context(default_storage.open(name))
-                except FileNotFoundError:
-                    continue
-                total += 1
-                add(FILE + name, files.chunks_of(stored))
+            try:
+                stored = default_storage.open(name)
+            except FileNotFoundError:
+                continue
+            total += 1
+            with stored:
+                writer.add(FILE + name, files.chunks_of(stored))
+            done += 1
         for segment in archived:
-            add(FILE + segment.name, _segment_chunks(segment))
+            writer.add(FILE + segment.name, _segment_chunks(segment))
+            done += 1
         for name, columns in manifest.columns.items():
             with closing(tables.dump(driver, name, columns)) as rows:
-                add(TABLE + name, rows)
+                writer.add(TABLE + name, rows)
+            done += 1
     if journal.size():
         with journal.path().open("rb") as entries:
             writer.add(JOURNAL, files.chunks_of(entries))
@@ -138,14 +135,3 @@ def _segment_chunks(segment: Segment) -> Iterator[bytes]:
             yield chunk
     if digest.digest() != bytes(segment.sha256):
         raise segments.altered(segment)
-
-
-def _reporting(chunks: Iterable[bytes | memoryview], report: Callable[[], None]) -> Iterator[bytes | memoryview]:
-    report()
-    unreported = 0
-    for chunk in chunks:
-        yield chunk
-        unreported += len(chunk)
-        if unreported >= container.FRAME_BYTES:
-            report()
-            unreported = 0

@@ -37,12 +37,12 @@ class BrokenBackup(Damaged):
 
 
 class Writer:
-    def __init__(self, file: IO[bytes], master: MasterKey) -> None:
+    def __init__(self, file: IO[bytes], master: MasterKey, after_frame: Callable[[], None] = lambda: None) -> None:
         key = AESGCM.generate_key(256)
         opening = MAGIC + FORMAT + b"\n" + msgspec.json.encode(Header(master.id, master.wrap(key, _LABEL))) + b"\n"
         file.write(opening)
         self._file, self._cipher, self._bound, self._frames = file, AESGCM(key), sha256(opening).digest(), 0
-        self._codec = _zstd()
+        self._codec, self._after_frame = _zstd(), after_frame
 
     def add(self, name: str, chunks: Iterable[bytes | memoryview]) -> None:
         self._write(NAME, name.encode())
@@ -62,6 +62,7 @@ class Writer:
         sealed = self._cipher.encrypt(self._frames.to_bytes(12), plain, self._bound)
         self._file.write(_LENGTH.pack(len(sealed)) + sealed)
         self._frames += 1
+        self._after_frame()
 
 
 class Reader:
