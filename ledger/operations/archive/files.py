@@ -17,21 +17,13 @@ FOLDER = "archive"
 
 
 class DamagedSegment(Damaged):
-    def __init__(self, segment: Segment, kind: str, problem: str) -> None:
+    def __init__(self, segment: Segment, problem: str = "was altered", kind: str = "altered_segment") -> None:
         super().__init__(
             f"The archive segment {segment.name} (positions {segment.first_position} to {segment.last_position}) "
             f"{problem}. Put it back from a copy.",
             kind=kind,
             position=segment.first_position,
         )
-
-
-def missing(segment: Segment) -> DamagedSegment:
-    return DamagedSegment(segment, "missing_segment", "is missing")
-
-
-def altered(segment: Segment, problem: str = "was altered") -> DamagedSegment:
-    return DamagedSegment(segment, "altered_segment", problem)
 
 
 class _Ranges(io.RawIOBase):
@@ -70,7 +62,7 @@ def opened(segment: Segment) -> Iterator[tuple[IO[bytes], object]]:
                 status = os.fstat(file.fileno())
                 yield file, (status.st_ino, status.st_size, status.st_ctime_ns)
     except FileNotFoundError:
-        raise missing(segment) from None
+        raise DamagedSegment(segment, "is missing", "missing_segment") from None
     except LedgerError:
         raise
     except Exception as error:
@@ -78,7 +70,7 @@ def opened(segment: Segment) -> Iterator[tuple[IO[bytes], object]]:
         # boto is optional, so its errors are known by their module.
         if cause.__module__.startswith(("boto", "urllib3")):
             raise Unavailable(f"The archive's storage is out of reach ({cause.__name__}). Try again.") from error
-        raise altered(segment, f"cannot be read ({cause.__name__})") from error
+        raise DamagedSegment(segment, f"cannot be read ({cause.__name__})") from error
 
 
 def digest_of(file: IO[bytes]) -> bytes:
@@ -91,4 +83,4 @@ def digest_of(file: IO[bytes]) -> bytes:
 
 def check_whole(segment: Segment, file: IO[bytes]) -> None:
     if digest_of(file) != bytes(segment.sha256):
-        raise altered(segment)
+        raise DamagedSegment(segment)

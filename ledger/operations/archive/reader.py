@@ -92,6 +92,6 @@ def _read(segment: Segment, leaves: list[db.Row]) -> list[StoredEvent]:
             for position, sealed_hash in wanted[number]:
                 event = _unpack(group[position]) if position in group else None
                 if event is None or not audit_hash(event) == event.audit_hash == sealed_hash:
-                    raise files.altered(segment, f"does not hold what was sealed at position {position}")
+                    raise files.DamagedSegment(segment, f"does not hold what was sealed at position {position}")
                 events.append(event)
     return events

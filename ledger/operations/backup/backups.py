@@ -134,4 +134,4 @@ def _segment_chunks(segment: Segment) -> Iterator[bytes]:
             digest.update(chunk)
             yield chunk
     if digest.digest() != bytes(segment.sha256):
-        raise segments.altered(segment)
+        raise segments.DamagedSegment(segment)

@@ -9,9 +9,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 
 from ledger.errors import InvalidTransition
-from ledger.formats.ids import printable
 from ledger.formats.limits import MIB
-from ledger.operations.backup.container import BrokenBackup
 from ledger.runtime import conf
 
 
@@ -31,13 +29,6 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 def is_safe(name: str) -> bool:
     return name.isprintable() and "\\" not in name and not {"", ".", ".."}.intersection(name.split("/"))
-
-
-def checked_name(name: str) -> str:
-    """Whoever made the backup chose it."""
-    if not is_safe(name):
-        raise BrokenBackup(f"The backup names a file outside the storage: {printable(name)}")
-    return name
 
 
 def put(name: str, chunks: Iterable[bytes]) -> bool:

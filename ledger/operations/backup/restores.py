@@ -127,7 +127,10 @@ def _load(manifest: Manifest, made: dict[str, list[str]], members: Members, stor
     awaited = dict(manifest.columns)
     for name, chunks in members:
         if name.startswith(FILE):
-            if files.put(file_name := files.checked_name(name.removeprefix(FILE)), chunks):
+            # Whoever made the backup chose the name.
+            if not files.is_safe(file_name := name.removeprefix(FILE)):
+                raise container.BrokenBackup(f"The backup names a file outside the storage: {printable(file_name)}")
+            if files.put(file_name, chunks):
                 stored.append(file_name)
         elif name.startswith(TABLE) and (table := name.removeprefix(TABLE)) in awaited:
             columns = awaited.pop(table)

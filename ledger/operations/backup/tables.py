@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 from psycopg.sql import SQL as Statement  # noqa: N811
-from psycopg.sql import Composed, Identifier
+from psycopg.sql import Identifier
 
 from ledger import db
 from ledger.erasure import statistics
@@ -46,12 +46,12 @@ def sequences() -> dict[str, int]:
 
 def hold(names: Iterable[str]) -> None:
     """Keep a migration or a scrub from changing tables that are still to be copied. Writers are not held up."""
-    _run("LOCK {} IN ACCESS SHARE MODE", *names)
+    _run("LOCK {} IN ACCESS SHARE MODE", names)
 
 
 def dump(driver: psycopg.Connection[db.Row], name: str, columns: list[str]) -> Generator[memoryview, None, None]:
     """About one row at a time."""
-    with psycopg.Cursor(driver).copy(_copy("COPY {} ({}) TO STDOUT (FORMAT binary)", name, columns)) as stream:
+    with psycopg.Cursor(driver).copy(_statement("COPY {} ({}) TO STDOUT (FORMAT binary)", name, columns)) as stream:
         yield from stream  # type: ignore[misc]
 
 
@@ -91,10 +91,10 @@ def rebuild_empty(manifest: Manifest) -> dict[str, list[str]]:
     db.rows("SET CONSTRAINTS ALL IMMEDIATE")
     for name in made:
         _run("ALTER TABLE {} DISABLE TRIGGER USER", name)
-    _run("TRUNCATE {}", *made)
+    _run("TRUNCATE {}", made)
     for name, column in _added_columns(manifest, made):
         # In binary, a value of any type loads as bytes.
-        _alter("ALTER TABLE {} ADD COLUMN {} bytea", name, column)
+        _run("ALTER TABLE {} ADD COLUMN {} bytea", name, column)
     db.rows("SET CONSTRAINTS ALL DEFERRED")
     return made
 
@@ -105,7 +105,7 @@ def left_out(manifest: Manifest, made: dict[str, list[str]]) -> list[str]:
 
 
 def load(name: str, columns: list[str], chunks: Iterable[bytes]) -> None:
-    statement = _copy("COPY {} ({}) FROM STDIN (FORMAT binary)", name, columns)
+    statement = _statement("COPY {} ({}) FROM STDIN (FORMAT binary)", name, columns)
     try:
         with psycopg.Cursor(connection.connection).copy(statement) as stream:
             for chunk in chunks:
@@ -117,14 +117,14 @@ def load(name: str, columns: list[str], chunks: Iterable[bytes]) -> None:
 def finish(manifest: Manifest, made: dict[str, list[str]]) -> None:
     db.rows("SET CONSTRAINTS ALL IMMEDIATE")
     for name, column in _added_columns(manifest, made):
-        _alter("ALTER TABLE {} DROP COLUMN {}", name, column)
+        _run("ALTER TABLE {} DROP COLUMN {}", name, column)
     for name in made:
         _run("ALTER TABLE {} ENABLE TRIGGER USER", name)
     for name, _ in db.rows(SQL["sequences"], _ours()):
         if name in manifest.sequences:
             db.rows(SQL["set_sequence"], [name, manifest.sequences[name]])
     statistics.keep_personal_columns_out()
-    _run("ANALYZE {}", *made)
+    _run("ANALYZE {}", made)
 
 
 def _added_columns(manifest: Manifest, made: dict[str, list[str]]) -> list[tuple[str, str]]:
@@ -144,13 +144,11 @@ def _ours() -> dict[str, str]:
     return {"ours": f"^({'|'.join(map(re.escape, sorted(_of_models() | labels)))})(_|$)"}
 
 
-def _run(template: str, *names: str) -> list[db.Row]:
-    return db.rows(Statement(template).format(Statement(", ").join(map(Identifier, names))).as_string())
+def _run(template: str, *names: str | Iterable[str]) -> list[db.Row]:
+    return db.rows(_statement(template, *names))
 
 
-def _alter(template: str, name: str, column: str) -> None:
-    db.rows(Statement(template).format(Identifier(name), Identifier(column)).as_string())
-
-
-def _copy(template: str, name: str, columns: list[str]) -> Composed:
-    return Statement(template).format(Identifier(name), Statement(", ").join(map(Identifier, columns)))
+def _statement(template: str, *names: str | Iterable[str]) -> str:
+    """Fill each `{}` with a quoted name, or with a list of them."""
+    lists = [[each] if isinstance(each, str) else each for each in names]
+    return Statement(template).format(*(Statement(", ").join(map(Identifier, each)) for each in lists)).as_string()

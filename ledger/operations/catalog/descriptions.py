@@ -1,7 +1,6 @@
 """A payload's fields in words, and a sample of it. Both come from its annotations."""
 
-import inspect
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec import inspect as types
@@ -47,21 +46,17 @@ def fields_of(kind: EventType) -> dict[str, Field]:
             _default(field),
             _whose(kind, field.name),
         )
-        for field in _struct(kind).fields
+        for field in cast("types.StructType", types.type_info(kind.payload)).fields
     }
 
 
 def sample_of(kind: EventType) -> bytes:
     """A generated payload with every field set, as the recorder would encode it."""
-    return canonical.encode(msgspec.to_builtins(msgspec.convert(_sample(_struct(kind)), kind.payload)))
+    return canonical.encode(msgspec.to_builtins(msgspec.convert(_sample(types.type_info(kind.payload)), kind.payload)))
 
 
 def description_of(kind: EventType) -> str:
-    return " ".join(inspect.cleandoc(kind.payload.__doc__ or f"Somebody {kind.says}.").split())
-
-
-def _struct(kind: EventType) -> Any:
-    return types.type_info(kind.payload)
+    return " ".join((kind.payload.__doc__ or f"Somebody {kind.says}.").split())
 
 
 def _default(field: types.Field) -> str | None:
