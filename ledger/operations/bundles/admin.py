@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.http import content_disposition_header
 
 from ledger.admin import pages
-from ledger.admin.commands import Command, ask_and_run
+from ledger.admin.commands import Command, ask_and_run, named
 from ledger.admin.navigation import Entry
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import as_uuid, new_id
@@ -117,10 +117,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 @pages.page("bundles/do/<slug:name>/", name="bundle_command", permission=exporter.EXPORT)
 def run_command(request: HttpRequest, name: str) -> HttpResponse:
-    for command in COMMANDS:
-        if command.name == name:
-            return ask_and_run(request, command, back=reverse("admin:bundles"))
-    raise NotFound("There is no such command.")
+    return ask_and_run(request, named(COMMANDS, name), back=reverse("admin:bundles"))
 
 
 @pages.page("bundles/<str:job_id>/download/", name="bundle_download", permission=exporter.EXPORT)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from ledger import entities, erasure, reading, registry, retention
+from ledger import entities, erasure, reading, retention
 from ledger.db import locks
 from ledger.events import ERASED_MEMBER, KeysDestroyed
 from ledger.formats.ids import new_id
@@ -15,7 +15,7 @@ from ledger.operations.bundles.scratch import SQL, Scratch
 from ledger.operations.bundles.sources import Source
 from ledger.recorder import WorkflowEvent, record
 from ledger.recorder.drafts import Draft
-from ledger.store import event_store, heads
+from ledger.store import event_store
 
 KEYS_AT_ONCE = 100
 
@@ -36,7 +36,7 @@ def closed_here(source: Source, scratch: Scratch, member_ids: Collection[str]) -
 
 def close_member(source: Source, member_id: str) -> bool:
     """Whether it was open until now."""
-    if heads.of(ERASED_MEMBER, member_id).version:
+    if entities.exists(ERASED_MEMBER, member_id):
         return False
     erasure.close_member(member_id, cause=source.cause)
     return True
@@ -77,12 +77,7 @@ def note_keys(scratch: Scratch, imported: dict[str, lines.Event]) -> None:
 def destroy(source: Source, key_ids: list[str]) -> tuple[int, int]:
     """Destroy those that are live and that no hold here covers. Gives how many went, and how many are held."""
     keys = list(DataKey.objects.filter(key_id__in=key_ids, erased_at=None).defer("wrapped"))
-    models = registry.models()
-    states = {
-        key.key_id: state
-        for key in keys
-        if key.aggregate_type in models and (state := entities.find(models[key.aggregate_type], key.aggregate_id))
-    }
+    states = entities.find_all((key.aggregate_type, key.aggregate_id) for key in keys)
     members = [locks.member(key.owner) for key in keys if key.owner]
     locks.exclusive([*members, *(guard for state in states.values() for guard in state.guards())])
     free = {key.key_id for key in keys} - retention.held_keys(keys)

@@ -3,9 +3,8 @@ from django.urls import reverse
 
 from ledger import access
 from ledger.admin import pages
-from ledger.admin.commands import Command, ask_and_run
+from ledger.admin.commands import Command, ask_and_run, named
 from ledger.admin.navigation import Entry
-from ledger.errors import NotFound
 from ledger.jobs import services
 from ledger.jobs.models import Job
 from ledger.keys import keyring
@@ -21,8 +20,8 @@ def _rotate_master(request: HttpRequest) -> Job:
     return services.start("rotate_master_key")
 
 
-COMMANDS = {
-    "signing": Command(
+COMMANDS = (
+    Command(
         "signing",
         "Rotate the signing key",
         ROTATE,
@@ -31,7 +30,7 @@ COMMANDS = {
         f"verify with the retired one. {SAVE_AGAIN}",
         done="The new key signs from now on.",
     ),
-    "master": Command(
+    Command(
         "master",
         "Rotate the master key",
         ROTATE,
@@ -39,7 +38,7 @@ COMMANDS = {
         explanation=f"Makes a new master key, and rewraps every data key with it while the ledger runs. {SAVE_AGAIN}",
         done="The rotation has started.",
     ),
-}
+)
 
 
 @pages.page("keys/", name="keys", permission=access.READ_OPERATIONS, sidebar=Entry("Operations", "Keys", "key", 80))
@@ -61,6 +60,4 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 @pages.page("keys/rotate/<slug:key>/", name="keys_rotate", permission=ROTATE)
 def rotate(request: HttpRequest, key: str) -> HttpResponse:
-    if key not in COMMANDS:
-        raise NotFound("There is no such key.")
-    return ask_and_run(request, COMMANDS[key], back=reverse("admin:keys"))
+    return ask_and_run(request, named(COMMANDS, key), back=reverse("admin:keys"))
