@@ -15,7 +15,7 @@ class Bucket(S3Storage):
             self._remove_hidden(key)
 
     def forget_deleted(self, prefix: str) -> None:
-        """Remove every version of the deleted files whose names start so."""
+        """Remove every version of the deleted files whose names start with the prefix."""
         key = self._normalize_name(clean_name(prefix))
         probe = f"{key}versioning-probe"
         self.bucket.Object(probe).put(Body=b"")
@@ -23,7 +23,7 @@ class Bucket(S3Storage):
             self._remove_hidden(key)
 
     def _hides(self, key: str) -> bool:
-        """Delete, and tell whether that left a marker. So a bucket with no versioning needs no right to versions."""
+        """Delete the key, and tell whether S3 kept versions. Only then is permission to list versions needed."""
         answer = self.bucket.Object(key).delete()
         return bool(answer.get("DeleteMarker") or answer.get("VersionId"))
 

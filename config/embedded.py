@@ -70,7 +70,7 @@ def binaries(home: Path | None = None) -> Path:
 
 
 def socket_folder(home: Path) -> Path:
-    """Private, since the server trusts whoever reaches it; and short and plain, as sockets and DSNs need."""
+    """The socket's folder: private, as the server asks no password, and with a path that fits a socket and a DSN."""
     folder = home / "postgres" / "socket"
     if re.fullmatch(r"[\w./-]{1,85}", str(folder), re.ASCII):
         return folder
@@ -96,7 +96,7 @@ def ensure_running(home: Path) -> None:
 
 
 def _revive(home: Path) -> None:
-    """After a crash nobody waits long for the server: until it is back, connecting fails as in any outage."""
+    """Restart a crashed server, waiting only briefly. Until it is back, connecting fails as in any outage."""
     if not _server_pid(home) and _starting.acquire(blocking=False):
         try:
             with durable.locked(home / "postgres"):
@@ -133,7 +133,7 @@ def _server_pid(home: Path) -> int | None:
 
 
 def _is_postgres(process: psutil.Process) -> bool:
-    """After a crash of the machine its number may be another program's."""
+    """Whether it is a live PostgreSQL. After a reboot, a recorded pid may belong to another program."""
     return process.name() == "postgres" and process.status() != psutil.STATUS_ZOMBIE
 
 
@@ -157,7 +157,7 @@ def _start(home: Path, *, wait: int, check: bool) -> None:
 
 
 def _forget_if_reused(lock_file: Path) -> None:
-    """PostgreSQL clears its own stale lock files, except when their process number is in use again."""
+    """Remove a lock file whose pid now belongs to another program. PostgreSQL removes other stale ones itself."""
     try:
         if not _is_postgres(psutil.Process(int(lock_file.read_text().partition("\n")[0]))):
             lock_file.unlink()
@@ -168,7 +168,7 @@ def _forget_if_reused(lock_file: Path) -> None:
 
 
 def _create(home: Path) -> None:
-    """Made under another name, so that a first start that is cut short leaves nothing half done."""
+    """Create the cluster under a temporary name, so that an interrupted first start leaves nothing half done."""
     new = home / "postgres" / "data.new"
     shutil.rmtree(new, ignore_errors=True)
     locale = ("--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8")
@@ -191,7 +191,7 @@ def _account() -> pwd.struct_passwd:
 
 
 def _within_reach(programs: Path) -> Path:
-    """For root: the programs where the server's account can run them. A private folder is never opened up for it."""
+    """The programs' folder, or a public copy if the server's account cannot reach it. Only used under root."""
     if all(folder.stat().st_mode & stat.S_IXOTH for folder in (programs.resolve() / "postgres").parents):
         return programs
     package = programs.parent.parent
@@ -214,10 +214,10 @@ def _within_reach(programs: Path) -> Path:
 
 
 def _run(home: Path, program: str, *arguments: str, stdin: str = "", check: bool = True) -> None:
-    """In the arguments, `{folder}` stands for the data folder's `postgres/`."""
+    """Run a PostgreSQL program. In the arguments, `{folder}` stands for the data folder's `postgres/`."""
     account, as_root = _account(), os.geteuid() == 0
     programs = _within_reach(binaries(home)) if as_root else binaries(home)
-    # The account may not pass through the folders above, so it gets this one already open.
+    # The account may lack access to the parent folders, so it is given this one as an open descriptor.
     opened = os.open(home / "postgres", os.O_RDONLY)
     folder = f"/proc/self/fd/{opened}" if as_root else "."
     try:

@@ -39,7 +39,7 @@ class Child:
     def _start(self) -> None:
         self._started = time.monotonic()
         search_path = os.pathsep.join(filter(None, [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH")]))
-        # Its own session keeps Ctrl-C from reaching it twice. -P keeps a `config` in the working folder out.
+        # In its own session, Ctrl-C reaches it only through `up`. -P ignores any `config` in the working folder.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "config", *self._arguments],
             stdin=subprocess.PIPE,

@@ -12,7 +12,7 @@ from ledger.live.sockets import Receive
 # A body may pause for this long, and after that must have averaged this rate.
 PAUSE_SECONDS = 20
 BYTES_A_SECOND = 8 * 1024
-# A small body that is on its way already is not worth asking first who sends it.
+# A small body that arrives within this time is read before the request is authenticated.
 PROMPT_SECONDS = 0.1
 MEMORY_BYTES = 16 * 1024
 
@@ -38,7 +38,7 @@ class Body:
                         await self._take_part()
 
     async def take(self, most: int | None) -> None:
-        """All of it, or enough to show that it is larger than `most`."""
+        """Read the whole body, or stop as soon as it is larger than `most`."""
         now = asyncio.get_running_loop().time
         started = now()
         try:

@@ -21,7 +21,7 @@ _generators = asyncio.Semaphore(2)
 
 
 class Answer:
-    """Made on the view's thread. A large body moves to a file, where a slow reader costs no memory."""
+    """A response to send, built on the view's thread. A large body goes to a file, so slow readers cost no memory."""
 
     def __init__(self, response: Any) -> None:
         headers = [*response.items(), *(("Set-Cookie", each.OutputString()) for each in response.cookies.values())]
@@ -38,7 +38,7 @@ class Answer:
             response.content = b""
             response.close()
         if len(self._content) > BLOCK_BYTES:
-            # On a full disk, the admin must still open.
+            # If the disk is full the body stays in memory, so that the admin still opens.
             with suppress(OSError):
                 file = TemporaryFile()  # noqa: SIM115 - the response closes it
                 file.write(self._content)

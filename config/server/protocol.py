@@ -117,7 +117,7 @@ class BoundedProtocol(HttpToolsProtocol):
         return self.data_received(b"\r\n".join([*head, b"", self._data[stopped.args[0] :]]))
 
     def _count(self, size: int) -> None:
-        """The parser turns an error in a callback into a 400."""
+        """Enforce the limits on a request's head. The parser turns the error into a 400."""
         self._head_bytes += size
         if self._head_bytes > HEAD_BYTES or len(self.headers) > HEADERS:
             raise OverflowError

@@ -24,7 +24,7 @@ def listen(host: str, port: int) -> socket.socket:
         reason = "it is already in use" if getattr(error, "errno", None) == errno.EADDRINUSE else str(error)
         raise CommandError(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # Else the kernel takes megabytes for each stalled reader, and a slow one looks stalled.
+    # Otherwise the kernel buffers megabytes for each client, and a slow reader looks like a stalled one.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 128 * 1024)
     return listener
 
@@ -67,7 +67,7 @@ class Command(LedgerCommand):
 
 
 def _give_large_blocks_back() -> None:
-    """By default, glibc lets each thread keep the most memory that any of its requests has needed."""
+    """Make glibc return large freed blocks. By default each thread keeps as much as its largest request used."""
     if platform.libc_ver()[0] == "glibc":
         mmap_threshold = -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 256 * 1024)

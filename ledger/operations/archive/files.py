@@ -53,7 +53,7 @@ class _Ranges(io.RawIOBase):
 
 @contextmanager
 def opened(segment: Segment) -> Iterator[tuple[IO[bytes], object]]:
-    """The file, and a stamp that changes whenever its bytes do."""
+    """Open a segment's file. Also gives a stamp that changes whenever its bytes do."""
     try:
         with default_storage.open(segment.name) as file:
             if stored := getattr(file, "obj", None):

@@ -8,7 +8,7 @@ class Segment(models.Model):
     last_position = models.BigIntegerField(unique=True)
     name = models.TextField()
     file_bytes = models.BigIntegerField()
-    # Of this file and all before it, so that no page has to add them up.
+    # The size of this file plus all earlier ones, so that the admin need not sum them.
     total_bytes = models.BigIntegerField()
     sha256 = models.BinaryField()
     # Where each row group starts, as `parquet.place`s.

@@ -53,7 +53,7 @@ _sound: dict[str, object] = {}
 
 
 def at_positions(positions: list[int]) -> list[StoredEvent]:
-    """Those that are archived. Each is checked against its leaf of the tree."""
+    """The archived events at these positions, each checked against its leaf of the tree."""
     leaves = db.rows(SQL["leaves"], [positions])
     events: list[StoredEvent] = []
     for segment, its_leaves in _by_segment(leaves):
@@ -86,7 +86,7 @@ def _read(segment: Segment, leaves: list[db.Row]) -> list[StoredEvent]:
                 reader = reader or parquet.Reader(file)
                 # A packed row keeps the spare room of its buffer unless it is copied.
                 group = {event.position: bytes(memoryview(_pack(event))) for event in reader.group(number)}
-                # One large event costs no more to read again than it did to read.
+                # A group of one event is not cached: no other event would be read from it.
                 if len(group) > 1:
                     _cache.put(key, group)
             for position, sealed_hash in wanted[number]:

@@ -41,7 +41,7 @@ def start(*, before: datetime) -> Job:
 
 
 def archived_events() -> int:
-    """The archive holds the positions below this."""
+    """How many events are archived, which is also the first position that is not."""
     last = Segment.objects.last()
     return last.last_position + 1 if last else 0
 
@@ -89,7 +89,7 @@ def _next_events(first: int, end: int, before: datetime, keep_alive: Callable[[]
 
 
 def _check_against_tree(first: int, hashes: Sequence[bytes]) -> None:
-    """These must be the leaves from `first` on of the tree that the latest checkpoint signs for."""
+    """Raise unless the hashes are the leaves, from position `first` on, of the latest signed tree."""
     frontier, checkpoint = tree.frontier(first), tree.latest_checkpoint()
     for leaf in hashes:
         frontier.append(leaf)
@@ -125,7 +125,7 @@ def _write(first: int, events: Sequence[StoredEvent]) -> Segment:
 
 
 def _read_back(segment: Segment) -> list[bytes]:
-    """The hashes that the stored file's rows give, by position, once they are known to fit the tree."""
+    """Read the stored file back, check its events against the tree, and give their hashes by position."""
     hashes = {}
     try:
         with files.opened(segment) as (file, _):
@@ -144,7 +144,7 @@ def _read_back(segment: Segment) -> list[bytes]:
 
 
 def _note_of(name: str) -> Path:
-    """Says that a file may be in storage with no segment to its name."""
+    """The path of a marker that exists from before a file is stored until its `Segment` row is committed."""
     return conf.private_folder("archive") / f"{Path(name).stem}.unfinished"
 
 

@@ -30,7 +30,7 @@ def archive(job: Job) -> bool:
 
 
 def _estimated_end(before: datetime) -> int:
-    """An event's id starts with the millisecond at which it was recorded."""
+    """Estimate how many events precede the time, from their ids, which start with a timestamp."""
     bound = UUID(int=max(0, int(before.timestamp() * 1000)) << 80)
     last = LogEntry.objects.filter(event_id__lt=bound).order_by("-event_id").first()
     return last.position + 1 if last else 0

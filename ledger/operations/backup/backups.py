@@ -39,7 +39,7 @@ def partial_path(path: Path, job_id: object) -> Path:
 
 
 def write(path: Path, partial: Path, progress: Progress) -> dict[str, Any]:
-    """The file gets its name only when it is whole."""
+    """Write a backup to `partial`, and rename it to `path` once it is complete."""
     partial.unlink(missing_ok=True)
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -55,7 +55,7 @@ def write(path: Path, partial: Path, progress: Progress) -> dict[str, Any]:
 
 
 def _syncing(file: IO[bytes], progress: Progress) -> Progress:
-    """One sync of a whole large backup could outlast the job's lease."""
+    """Wrap `progress` to sync the file as it grows. A single sync at the end could outlast the job's lease."""
     synced = 0
 
     def report(done: int, total: int) -> None:
@@ -73,7 +73,7 @@ def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
         done, total = 0, len(manifest.columns) + len(archived)
         writer = container.Writer(file, keyring.master_key(master_id), lambda: progress(done, total))
         writer.add(MANIFEST, [msgspec.json.encode(manifest)])
-        # A bundle on its way in holds data keys that no later erasure would reach.
+        # Uploaded bundles are left out: they hold data keys that no later erasure would reach.
         for name in files.names(skipping=(segments.FOLDER, bundles.FOLDER)):
             if not files.is_safe(name):
                 raise Invalid(f"The storage holds a file that no restore could name: {printable(name)}. Move it away.")
@@ -101,7 +101,7 @@ def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
 
 @contextmanager
 def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
-    """A connection that goes on seeing the database as it is now, while the job's own reports progress."""
+    """Open a snapshot on a second connection, which leaves the job's own free to report progress."""
     names = tables.columns_to_copy()
     with db.second_connection() as second:
         with db.using(second):
@@ -109,7 +109,7 @@ def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
             db.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
             db.rows("SET LOCAL statement_timeout = 0")
             db.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
-            # Before any query takes the snapshot, in which a table that a scrub replaced later would lack rows.
+            # Lock before the first query takes the snapshot: a table that a scrub replaced after it would lack rows.
             tables.hold(names)
             installation = Installation.objects.get()
             manifest = Manifest(

@@ -27,7 +27,7 @@ def path_for(job: Job) -> Path:
 
 
 def kept() -> list[Kept]:
-    """The newest first."""
+    """The backups in the data folder, newest first."""
     found = []
     for path in sorted((conf.home() / "backups").glob(f"{PREFIX}*.backup"), reverse=True):
         with suppress(FileNotFoundError):
@@ -37,14 +37,14 @@ def kept() -> list[Kept]:
 
 
 def remove_expired() -> None:
-    """A backup holds the data keys of its day, so one kept for ever would keep erased text for ever."""
+    """Delete expired backups. Each holds the data keys of its day, so it can still open text erased since."""
     for backup in kept():
         if backup.expires_at <= datetime.now(UTC):
             backup.path.unlink(missing_ok=True)
 
 
 def made_before(moment: datetime) -> tuple[datetime | None, int]:
-    """Of the backups begun before then: when the last on the shelf expires, and how many were written elsewhere."""
+    """For backups started before the moment: when the last local one expires, and how many were written elsewhere."""
     jobs = Job.objects.filter(kind="backup", created_at__lt=moment).exclude(status=Job.Status.FAILED)
     on_shelf = {str(backup.path): backup.expires_at for backup in kept()}
     latest = datetime.now(UTC) + timedelta(days=options.backup_days)

@@ -15,7 +15,7 @@ from ledger.recorder import WorkflowEvent, record
 
 
 def lost_checkpoint() -> Checkpoint | None:
-    """A copy of a checkpoint that the database's log does not lead to."""
+    """A copied checkpoint that the database's log lacks or contradicts, if there is one."""
     origin = keyring.signer().verifier.name
     copied = [
         copy for copy in map(checkpoint_copies.latest, dict.fromkeys([tree.latest_checkpoint().origin, origin])) if copy
@@ -29,7 +29,7 @@ def lost_checkpoint() -> Checkpoint | None:
 
 
 def accept(*, presumed: bool = False) -> LossAccepted:
-    """`presumed` is for when the copies are gone too, and only the operator knows that more was signed."""
+    """Record the loss and start a new origin. Pass `presumed` if the checkpoint copies were lost too."""
     with transaction.atomic():
         locks.serialize("relay")
         latest, lost = tree.latest_checkpoint(), lost_checkpoint()

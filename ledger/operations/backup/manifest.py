@@ -20,5 +20,5 @@ class Manifest(msgspec.Struct):
     migrations: list[tuple[str, str]]
     columns: dict[str, list[str]]
     sequences: dict[str, int]
-    # Where the journal goes on after the backup.
+    # The original's folder, where a restore looks for erasures journalled after the backup.
     checkpoints_folder: str

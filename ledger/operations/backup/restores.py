@@ -59,7 +59,7 @@ def restore(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], Non
             raise
         db.rows(SQL["cancel_backups"])
         installation.install_broker()
-        # Before the commit: with the keys alone, a restore can be run again.
+        # Before the commit: after a crash between the two, the restore can simply be run again.
         keys_file.install(keys)
     ContentType.objects.clear_cache()
     installation.prepare()
@@ -116,7 +116,7 @@ def _require_empty() -> None:
 
 
 def _holds_data() -> bool:
-    """Anything but journalled erasures, which are applied again, and a first start's owner who never logged in."""
+    """Whether there are events besides journalled erasures and the creation of an owner who never logged in."""
     kinds = sorted(kind for (kind,) in db.rows(SQL["first_events"], [recovery.RECORDED_BY]))
     return bool(kinds) and not (
         kinds == ["identity.staff_created", "role.bound"] and Staff.objects.filter(username="owner").exists()

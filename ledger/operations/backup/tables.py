@@ -20,7 +20,7 @@ from ledger.operations.backup.manifest import Manifest
 
 SQL = db.queries(__file__, "backup")
 MIGRATIONS = "django_migrations"
-# Logins and signs of life belong to the running system.
+# Sessions and heartbeats belong to the running system.
 NOT_COPIED = (MIGRATIONS, "django_session", "ledger_heartbeats")
 
 
@@ -31,7 +31,7 @@ class Table(NamedTuple):
 
 
 def ours() -> list[Table]:
-    """Known by their names, so one that somebody added, such as `ledger_events_copy`, may be among them."""
+    """ModLedger's tables, matched by name. One added by hand, such as `ledger_events_copy`, may match too."""
     return [Table(*row) for row in db.rows(SQL["tables"], _ours())]
 
 
@@ -50,13 +50,13 @@ def hold(names: Iterable[str]) -> None:
 
 
 def dump(driver: psycopg.Connection[db.Row], name: str, columns: list[str]) -> Generator[memoryview, None, None]:
-    """About one row at a time."""
+    """Stream a table as binary COPY data, about one row at a time."""
     with psycopg.Cursor(driver).copy(_statement("COPY {} ({}) TO STDOUT (FORMAT binary)", name, columns)) as stream:
         yield from stream  # type: ignore[misc]
 
 
 def migrations() -> list[tuple[str, str]]:
-    """Those applied, less any of an app that has since been removed."""
+    """The applied migrations, except those of apps that are no longer installed."""
     return sorted(name for name in MigrationRecorder(connection).applied_migrations() if name[0] in apps.app_configs)
 
 

@@ -16,7 +16,7 @@ from ledger.recorder import WorkflowEvent, record
 
 
 def _path(job: Job) -> Path:
-    """Only the command line names a file."""
+    """The file named on the command line, or else one in the data folder."""
     return Path(job.params["file"]) if "file" in job.params else local_backups.path_for(job)
 
 

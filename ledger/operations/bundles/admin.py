@@ -52,7 +52,7 @@ def _export(request: HttpRequest, **scope: Any) -> Job:
 
 
 def _export_readable(request: HttpRequest, **scope: Any) -> StreamingHttpResponse:
-    """It goes straight to the browser: a stored copy of its keys would outlive an erasure."""
+    """Stream a readable bundle to the browser. It is never stored, as its keys would outlive an erasure."""
     disposition = content_disposition_header(True, f"modledger-{timezone.now():%Y-%m-%d}-readable.bundle") or ""
     pieces = exporter.bundle(exporter.begin(readable=True, **scope))
     return StreamingHttpResponse(pieces, content_type=MEDIA_TYPE, headers={"Content-Disposition": disposition})

@@ -61,7 +61,7 @@ class Check:
         self._offset = self._events = self._files = 0
 
     def run(self, raw_lines: Iterable[bytes], progress: Callable[[int], None] = lambda offset: None) -> dict[str, Any]:
-        """The report. `progress` is told how many bytes are read."""
+        """Verify the bundle and give the report. `progress` is told how many bytes are read."""
         try:
             self._read(raw_lines, progress)
         except Finding as finding:

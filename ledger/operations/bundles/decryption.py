@@ -27,7 +27,7 @@ class _CarriedKeys(Vault):
 
 
 def ciphertexts(event: StoredEvent) -> dict[str, str]:
-    """By field. Metadata counts as one."""
+    """An event's ciphertexts by field name. Its metadata counts as one field."""
     found = canonical.decode(event.payload)[ciphertext.MARK] if ciphertext.is_encrypted(event) else {}
     return found if event.metadata is None else found | {ciphertext.METADATA: event.metadata.decode()}
 

@@ -25,7 +25,10 @@ def owners_in(source: Source, events: Sequence[lines.Event]) -> set[str]:
 
 
 def closed_here(source: Source, scratch: Scratch, member_ids: Collection[str]) -> set[str]:
-    """Those whose data arrives erased. What a bundle still has of a member whom it closes itself is under a hold."""
+    """The members who are erased here, whose data is therefore imported as erased.
+
+    Members whom this bundle itself closes are left out: whatever it still has of theirs is under a hold.
+    """
 
     def is_closed_by_bundle(member_id: str) -> bool:
         cause = next(reading.history(ERASED_MEMBER, member_id)).data.cause
@@ -35,7 +38,7 @@ def closed_here(source: Source, scratch: Scratch, member_ids: Collection[str]) -
 
 
 def close_member(source: Source, member_id: str) -> bool:
-    """Whether it was open until now."""
+    """Close a member to new personal data. Gives False if they were closed already."""
     if entities.exists(ERASED_MEMBER, member_id):
         return False
     erasure.close_member(member_id, cause=source.cause)
@@ -43,7 +46,7 @@ def close_member(source: Source, member_id: str) -> bool:
 
 
 def add_dead_keys(source: Source, drafts: Sequence[Draft]) -> None:
-    """Account for the keys that the drafts' erased fields name. They never had a secret here."""
+    """Record as destroyed the keys that the drafts' erased fields name. They never had a secret here."""
     keys = {
         key_id: DataKey(
             key_id=key_id,
@@ -66,7 +69,7 @@ def add_dead_keys(source: Source, drafts: Sequence[Draft]) -> None:
 
 
 def note_keys(scratch: Scratch, imported: dict[str, lines.Event]) -> None:
-    """For events that are here already, by their local ids: which local keys the source has since erased."""
+    """Note which local keys the source has since erased. `imported` has earlier imports' events, by local id."""
     for event_id, local in event_store.by_id([name for name, line in imported.items() if line.keys]).items():
         line, ours = imported[event_id], decryption.ciphertexts(local)
         for name, field in decryption.personal_fields(line.stored(), line.keys).items():
@@ -75,7 +78,7 @@ def note_keys(scratch: Scratch, imported: dict[str, lines.Event]) -> None:
 
 @transaction.atomic
 def destroy(source: Source, key_ids: list[str]) -> tuple[int, int]:
-    """Destroy those that are live and that no hold here covers. Gives how many went, and how many are held."""
+    """Destroy the live keys that no hold here covers. Gives how many were destroyed, and how many are held."""
     keys = list(DataKey.objects.filter(key_id__in=key_ids, erased_at=None).defer("wrapped"))
     states = entities.find_all((key.aggregate_type, key.aggregate_id) for key in keys)
     members = [locks.member(key.owner) for key in keys if key.owner]

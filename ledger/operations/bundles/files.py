@@ -1,4 +1,4 @@
-"""A readable bundle's files on their way in. Only the state that its events give says where one may go."""
+"""Importing a readable bundle's files. A file is stored only at a path that its aggregate's state names."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -27,7 +27,7 @@ def survey(bundle: IO[bytes], scratch: Scratch, source: Source) -> Iterator[None
         local = entities.find(type(state), state.id)
         here = local.stored_files() if local else []
         scratch.executemany(SQL["note_local_file"], [(key, state.aggregate_type, state.id) for key in here])
-        # With no event to add, what is missing here was removed here.
+        # If the bundle adds no event to the aggregate, a missing file was deleted here, and must stay deleted.
         for key in state.stored_files() if not local or local.version < state.version else ():
             if key not in here:
                 scratch.execute(SQL["want_file"], (key, _checked_offset(scratch, key, stream, state)))

@@ -52,7 +52,7 @@ def import_bundle(
     progress: Progress = lambda done: None,
     writing: Writing = nullcontext,
 ) -> dict[str, Any]:
-    """Gives the counts. Each batch commits by itself, inside `writing`, and a second run adds what is left."""
+    """Import a bundle, and give the counts. Each batch commits inside `writing`, and a second run adds the rest."""
     # What is applied is a private copy of what was verified, whatever happens to the file meanwhile.
     with tempfile.TemporaryFile() as copy, scratch_files.opened() as scratch:
         check = Check(scratch, trusted)
@@ -177,7 +177,7 @@ class _Import:
             self._progress(self._done)
 
     def _split(self, batch: Batch) -> tuple[list[lines.Event], dict[str, lines.Event]]:
-        """The events to carry that are not here yet, and those that are, by their local ids."""
+        """Split a batch into new events, and events imported before, by local id. Skipped events are in neither."""
         fresh = {self._source.key_hash(line.event_id): line for _, line in batch if not sources.skipped_as(line)}
         used = IdempotencyKey.objects.filter(key_hash__in=fresh).values_list("key_hash", "event_id")
         imported = {str(event_id): fresh.pop(bytes(key_hash)) for key_hash, event_id in used}

@@ -132,7 +132,7 @@ def decode(raw: bytes) -> Line:
 
 
 def raw_lines(file: IO[bytes]) -> Iterator[bytes]:
-    """One that is too long, or cut off, has no line end."""
+    """The file's lines. One that is too long, or cut off, comes without its line end."""
     return iter(lambda: file.readline(LINE_BYTES), b"")
 
 

@@ -31,24 +31,24 @@ class Source:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        # What erasures that came from it are put down to.
+        # The `cause` that is recorded for erasures imported from it.
         self.cause = f"import:{name}"
         self._is_local_account = lru_cache(maxsize=4096)(_is_local_account)
 
     def qualified(self, actor_id: Any) -> Any:
-        """Members keep their ids. The source's staff, tokens and programs get ones that nobody here can have."""
+        """An actor's id here. Members keep theirs; the source's staff, tokens and programs get a prefix."""
         is_theirs = isinstance(actor_id, str) and actor_id.startswith(SERVER_PREFIXES)
         return f"{IMPORTED}:{self.name}:{actor_id}" if is_theirs else actor_id
 
     def owner(self, owner: str) -> str:
-        """Whose a data key is here. Owners that apps derive, such as `system:...`, mean the same in any ledger."""
+        """A data key's owner here. Owners that apps derive, such as `system:...`, are the same in any ledger."""
         return self.qualified(owner) if owner.startswith(("staff:", "token:")) else owner
 
     def key_hash(self, event_id: str) -> bytes:
         return key_hash(event_id, f"bundle {self.name}")
 
     def draft(self, line: lines.Event, closed: Collection[str] = ()) -> Draft:
-        """What belongs to a member who is `closed` here arrives erased."""
+        """Turn a bundle's event into a draft. The personal fields of `closed` members become erased ones."""
         event = line.stored()
         kind = _kind_of(event)
         private = decryption.personal_fields(event, line.keys)
@@ -73,7 +73,7 @@ class Source:
             fields,
             plain if event.subject_id is None else canonical.encode(fields),
             event.schema_version or (kind.version if kind else 0),
-            # A date in the source's future must not become the newest here, by being recorded later.
+            # Capped at the source's recording time. A future date would otherwise take effect as late as the import.
             times.effective(event.occurred_at, event.created_at).astimezone(UTC),
             now,
             IMPORTED,
@@ -96,7 +96,7 @@ class Source:
         return draft
 
     def _unmistakable(self, match: re.Match[bytes]) -> bytes:
-        """A payload stays byte for byte, unless an account that it names has the id of one here."""
+        """Prefix an account id in a payload, but only if a local account has the same id."""
         account_id = match[0].decode()
         return canonical.encode(self.qualified(account_id))[1:-1] if self._is_local_account(account_id) else match[0]
 
@@ -105,7 +105,7 @@ class Source:
 
 
 def skipped_as(line: lines.Event) -> str | None:
-    """What an event is counted under, if it is about the source installation itself."""
+    """The heading to count a skipped event under, or None. Events about the source installation are skipped."""
     if line.event_type.startswith(SKIPPED):
         return line.event_type.partition(".")[0]
     model = registry.model_of(line.aggregate_type)

@@ -59,7 +59,7 @@ def import_upload(job: Job) -> bool:
         job.total = importer.PASSES * runner.while_keeping_lease(job, lambda: file.seek(0, 2))
         file.seek(0)
         trusted, source = parsed_keys(job.params["key"]), job.params["source"]
-        # Batches commit apart from the job's row. A worker that takes over passes over what is there.
+        # Batches commit apart from the job's row. A worker that takes over skips those already imported.
         counts = importer.import_bundle(file, trusted, source=source, progress=progress, writing=db.separate_connection)
     job.done = job.total = counts["added"] + counts["repeated"] + counts["skipped"]
     job.result = counts | {"summary": importer.summary(counts)}

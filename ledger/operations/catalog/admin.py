@@ -63,5 +63,5 @@ def _totals(releases: QuerySet[EventRelease]) -> Any:
 
 
 def _may_read(request: HttpRequest, kind: registry.EventType) -> bool:
-    """Even a count can tell too much, such as that there are holds."""
+    """Whether the user may see a type's counts. Even a count can reveal something, such as that holds exist."""
     return request.user.has_perm(registry.read_permission(kind.aggregate_type, kind.name))

@@ -18,7 +18,7 @@ the platform's own. See also [schema versions](../guides/schema-versions.md).
 
 
 def by_aggregate() -> list[tuple[str, list[EventType]]]:
-    """The platform's facts come first."""
+    """Event types grouped by aggregate type, with those that the platform writes first."""
     open_types = {kind.aggregate_type for kind in registry.event_types.values() if kind.platform}
     kinds = sorted(
         registry.event_types.values(),

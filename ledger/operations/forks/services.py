@@ -76,7 +76,7 @@ def wipe(*, name: str) -> Fork:
     """Close a fork and remove its events. A job removes the rest of a large one, which is `wiping` until then."""
     if name == MAIN:
         raise Invalid("Main cannot be wiped.", field="name")
-    # This waits for the fork's writers, and turns away those that come later.
+    # This waits for the fork's current writers. Later ones find it closed.
     locks.serialize(f"fork {named(name)}")
     fork = named(name)
     if fork.status == Fork.Status.OPEN:

@@ -66,7 +66,10 @@ class LineKeys:
             self._set(drafts, n, shape, seen[shape])
 
     def step_aside(self, drafts: Sequence[Draft], place: int) -> bool:
-        """The key belongs to a line of the same shape with other text: move this one, and its like, up by one."""
+        """Give this draft, and later ones of its shape, the next key. Gives False if the line has a key of its own.
+
+        This is for when a line of the same shape, but with other personal text, already has the key.
+        """
         if place not in self._slots:
             return False
         shape = self._slots[place][0]
@@ -102,7 +105,10 @@ class LineKeys:
         return self._file.scope
 
     def _identify(self, path: str) -> tuple[str, str]:
-        """A file's opening is its first line's shape and key. The text is compared through the key, never stored."""
+        """The file's opening, which is its first line's shape and key, and its scope.
+
+        Personal text is compared through the idempotency key, and never stored here.
+        """
         first, files = self._first, ImportedFile.objects.order_by("-id")
         shape = _shape(first, self._source, first.idempotency_key)
         alike = list(files.filter(opening__startswith=shape))

@@ -18,7 +18,7 @@ FILE_CHARACTERS = 1024 * 1024
 
 
 class Keys(NamedTuple):
-    """Any of them may be absent."""
+    """An installation's master, signing and retired keys. Any of them may be absent."""
 
     masters: list[str]
     signer: Signer | None
@@ -59,7 +59,7 @@ class Keys(NamedTuple):
         return dict(zip(_SECRETS, values, strict=True))
 
     def joined_with(self, given: "Keys") -> "Keys":
-        """Both sets. Ours lead only if they are a later state of those given."""
+        """Merge two sets of keys. Ours stay the current ones only if they already include those given."""
         ours_lead = not given.signer or given.signer.verifier in self.verifiers()
         signer = self.signer if ours_lead else given.signer
         retired = [*self.retired, *given.retired] if ours_lead else given.retired
@@ -96,7 +96,7 @@ def record_export(keys: Keys) -> None:
 
 
 def is_exported() -> bool:
-    """Whether some keys file holds the keys that are in use now. One that does has the earlier ones too."""
+    """Whether the current keys were ever written to a keys file, which then has the earlier keys too."""
     master_id, verifier = keyring.current_master_key().id, str(keyring.signer().verifier)
     exports = (event.data for event in reading.opened(event_store.of_type("ledger.keys_exported")))
     return any(master_id in export.master_ids and export.verifier_key == verifier for export in exports)

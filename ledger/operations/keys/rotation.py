@@ -27,7 +27,7 @@ BATCH = 5000
 
 @transaction.atomic
 def rotate_signing_key() -> Verifier:
-    """The log keeps its origin."""
+    """Switch to a new signing key, and give its verifier. The log keeps its origin."""
     locks.serialize("relay")
     relay.trusted_frontier()
     retiring = Installation.objects.get().verifier_key
@@ -40,7 +40,7 @@ def rotate_signing_key() -> Verifier:
 
 
 def replace_signer(new: Signer, *, generated_by: str) -> None:
-    """The caller holds the relay's lock."""
+    """Retire the signing key and write the new one. The caller holds the relay's lock."""
     _require_own_files(keyring.SIGNING, keyring.RETIRED, generated_by=generated_by)
     keyring.RETIRED.write("\n".join(map(str, keyring.verifiers())))
     keyring.SIGNING.write(new.secret_text())
@@ -79,7 +79,7 @@ def master_key_step(job: Job) -> bool:
 
 
 def _needs_new_master_key() -> bool:
-    """Not while the first key is still to be named, or data keys are still to be rewrapped."""
+    """False while a rotation is unfinished: the database names an older key, or data keys await rewrapping."""
     master_id = Installation.objects.get().master_id
     return keyring.current_master_key().id == master_id and not db.rows(SQL["any_stale"], [master_id])
 

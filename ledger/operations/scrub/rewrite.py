@@ -21,14 +21,14 @@ SQL = db.queries(__file__, "rewrite")
 # Writers queue behind a wait for a table's lock, and give up after 5 s. Autovacuum yields after 1 s.
 LOCK_WAIT = "2s"
 LOCK_ATTEMPTS = 30
-# So few changed rows are carried over in a moment.
+# With fewer changed rows than this, the rest can be copied while the table is locked.
 FEW_ROWS = 1000
 
 Session = psycopg.Connection[Any]
 
 
 def rewrite(session: Session, name: str) -> bool:
-    """Gives False, and changes nothing, if the table is out of this role's reach."""
+    """Replace a table with a fresh copy. Gives False, and changes nothing, if this role cannot replace it."""
     table, copy = (Identifier(*parts).as_string() for parts in ([name], ["ledger_scrub", name]))
     names = {"table": table, "copy": copy}
     if not _column(session, SQL["may_replace"], names)[0]:
@@ -90,12 +90,12 @@ def between_writes(name: str, locking: Callable[[], object]) -> None:
 
 
 def _clean_up(session: Session) -> None:
-    """Also of a scrub that was killed. The trigger goes with its function."""
+    """Drop the scrub's schema and, with it, its trigger. A scrub that was killed may have left them."""
     between_writes("a table", lambda: session.execute("DROP SCHEMA IF EXISTS ledger_scrub CASCADE"))
 
 
 def _require_room(session: Session, name: str, table: str) -> None:
-    """A copy that filled the disk would make writes fail. Only the embedded database's disk can be asked."""
+    """Raise if the copy would fill the disk. Free space is known only for the embedded database."""
     if home := settings.DATABASES["default"].get("HOME"):
         # The copy, and as much again in the write-ahead log.
         needed = 2 * _column(session, "SELECT pg_total_relation_size(%s::regclass)", [table])[0] + 64 * MIB

@@ -17,7 +17,7 @@ _ONE_AT_A_TIME = "SELECT pg_try_advisory_lock(19797, 0)"
 
 @contextmanager
 def session() -> Iterator[Session]:
-    """Its own connection, past any pooler, since VACUUM takes no transaction and the lock must span several."""
+    """Connect directly, with no pooler: VACUUM cannot run in a transaction, and the lock must span several."""
     with psycopg.connect(options.listen_dsn, autocommit=True, connect_timeout=5) as own:
         own.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         own.execute(f"SET lock_timeout = '{LOCK_WAIT}'; SET statement_timeout = 0; SET maintenance_work_mem = '128MB'")
@@ -28,14 +28,14 @@ def session() -> Iterator[Session]:
 
 
 def rewrite_statistics(own: Session) -> bool:
-    """Samples that were dropped are dead rows too. The catalog is small, so it is locked only for a moment."""
+    """Rewrite `pg_statistic`, whose dead rows hold dropped samples. It is small, so the lock is brief."""
     if allowed := _one(own, SQL["may_vacuum_catalog"])[0]:
         between_writes("pg_statistic", lambda: own.execute("VACUUM FULL pg_catalog.pg_statistic"))
     return allowed
 
 
 def overwrite_log(own: Session) -> bool:
-    """A checkpoint only renames old segments for reuse, with their contents. A switch fills one with zeros."""
+    """Zero old write-ahead log segments by switching through them. A checkpoint only renames them for reuse."""
     if not _one(own, SQL["is_superuser"])[0]:
         return False
     (last_used,) = _one(own, SQL["next_segment"])

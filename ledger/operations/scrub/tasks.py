@@ -25,7 +25,7 @@ RETRY_AFTER = timedelta(minutes=30)
 
 @kinds.job(KIND, title="Clear what erasures left", permission=access.READ_OPERATIONS)
 def scrub(job: Job) -> bool:
-    """One table a batch. The job's own transaction stays away from those tables, or their swap would wait for it."""
+    """Rewrite one table a step. The job's own transaction must not touch them, or the swap would wait for it."""
     if not job.cursor:
         # Every key that was destroyed before this moment has been committed by now.
         locks.serialize(erasure.DESTROYING_KEYS)
@@ -72,7 +72,7 @@ def _on_own_session(job: Job, work: Callable[[rewrite.Session], bool]) -> bool:
 
 
 def _clear_storage() -> None:
-    """On a thread of its own."""
+    """Run the apps' scrub steps. This runs on its own thread, so it closes that thread's connection."""
     try:
         for step in retention.scrub_steps:
             step(scrub_history.keys_since_last_scrub())

@@ -46,7 +46,7 @@ class Command(LedgerCommand):
 
 @contextmanager
 def _whole_or_nothing(name: str) -> Iterator[IO[bytes]]:
-    """The file is its owner's alone, and appears only once it is complete."""
+    """Open the output. Only its owner can read the file, which appears once it is complete."""
     path = Path(name)
     if name == "-":
         yield sys.stdout.buffer
