@@ -1,6 +1,6 @@
 """Attachments' part in erasure, retention and a member's export."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -42,11 +42,9 @@ def bytes_remain(keys: Sequence[DataKey]) -> bool:
     return any(attachment.stored for attachment in _erased_by(keys))
 
 
-def quarantined_before(moment: datetime, after: str) -> Iterator[str]:
-    expired = Attachment.objects.filter(KEPT_FROM_QUARANTINE, quarantined_at__lt=moment)
-    while page := list(expired.filter(id__gt=after).order_by("id").values_list("id", flat=True)[:500]):
-        yield from page
-        after = page[-1]
+def quarantined_before(moment: datetime, after: str) -> Iterable[str]:
+    expired = Attachment.objects.filter(KEPT_FROM_QUARANTINE, quarantined_at__lt=moment, id__gt=after)
+    return expired.order_by("id").values_list("id", flat=True)
 
 
 @member_export.section("attachments", title="Attachments", order=35)

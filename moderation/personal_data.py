@@ -1,10 +1,7 @@
 """Moderation's part of a member's export, and what a retention policy may erase."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any
-
-from django.db.models import QuerySet
 
 from ledger import retention
 from ledger.member_export import Item, section
@@ -19,7 +16,7 @@ PAGE = 200
 @section("reports", title="Reports that you filed", order=40)
 def reports_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "target_type", "target_id", "reason", "details", "resolution", "resolved_at")
-    return map(Item, _in_pages(Report.objects.filter(reporter_id=member_id).values(*fields)))
+    return map(Item, Report.objects.filter(reporter_id=member_id).order_by("id").values(*fields).iterator(PAGE))
 
 
 @section("decisions", title="Moderation decisions about you", order=41)
@@ -33,21 +30,14 @@ def decisions_about(member_id: str) -> Iterator[Item]:
 @section("appeals", title="Your appeals", order=42)
 def appeals_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "decision_id", "statement", "status", "reason", "decided_at")
-    return map(Item, _in_pages(Appeal.objects.filter(appellant_id=member_id).values(*fields)))
+    return map(Item, Appeal.objects.filter(appellant_id=member_id).order_by("id").values(*fields).iterator(PAGE))
 
 
-def spent_reports(before: datetime, after: str) -> Iterator[str]:
-    spent = Report.objects.filter(SPENT, updated_at__lt=before).values("id")
-    return (row["id"] for row in _in_pages(spent, after))
+def spent_reports(before: datetime, after: str) -> Iterable[str]:
+    return Report.objects.filter(SPENT, updated_at__lt=before, id__gt=after).order_by("id").values_list("id", flat=True)
 
 
 retention.dispute_checks.register(disputes.among)
 retention.policy_subjects.add(
     "report_details", retention.PolicySubject("The details of resolved reports", events.REPORT, spent_reports)
 )
-
-
-def _in_pages(rows: QuerySet[Any, Any], after: str = "") -> Iterator[dict[str, Any]]:
-    while page := list(rows.filter(id__gt=after).order_by("id")[:PAGE]):
-        yield from page
-        after = page[-1]["id"]

@@ -1,6 +1,6 @@
 """Threads and posts in exports, holds and retention policies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from ledger import retention
@@ -36,11 +36,9 @@ def _revisions(model: type[Thread | Post], member_id: str, text: str) -> Iterato
         yield Item(about | {"by_someone_else": by_another, text: payload[text]})
 
 
-def deleted_posts(before: datetime, after: str) -> Iterator[str]:
-    deleted = Post.objects.filter(deleted=True, has_text=True, updated_at__lt=before).order_by("id")
-    while page := list(deleted.filter(id__gt=after).values_list("id", flat=True)[:100]):
-        yield from page
-        after = page[-1]
+def deleted_posts(before: datetime, after: str) -> Iterable[str]:
+    deleted = Post.objects.filter(deleted=True, has_text=True, updated_at__lt=before, id__gt=after)
+    return deleted.order_by("id").values_list("id", flat=True)
 
 
 retention.policy_subjects.add("deleted_posts", retention.PolicySubject("Deleted posts", events.POST, deleted_posts))

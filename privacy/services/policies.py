@@ -3,6 +3,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from ledger import entities, retention
@@ -87,8 +88,9 @@ def subject_of(policy: Policy) -> retention.PolicySubject:
 
 def expired(policy: Policy, after: str) -> list[str]:
     """The next page of what has outlived the policy."""
-    before = timezone.now() - timedelta(days=policy.days)
-    return list(islice(subject_of(policy).expired(before, after), coverage.PAGE_KEYS))
+    ids = subject_of(policy).expired(timezone.now() - timedelta(days=policy.days), after)
+    # Slicing a queryset makes the database stop after one page.
+    return list(ids[: coverage.PAGE_KEYS] if isinstance(ids, QuerySet) else islice(ids, coverage.PAGE_KEYS))
 
 
 def live_keys(policy: Policy, ids: Iterable[str]) -> list[DataKey]:
