@@ -11,7 +11,7 @@ from attachments import acts, permissions, services
 from attachments.models import Attachment, BlockedHash, Status
 from attachments.services import downloads
 from ledger import entities
-from ledger.admin import navigation, pages
+from ledger.admin import pages
 from ledger.admin.commands import Command, commands_of
 from ledger.admin.links import entity_url
 from ledger.admin.lists import AggregateAdmin
@@ -23,8 +23,6 @@ from ledger.runtime.conf import options
 TILES = 24
 COUNTED = 99
 TILES_PANEL = "attachments/panel.html"
-
-
 COMMANDS = commands_of(*acts.ON_A_FILE)
 
 
@@ -69,7 +67,17 @@ class BlockedHashAdmin(AggregateAdmin):
     ]
 
 
-@pages.page("quarantine/", name="quarantine", permission=permissions.VIEW_QUARANTINE)
+def quarantine_badge(request: HttpRequest) -> object:
+    count = Attachment.objects.filter(status=Status.QUARANTINED)[: COUNTED + 1].count()
+    return f"{COUNTED}+" if count > COUNTED else count
+
+
+@pages.page(
+    "quarantine/",
+    name="quarantine",
+    permission=permissions.VIEW_QUARANTINE,
+    sidebar=Entry("Moderation", "Quarantine", "gpp_maybe", 60, quarantine_badge),
+)
 def gallery(request: HttpRequest) -> Any:
     quarantined = Attachment.objects.filter(status=Status.QUARANTINED).order_by("-id")
     if before := request.GET.get("before"):
@@ -140,10 +148,8 @@ def _panel(request: HttpRequest, attachments: Any, *, search: str) -> dict[str, 
 
 
 def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str, Any]]:
-    user, come_back = (
-        request.user,
-        f"?{urlencode({'next': request.get_full_path()})}" if request.method == "GET" else "",
-    )
+    user = request.user
+    come_back = f"?{urlencode({'next': request.get_full_path()})}" if request.method == "GET" else ""
     names = names_of((attachment.owner_user_id for attachment in attachments), user)
     return [
         {
@@ -163,19 +169,3 @@ def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str
         }
         for file in attachments
     ]
-
-
-def _waiting(request: HttpRequest) -> object:
-    count = Attachment.objects.filter(status=Status.QUARANTINED)[: COUNTED + 1].count()
-    return f"{COUNTED}+" if count > COUNTED else count
-
-
-navigation.link(
-    "Moderation",
-    "Quarantine",
-    icon="gpp_maybe",
-    url_name="admin:quarantine",
-    permission=permissions.VIEW_QUARANTINE,
-    order=60,
-    badge=_waiting,
-)

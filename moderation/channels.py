@@ -5,18 +5,16 @@ from collections.abc import Collection, Iterator, Sequence
 from ledger import access, registry
 from ledger.formats.envelope import StoredEvent
 from ledger.live import frames
+from ledger.payloads import Moderated
 
 FOLLOW = access.permission(
     "moderation.follow_queue", "Follow the moderation queue live", roles=[access.MODERATOR], reads_only=True
 )
-_WATCHED = (
-    *("report.", "appeal.", "moderation.", "moderation_action.", "user.warned", "user.suspen"),
-    *("post.hidden", "post.restored", "thread.hidden", "thread.restored", "thread.locked", "thread.unlocked"),
-)
+_WATCHED = ("report.", "appeal.", "moderation.", "moderation_action.", "user.warned", "user.suspen")
 
 
 def watches(kind: registry.EventType) -> bool:
-    return kind.name.startswith(_WATCHED)
+    return kind.name.startswith(_WATCHED) or issubclass(kind.payload, Moderated)
 
 
 def describe(events: Sequence[StoredEvent], followed: Collection[str]) -> Iterator[tuple[StoredEvent, str, frames.Ids]]:

@@ -43,8 +43,6 @@ class Deletion(AboutResource):
         COMPLETED = "completed"
         REJECTED = "rejected"
 
-    OPEN = (Status.PENDING, Status.APPROVED, Status.HELD)
-
     aggregate_type = events.DELETION
     open_on = Lookup["Deletion"]("resource_type", "resource_id", when=lambda deletion: deletion.is_open)
     readers = (access.PLATFORM, access.PRIVACY_OFFICER)
@@ -93,7 +91,7 @@ class Deletion(AboutResource):
 
     @property
     def is_open(self) -> bool:
-        return self.status in self.OPEN
+        return self.ended_at is None
 
     @property
     def overdue(self) -> bool:

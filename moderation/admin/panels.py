@@ -62,8 +62,7 @@ for _type in (name for name, content in targets.CONTENTS.items() if content.flag
 @pages.panel(events.ACTION, "moderation/panels/statement.html", permission=permissions.READ_STATEMENTS)
 @pages.panel(events.SUSPENSION, "moderation/panels/statement.html", permission=permissions.READ_STATEMENTS)
 def statement_of_reasons(request: HttpRequest, decision_id: str) -> dict[str, Any] | None:
-    decision = entities.find(Action, decision_id) or entities.find(Suspension, decision_id)
-    if decision is None or not statements.restricts(decision):
+    if (decision := statements.find(decision_id)) is None:
         return None
     names = names_of([decision.user_id, decision.decided_by], request.user)
     return {

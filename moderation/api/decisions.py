@@ -9,7 +9,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from ledger import entities
 from ledger.api.pagination import page_limit
 from ledger.api.views import AggregateViewSet, WorkflowViewSet
 from ledger.errors import Invalid, NotFound
@@ -102,8 +101,7 @@ class Statements(WorkflowViewSet):
 
     @extend_schema(parameters=[OpenApiParameter("id", str, OpenApiParameter.PATH)])
     def retrieve(self, request: Request, pk: str) -> Response:
-        decision = entities.find(Action, pk) or entities.find(Suspension, pk)
-        if decision is None or not statements.restricts(decision):
+        if (decision := statements.find(pk)) is None:
             raise NotFound("There is no such statement.")
         return Response(statements.of([decision])[0])
 

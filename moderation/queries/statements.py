@@ -10,6 +10,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from ledger import entities
 from ledger.identity.events import USER
 from ledger.runtime import context
 from moderation.models import Action, Appeal, Suspension
@@ -36,8 +37,11 @@ def restrictions(user_id: str | None = None) -> tuple[QuerySet[Action], QuerySet
     return Action.objects.filter(action__in=Action.SANCTIONS, **whose), Suspension.objects.filter(**whose)
 
 
-def restricts(decision: Restriction) -> bool:
-    return bool(decision.user_id) and (isinstance(decision, Suspension) or decision.action in Action.SANCTIONS)
+def find(decision_id: str) -> Restriction | None:
+    """The action or suspension with this id, if it restricts a member."""
+    if action := entities.find(Action, decision_id):
+        return action if action.user_id and action.action in Action.SANCTIONS else None
+    return entities.find(Suspension, decision_id)
 
 
 def latest(user_id: str | None, *, limit: int, before: str | None = None) -> list[Restriction]:
