@@ -69,9 +69,8 @@ def remove(job: Job) -> bool:
 @open_imports.waits
 def pick_up() -> None:
     """Start the scans of imported files, and the removals that no hold or dispute stops any more."""
-    for attachment in Attachment.objects.filter(status=Status.PENDING).exclude(id__in=_under_way(services.SCAN))[
-        :BATCH
-    ]:
+    unscanned = Attachment.objects.filter(status=Status.PENDING).exclude(id__in=_under_way(services.SCAN))
+    for attachment in unscanned[:BATCH]:
         if not attachment.is_erased:
             jobs.start(services.SCAN, attachment_id=attachment.id)
     # In no fixed order, so that files under long holds cannot hide the others. The job asks again, under locks.

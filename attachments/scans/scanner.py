@@ -67,16 +67,9 @@ def conclude(attachment_id: str, verdict: Verdict) -> None:
         files.save(files.thumbnail_key_of(attachment_id), BytesIO(verdict.thumbnail))
     finding = " ".join(verdict.findings) or None
     has_thumbnail = attachment.has_thumbnail or verdict.thumbnail is not None
-    payloads: list[Payload] = [
-        events.Scanned(
-            attachment_id,
-            "flagged" if finding else "clean",
-            finding,
-            verdict.engines,
-            has_thumbnail,
-            verdict.virus_checked,
-        )
-    ]
+    status: events.ScanStatus = "flagged" if finding else "clean"
+    scanned = events.Scanned(attachment_id, status, finding, verdict.engines, has_thumbnail, verdict.virus_checked)
+    payloads: list[Payload] = [scanned]
     if finding and attachment.status != Status.QUARANTINED:
         payloads.append(services.quarantined(attachment, "flagged", finding))
     with context.acting(actor_id=SCANNER, recorded_by=SCANNER):

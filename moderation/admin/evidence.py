@@ -42,10 +42,8 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
     if not (targets.exists(target) and reader.has_perm(registry.read_permission(POST))):
         return None
     if target.type == POST:
-        others, at = (
-            abridged(Post.objects.filter(thread_id=target.state.thread_id).exclude(id=target.id)),
-            target.state.created_at,
-        )
+        at = target.state.created_at
+        others = abridged(Post.objects.filter(thread_id=target.state.thread_id).exclude(id=target.id))
         before = list(others.filter(created_at__lte=at).order_by("-created_at")[:NEIGHBOURS])
         posts = [*before[::-1], target.state, *others.filter(created_at__gt=at).order_by("created_at")[:NEIGHBOURS]]
     else:

@@ -27,10 +27,7 @@ TABS = {"open": "All open", "waiting": "Unclaimed", "mine": "Mine", "escalated":
 
 class Filters(forms.Form):
     tab = forms.ChoiceField(choices=TABS, required=False)
-    type = forms.ChoiceField(
-        choices={"": "Any kind"} | targets.PLURALS,
-        required=False,
-    )
+    type = forms.ChoiceField(choices={"": "Any kind"} | targets.PLURALS, required=False)
     reason = forms.CharField(required=False, max_length=100)
     member = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
     after = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)

@@ -62,11 +62,8 @@ class Thread(Aggregate):
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.ThreadCreated() as created:
-                self.title, self.author_user_id, self.category_id = (
-                    created.title,
-                    created.author_user_id,
-                    created.category_id,
-                )
+                self.title, self.author_user_id = created.title, created.author_user_id
+                self.category_id = created.category_id
             case events.ThreadUpdated(title=title):
                 self.set_if_newest(event, "title", title)
             case events.ThreadMoved(category_id=category_id):

@@ -2,6 +2,7 @@
 
 from calendar import monthrange
 from datetime import UTC, datetime
+from typing import cast
 
 from ledger import entities, erasure
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
@@ -21,10 +22,8 @@ OUTCOMES = {"upheld": events.AppealUpheld, "overturned": events.AppealOverturned
 
 @unit_of_work
 def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appeal:
-    appellant_id, statement = (
-        checked_member_id(appellant_id, "appellant_id"),
-        required(statement, "statement"),
-    )
+    appellant_id = checked_member_id(appellant_id, "appellant_id")
+    statement = required(statement, "statement")
     decision = contested(decision_id)
     decision = entities.lock(type(decision), decision.id)
     if appellant_id != appellant_of(decision):
@@ -58,14 +57,10 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str) -> Appeal:
 
 def contested(decision_id: str) -> Contested:
     decision_id = checked_id(decision_id, "decision_id")
-    found = (
-        entities.find(Action, decision_id)
-        or entities.find(Suspension, decision_id)
-        or entities.find(Report, decision_id)
-    )
-    if found is None:
-        raise NotFound("There is no action, suspension or report with this id.", field="decision_id")
-    return found
+    for model in (Action, Suspension, Report):
+        if found := entities.find(model, decision_id):
+            return cast(Contested, found)
+    raise NotFound("There is no action, suspension or report with this id.", field="decision_id")
 
 
 def appellant_of(decision: Contested) -> str | None:
@@ -78,9 +73,8 @@ def latest_appeal(decision_id: str) -> Appeal | None:
 
 def deadline(decision: Contested) -> datetime:
     """The end of the same day six calendar months on, or of that month's last day, in UTC."""
-    decided_at = ((decision.resolved_at if isinstance(decision, Report) else None) or decision.created_at).astimezone(
-        UTC
-    )
+    resolved_at = decision.resolved_at if isinstance(decision, Report) else None
+    decided_at = (resolved_at or decision.created_at).astimezone(UTC)
     year, months = divmod(decided_at.year * 12 + decided_at.month - 1 + WINDOW_MONTHS, 12)
     day = min(decided_at.day, monthrange(year, months + 1)[1])
     return datetime(year, months + 1, day, 23, 59, 59, 999_999, UTC)

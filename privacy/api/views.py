@@ -117,8 +117,5 @@ class Policies(PrivacyViewSet):
         """How much the policy would erase now."""
         sees_holds = self.principal.has_perm(permissions.VIEW_HOLDS)
         preview = policies.preview(self.get_object(), sees_holds=sees_holds)
-        return Response(
-            preview._asdict()
-            if sees_holds
-            else {"due": preview.due, "disputed": preview.disputed, "more": preview.more}
-        )
+        public = {"due": preview.due, "disputed": preview.disputed, "more": preview.more}
+        return Response(preview._asdict() if sees_holds else public)

@@ -53,9 +53,8 @@ def _what_remains(deletion: Deletion, completed: ErasureCompleted) -> dict[str, 
     resource = deletion.resource
     keys = resource.keys() | DataKey.objects.filter(owner=resource.dossier)
     # Reasons that were given about it later are not this request's.
-    destroyed_at = keys.filter(Q(erased_at__lte=deletion.ended_at) | ~Q(owner=resource.dossier)).aggregate(
-        at=Max("erased_at")
-    )["at"]
+    keys = keys.filter(Q(erased_at__lte=deletion.ended_at) | ~Q(owner=resource.dossier))
+    destroyed_at = keys.aggregate(at=Max("erased_at"))["at"]
     # With no key destroyed, nothing was ever there to clear.
     clearance = scrub_history.clearance(destroyed_at) if destroyed_at else scrub_history.Clearance({}, [], [])
     backups = [find(destroyed_at) for find in retention.backups_before] if destroyed_at else []

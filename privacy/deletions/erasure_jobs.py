@@ -82,11 +82,8 @@ def confirm(job: Job) -> bool:
             destruction.forget_reasons([resource], cause=deletion.id)
             if not resource.is_person:
                 record(WorkflowEvent(resource.erased_mark, events.ContentClosed(*deletion.names)))
-            record_steps(
-                WorkflowEvent(
-                    deletion.id, events.ErasureCompleted(*deletion.names, dict(erased), resource.unencrypted_events())
-                )
-            )
+            completed = events.ErasureCompleted(*deletion.names, dict(erased), resource.unencrypted_events())
+            record_steps(WorkflowEvent(deletion.id, completed))
     return True
 
 
@@ -115,9 +112,6 @@ def _mark_held(deletion: Deletion, holds: list[Hold]) -> None:
     if entities.lock(Deletion, deletion.id).status == Deletion.Status.APPROVED:
         approved_at = deletion.decided_at or deletion.created_at
         foreseen = all(max(hold.created_at, hold.starts_at) <= approved_at for hold in holds)
+        held = events.DeletionHeld if foreseen else events.ErasureBlocked
         with unattended(deletion.id):
-            record_steps(
-                WorkflowEvent(
-                    deletion.id, (events.DeletionHeld if foreseen else events.ErasureBlocked)(*deletion.names)
-                )
-            )
+            record_steps(WorkflowEvent(deletion.id, held(*deletion.names)))

@@ -41,9 +41,6 @@ def _guards(content: Entry) -> Iterator[locks.Guard]:
 def _row(content: Entry, part: int, words: str) -> db.Row:
     state, setting = content.state, content.setting
     title = "" if state.aggregate_type == THREAD else text.prepared(setting.title or "")
-    thread = (
-        stream_of(THREAD, content.thread_id) if content.thread_id else content.stream,
-        setting.version,
-        setting.category_id,
-    )
+    thread_stream = stream_of(THREAD, content.thread_id) if content.thread_id else content.stream
+    thread = thread_stream, setting.version, setting.category_id
     return content.stream, part, state.aggregate_type, state.created_at, *thread, content.concealed, title, words
