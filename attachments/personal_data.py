@@ -58,7 +58,7 @@ def files_of(member_id: str) -> Iterator[member_export.Item]:
 
 
 def _forget_versions(attachment_id: str) -> None:
-    """A removal by 0.1.0 left a versioned bucket its versions."""
+    """Remove the versions of a deleted file that release 0.1.0 left in a versioned bucket."""
     files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
 
 

@@ -1,6 +1,6 @@
 """Reports, cases, actions, suspensions and appeals.
 
-A reason is the member's whom it concerns. It is left out where that member was erased, so that the step can be taken.
+A reason is the personal data of the member it concerns. If they were erased, the step is recorded without it.
 """
 
 from datetime import datetime

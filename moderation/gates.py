@@ -20,7 +20,8 @@ registry.aggregate_types[events.SUSPENSION].computed["status"] = lambda suspensi
 
 
 def _writers(draft: Draft) -> set[str]:
-    """Others may correct what a suspended member wrote, so an edit counts as the author's only if it has no actor."""
+    """The members who must not be suspended for this draft to be recorded."""
+    # Others may correct what a suspended member wrote, so an edit counts as the author's only if it has no actor.
     if not draft.brings_text or draft.fork_id != MAIN:
         return set()
     author = draft.state.content_author

@@ -31,7 +31,7 @@ def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draf
 
 @gates.gate("erased_on_main", order=11, personal=True)
 def deny_new_keys_for_erased_data_in_forks(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    """A fork shares main's keys. Main's state would still read as erased, so no policy would find the new one."""
+    """Forks share main's keys. Main would still look erased, so no policy would ever destroy a fork's new key."""
     forked = {
         draft.index: stream_of(draft.aggregate_type, draft.aggregate_id) for draft in drafts if draft.fork_id != MAIN
     }

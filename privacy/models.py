@@ -99,7 +99,7 @@ class Deletion(AboutResource):
 
 
 class Reasons(AboutResource):
-    """What officers wrote on a deletion request, whose id it has. It may speak of holds, so it is as secret."""
+    """What officers wrote on a deletion request, under the same id. It is secret, as it may mention holds."""
 
     aggregate_type = events.REASONS
     readers = (access.PRIVACY_OFFICER,)

@@ -16,14 +16,14 @@ from privacy.services import exports
 
 @retention.hold_checks.register
 def is_held(state: Aggregate) -> bool:
-    """A hold that comes after the key is gone keeps nothing, such as a file that still awaits removal."""
+    """Whether a hold keeps it. A hold placed after its erasure keeps nothing, not even a file that awaits removal."""
     resource = Resource.of_aggregate(state.aggregate_type, state.id)
     return bool(coverage.holds_on_aggregate(state)) and not (resource and resource.is_erased())
 
 
 @retention.key_hold_checks.register
 def held_keys(keys: Sequence[DataKey]) -> set[str]:
-    """The keys of an erased member went with that person. Any other went with its whole aggregate."""
+    """The ids of the held keys. An erased member's are judged as in a person's erasure, others as whole aggregates."""
     closed = erasure.erased_among(key.owner for key in keys)
     found = coverage.holds_by_key([key for key in keys if key.owner in closed], whole_aggregates=False)
     found |= coverage.holds_by_key([key for key in keys if key.owner not in closed], whole_aggregates=True)

@@ -66,7 +66,7 @@ def upload(
         _follow(receipt, SCAN, attachment_id=attachment_id)
         return entities.get(Attachment, attachment_id)
     except Exception:
-        # The transaction cannot commit now. A commit that fails is different: it may have got through.
+        # Safe here, because the transaction will roll back. After a failed commit the event may exist, so bytes stay.
         with suppress(files.StorageUnavailable):
             files.remove(uploaded.object_key)
         raise
@@ -82,7 +82,7 @@ def quarantine(*, attachment_id: str, reason: str) -> Attachment:
 
 @unit_of_work
 def release(*, attachment_id: str, reason: str) -> Attachment:
-    """A file that has yet to be scanned goes back to pending."""
+    """End a file's quarantine. If it has yet to be scanned, it goes back to pending."""
     attachment = _lock_quarantined(attachment_id)
     return record_steps(
         WorkflowEvent(attachment_id, events.Released(attachment_id, _unless_erased(attachment, required(reason))))

@@ -16,7 +16,7 @@ REMOVER = "system:storage"
 
 @transaction.atomic
 def remove_bytes(*, attachment_id: str) -> str:
-    """Says what became of them. After a crash halfway, it can simply run again."""
+    """Remove the bytes unless they must be kept, and say which happened. It is safe to run again after a crash."""
     entities.lock(Attachment, attachment_id)
     attachment = entities.from_events(Attachment, attachment_id)
     if attachment is None or not attachment.deleted:
@@ -25,7 +25,7 @@ def remove_bytes(*, attachment_id: str) -> str:
         if attachment.must_be_kept():
             # Operators read this, and may not know of holds.
             return "kept for now"
-        # Its snapshot may be older than the deletion, so the bytes must stay for it to copy.
+        # A running backup's snapshot may be older than the deletion, so it may still have to copy the bytes.
         if runner.is_running("backup"):
             raise Unavailable("It waits for a backup to finish.")
         files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))

@@ -53,7 +53,7 @@ def _survey(job: Job, folder: str, keep_alive: Callable[[], None]) -> None:
     job.done += len(keys)
     job.result["recorded"] += len(keys) - len(unaccounted)
     day_ago = timezone.now() - GRACE
-    # Events prove these to be this installation's, and deleted, so no doubt about the strays delays them.
+    # Events prove that these are ours and were deleted, so they go without waiting for the check on strays.
     for key in _returned(keys):
         keep_alive()
         if files.is_older(key, day_ago):

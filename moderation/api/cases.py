@@ -49,7 +49,7 @@ class CaseFilter(filters.FilterSet):
         fields = ("target_type", "target_id", "user_id", "assigned_moderator_user_id", "escalated")
 
     def with_status(self, found: Any, name: str, status: str) -> Any:
-        # The second condition is the one that the queue's indexes know.
+        # The condition on `resolved_at` is redundant, but lets PostgreSQL use the queue's partial indexes.
         return found.filter(status=status, resolved_at__isnull=status != Case.Status.RESOLVED)
 
 

@@ -70,7 +70,7 @@ def _related(names: Collection[Name]) -> dict[Name, set[Name]]:
 
 
 def _disputed_targets(names: Collection[Name]) -> set[Name]:
-    """A report is unresolved for as long as its case is open. A muted reporter's has none, and is never decided."""
+    """Those with an open case or a pending appeal. A muted reporter's report has no case, so it does not count."""
     cases = {case.id: case for case in entities.where(Case.on_target, names)}
     decided = [case.id for case in cases.values() if case.resolved_at]
     appealed = _appealed([*_decisions_in(decided), *entities.where(Report.in_case, decided)])

@@ -84,9 +84,9 @@ def obstacle(action: str, target: Target) -> LedgerError | None:
 def taking(
     wanted: Sequence[tuple[str, Target]], why: Grounds, *, cases: Mapping[Name, Case], batch_id: str | None = None
 ) -> list[WorkflowEvent]:
-    """Two events for each action on a locked target: the action, and its effect.
+    """Build two events for each action: the action, and its effect. The caller has locked the targets.
 
-    `cases` has the case that reports opened, by target.
+    `cases` has each target's open case, if it has one.
     """
     erased = erasure.erased_among(target.user_id for _, target in wanted)
     steps = []
@@ -169,7 +169,7 @@ def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[str, 
 
 
 def _effect(target: Target, flag: str, value: bool, action_id: str, reason: str | None) -> WorkflowEvent:
-    # On erased content a reason would make a new key. The action itself keeps the reason.
+    # A reason on erased content would create a new data key for it, so only the action keeps the reason.
     reason = None if target.text is None else reason
     sets, clears = targets.CONTENTS[target.type].flags[flag]
     return WorkflowEvent(target.id, (sets if value else clears)(action_id, target.type, target.id, reason))

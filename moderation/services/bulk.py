@@ -44,7 +44,7 @@ def apply(
     expected_count: int | None = None,
     close_cases: bool = False,
 ) -> Batch:
-    """`close_cases` is for a caller who may work them."""
+    """Take one action on many targets. Pass `close_cases` only if the caller may work cases."""
     why = rules.grounds(reason, rule, automated)
     selected = _selected(action, target_type, target_ids, author_user_id)
     known = [target.name for target in selected if targets.exists(target)]

@@ -23,13 +23,13 @@ MEASURES = ("hide", "lock", "warn", SUSPEND)
 CANDIDATES = 20
 # A resolution is kept in the clear and for good, so it is a label and not a sentence.
 LABEL = re.compile(r"\w[\w .:-]{0,49}")
-# Takes the first fields of a report's event, and whether it is the case's first report.
+# Builds one report's event from the four `ReportStep` fields, and whether it is the case's first report.
 ForReport = Callable[[tuple[str, str, str, str], bool], Payload]
 
 
 @unit_of_work
 def assign(*, case_id: str, assigned_moderator_user_id: str | None = None, takeover: bool = False) -> Case:
-    """To the caller by default. Only its holder passes a case on, unless this is a takeover."""
+    """Assign a case, by default to the caller. Only its current moderator may, unless this is a takeover."""
     moderator_id = _moderator(assigned_moderator_user_id) or context.actor()
     case = _lock_open(case_id, anyones=takeover)
     if case.assigned_moderator_user_id == moderator_id:
@@ -124,7 +124,7 @@ def resolve(
 
 
 def closing(case: Case, resolution: str, decided: Sequence[WorkflowEvent], at: datetime) -> list[WorkflowEvent]:
-    """The caller has locked the target and the case."""
+    """Build the events that resolve a case and its reports. The caller has locked the target and the case."""
     decision_ids = [step.aggregate_id for step in decided if isinstance(step.payload, events.Decided)]
     return _steps(
         case,
@@ -140,7 +140,7 @@ def measures_for(reported: Target, among: Sequence[str] = MEASURES) -> dict[str,
 
 
 def _subject(measure: str, reported: Target) -> Target | None:
-    """What cannot itself be hidden or locked may be part of something that can."""
+    """What a measure would act on: the reported target, or else its nearest ancestor that allows the measure."""
     if measure not in actions.SETS:
         return reported if reported.user_id else None
     if actions.applies(measure, reported.type):

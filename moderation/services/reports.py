@@ -21,7 +21,7 @@ REPORTS_WEIGHED = 50
 def file_report(
     *, target_type: str, target_id: str, reporter_id: str, reason: str, details: str | None = None
 ) -> Report:
-    """Gives the reporter's open report on the target, with `repeated` set, if there is one already."""
+    """File a report. If the reporter has an open one on the target, give that, with `repeated` set."""
     reporter_id, reason = checked_member_id(reporter_id, "reporter_id"), required(reason)
     target = targets.get(target_type, target_id)
     rate_limits.hit("reports", reporter_id, limit=options.reports_per_minute, seconds=60, about=reporter_id)
@@ -32,7 +32,7 @@ def file_report(
 def _file(name: Name, reporter_id: str, reason: str, details: str | None) -> Report:
     (target,) = targets.lock([name])
     case, muted = lock_open_case(target), is_muted(reporter_id)
-    # A report from while they were muted does not stand in the way once they are heard again.
+    # Once they are unmuted, a report that they filed while muted does not make this one a duplicate.
     if earlier := [one for one in _reports_on(target, reporter_id) if not one.resolved_at and (muted or one.case_id)]:
         blocked = events.ReportDuplicateBlocked(earlier[0].id, *name, earlier[0].case_id, earlier[0].id)
         report = record_steps(WorkflowEvent(earlier[0].id, blocked, actor_id=reporter_id))
@@ -57,7 +57,7 @@ def _file(name: Name, reporter_id: str, reason: str, details: str | None) -> Rep
 
 
 def lock_open_case(target: Target) -> Case | None:
-    """The caller holds the target's lock, so no other case can open or close meanwhile."""
+    """Lock the target's open case, if any. The caller has locked the target, so none opens or closes meanwhile."""
     found = queue.open_on([target.name]).get(target.name)
     return found and entities.lock(Case, found.id)
 
@@ -73,7 +73,7 @@ def join_case(target: Target, case: Case | None, report_id: str, reporter_id: st
 
 
 def reopen(report: Report, *, appeal_id: str | None = None) -> None:
-    """The caller holds the target's lock."""
+    """Put a resolved report back in the queue. The caller has locked the target."""
     target = targets.find(report.target_type, report.target_id)
     case = lock_open_case(target)
     joining = join_case(target, case, report.id, report.reporter_id, report.target_version)
@@ -83,7 +83,7 @@ def reopen(report: Report, *, appeal_id: str | None = None) -> None:
 
 
 def points_of(reporter_id: str) -> int:
-    """From 1 to 20, by the share of their latest reports that was upheld. A newcomer gets 10."""
+    """The priority that their report adds: 1 to 20, by the share of their latest reports upheld. A newcomer gets 10."""
     latest = Report.objects.filter(reporter_id=reporter_id).order_by("-id")[:REPORTS_WEIGHED]
     outcomes = Counter(map(verdict, latest.values_list("resolution", flat=True)))
     upheld, dismissed = outcomes[Resolution.UPHELD], outcomes[Resolution.DISMISSED]

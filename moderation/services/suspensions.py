@@ -33,7 +33,7 @@ def suspend(
 def suspending(
     user_id: str, why: Grounds, valid_from: datetime, valid_to: datetime | None, *, case_id: str | None = None
 ) -> WorkflowEvent:
-    """The caller holds the member exclusively."""
+    """Build the event that suspends a member. The caller holds the member's guard exclusively."""
     if valid_to is not None and valid_to <= valid_from:
         raise Invalid("Must be in the future.", field="valid_to")
     suspension_id = new_id()
@@ -83,7 +83,7 @@ def record_expiries() -> int:
 
 
 def with_status(suspensions: QuerySet[Suspension], status: str, moment: datetime) -> QuerySet[Suspension]:
-    """The query's twin of `Suspension.status_at`."""
+    """Filter by the status at a moment. It must agree with `Suspension.status_at`."""
     revoked, over = Q(revoked_at__lte=moment), Q(valid_to__lte=moment)
     return suspensions.filter({"revoked": revoked, "expired": over & ~revoked, "active": ~over & ~revoked}[status])
 

@@ -71,10 +71,10 @@ def confirm(job: Job) -> bool:
         if holds := coverage.holds_stopping(resource, confirmed):
             _mark_held(deletion, holds)
         else:
-            # A hold ended, or a post was edited, behind the first job's back.
+            # A hold ended, or a post was edited, after the first job had passed its key.
             jobs.start(ERASURE_JOB, request_id=deletion.id)
     elif erased.total() != resource.erased_keys().count():
-        # Another request destroyed keys that this pass had gone by.
+        # Another request destroyed keys before this job's cursor, so count again from the start.
         job.cursor, job.done = {}, 0
         return False
     elif locked(Deletion, deletion.id).status == Deletion.Status.APPROVED:

@@ -25,7 +25,7 @@ def resume_deletions() -> None:
 
 
 def each(ids: Iterable[str], work: Callable[[str], None]) -> None:
-    """One that is busy or damaged waits for the next round, and keeps no other waiting."""
+    """Do the work for each id. A failure is logged and left for the next round, so that it stops no other."""
     for name in ids:
         try:
             work(name)

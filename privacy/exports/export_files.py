@@ -22,7 +22,7 @@ def remove_all(member_id: str) -> None:
 
 
 def forget_deleted(prefix: str = "exports/") -> None:
-    """Of exports that were removed before a deletion took all of a file's versions."""
+    """Remove the versions that a bucket still keeps of deleted exports. Earlier releases left them behind."""
     default_storage.forget_deleted(prefix)  # type: ignore[attr-defined]
 
 

@@ -65,7 +65,7 @@ def build(job: Job) -> bool:
 
 
 def _restore_next_rows(job: Job, export: Export) -> bool:
-    """Sections query the state tables, which may be emptied. The member's keys say which rows must be there."""
+    """Restore a page of the member's missing state rows, which sections query. False once no page is left."""
     keys = coverage.page(export.resource.keys(), job.cursor.get("after", ""))
     if keys:
         entities.restore_rows(entities.heads_of({bytes(key.stream) for key in keys}))

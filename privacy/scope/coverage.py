@@ -44,8 +44,8 @@ def holds_by_key(
 ) -> dict[str, list[Hold]]:
     """The holds on each key's owner, on its aggregate, and on what that is part of.
 
-    Where whole aggregates go, a hold on the author, or on what one is evidence about, keeps them too. Where a person
-    goes, it does not: they need not wait for somebody else's dispute.
+    With `whole_aggregates`, holds on the aggregate's author and on what it is evidence about count too. They do not
+    when a person is erased, who need not wait for somebody else's dispute.
     """
     states = entities.find_all(name_of(key) for key in keys)
     lineages = _lineages({name_of(key) for key in keys}, states, evidence=whole_aggregates)
@@ -67,7 +67,7 @@ def survey(resource: Resource, confirmed: Container[str] = ()) -> Iterator[tuple
 
 
 def holds_stopping(resource: Resource, confirmed: Container[str]) -> list[Hold]:
-    """The holds that leave nothing more of it to erase. None if anything can go."""
+    """The holds that keep all that is left of it. Empty if anything can still be erased."""
     if whole := holds_on(resource, confirmed):
         return whole
     found: dict[str, Hold] = {}

@@ -50,7 +50,7 @@ class Resource(NamedTuple):
 
     @classmethod
     def named(cls, resource_type: str, resource_id: str, *, field: str = "resource_id") -> Self:
-        """One that the ledger knows of. A mistyped id must not pass for a hold, or close a future member's id."""
+        """The resource, which must exist: with a mistyped id, a hold keeps nothing and an erasure bars a new member."""
         if resource_type not in labels():
             raise Invalid(f"Must be one of: {', '.join(labels())}.", field="resource_type")
         resource_id = checked_id(resource_id, field)

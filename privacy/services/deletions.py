@@ -43,8 +43,9 @@ def request_deletion(*, resource_type: str, resource_id: str, received_at: datet
 
 @unit_of_work
 def approve(*, request_id: str, reason: str | None = None, confirmed_holds: Collection[str] = ()) -> Deletion:
-    """A hold on only part of a person's data is the job's to meet, once the rest is gone.
+    """Approve a request and start its erasure, unless a hold covers the whole resource.
 
+    If a hold covers only part of a person's data, the job erases the rest and then marks the request as held.
     `confirmed_holds` must name every scheduled hold that the preview shows.
     """
     deletion = _pending(request_id)
@@ -93,7 +94,7 @@ def extend(*, request_id: str, reason: str) -> Deletion:
 def carry_on(*, request_id: str) -> None:
     """Resume a held request if more can go, and give an approved one a job if it has none, as after an import."""
     deletion = entities.get(Deletion, request_id)
-    # Asked without locks: the job asks again under them.
+    # This check takes no locks: the job repeats it under them.
     if open_jobs(request_id).exists() or (deletion.status == Deletion.Status.HELD and _is_stopped(deletion)):
         return
     with transaction.atomic(), unattended(request_id):
@@ -105,7 +106,7 @@ def carry_on(*, request_id: str) -> None:
 
 
 def request_by(*, by: Principal, resource_type: str, resource_id: str, **more: datetime | None) -> Deletion:
-    """The platform speaks for its members, but not for staff."""
+    """File a request for a caller. One about staff needs the permission to decide, which the platform lacks."""
     if resource_type == "staff" or (resource_type == "user" and Resource.person(resource_id).type == "staff"):
         access.require(by, permissions.DECIDE_DELETION)
     return request_deletion(resource_type=resource_type, resource_id=resource_id, **more)

@@ -35,7 +35,7 @@ class Preview(NamedTuple):
 
 @unit_of_work
 def draft(*, subject: str, days: int) -> Policy:
-    """Changing an active policy makes it a draft again, so that no number of days erases unseen."""
+    """Create or change a policy. A changed one is a draft again, so that it is previewed before it erases."""
     if subject not in retention.policy_subjects:
         raise Invalid(f"Must be one of: {', '.join(sorted(retention.policy_subjects))}.", field="subject")
     if not 0 <= days <= LONGEST_DAYS:
@@ -45,7 +45,7 @@ def draft(*, subject: str, days: int) -> Policy:
 
 @unit_of_work
 def activate(*, subject: str, days: int | None = None) -> Policy:
-    """`days` is the number that the caller previewed."""
+    """Activate a policy and start erasing. Refuses if `days`, the number that the caller previewed, has changed."""
     policy = entities.lock(Policy, subject)
     if policy.status == Policy.Status.ACTIVE:
         raise InvalidTransition("The policy is already active.")
@@ -72,7 +72,7 @@ def carry_on(*, subject: str) -> None:
 
 
 def preview(policy: Policy, *, sees_holds: bool) -> Preview:
-    """For those who may not see holds, what is held counts as due: a lower count would give a hold away."""
+    """Count what would be erased now. Without `sees_holds`, held items count as due, so as not to reveal a hold."""
     found = list(islice(_survey(policy), PREVIEWED + 1))
     counted = found[:PREVIEWED]
     due = [aggregate_id for aggregate_id, fate in counted if fate == "due" or (fate == "held" and not sees_holds)]

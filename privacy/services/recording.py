@@ -15,7 +15,7 @@ SYSTEM = "system:privacy"
 
 
 def unattended(correlation_id: str) -> AbstractContextManager[None]:
-    """For steps that nobody takes. It also keeps whoever released a hold out of a request's events."""
+    """Record as the system. This also keeps the officer who released a hold out of a request's events."""
     return context.acting(actor_id=SYSTEM, recorded_by=SYSTEM, correlation_id=correlation_id, causation_id=None)
 
 

@@ -35,7 +35,7 @@ def notify_mentioned(created: Sequence[Event]) -> None:
 
 def _notify(event: Event) -> None:
     post, post_id = event.data, event.stored.aggregate_id
-    # Whoever took the name later was not meant, should the post be delivered again.
+    # If the post is delivered again, a member who registered the name after it was written is not notified.
     named = names.members_in(post.body or "", registered_by=event.stored.created_at)
     members = [member_id for member_id in named if member_id != post.author_user_id]
     if members:

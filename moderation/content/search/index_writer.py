@@ -14,12 +14,12 @@ SQL = db.queries(__file__, "indexing")
 
 
 def take_turn() -> None:
-    """Before reading anything: otherwise a rebuild could write an older state over a newer one."""
+    """Lock the index. Call it before reading anything, or a rebuild could write an older state over a newer one."""
     locks.serialize("search index")
 
 
 def index(streams: Collection[bytes]) -> None:
-    """Index these aggregates, in a transaction that has taken its turn."""
+    """Index these aggregates, in a transaction that has called `take_turn`."""
     for group in loader.groups(streams):
         locks.shared({guard for content in loader.load(group) for guard in _guards(content)})
         # Loaded again under the locks: an erasure may have come between.

@@ -12,7 +12,7 @@ from moderation.content.search.loader import TYPES
 
 @retention.erasure_steps.register
 def unindex(keys: Sequence[DataKey]) -> None:
-    # A destroyed key may have been somebody else's, such as an editor's for their metadata. The state tells.
+    # A destroyed key may have held only an editor's metadata, so check that the text itself is gone.
     states = entities.find_all((key.aggregate_type, key.aggregate_id) for key in keys if key.aggregate_type in TYPES)
     erased = {stream_of(*name): name[0] for name, state in states.items() if state.content_text is None}
     db.rows(SQL["remove"], [list(erased)])

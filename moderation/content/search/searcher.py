@@ -123,7 +123,7 @@ def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]]) -> list[Hit]:
     parts = {stream: part for (_, _, stream), part in matches}
     hits = {}
     for group in loader.groups(ranks):
-        # The index lags a little, and hiding must not: the state has the last word.
+        # The index lags a little, so check the current state: hidden or erased text must disappear at once.
         current = [each for each in loader.load(group) if each.text is not None]
         allowed = [each for each in current if asked["concealed"] or not each.concealed]
         texts = [text.parts(each.text or "")[: parts[each.stream] + 1][-1] for each in allowed]

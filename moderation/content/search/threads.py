@@ -54,7 +54,7 @@ def _next_posts(threads: Collection[bytes], after: bytes) -> defaultdict[bytes, 
 
 
 def _request(step: events.ThreadPostsRequested, *, version: int) -> None:
-    """Only the chain's last event may add to it. A repeat could find other posts, and so another `after`."""
+    """Ask for the next batch, unless it was asked for already: a redelivered event could compute another `after`."""
     if entities.head(events.THREAD_POSTS, step.cause_event_id).version == version:
         key = f"search.thread_posts:{step.cause_event_id}:{step.after}"
         record(WorkflowEvent(step.cause_event_id, step, idempotency_key=key, expected_version=version))
