@@ -100,13 +100,15 @@ def resolve(
     measures = _checked(resolution, measures, valid_to)
     why = rules.grounds(reason, rule, automated) if measures else None
     case = entities.get(Case, case_id)
-    (reported,) = targets.lock(
-        [(case.target_type, case.target_id)], exclusively=bool({"lock", SUSPEND} & set(measures))
-    )
+    names = [(case.target_type, case.target_id)]
+    if "lock" in measures:
+        # Take the thread's guards together with the target's. Taken in two steps, they could deadlock.
+        names += [subject.name for subject in measures_for(targets.find(*names[0]), measures).values()]
+    reported, *_ = targets.lock(names, exclusively=bool({"lock", SUSPEND} & set(measures)))
     possible = measures_for(reported, measures)
     if impossible := [measure for measure in measures if measure not in possible]:
         raise Invalid(f"This case offers nothing to {impossible[0]}.", field="actions")
-    subjects = targets.lock([possible[measure].name for measure in measures], exclusively="lock" in measures)
+    subjects = targets.lock([possible[measure].name for measure in measures])
     case = _lock_open(case_id)
     _check_fresh("case", case.version, expected_version, "expected_version")
     _check_fresh(reported.noun, reported.version, expected_target_version, "expected_target_version")

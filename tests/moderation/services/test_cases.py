@@ -3,6 +3,7 @@ from threading import Barrier
 import pytest
 
 from ledger import reading
+from ledger.db import locks
 from ledger.recorder import record
 from moderation.models import Report
 from moderation.services import reports
@@ -165,3 +166,11 @@ def test_reason_for_a_decision_with_no_action_is_kept_as_a_note(desk):
     report = desk.report()
     done(desk.resolve(report, "dismissed", reason="It is satire"))
     assert [note["text"] for note in desk.read(f"cases/{report['case_id']}/notes/")] == ["It is satire"]
+
+
+def test_decision_that_locks_the_thread_takes_all_its_guards_in_one_order(desk, monkeypatch):
+    record(post("p2", author="u3"))
+    report, taken, exclusive = desk.report(target="p2"), [], locks.exclusive
+    monkeypatch.setattr(locks, "exclusive", lambda guards: (taken.append(set(guards)), exclusive(guards)))
+    done(desk.resolve(report, actions=["hide", "lock"], reason="A quarrel"))
+    assert taken == [{locks.member("u1"), locks.member("u3"), locks.thread("t1")}]
