@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
+from django.db import transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
-from ledger import registry
+from ledger import db, registry
 from ledger.aggregates import A, Aggregate, Lookup
 from ledger.db import locks, units
 from ledger.errors import NotFound
@@ -54,6 +55,12 @@ def restore_rows(among: Iterable[Head]) -> None:
         state_tables.store(projection.fold(list(heads.lock([head.stream for head in stale]).values())).values())
 
 
+def restore_where(lookup: Lookup[Any], values: Iterable[str | tuple[str, ...]]) -> None:
+    """As `restore_rows`, for those that a lookup finds."""
+    with transaction.atomic(savepoint=False):
+        restore_rows(Head(*row) for row in db.rows(*heads.looking_up(_keys(lookup, values))))
+
+
 def find(model: type[A], aggregate_id: str) -> A | None:
     name = (model.aggregate_type, aggregate_id)
     return cast("A | None", find_all([name]).get(name))
@@ -70,8 +77,7 @@ def find_all(names: Iterable[Name]) -> dict[Name, Aggregate]:
 
 def where(lookup: Lookup[A], values: Iterable[str | tuple[str, ...]]) -> list[A]:
     """Those whose fields have any of these values, in the order of their ids. A rule asks this, and not the table."""
-    keys = {lookup.key(value) if isinstance(value, str) else lookup.key(*value) for value in values}
-    if not keys:
+    if not (keys := _keys(lookup, values)):
         return []
     rows = state_tables.load_with_heads(heads.looking_up(keys), [lookup.model], locking=False, hot=False)
     states = cast("Iterable[A]", in_step(rows).values())
@@ -143,7 +149,7 @@ def lock_names(names: Collection[Name], *, exclusively: bool = False) -> dict[Na
     locks.require_transaction()
     unit = units.current()
     if exclusively or unit is None:
-        (locks.exclusive if exclusively else locks.shared)(_guards(names, find_all(names)))
+        (units.exclusive if exclusively else locks.shared)(_guards(names, find_all(names)))
     states = _load(names, locking=True)
     if unit:
         unit.guards.update(_guards(names, states))
@@ -207,6 +213,10 @@ def _load(names: Iterable[Name], *, locking: bool) -> dict[Name, Aggregate]:
         if locking:
             known.update((head.stream, (head, states.get(head.stream))) for head, _ in rows)
     return {by_stream[stream]: state.copy() if stream in known else state for stream, state in states.items() if state}
+
+
+def _keys(lookup: Lookup[Any], values: Iterable[str | tuple[str, ...]]) -> set[bytes]:
+    return {lookup.key(value) if isinstance(value, str) else lookup.key(*value) for value in values}
 
 
 def _guards(names: Iterable[Name], states: dict[Name, Aggregate]) -> list[locks.Guard]:

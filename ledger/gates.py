@@ -16,9 +16,8 @@ if TYPE_CHECKING:
 
 # Takes all of a batch's events that it watches, so that one query can judge them. Yields those that it denies,
 # each with a reason. The reason is recorded in the clear, so it must not quote anybody's text.
-Check = Callable[
-    [Sequence["Draft"]], Iterable[tuple["Draft", str]]
-]  # Takes one event, and gives streams and lookup keys. If none of them exists, the check has nothing to deny.
+Check = Callable[[Sequence["Draft"]], Iterable[tuple["Draft", str]]]
+# Takes one event, and gives streams and lookup keys. If none of them exists, the check has nothing to deny.
 Probe = Callable[["Draft"], Iterable[bytes]]
 
 

@@ -26,7 +26,8 @@ class Act:
     explanation: str = ""
     # The rest is for the admin. `asks` has the input's fields that the form shows, if not all, in their order.
     asks: tuple[str, ...] | None = None
-    done: str = "Done."
+    # Or a function of what was made or changed, which says what came of it.
+    done: str | Callable[[Any], str] = "Done."
     when: Callable[[Any], bool] = lambda state: True
     dangerous: bool = False
 

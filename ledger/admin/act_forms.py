@@ -47,6 +47,6 @@ def _form_field(field: Any) -> forms.Field:
             options["label"] += " (UTC)"
             return forms.DateTimeField(widget=forms.DateTimeInput({"type": "datetime-local"}), **options)
         case inputs.IdField():
-            return forms.CharField(max_length=limits.ID_CHARACTERS, strip=False, **options)
+            return forms.CharField(max_length=limits.ID_CHARACTERS, **options)
     widget = forms.Textarea if (field.max_length or 0) > LINE_CHARACTERS else forms.TextInput
     return forms.CharField(max_length=field.max_length, widget=widget, **options)

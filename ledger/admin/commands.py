@@ -28,7 +28,8 @@ class Command:
     run: Callable[..., Any]
     form: type[forms.Form] = forms.Form
     explanation: str = ""
-    done: str = "Done."
+    # Or a function of what was made or changed, which says what came of it.
+    done: str | Callable[[Any], str] = "Done."
     # Whether an entity's page offers it.
     when: Callable[[Any], bool] = lambda state: True
     dangerous: bool = False
@@ -78,7 +79,7 @@ def ask_and_run(request: HttpRequest, command: Command, *subject: Any, back: str
         else:
             if isinstance(outcome, HttpResponseBase):
                 return outcome  # type: ignore[return-value]
-            messages.success(request, command.done)
+            messages.success(request, command.done(outcome) if callable(command.done) else command.done)
             return redirect(came_from or url_of(outcome) or back)
     context["panels"] = command.panels(request, *subject)
     return pages.render(

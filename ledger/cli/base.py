@@ -2,6 +2,7 @@
 
 import os
 import sys
+from argparse import _SubParsersAction
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from io import BufferedReader
@@ -27,6 +28,9 @@ class LedgerCommand(BaseCommand):
         parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
         # Makes a usage error a CommandError: refused input exits with 1, not argparse's 2.
         parser.called_from_command_line = False
+        for action in parser._actions:
+            for subcommand_parser in action.choices.values() if isinstance(action, _SubParsersAction) else ():
+                subcommand_parser.called_from_command_line = False
         return parser
 
     def needs_installation(self, options: dict[str, Any]) -> bool:

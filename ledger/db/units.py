@@ -1,6 +1,6 @@
 """The unit of work: a transaction that remembers what it has locked, and starts again when it loses a race."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -27,6 +27,7 @@ class Unit:
         self.locked: dict[bytes, tuple[Any, Any]] = {}
         # The members and threads of those aggregates. Its next guarded read takes them.
         self.guards: set[locks.Guard] = set()
+        self.exclusive: set[locks.Guard] = set()
         # The data keys that its writes were encrypted under.
         self.key_ids: set[str] = set()
 
@@ -41,6 +42,13 @@ def enclosing() -> Iterator[Unit]:
     return (block.unit for block in connections[DEFAULT_DB_ALIAS].atomic_blocks if hasattr(block, "unit"))
 
 
+def exclusive(guards: Collection[locks.Guard]) -> None:
+    """Take guards alone. Do it in one call, before any aggregate is locked."""
+    locks.exclusive(guards)
+    if unit := current():
+        unit.exclusive.update(guards)
+
+
 def unit_of_work(service: Callable[P, T]) -> Callable[P, T]:
     """Decorate a service. It runs again from the start if it loses a race, so it must change only the database.
 
@@ -49,18 +57,21 @@ def unit_of_work(service: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(service)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        if unit := current():
-            with _block(unit, savepoint=False):
+        if outer := current():
+            with _block(outer, savepoint=False):
                 return service(*args, **kwargs)
         awaited: set[locks.Guard] = set()
+        take = locks.shared
         for _ in range(ATTEMPTS):
             try:
-                with _block(Unit(), savepoint=True):
+                with _block(unit := Unit(), savepoint=True):
                     # Their exclusive holder may want our aggregates next, so wait while holding none.
-                    locks.shared(awaited)
+                    take(awaited)
                     return service(*args, **kwargs)
             except GuardsBusy as busy:
-                awaited |= busy.guards
+                awaited |= busy.guards | unit.exclusive
+                # Two units that shared a guard, and then each wanted it alone, would deadlock.
+                take = locks.exclusive if unit.exclusive else take
             except db.LostRace:
                 continue
         raise Unavailable("Other writers kept getting there first. Try again.")

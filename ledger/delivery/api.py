@@ -96,6 +96,7 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowVi
         return standing.subscribers()
 
     def destroy(self, request: Request, pk: str) -> Response:
+        """Delete a webhook, with its secret and its undelivered messages."""
         services.delete_webhook(subscriber_id=self.get_object().id)
         return Response(status=204)
 

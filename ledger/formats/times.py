@@ -1,6 +1,7 @@
 """Times as callers write them, and the time that rules go by."""
 
 import re
+from calendar import monthrange
 from datetime import UTC, date, datetime, time
 
 from ledger.errors import Invalid
@@ -35,3 +36,9 @@ def moment_or_date(text: str, field: str) -> datetime:
         return datetime.combine(date.fromisoformat(text.strip()), time.min, UTC)
     except ValueError:
         return moment(text, field)
+
+
+def months_after(moment: datetime, months: int) -> datetime:
+    """The same day of a later month, or its last day if it is shorter."""
+    year, month = divmod(moment.year * 12 + moment.month - 1 + months, 12)
+    return moment.replace(year=year, month=month + 1, day=min(moment.day, monthrange(year, month + 1)[1]))

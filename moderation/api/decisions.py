@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from ledger import entities
 from ledger.api.pagination import page_limit
 from ledger.api.views import AggregateViewSet, WorkflowViewSet
 from ledger.errors import Invalid, NotFound
@@ -65,6 +66,12 @@ class Suspensions(AggregateViewSet):
     serializer_class = serializers.SuspensionSerializer
     filterset_class = SuspensionFilter
     acts = (acts.SUSPEND, acts.REVOKE)
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        # A platform asks this before it lets a member back in.
+        if member_id := self.request.query_params.get("user_id"):
+            entities.restore_where(Suspension.of_member, [member_id])
+        return super().filter_queryset(queryset)
 
 
 class Rules(AggregateViewSet):

@@ -1,11 +1,11 @@
 """Appeals against an action, a suspension or a report's dismissal."""
 
-from calendar import monthrange
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from typing import cast
 
 from ledger import entities, erasure
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
+from ledger.formats import times
 from ledger.formats.ids import checked_id, checked_member_id, new_id, required
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
@@ -75,9 +75,7 @@ def deadline(decision: Contested) -> datetime:
     """The end of the same day six calendar months on, or of that month's last day, in UTC."""
     resolved_at = decision.resolved_at if isinstance(decision, Report) else None
     decided_at = (resolved_at or decision.created_at).astimezone(UTC)
-    year, months = divmod(decided_at.year * 12 + decided_at.month - 1 + WINDOW_MONTHS, 12)
-    day = min(decided_at.day, monthrange(year, months + 1)[1])
-    return datetime(year, months + 1, day, 23, 59, 59, 999_999, UTC)
+    return datetime.combine(times.months_after(decided_at, WINDOW_MONTHS), time.max, UTC)
 
 
 def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None:

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from ledger import entities, erasure, reading, registry, retention
 from ledger.aggregates import Aggregate
-from ledger.db import locks
+from ledger.db import locks, units
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import SERVER_PREFIXES, checked_id, stream_of
 from ledger.identity.events import STAFF, USER
@@ -141,7 +141,7 @@ class Resource(NamedTuple):
         """Wait for whatever is writing or erasing it, and keep both out until the transaction ends."""
         state = None if self.is_person else self.state()
         own = [locks.member(self.id)] if self.is_person else guards_of(state) if state else []
-        locks.exclusive([locks.member(self.dossier), *own])
+        units.exclusive([locks.member(self.dossier), *own])
 
 
 def author_of(state: Aggregate) -> str:

@@ -9,6 +9,7 @@ from ledger import access, entities, erasure
 from ledger.access import Principal
 from ledger.db import locks
 from ledger.errors import Forbidden, Invalid, InvalidTransition
+from ledger.formats import times
 from ledger.formats.ids import new_id, required
 from ledger.identity.models import Staff
 from ledger.jobs import services as jobs
@@ -37,7 +38,7 @@ def request_deletion(*, resource_type: str, resource_id: str, received_at: datet
         existing.repeated = True  # type: ignore[attr-defined]
         return existing
     request_id, received_at = new_id(), received_at or now
-    due_at = deadlines.months_after(received_at, deadlines.MONTHS)
+    due_at = times.months_after(received_at, deadlines.MONTHS)
     return record_steps(WorkflowEvent(request_id, events.DeletionRequested(request_id, *resource, received_at, due_at)))
 
 
@@ -86,7 +87,7 @@ def extend(*, request_id: str, reason: str) -> Deletion:
         raise InvalidTransition(f"The request is already {deletion.status}.")
     if deletion.extended:
         raise InvalidTransition("A request can be extended only once.")
-    due_at = deadlines.months_after(deletion.received_at, deadlines.MONTHS_WHEN_EXTENDED)
+    due_at = times.months_after(deletion.received_at, deadlines.MONTHS_WHEN_EXTENDED)
     record_steps(WorkflowEvent(request_id, events.ReasonGiven(*deletion.names, "extension", required(reason))))
     return record_steps(WorkflowEvent(request_id, events.DeletionExtended(*deletion.names, due_at)))
 

@@ -43,6 +43,7 @@ def test_suspended_member_cannot_post_and_one_whose_suspension_was_revoked_can(d
     with pytest.raises(Denied, match="suspended"):
         record(post("p2"))
     record(post("p2", author="u2"))
+    assert [len(desk.read("suspensions/", user_id=each, status="active")) for each in ("u1", "u2")] == [1, 0]
     assert (desk.state("user", "u1")["suspended"], desk.state("user", "u2")["suspended"]) == (True, False)
 
 

@@ -91,6 +91,7 @@ class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, JobViewSet):
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
+        """Stop a job after its current step."""
         return self.perform(Input, services.cancel, job=self.get_object(), by=self.principal)
 
 

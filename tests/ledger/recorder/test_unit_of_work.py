@@ -96,3 +96,19 @@ def test_unit_that_meets_a_busy_guard_lets_go_of_its_aggregates_and_runs_again()
         erasure.close_member("u1", cause="test")
     assert isinstance(waiting.exception(10), Denied)
     assert (runs, count_events("post.updated")) == ([1, 1], 0)
+
+
+def test_units_that_run_again_never_share_a_guard_that_they_need_alone(monkeypatch):
+    shared, share = [], locks.shared
+    monkeypatch.setattr(locks, "shared", lambda guards: shared.extend(guards) or share(guards))
+
+    @unit_of_work
+    def service():
+        entities.lock(Post, "p1", exclusively=True)
+        record(edit(actor_id="u2"))
+
+    with transaction.atomic():
+        locks.exclusive([locks.member("u2")])
+        waiting = in_thread(service)
+        wait_until_blocked()
+    assert (waiting.exception(10), shared) == (None, [])

@@ -22,8 +22,6 @@ class Command(LedgerCommand):
         create.add_argument("--position", type=int, metavar="N", help="the last position of main that it reads")
         actions.add_parser("list", help="list the forks")
         actions.add_parser("wipe", help="remove a fork and its events").add_argument("name", metavar="NAME")
-        for action in actions.choices.values():
-            action.called_from_command_line = False
 
     def handle(self, *, action: str, **options: Any) -> None:
         if action == "list":
