@@ -20,8 +20,10 @@ def take_turn() -> None:
 
 def index(streams: Collection[bytes]) -> None:
     """Index these aggregates, in a transaction that has called `take_turn`."""
-    for group in loader.groups(streams):
-        locks.shared({guard for content in loader.load(group) for guard in _guards(content)})
+    groups = list(loader.groups(streams))
+    # In one call, since taking more while holding some could deadlock with a sanction or an erasure.
+    locks.shared({guard for group in groups for content in loader.load(group) for guard in _guards(content)})
+    for group in groups:
         # Loaded again under the locks: an erasure may have come between.
         contents = loader.load(group)
         parts = {content.stream: [] if content.text is None else text.parts(content.text) for content in contents}

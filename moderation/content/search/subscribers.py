@@ -14,8 +14,10 @@ EVENT_TYPES = [name for name, kind in registry.event_types.items() if kind.aggre
 @subscriber("search", event_types=EVENT_TYPES, start="beginning", batch=True)
 def index_changes(changes: Sequence[Event]) -> None:
     index_writer.take_turn()
-    threads.follow_changes([change for change in changes if change.stored.aggregate_type == THREAD])
-    index_writer.index({change.stored.stream for change in changes if change.stored.aggregate_type in loader.TYPES})
+    posts = threads.follow_changes([change for change in changes if change.stored.aggregate_type == THREAD])
+    index_writer.index(
+        {*posts, *(change.stored.stream for change in changes if change.stored.aggregate_type in loader.TYPES)}
+    )
 
 
 @subscriber(

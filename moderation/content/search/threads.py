@@ -16,7 +16,8 @@ BATCH = 500
 BATCHES_AT_ONCE = 10
 
 
-def follow_changes(changes: Sequence[Event]) -> None:
+def follow_changes(changes: Sequence[Event]) -> list[bytes]:
+    """Gives the posts to index now, and asks for the rest."""
     latest = {change.stored.stream: change for change in changes}
     stale: list[bytes] = []
     for thread, posts in _next_posts(latest, b"").items():
@@ -31,7 +32,7 @@ def follow_changes(changes: Sequence[Event]) -> None:
         cause = latest[thread].stored
         with caused_by(latest[thread]):
             _request(events.ThreadPostsRequested(cause.aggregate_id, cause.event_id, after), version=0)
-    index_writer.index(stale)
+    return stale
 
 
 def continue_chain(event: Event) -> None:
