@@ -1,7 +1,7 @@
 """What moderators and the platform can do to a file, and what each act asks for."""
 
 from attachments import permissions, services
-from attachments.models import Status
+from attachments.models import Attachment, Status
 from attachments.permissions import REVIEW
 from attachments.scans import scanner
 from ledger.acts import Act
@@ -9,11 +9,20 @@ from ledger.acts.inputs import OPTIONAL, Input, PersonalText
 
 
 class AttachmentReview(Input):
-    reason = PersonalText(help_text="The file's owner may be shown this.")
+    reason = PersonalText(help_text="The file's owner reads this, so never name a reporter.")
 
 
 class AttachmentDeletion(Input):
     reason = PersonalText(allow_blank=True, **OPTIONAL)
+
+
+def _after_release(file: Attachment) -> str:
+    said = "The file was released."
+    if file.is_hidden():
+        said += " The platform still cannot fetch it, because it, its post or its thread is hidden."
+    if scanner.is_blocked(str(file.sha256)):
+        said += " Its hash is still blocked, so its next scan quarantines it again."
+    return said
 
 
 ON_A_FILE = (
@@ -25,7 +34,7 @@ ON_A_FILE = (
         AttachmentReview,
         "attachment_id",
         explanation="The platform can fetch the file again, whatever its scan found.",
-        done="The file was released.",
+        done=_after_release,
         when=lambda file: file.status == Status.QUARANTINED,
     ),
     Act(
@@ -35,7 +44,8 @@ ON_A_FILE = (
         services.quarantine,
         AttachmentReview,
         "attachment_id",
-        explanation="The platform cannot fetch the file until a moderator releases it.",
+        explanation="The platform cannot fetch the file until a moderator releases it. "
+        "Its owner gets a statement of reasons, and can appeal.",
         done="The file is in quarantine.",
         when=lambda file: file.status in (Status.PENDING, Status.AVAILABLE),
     ),

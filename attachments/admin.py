@@ -6,13 +6,15 @@ from urllib.parse import urlencode
 from django.contrib import admin
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
+from django.template.loader import render_to_string
 
 from attachments import acts, permissions, services
-from attachments.models import Attachment, BlockedHash, Status
+from attachments.models import Attachment, BlockedHash, Status, with_blocks
+from attachments.scans import scanner
 from attachments.services import downloads
 from ledger import entities
 from ledger.admin import pages
-from ledger.admin.commands import Command, commands_of
+from ledger.admin.commands import Command
 from ledger.admin.links import entity_url
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.names import names_of
@@ -23,7 +25,14 @@ from ledger.runtime.conf import options
 TILES = 24
 COUNTED = 99
 TILES_PANEL = "attachments/panel.html"
-COMMANDS = commands_of(*acts.ON_A_FILE)
+
+
+def _block_notice(request: HttpRequest, file: Attachment) -> list[str]:
+    is_blocked = scanner.is_blocked(str(file.sha256))
+    return [render_to_string("attachments/blocked.html", {"file": file})] if is_blocked else []
+
+
+COMMANDS = [Command.of(act, panels=_block_notice) for act in acts.ON_A_FILE]
 
 
 @admin.register(Attachment)
@@ -68,7 +77,7 @@ class BlockedHashAdmin(AggregateAdmin):
 
 
 def quarantine_badge(request: HttpRequest) -> object:
-    count = Attachment.objects.filter(status=Status.QUARANTINED)[: COUNTED + 1].count()
+    count = with_blocks().filter(status=Status.QUARANTINED, blocked=False)[: COUNTED + 1].count()
     return f"{COUNTED}+" if count > COUNTED else count
 
 
@@ -79,7 +88,8 @@ def quarantine_badge(request: HttpRequest) -> object:
     sidebar=Entry("Moderation", "Quarantine", "gpp_maybe", 60, quarantine_badge),
 )
 def gallery(request: HttpRequest) -> Any:
-    quarantined = Attachment.objects.filter(status=Status.QUARANTINED).order_by("-id")
+    blocked = "blocked" in request.GET
+    quarantined = with_blocks().filter(status=Status.QUARANTINED, blocked=blocked).order_by("-id")
     if before := request.GET.get("before"):
         quarantined = quarantined.filter(id__lt=before)
     page = list(quarantined[: TILES + 1])
@@ -91,6 +101,7 @@ def gallery(request: HttpRequest) -> Any:
         tiles=_tiles(request, page[:TILES]),
         older=page[TILES - 1].id if len(page) > TILES else None,
         before=before,
+        blocked=blocked,
         has_antivirus=bool(options.clamd_address),
         stalled=stalled,
     )
@@ -150,6 +161,8 @@ def _panel(request: HttpRequest, attachments: Any, *, search: str) -> dict[str, 
 def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str, Any]]:
     user = request.user
     come_back = f"?{urlencode({'next': request.get_full_path()})}" if request.method == "GET" else ""
+    hashes = [attachment.sha256 for attachment in attachments]
+    blocked = set(BlockedHash.objects.filter(id__in=hashes, blocked=True).values_list("id", flat=True))
     names = names_of((attachment.owner_user_id for attachment in attachments), user)
     return [
         {
@@ -157,7 +170,8 @@ def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str
             "owner": names[file.owner_user_id],
             "may_open": (may_open := downloads.may_open(user, file)),
             "may_open_original": file.media_type.startswith("image/") and downloads.may_open(user, file, "original"),
-            "is_withheld": file.status == Status.AVAILABLE and file.is_in_hidden_content(),
+            "is_blocked": file.sha256 in blocked,
+            "is_withheld": file.status == Status.AVAILABLE and file.is_hidden(),
             "has_preview": file.has_thumbnail
             and (may_open or not file.is_gone)
             and user.has_perm(permissions.VIEW_QUARANTINE),

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from attachments import permissions
-from ledger.payloads import Id, OptionalId, Payload, Personal
+from ledger.payloads import Id, Moderated, OptionalId, Payload, Personal
 from ledger.registry import event
 
 ATTACHMENT = "attachment"
@@ -58,6 +58,16 @@ class Released(Payload):
 
     attachment_id: Id
     reason: OwnersText = None
+
+
+@event("attachment.hidden", on=ATTACHMENT, says="hid the file")
+class Hidden(Moderated):
+    """A decision withholds the file from the platform. Each quarantine is one too."""
+
+
+@event("attachment.restored", on=ATTACHMENT, says="restored the file")
+class Restored(Moderated):
+    """The file is no longer hidden. If this undoes the decision that came with its quarantine, that ends too."""
 
 
 Part = Literal["content", "thumbnail", "original"]

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -29,7 +30,14 @@ class Attachment(Aggregate):
     readers = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
     personal_fields = ("file_name", "sha256", "reason")
     of_post = Lookup["Attachment"]("post_id")
-    content = Content(text="file_name", author="owner_user_id", parent=("post", "post_id"), embedded=of_post)
+    content = Content(
+        text="file_name",
+        author="owner_user_id",
+        parent=("post", "post_id"),
+        embedded=of_post,
+        flags={"hidden": (events.Hidden, events.Restored)},
+    )
+    internal_fields = ("quarantine_action_id",)
     file_name = models.TextField(null=True)
     status = models.TextField(choices=Status, default=Status.PENDING.value)
     # Why it was last quarantined, released or deleted.
@@ -46,6 +54,9 @@ class Attachment(Aggregate):
     engines = models.JSONField("scan's engines", default=list)
     virus_checked = models.BooleanField("antivirus read all of it", default=False)
     quarantined_at = models.DateTimeField("quarantined", null=True)
+    # The hide that came with the quarantine, and that its owner can appeal.
+    quarantine_action_id = models.TextField(null=True)
+    hidden = models.BooleanField(default=False)
     deleted = models.BooleanField(default=False)
     object_key = models.TextField()
     stored = models.BooleanField("bytes stored", default=True)
@@ -86,8 +97,11 @@ class Attachment(Aggregate):
         """Whether a hold or a dispute needs the bytes, even after its deletion."""
         return retention.is_held(self) or (not self.is_erased and retention.is_in_dispute(self))
 
-    def is_in_hidden_content(self) -> bool:
-        return any(getattr(state, "hidden", False) for state in entities.ancestors(self))
+    def is_hidden(self) -> bool:
+        return self.hidden or any(getattr(state, "hidden", False) for state in entities.ancestors(self))
+
+    def withheld_because(self) -> str | None:
+        return "is in quarantine" if self.status == Status.QUARANTINED else None
 
     def apply(self, event: Fact) -> None:
         match event.data:
@@ -99,6 +113,9 @@ class Attachment(Aggregate):
                 # Derived again, so that an imported event cannot name somebody else's object.
                 self.object_key = files.key_of(self.id)
             case events.Scanned() as scanned:
+                # Undoing an earlier decision must not release what this scan has found.
+                if scanned.scan_status == "flagged" != self.scan_status:
+                    self.quarantine_action_id = None
                 self.scan_status, self.finding, self.engines = scanned.scan_status, scanned.reason, scanned.engines
                 self.has_thumbnail, self.virus_checked = scanned.has_thumbnail, scanned.virus_checked
                 if scanned.scan_status == "flagged":
@@ -106,7 +123,14 @@ class Attachment(Aggregate):
             case events.Quarantined(reason=reason):
                 self.quarantined_at, self.reason = event.occurred_at, reason
             case events.Released(reason=reason):
-                self.quarantined_at, self.reason = None, reason
+                self.quarantined_at, self.quarantine_action_id, self.reason = None, None, reason
+            case events.Hidden(moderation_action_id=action_id):
+                self.hidden = True
+                self.quarantine_action_id = self.quarantine_action_id or (action_id if self.quarantined_at else None)
+            case events.Restored(moderation_action_id=action_id):
+                self.hidden = False
+                if action_id == self.quarantine_action_id:
+                    self.quarantined_at = self.quarantine_action_id = self.reason = None
             case events.Deleted(reason=reason):
                 self.deleted, self.reason = True, reason
             case events.BytesRemoved():
@@ -152,3 +176,9 @@ class BlockedHash(Aggregate):
                 self.blocked, self.attachment_id = True, attachment_id
             case events.HashUnblocked():
                 self.blocked = False
+
+
+def with_blocks() -> models.QuerySet[Any]:
+    """Attachments, each with whether its hash is `blocked`."""
+    listed = BlockedHash.objects.filter(id=models.OuterRef("sha256"), blocked=True)
+    return Attachment.objects.annotate(blocked=models.Exists(listed))

@@ -17,6 +17,7 @@ from ledger.errors import UnrecordedWrite
 from ledger.formats import times
 from ledger.formats.ids import stream_of
 from ledger.payloads import Moderated
+from ledger.runtime.hooks import Hook
 
 A = TypeVar("A", bound="Aggregate")
 BOOKKEEPING = ("id", "version", "created_at", "updated_at")
@@ -74,6 +75,12 @@ class Lookup(Generic[A]):
     def key_of(self, state: A) -> bytes | None:
         values = [getattr(state, name) for name in self._fields]
         return self.key(*values) if None not in values and self._when(state) else None
+
+
+# An app calls these when it withholds some content itself, or gives it back. The first takes the content, the reason,
+# and whether software decided. The second takes the id of the action that the content's `hidden` event named.
+on_withheld: Hook[Callable[["Aggregate", str, bool], None]] = Hook()
+on_given_back: Hook[Callable[[str, str], None]] = Hook()
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
@@ -158,6 +165,10 @@ class Aggregate(models.Model):
 
     def about(self) -> tuple[str, str] | None:
         """What it is evidence about. A hold on that keeps this from retention policies, but not from its own author."""
+        return None
+
+    def withheld_because(self) -> str | None:
+        """What keeps it from members even when it is not hidden, such as "is in quarantine"."""
         return None
 
     def stored_files(self) -> list[str]:

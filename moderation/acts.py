@@ -25,8 +25,8 @@ from moderation import permissions
 from moderation.content.events import POST
 from moderation.models import Action, Batch, Case, Rule
 from moderation.permissions import ACT, KEEP_RULES, WORK_CASES
-from moderation.queries import targets
-from moderation.services import actions, appeals, bulk, cases, reports, rules, suspensions
+from moderation.queries import outcomes, standing, targets
+from moderation.services import actions, appeals, bulk, cases, claims, reports, rules, suspensions
 
 READ_BY_MEMBER = "The member reads this, so never name a reporter."
 LENGTHS = {"1": "1 day", "3": "3 days", "7": "7 days", "30": "30 days", "90": "90 days", "indefinite": "Indefinitely"}
@@ -150,6 +150,17 @@ class NewSuspension(Grounds):
     )
 
 
+class SpamRemoval(NewSuspension):
+    valid_to = MomentField(
+        help_text="When the suspension ends; never by default.",
+        style={
+            "form": forms.TypedChoiceField(label="Suspend for", choices=LENGTHS, coerce=end_after, initial="indefinite")
+        },
+        **OPTIONAL,
+    )
+    expected_count = VersionField(help_text="How many things you expect it to hide.")
+
+
 class NewMute(Input):
     user_id = MemberIdField(label="Member's id")
     reason = PersonalText()
@@ -167,13 +178,17 @@ class NewRule(Input):
 
 class NewAppeal(Input):
     appellant_id = MemberIdField(label="Member's id")
-    decision_id = IdField(label="Decision's id", help_text="An action's, a suspension's or a dismissed report's.")
+    decision_id = IdField(
+        label="Decision's id",
+        help_text="An action's, a suspension's or that of a report which was closed with no action.",
+    )
     statement = PersonalText()
 
 
 class AppealDecision(Input):
     outcome = ChoiceField({"upheld": "Uphold the decision", "overturned": "Overturn the decision"})
     reason = PersonalText(help_text=READ_BY_MEMBER)
+    all_measures = s.BooleanField(label="Also undo the other measures of the same decision", required=False)
 
 
 def _resolve(*, by: access.Principal, **decision: Any) -> Case:
@@ -184,6 +199,11 @@ def _resolve(*, by: access.Principal, **decision: Any) -> Case:
 
 def _apply_to_many(*, by: access.Principal, **given: Any) -> Batch:
     return bulk.apply(**given, close_cases=by.has_perm(WORK_CASES))
+
+
+def _remove_spam(*, by: access.Principal, **given: Any) -> Batch:
+    access.require(by, permissions.SUSPEND)
+    return bulk.remove_spam(**given, close_cases=by.has_perm(WORK_CASES))
 
 
 def _save_rule(**fields: Any) -> Rule:
@@ -206,19 +226,19 @@ ASSIGN = Act(
     "assign",
     "Hand over",
     WORK_CASES,
-    cases.assign,
+    claims.assign,
     Assignment,
     "case_id",
     asks=("assigned_moderator_user_id",),
     done="The case is handed over.",
     when=lambda case: not case.resolved_at,
 )
-RELEASE = Act("release", "Give the case back to the queue", WORK_CASES, cases.release, subject="case_id")
+RELEASE = Act("release", "Give the case back to the queue", WORK_CASES, claims.release, subject="case_id")
 ESCALATE = Act(
     "escalate",
     "Escalate",
     WORK_CASES,
-    cases.escalate,
+    claims.escalate,
     Escalation,
     "case_id",
     explanation="The case moves to the Escalated tab, and Next case no longer hands it out.",
@@ -237,7 +257,15 @@ MUTE = Act(
     explanation="This member's new reports will be kept, but will open no case.",
     done="The reporter is muted.",
 )
-UNMUTE = Act("unmute", "Unmute", WORK_CASES, reports.unmute, subject="user_id", when=lambda member: member.muted)
+UNMUTE = Act(
+    "unmute",
+    "Unmute",
+    WORK_CASES,
+    reports.unmute,
+    subject="user_id",
+    done="The member's reports open cases again.",
+    when=lambda member: member.muted,
+)
 TAKE_ACTION = Act(
     "take",
     "Take an action",
@@ -246,6 +274,7 @@ TAKE_ACTION = Act(
     NewAction,
     status=201,
     asks=("action", "target_type", "target_id", "rule", "reason"),
+    done=standing.outcome,
 )
 REVERSE = Act(
     "reverse",
@@ -255,7 +284,7 @@ REVERSE = Act(
     ModerationReason,
     "action_id",
     explanation="This undoes the effect, unless another standing action still calls for it.",
-    done="The action is reversed.",
+    done=lambda action: f"The action is reversed. {standing.outcome(action)}",
     when=lambda action: action.status == Action.Status.ACTIVE,
 )
 APPLY_TO_MANY = Act(
@@ -269,6 +298,20 @@ APPLY_TO_MANY = Act(
     explanation="Hiding also upholds the targets' open reports, unless their case is escalated or a colleague's.",
     asks=("action", "target_type", "author_user_id", "target_ids", "rule", "reason", "expected_count"),
 )
+REMOVE_SPAM = Act(
+    "remove-spam",
+    "Hide everything and suspend",
+    ACT,
+    _remove_spam,
+    SpamRemoval,
+    by_caller=True,
+    status=201,
+    explanation="Hides all of this member's posts, threads and files, suspends them, and closes the cases about them. "
+    "It is one bulk action, so it can be undone at once.",
+    asks=("rule", "reason", "valid_to"),
+    done=outcomes.of_spam_removal,
+    dangerous=True,
+)
 REVERSE_ALL = Act(
     "reverse",
     "Reverse all",
@@ -276,8 +319,8 @@ REVERSE_ALL = Act(
     bulk.reverse,
     ModerationReason,
     "batch_id",
-    explanation="This reverses each of its actions that still stands, and reopens the reports it closed.",
-    done="The bulk action is reversed.",
+    explanation="This undoes each of its decisions, and reopens the cases that it closed.",
+    done=outcomes.of_reversed_batch,
     when=lambda batch: batch.status == Action.Status.ACTIVE,
 )
 SUSPEND = Act(
@@ -289,7 +332,7 @@ SUSPEND = Act(
     status=201,
     explanation="The ledger will deny this member's new posts, threads and edits.",
     asks=("user_id", "rule", "reason", "valid_to"),
-    done="The member is suspended.",
+    done=standing.outcome,
     dangerous=True,
 )
 REVOKE = Act(
@@ -299,7 +342,7 @@ REVOKE = Act(
     suspensions.revoke,
     ModerationReason,
     "suspension_id",
-    done="The suspension is revoked.",
+    done=lambda suspension: f"The suspension is revoked. {standing.outcome(suspension)}",
     when=lambda suspension: suspension.status_at(context.now()) == "active",
 )
 SAVE_RULE = Act(
@@ -330,7 +373,7 @@ DECIDE_APPEAL = Act(
     AppealDecision,
     "appeal_id",
     explanation="Upholding lets the decision stand, and overturning undoes it.",
-    done="The appeal is decided.",
+    done=outcomes.of_appeal,
     # The appeal's page has the form itself.
     when=lambda appeal: False,
 )

@@ -13,7 +13,7 @@ from ledger.recorder import NewEvent, record
 from ledger.runtime import context
 from moderation.content.models import Post, Thread
 from moderation.models import Suspension
-from moderation.services import appeals, cases, reports, rules
+from moderation.services import appeals, cases, claims, reports, rules
 
 RULES = {
     "spam": ("No spam", "Do not post advertising, referral links or the same message again and again."),
@@ -81,7 +81,7 @@ def populate(rng: Random) -> None:
         post = Post.objects.filter(author_user_id=GROUCH).latest("created_at")
         demo.fact("post.updated", post.id, GROUCH, body="You have had bad luck with plants. Give it time.")
     with demo.hours_ago(4):
-        cases.escalate(case_id=opened[2], note="Is this against the law as well as our rules?")
+        claims.escalate(case_id=opened[2], note="Is this against the law as well as our rules?")
     with demo.hours_ago(2):
         reports.file_report(target_type="user", target_id=SELLER, reporter_id="u3", reason="spam")
 

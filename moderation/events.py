@@ -4,7 +4,7 @@ A reason is the personal data of the member it concerns. If they were erased, th
 """
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from ledger.payloads import Id, OptionalId, Payload, Personal
 from ledger.registry import event
@@ -85,10 +85,17 @@ class ReportResolved(ReportStep):
 
 @event("report.reopened", on=REPORT, says="reopened the report")
 class ReportReopened(ReportStep):
-    """The report's dismissal was overturned, or the bulk action that closed it was reversed. It joined an open case."""
+    """The report's case is open again, after an appeal or because the bulk action that closed it was reversed."""
 
     appeal_id: OptionalId
     assigned_moderator_user_id: OptionalId = None
+
+
+@event("report.moved", on=REPORT, says="moved the report")
+class ReportMoved(ReportStep):
+    """An earlier case on the same target was reopened, and this open report joined it."""
+
+    assigned_moderator_user_id: OptionalId
 
 
 @event("moderation.case_opened", on=CASE, says="opened the case", first=True)
@@ -120,7 +127,9 @@ class CaseAssigned(Payload):
 
 @event("moderation.case_released", on=CASE, says="released the case")
 class CaseReleased(Payload):
-    """The case went back to the queue."""
+    """The case went back to the queue. Unless its moderator gave it back, `cause` says why."""
+
+    cause: Literal["expired", "departed"] | None = None
 
 
 @event("moderation.case_escalated", on=CASE, says="escalated the case")
@@ -136,6 +145,21 @@ class CaseResolved(Payload):
 
     resolution: Id
     decision_ids: list[str]
+
+
+@event("moderation.case_reopened", on=CASE, says="reopened the case")
+class CaseReopened(Payload):
+    """The decision was undone. The case keeps its notes, its age and its priority."""
+
+    assigned_moderator_user_id: OptionalId
+    appeal_id: OptionalId
+
+
+@event("moderation.case_merged", on=CASE, says="merged the case")
+class CaseMerged(Payload):
+    """An earlier case on the same target was reopened, and took over this one's reports."""
+
+    into_case_id: Id
 
 
 @event("moderation.note_added", on=NOTE, says="wrote a note", first=True)
@@ -183,6 +207,7 @@ class Decided(Payload, kw_only=True):
     automated: bool = False
     case_id: OptionalId = None
     reason: AboutMember = None
+    batch_id: OptionalId = None
 
 
 @event("moderation_action.taken", on=ACTION, says="took the action", first=True)
@@ -195,7 +220,8 @@ class ActionTaken(Decided):
     target_id: Id
     target_version: int
     user_id: OptionalId
-    batch_id: OptionalId = None
+    # False where a thread is locked for a reply in it: `user_id` is then the reply's author.
+    own_target: bool = True
 
 
 @event("user.warned", on=ACTION, says="warned the member")
@@ -230,6 +256,8 @@ class BatchApplied(Payload):
     applied: int
     # Why each of the other targets was passed over, by its id.
     skipped: dict[str, str]
+    # Set where it hid all of one member's content, and suspended them.
+    user_id: OptionalId = None
 
 
 @event("moderation.batch_reversed", on=BATCH, says="reversed the bulk action")

@@ -1,4 +1,4 @@
-"""Staff hear when a case is assigned or escalated to them by somebody else."""
+"""Staff hear when a case is assigned or escalated to them, or taken from them, by somebody else."""
 
 from ledger.delivery.handlers import subscriber
 from ledger.notifications import services
@@ -9,6 +9,7 @@ KINDS = {
     "report.assigned": services.kind("case_assigned", says="assigned a case to you"),
     "report.escalated": services.kind("case_escalated", says="escalated a case to you"),
 }
+TAKEN_OVER = services.kind("case_taken_over", says="took over a case of yours")
 
 
 @subscriber("staff_notifications", event_types=list(KINDS), start="beginning", imported=False)
@@ -23,4 +24,16 @@ def notify_assignee(event: Event) -> None:
             occasion=stored.event_id,
             target_type=CASE,
             target_id=step.case_id,
+        )
+
+
+@subscriber("takeover_notifications", event_types=["moderation.case_assigned"], start="beginning", imported=False)
+def notify_former_holder(event: Event) -> None:
+    if event.data.taken_from and services.is_news(stored := event.stored):
+        services.notify(
+            recipient_ids=[event.data.taken_from],
+            kind=TAKEN_OVER,
+            occasion=stored.event_id,
+            target_type=CASE,
+            target_id=stored.aggregate_id,
         )

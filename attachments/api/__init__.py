@@ -10,7 +10,8 @@ from rest_framework.response import Response
 
 from attachments import acts, permissions, services
 from attachments.api.multipart import FORM_BYTES, UploadParser
-from attachments.models import Attachment, Status
+from attachments.models import Attachment, Status, with_blocks
+from attachments.scans import scanner
 from attachments.services import downloads
 from attachments.storage import files
 from ledger import entities
@@ -24,13 +25,18 @@ class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
     status = serializers.CharField(help_text=f"One of: {', '.join(Status.values)}.")
     engines = serializers.ListField(child=serializers.CharField(), help_text="Those that ran in the latest scan.")
 
+    blocked = serializers.SerializerMethodField(help_text="Whether its hash is on the blocklist.")
+
     class Meta:
         model = Attachment
         fields = (
             *("id", "status", "owner_user_id", "post_id", "file_name", "media_type", "byte_size", "sha256"),
             *("object_key", "scan_status", "engines", "virus_checked", "finding", "reason", "stored"),
-            *("created_at", "updated_at"),
+            *("hidden", "blocked", "created_at", "updated_at"),
         )
+
+    def get_blocked(self, attachment: Attachment) -> bool:
+        return attachment.blocked if hasattr(attachment, "blocked") else scanner.is_blocked(str(attachment.sha256))
 
 
 class AttachmentUpload(Input):
@@ -46,7 +52,7 @@ class FileVersion(serializers.Serializer[Any]):
 
 
 class Attachments(AggregateViewSet):
-    queryset = Attachment.objects.all()
+    queryset = with_blocks()
     serializer_class = AttachmentSerializer
     filterset_fields = ("status", "owner_user_id", "post_id")
     requires = {"create": permissions.UPLOAD, "content": permissions.VIEW}

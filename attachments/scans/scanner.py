@@ -70,10 +70,12 @@ def conclude(attachment_id: str, verdict: Verdict) -> None:
     status: events.ScanStatus = "flagged" if finding else "clean"
     scanned = events.Scanned(attachment_id, status, finding, verdict.engines, has_thumbnail, verdict.virus_checked)
     payloads: list[Payload] = [scanned]
-    if finding and attachment.status != Status.QUARANTINED:
+    if quarantines := finding and attachment.status != Status.QUARANTINED:
         payloads.append(services.quarantined(attachment, "flagged", finding))
     with context.acting(actor_id=SCANNER, recorded_by=SCANNER):
         record(*(WorkflowEvent(attachment_id, payload) for payload in payloads))
+        if quarantines:
+            services.decide_on_quarantine(attachment, str(finding), automated=True)
 
 
 def is_blocked(sha256: str) -> bool:

@@ -12,7 +12,7 @@ from attachments import events
 from attachments.formats import images, media_types
 from attachments.models import Attachment, BlockedHash, Status
 from attachments.storage import files
-from ledger import entities, erasure, registry
+from ledger import aggregates, entities, erasure, registry
 from ledger.errors import Invalid, InvalidTransition, TooLarge
 from ledger.formats import limits
 from ledger.formats.ids import checked_id, checked_member_id, new_id, required
@@ -77,16 +77,27 @@ def quarantine(*, attachment_id: str, reason: str) -> Attachment:
     attachment = _lock_present(attachment_id)
     if attachment.status == Status.QUARANTINED:
         raise InvalidTransition("The file is already in quarantine.")
-    return record_steps(WorkflowEvent(attachment_id, quarantined(attachment, attachment.scan_status, required(reason))))
+    record_steps(WorkflowEvent(attachment_id, quarantined(attachment, attachment.scan_status, required(reason))))
+    return decide_on_quarantine(attachment, reason, automated=False)
+
+
+def decide_on_quarantine(attachment: Attachment, reason: str, *, automated: bool) -> Attachment:
+    """Record it as a decision too, which gives its owner a statement of reasons and an appeal."""
+    for record_decision in aggregates.on_withheld:
+        record_decision(attachment, reason, automated)
+    return entities.get(Attachment, attachment.id)
 
 
 @unit_of_work
 def release(*, attachment_id: str, reason: str) -> Attachment:
-    """End a file's quarantine. If it has yet to be scanned, it goes back to pending."""
+    """A file that has yet to be scanned goes back to pending."""
     attachment = _lock_quarantined(attachment_id)
-    return record_steps(
+    record_steps(
         WorkflowEvent(attachment_id, events.Released(attachment_id, _unless_erased(attachment, required(reason))))
     )
+    for undo_decision in aggregates.on_given_back if attachment.quarantine_action_id else ():
+        undo_decision(str(attachment.quarantine_action_id), reason)
+    return entities.get(Attachment, attachment_id)
 
 
 @unit_of_work

@@ -89,9 +89,9 @@ def _opening(reader: Principal, attachment: Attachment, part: events.Part) -> Op
         if not reader.has_perm(permissions.REVIEW):
             raise Forbidden("The file is in quarantine.")
         return events.Opened
-    if attachment.is_in_hidden_content():
+    if attachment.is_hidden():
         if not reader.has_perm(permissions.FETCH_ORIGINAL):
-            raise Forbidden("The file's post or thread is hidden.")
+            raise Forbidden("The file, its post or its thread is hidden.")
         return events.Opened
     return events.Opened if part == "original" else None
 

@@ -26,6 +26,8 @@ class Options:
     # A PostgreSQL text search configuration. Rebuild the search index after changing it.
     search_language: str = "english"
     reports_per_minute: int = 30
+    # How long a moderator keeps a case that they took and have not decided.
+    claim_minutes: int = 120
     clamd_address: str = ""
 
     def __getattribute__(self, name: str) -> Any:

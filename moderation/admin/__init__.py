@@ -1,5 +1,5 @@
 """Importing these modules registers their pages, lists and panels."""
 
-from moderation.admin import bulk_page, case_page, lists, panels, queue_page, target_pages
+from moderation.admin import bulk_page, case_page, lists, panels, queue_page, record_page, target_pages
 
-__all__ = ["bulk_page", "case_page", "lists", "panels", "queue_page", "target_pages"]
+__all__ = ["bulk_page", "case_page", "lists", "panels", "queue_page", "record_page", "target_pages"]

@@ -1,5 +1,6 @@
 """The case page, and the steps that are taken on it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import messages
@@ -19,12 +20,12 @@ from moderation.admin import case_timeline, evidence, forms
 from moderation.admin.queue_page import move_on
 from moderation.models import Action, Case, Suspension
 from moderation.permissions import READ_CASES, WORK_CASES
-from moderation.queries import queue, targets
+from moderation.queries import queue, standing, targets
 from moderation.queries.targets import Target
-from moderation.services import cases, rules
+from moderation.services import actions, cases, claims, rules
 
 ROUTE = "moderation/queue/<str:case_id>/"
-KEYS = {"hide": "h", "lock": "l", "warn": "w", "suspend": "s"}
+KEYS = {"hide": "h", "restore": "b", "lock": "l", "warn": "w", "suspend": "s"}
 
 
 @pages.page(ROUTE, name="moderation_case", permission=READ_CASES)
@@ -40,6 +41,11 @@ def decide(request: HttpRequest, case_id: str) -> HttpResponse:
     if not form.is_valid():
         return _render(request, case_id, form, status=400)
     decision = form.decision()
+    if decision["resolution"] == "dismissed" and not decision["measures"] and not form.cleaned_data["hidden"]:
+        case = entities.get(Case, case_id)
+        if restorable := _offered(targets.find(case.target_type, case.target_id), request.user, ["restore"]):
+            form.add_error(None, f"The {restorable['restore'].noun} is hidden. Say whether to restore it.")
+            return _render(request, case_id, form, status=400)
     try:
         case = form_keys.once(
             request, lambda: acts.RESOLVE.service(by=request.user, case_id=case_id, **decision), back=request.path
@@ -51,8 +57,7 @@ def decide(request: HttpRequest, case_id: str) -> HttpResponse:
     except LedgerError as error:
         show_on(form, error)
         return _render(request, case_id, form, status=error.status)
-    taken = f": {', '.join(decision['measures'])}" if decision["measures"] else ""
-    messages.success(request, f"{case} {case.resolution}{taken}.")
+    messages.success(request, " ".join([f"{case} {case.resolution}.", *_effects(decision["measures"], case)]))
     return redirect("admin:moderation_case", case_id) if "stay" in request.POST else move_on(request)
 
 
@@ -62,13 +67,13 @@ def step(request: HttpRequest, case_id: str) -> HttpResponse:
     try:
         match name:
             case "take" | "takeover":
-                cases.assign(case_id=case_id, takeover=name == "takeover")
+                claims.assign(case_id=case_id, takeover=name == "takeover")
             case "release":
-                cases.release(case_id=case_id)
+                claims.release(case_id=case_id)
                 return redirect("admin:moderation_queue")
             case "skip":
                 if case.assigned_moderator_user_id == request.user.id and not case.resolved_at:
-                    cases.release(case_id=case_id)
+                    claims.release(case_id=case_id)
                 return move_on(request, after=None if case.resolved_at else case_id)
             case "note":
                 note = forms.Note(request.POST)
@@ -82,6 +87,24 @@ def step(request: HttpRequest, case_id: str) -> HttpResponse:
     except InvalidTransition as error:
         messages.error(request, error.message)
     return redirect("admin:moderation_case", case_id)
+
+
+def _effects(measures: list[str], case: Case) -> list[str]:
+    """The decision was all or none, so these follow from its measures with no further look."""
+    noun = targets.NOUNS[case.target_type]
+    said = {"hide": f"The {noun} is hidden.", "restore": f"The {noun} is restored.", "lock": "The thread is locked."}
+    said |= {"warn": "The member is warned.", "suspend": "The member is suspended."}
+    return [said[measure] for measure in measures]
+
+
+def _offered(target: Target, user: Any, among: Sequence[str] = cases.MEASURES) -> dict[str, Target]:
+    """The measures that this moderator may take, and that would change something."""
+    return {
+        measure: subject
+        for measure, subject in cases.measures_for(target, among).items()
+        if user.has_perm(permissions.for_measure(measure))
+        and not (measure in actions.SETS and actions.why_needless(measure, subject))
+    }
 
 
 def _render(
@@ -114,6 +137,7 @@ def _render(
         decider=names.get(case.decided_by or ""),
         mine=holder == user.id,
         may_work=may_work,
+        may=evidence.permitted(user),
         content=evidence.content(target, case.target_version, user),
         panels=pages.panels_for("case target", request, target.type, target.id),
         surroundings=evidence.surroundings(target, user),
@@ -140,13 +164,20 @@ def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None
         {
             "name": measure,
             "key": KEYS[measure],
-            "label": f"{measure.capitalize()} {subject.noun}" if measure in ("hide", "lock") else measure.capitalize(),
+            "label": f"{measure.capitalize()} {subject.noun}" if measure in actions.SETS else measure.capitalize(),
         }
-        for measure, subject in cases.measures_for(target).items()
-        if user.has_perm(permissions.for_measure(measure))
+        for measure, subject in _offered(target, user).items()
     ]
+    subjects = {subject.name for subject in cases.measures_for(target).values()} | (
+        {(USER, target.user_id)} if target.user_id else set()
+    )
     return {
         "measures": measures,
+        "standing": evidence.standing_notice(
+            "This stands already:", [one for name in sorted(subjects) for one in standing.on(*name)]
+        ),
+        "may_restore": any(measure["name"] == "restore" for measure in measures),
+        "hidden": sent and sent.get("hidden"),
         "chosen": sent.getlist("choice") if sent else [],
         "rules": [(one, _standard_reason(target, one)) for one in in_force],
         "rule": rule.id,

@@ -13,7 +13,7 @@ from ledger.admin.names import names_of
 from ledger.formats import limits
 from moderation import events
 from moderation.content.events import Moderated
-from moderation.models import Action, Appeal, Case, Note, Report, Resolution, Suspension, verdict
+from moderation.models import Action, Appeal, Case, Note, Report, Resolution, Suspension
 
 STEPS_SHOWN = 40
 EDITS_SHOWN = 10
@@ -23,6 +23,11 @@ DONE = {
     "lock": "locked the {}",
     "unlock": "unlocked the {}",
     "warn": "warned the member",
+}
+RELEASED = {
+    None: "released the case",
+    "expired": "The claim expired",
+    "departed": "Its moderator no longer works cases, so it was released",
 }
 
 
@@ -44,7 +49,10 @@ def of(case: Case, decisions: Sequence[Action | Suspension], reader: Any) -> lis
     """The latest first."""
     moments = [*_steps(case), *_decisions(case, decisions), *_appeals(case, decisions)]
     if reader.has_perm(registry.read_permission(events.NOTE)):
-        notes = Note.objects.filter(case_id=case.id).order_by("-id")[:STEPS_SHOWN]
+        merged = Case.objects.filter(target_id=case.target_id, merged_into=case.id)
+        notes = Note.objects.filter(case_id__in=[case.id, *merged.values_list("id", flat=True)]).order_by("-id")[
+            :STEPS_SHOWN
+        ]
         moments += [
             Moment(note.created_at, note.written_by, "noted", "sticky_note_2", text=note.text) for note in notes
         ]
@@ -73,14 +81,16 @@ def _steps(case: Case) -> Iterator[Moment]:
         when, who = step.occurred_at, step.actor_id
         match step.data:
             case events.CaseJoined(report_id=report_id) if report := reports.get(report_id):
-                says = "reported it" if report.created_at == when else "had their report reopened"
+                says = "reported it" if report.created_at == when else "had their report added"
                 yield Moment(when, who, says, "flag", text=report.details, report=report)
             case events.CaseAssigned(assigned_moderator_user_id=holder) if holder != who:
                 yield Moment(when, who, "handed the case to", "person", whom=holder)
             case events.CaseAssigned(taken_from=previous):
                 yield Moment(when, who, "took the case over from" if previous else "took the case", "person", previous)
-            case events.CaseReleased():
-                yield Moment(when, who, "released the case", "undo")
+            case events.CaseReleased(cause=cause):
+                yield Moment(when, None if cause else who, RELEASED[cause], "undo")
+            case events.CaseReopened(appeal_id=appeal_id):
+                yield Moment(when, who, f"reopened the case{' on appeal' if appeal_id else ''}", "undo")
             case events.CaseEscalated(assigned_moderator_user_id=holder):
                 yield Moment(when, who, f"escalated the case{' to' if holder else ''}", "arrow_upward", holder)
             case events.CaseResolved(resolution=resolution):
@@ -93,7 +103,10 @@ def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator
     on_target = Action.objects.filter(target_type=case.target_type, target_id=case.target_id).exclude(case_id=case.id)
     for one in (*decisions, *on_target.order_by("-id")[:EDITS_SHOWN]):
         if isinstance(one, Action):
-            says, undone = DONE[one.action].format(one.target_type), f"The {one.action} action was reversed"
+            says, undone = (
+                DONE[one.action].format(registry.noun(one.target_type)),
+                f"The {one.action} action was reversed",
+            )
             undone_at, why = one.reversed_at, one.reversal_reason
         else:
             says, undone = "suspended the member", "The suspension was revoked"
@@ -108,8 +121,7 @@ def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator
 def _appeals(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator[Moment]:
     reports = Report.objects.filter(case_id=case.id).values("id")
     appeals = list(Appeal.objects.filter(decision_id__in=[decision.id for decision in decisions])[:EDITS_SHOWN])
-    if verdict(case.resolution) == Resolution.DISMISSED:
-        appeals += Appeal.objects.filter(decision_id__in=reports)[:EDITS_SHOWN]
+    appeals += Appeal.objects.filter(decision_id__in=reports)[:EDITS_SHOWN]
     for appeal in appeals:
         url = url_of(appeal)
         yield Moment(appeal.created_at, appeal.appellant_id, "appealed", "balance", text=appeal.statement, url=url)

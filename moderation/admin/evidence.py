@@ -2,19 +2,21 @@
 
 from typing import Any
 
-from django.utils import timezone
+from django.http import HttpRequest
+from django.template.loader import render_to_string
 
 from ledger import entities, erasure, registry
 from ledger.admin import diffs, large_pages
 from ledger.admin.names import names_of
 from ledger.aggregates import abridged
 from ledger.identity.events import USER
+from moderation import permissions
 from moderation.content.events import POST, THREAD
 from moderation.content.models import Post
 from moderation.models import Action, Case, Suspension
-from moderation.queries import queue, statements, targets
+from moderation.queries import queue, standing, statements, targets
 from moderation.queries.targets import Target
-from moderation.services import actions, reports, suspensions
+from moderation.services import reports
 
 NEIGHBOURS = 2
 RECORD_SHOWN = 6
@@ -62,33 +64,47 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
 
 
 def record_of(member_id: str) -> dict[str, Any]:
-    now, member = timezone.now(), targets.find(USER, member_id)
-    theirs = Suspension.objects.filter(user_id=member_id)
-    ends = list(suspensions.with_status(theirs, Suspension.Status.ACTIVE, now).values_list("valid_to", flat=True))
+    member = targets.find(USER, member_id)
+    ends = list(standing.suspensions(standing.ACTIVE).filter(user_id=member_id).values_list("valid_to", flat=True))
     return {
         "member": member,
         "erased": erasure.is_member_erased(member_id),
-        "suspended": bool(ends),
-        "suspended_until": max(filter(None, ends)) if ends and all(ends) else None,
+        "suspended": ends and standing.until(max(filter(None, ends)) if all(ends) else None),
         "muted": reports.is_muted(member_id),
         "posts": queue.count(Post.objects.filter(author_user_id=member_id)),
-        "cases": queue.count(Case.objects.filter(user_id=member_id)),
-        "sanctions": queue.sanctions_of([member_id])[member_id],
+        "cases": queue.count(Case.objects.filter(user_id=member_id, merged_into=None)),
+        "sanctions": standing.counts([member_id])[member_id],
+        "served": queue.count(standing.suspensions("expired").filter(user_id=member_id)),
         "decisions": with_statuses(statements.latest(member_id, limit=RECORD_SHOWN)),
     }
 
 
 def with_statuses(decisions: Any) -> list[tuple[Action | Suspension, str, str]]:
     """Each decision, what it did, and whether it stands."""
-    now, lifted = timezone.now(), actions.lifted(decisions)
-    return [
-        (one, str(one) if one.action != Action.Kind.WARN else "Warning", "lifted" if one.id in lifted else one.status)
-        if isinstance(one, Action)
-        else (one, _suspension_in_words(one), one.status_at(now))
-        for one in decisions
-    ]
+    standings = standing.of(decisions)
+    return [(one, _in_words(one), standings[one.id].status) for one in decisions]
 
 
-def _suspension_in_words(suspension: Suspension) -> str:
-    end = suspension.valid_to
-    return f"Suspension until {end.day} {end:%b %Y}" if end else "Indefinite suspension"
+def _in_words(decision: Action | Suspension) -> str:
+    if isinstance(decision, Suspension):
+        return f"Suspension {standing.until(decision.valid_to)}" if decision.valid_to else "Indefinite suspension"
+    return "Warning" if decision.action == Action.Kind.WARN else str(decision)
+
+
+def standing_notice(says: str, decisions: list[Any]) -> list[str]:
+    """For the top of a form: what stands already."""
+    notice = {"says": says, "decisions": with_statuses(decisions)}
+    return [render_to_string("moderation/panels/standing.html", notice)] if decisions else []
+
+
+def on_target(request: HttpRequest, target: Target) -> list[str]:
+    return standing_notice(f"This stands on the {target.noun} already:", standing.on(*target.name))
+
+
+def alongside(request: HttpRequest, decision: Action | Suspension) -> list[str]:
+    return standing_notice("This will still stand, and keep the restriction in force:", standing.alongside(decision))
+
+
+def permitted(user: Any) -> dict[str, bool]:
+    wanted = {"act": permissions.ACT, "suspend": permissions.SUSPEND, "mute": permissions.WORK_CASES}
+    return {name: user.has_perm(permission) for name, permission in wanted.items()}

@@ -13,6 +13,7 @@ from moderation.services import cases
 
 Bulk = form_for(acts.APPLY_TO_MANY.input, acts.APPLY_TO_MANY.asks)
 Note = form_for(acts.ADD_NOTE.input)
+RESTORED = "A moderator reviewed it again, and found that it breaks no rule."
 
 
 class CaseDecision(forms.Form):
@@ -25,12 +26,22 @@ class CaseDecision(forms.Form):
     rule = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
     reason = forms.CharField(required=False, max_length=10_000)
     length = forms.ChoiceField(choices=LENGTHS, required=False)
+    # The answer to a dismissal on hidden content.
+    hidden = forms.ChoiceField(choices={"restore": "Restore", "keep": "Keep"}, required=False)
     expected_version = forms.IntegerField(min_value=0, max_value=limits.LAST_VERSION)
     expected_target_version = forms.IntegerField(min_value=0, max_value=limits.LAST_VERSION)
 
     def decision(self) -> dict[str, Any]:
         given = dict(self.cleaned_data)
         choice, length = given.pop("choice"), given.pop("length")
+        restores = given.pop("hidden") == "restore" and Resolution.DISMISSED in choice
+        if restores or "restore" in choice:
+            return given | {
+                "resolution": Resolution.DISMISSED.value,
+                "measures": ["restore"],
+                "reason": RESTORED,
+                "rule": None,
+            }
         measures = [measure for measure in choice if measure in cases.MEASURES]
         return given | {
             # Without a measure the field is hidden, and holds only the standard words.

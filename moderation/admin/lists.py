@@ -12,12 +12,14 @@ from django.utils.html import format_html
 from ledger import access
 from ledger.admin.commands import Command, commands_of
 from ledger.admin.navigation import Entry
+from ledger.aggregates import abridged
 from moderation import acts, events, permissions
+from moderation.admin import evidence
 from moderation.admin.base import ModerationAdmin
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT
-from moderation.queries import queue
-from moderation.services import rules, suspensions
+from moderation.queries import queue, standing
+from moderation.services import rules
 from moderation.templatetags.moderation import badge, excerpt
 
 
@@ -69,12 +71,24 @@ class ReporterAdmin(ModerationAdmin):
         return self.why(reporter) if reporter.muted else ""
 
 
+class ActionStatus(admin.SimpleListFilter):
+    title = parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return [("active", "Active"), ("lifted", "Lifted"), ("reversed", "Reversed")]
+
+    def queryset(self, request: HttpRequest, found: Any) -> Any:
+        if self.value() == "lifted":
+            return found.exclude(lifted_at=None)
+        return found.filter(status=self.value(), lifted_at=None) if self.value() else found
+
+
 @admin.register(Action)
 class ActionAdmin(ModerationAdmin):
     sidebar = Entry("Moderation", "Actions", "gavel", 22)
     list_display = ("what", "who", "rule", "why", "standing", "created_at")
     member_field = "user_id"
-    list_filter = ("action", "status")
+    list_filter = ("action", ActionStatus)
     search_fields = ("id__exact", "target_id__exact", "user_id__exact")
     search_help_text = "An action's, a target's or a member's id"
     neighbours = (
@@ -82,7 +96,14 @@ class ActionAdmin(ModerationAdmin):
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
     )
     list_commands = commands_of(acts.TAKE_ACTION)
-    commands = commands_of(acts.REVERSE)
+    commands = [Command.of(acts.REVERSE, panels=evidence.alongside)]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return abridged(standing.actions())
+
+    @admin.display(description="Status")
+    def standing(self, entity: Action) -> str:
+        return badge(standing.of([entity])[entity.id].status)
 
 
 @admin.register(Batch)
@@ -100,7 +121,7 @@ class SuspensionStatus(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, found: Any) -> Any:
         status = self.value()
-        return suspensions.with_status(found, status, timezone.now()) if status in Suspension.Status.values else found
+        return standing.suspensions(status, found) if status in Suspension.Status.values else found
 
 
 @admin.register(Suspension)
@@ -112,7 +133,7 @@ class SuspensionAdmin(ModerationAdmin):
     search_fields = ("id__exact", "user_id__exact")
     search_help_text = "A suspension's or a member's id"
     list_commands = commands_of(acts.SUSPEND)
-    commands = commands_of(acts.REVOKE)
+    commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
     @admin.display(description="Status")
     def standing(self, entity: Suspension) -> str:
@@ -144,7 +165,9 @@ class AppealAdmin(ModerationAdmin):
 
     @admin.display(description="Against")
     def against(self, appeal: Appeal) -> str:
-        return {events.ACTION: "An action", events.SUSPENSION: "A suspension"}.get(appeal.decision_type, "A dismissal")
+        return {events.ACTION: "An action", events.SUSPENSION: "A suspension"}.get(
+            appeal.decision_type, "A closed report"
+        )
 
 
 @admin.register(Rule)

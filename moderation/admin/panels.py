@@ -14,7 +14,7 @@ from moderation import events, permissions
 from moderation.admin import evidence
 from moderation.models import Action, Appeal, Batch, Case, Report, Suspension
 from moderation.permissions import READ_CASES
-from moderation.queries import disputes, queue, statements, targets
+from moderation.queries import disputes, outcomes, queue, standing, statements, targets
 from moderation.services import actions, appeals, bulk, rules
 
 SHOWN = 20
@@ -34,7 +34,7 @@ def figures(request: HttpRequest) -> dict[str, Any]:
 def members_record(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
     if member_id.startswith(SERVER_PREFIXES):
         return None
-    return {"record": evidence.record_of(member_id), "may": _may(request.user), "with_buttons": True}
+    return {"record": evidence.record_of(member_id), "may": evidence.permitted(request.user), "with_buttons": True}
 
 
 def moderation_of(target_type: str, request: HttpRequest, target_id: str) -> dict[str, Any] | None:
@@ -44,12 +44,14 @@ def moderation_of(target_type: str, request: HttpRequest, target_id: str) -> dic
     on_it = {"target_type": target.type, "target_id": target.id}
     changing = [
         action
-        for action, (flag, value) in actions.SETS.items()
-        if actions.applies(action, target.type) and getattr(target.state, flag) != value
+        for action in actions.SETS
+        if actions.applies(action, target.type) and not actions.why_needless(action, target)
     ]
     return {
         "target": target,
-        "offered": [*changing, *(["warn"] if target.user_id else [])] if _may(request.user)["act"] else [],
+        "offered": [*changing, *(["warn"] if target.user_id else [])]
+        if evidence.permitted(request.user)["act"]
+        else [],
         "cases": Case.objects.filter(**on_it).order_by("-id")[:SHOWN],
         "decisions": evidence.with_statuses(Action.objects.filter(**on_it).order_by("-id")[:SHOWN]),
     }
@@ -67,6 +69,7 @@ def statement_of_reasons(request: HttpRequest, decision_id: str) -> dict[str, An
     names = names_of([decision.user_id, decision.decided_by], request.user)
     return {
         "statement": statements.of([decision])[0],
+        "outcome": standing.outcome(decision),
         "member": names[str(decision.user_id)],
         "decider": names.get(decision.decided_by or ""),
         "case_id": request.user.has_perm(READ_CASES) and decision.case_id,
@@ -76,7 +79,8 @@ def statement_of_reasons(request: HttpRequest, decision_id: str) -> dict[str, An
 @pages.panel(events.BATCH, "moderation/panels/batch.html", permission="moderation.view_action")
 def items_of_batch(request: HttpRequest, batch_id: str) -> dict[str, Any] | None:
     batch = entities.find(Batch, batch_id)
-    return {"batch": batch, "actions": bulk.actions_of(batch_id)} if batch else None
+    decisions = [*entities.where(Suspension.in_batch, [batch_id]), *bulk.actions_of(batch_id)]
+    return {"batch": batch, "decisions": evidence.with_statuses(decisions)} if batch else None
 
 
 @pages.panel(events.APPEAL, "moderation/panels/appeal.html", permission=READ_CASES)
@@ -97,6 +101,12 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
         "decision": decision,
         "decider": names.get(decision.decided_by or ""),
         "decisions": evidence.with_statuses([ruled] if ruled else []),
+        "others": (others := evidence.with_statuses(appeals.decided_with(decision))),
+        "others_stand": any(status == standing.ACTIVE for _, _, status in others),
+        "undone": appeals.undone_how(decision, standing.of([ruled])[ruled.id] if ruled else None),
+        "still_standing": evidence.alongside(request, ruled) if ruled else [],
+        "outcome": appeal.decided_at and outcomes.of_appeal(appeal),
+        "files": pages.panels_for("case target", request, about.target_type, about.target_id) if about else [],
         "rule": rules.as_cited(ruled.rule, ruled.rule_version) if ruled else None,
         "case": case,
         "content": about
@@ -113,8 +123,3 @@ def open_cases_about(request: HttpRequest, resource_type: str, resource_id: str)
     cases, appeals = (list(found[: SHOWN + 1]) for found in disputes.resting_on(resource_type, resource_id))
     shown = {"cases": cases[:SHOWN], "appeals": appeals[:SHOWN], "more": bool(cases[SHOWN:] or appeals[SHOWN:])}
     return shown | {"may_open": request.user.has_perm(READ_CASES)} if cases or appeals else None
-
-
-def _may(user: Any) -> dict[str, bool]:
-    wanted = {"act": permissions.ACT, "suspend": permissions.SUSPEND, "mute": permissions.WORK_CASES}
-    return {name: user.has_perm(permission) for name, permission in wanted.items()}

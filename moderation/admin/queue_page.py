@@ -17,8 +17,8 @@ from ledger.errors import Invalid
 from ledger.formats import limits
 from moderation.models import Case, Report
 from moderation.permissions import READ_CASES, WORK_CASES
-from moderation.queries import queue, targets
-from moderation.services import cases
+from moderation.queries import queue, standing, targets
+from moderation.services import claims
 
 ROWS = 50
 EXCERPT_CHARACTERS = 600
@@ -74,7 +74,8 @@ def next_case(request: HttpRequest) -> HttpResponse:
 
 
 def move_on(request: HttpRequest, *, after: str | None = None) -> HttpResponse:
-    if case := cases.take_next(after=after):
+    """To the moderator's own next case, or else to the top unclaimed one. A skip goes on down the queue."""
+    if case := claims.take_next(after=after, own_first=not after):
         return redirect("admin:moderation_case", case.id)
     messages.info(request, "No other case is waiting." if after else "No case is waiting.")
     return redirect("admin:moderation_queue")
@@ -105,7 +106,7 @@ def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
     versions = {(case.target_type, case.target_id): None if case.resolved_at else case.target_version for case in page}
     excerpts = targets.excerpts(versions, length=EXCERPT_CHARACTERS)
     reasons = queue.reasons_of([case.id for case in page])
-    sanctions = queue.sanctions_of({case.user_id for case in page if case.user_id})
+    sanctions = standing.counts({case.user_id for case in page if case.user_id})
     people = (person for case in page for person in (case.user_id, case.assigned_moderator_user_id, case.decided_by))
     names, now = names_of(people, reader), timezone.now()
     return [

@@ -1,10 +1,12 @@
 """Acting on a post, a thread or a member outside any case. A member need not be known to the ledger."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
 from django.contrib.admin.utils import unquote
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 
 from ledger import access, registry
 from ledger.admin import pages
@@ -12,9 +14,12 @@ from ledger.admin.commands import Command, ask_and_run
 from ledger.admin.links import entity_url
 from ledger.identity.events import USER
 from moderation import acts
+from moderation.admin import evidence
+from moderation.content.events import THREAD
+from moderation.content.models import Post
 from moderation.permissions import ACT, SUSPEND, WORK_CASES
 from moderation.queries import targets
-from moderation.services import actions
+from moderation.services import actions, bulk
 
 
 @pages.page("moderation/act/<slug:action>/<slug:target_type>/<str:target_id>/", name="moderation_act", permission=ACT)
@@ -25,13 +30,21 @@ def act(request: HttpRequest, action: str, target_type: str, target_id: str) -> 
     chosen = replace(
         acts.TAKE_ACTION, service=service, subject="target_id", asks=("rule", "reason", "expected_version")
     )
-    command = Command.of(chosen, label=action.capitalize(), initial=lambda target: {"expected_version": target.version})
+    command = Command.of(
+        chosen,
+        label=action.capitalize(),
+        panels=_before_acting,
+        initial=lambda target: {"expected_version": target.version},
+    )
     return _ask(request, command, target_type, target_id)
 
 
 @pages.page("moderation/suspend/<str:user_id>/", name="moderation_suspend", permission=SUSPEND)
 def suspend(request: HttpRequest, user_id: str) -> HttpResponse:
-    command = Command.of(replace(acts.SUSPEND, label="Suspend", subject="user_id", asks=("rule", "reason", "valid_to")))
+    command = Command.of(
+        replace(acts.SUSPEND, label="Suspend", subject="user_id", asks=("rule", "reason", "valid_to")),
+        panels=evidence.on_target,
+    )
     return _ask(request, command, USER, user_id)
 
 
@@ -39,6 +52,30 @@ def suspend(request: HttpRequest, user_id: str) -> HttpResponse:
 def mute(request: HttpRequest, user_id: str) -> HttpResponse:
     command = Command.of(replace(acts.MUTE, label="Mute as a reporter", subject="user_id", asks=("reason",)))
     return _ask(request, command, USER, user_id)
+
+
+@pages.page("moderation/spam/<str:user_id>/", name="moderation_spam", permission=ACT)
+def remove_spam(request: HttpRequest, user_id: str) -> HttpResponse:
+    access.require(request.user, SUSPEND)
+    names = bulk.spam_of(unquote(user_id))
+    replies = Post.objects.filter(
+        thread_id__in=[name[1] for name in names if name[0] == THREAD], hidden=False, deleted=False
+    )
+
+    def panels(request: HttpRequest, member: targets.Target) -> list[str]:
+        preview = {
+            "counts": [(targets.PLURALS[kind], count) for kind, count in Counter(name[0] for name in names).items()],
+            "replies": replies.exclude(author_user_id=member.id).count(),
+            "is_cut": len(names) == bulk.MOST_SPAM,
+        }
+        return [render_to_string("moderation/panels/spam.html", preview), *evidence.on_target(request, member)]
+
+    # No count is carried along: a spammer goes on posting while the form is open.
+    return _ask(request, Command.of(replace(acts.REMOVE_SPAM, subject="user_id"), panels=panels), USER, user_id)
+
+
+def _before_acting(request: HttpRequest, target: targets.Target) -> list[str]:
+    return [*evidence.on_target(request, target), *pages.panels_for("case target", request, *target.name)]
 
 
 def _ask(request: HttpRequest, command: Command, target_type: str, quoted_id: str) -> HttpResponse:

@@ -10,6 +10,7 @@ urlpatterns = [
         muted_reporters=cases.MutedReporters,
         actions=decisions.Actions,
         bulk_actions=decisions.BulkActions,
+        spam_removals=decisions.SpamRemovals,
         suspensions=decisions.Suspensions,
         rules=decisions.Rules,
         statements=decisions.Statements,

@@ -19,7 +19,7 @@ from moderation import acts
 from moderation.api import serializers
 from moderation.models import Case, Note, Report, Reporter
 from moderation.permissions import WORK_CASES
-from moderation.services import cases
+from moderation.services import cases, claims
 
 STEPS = (acts.ASSIGN, acts.RELEASE, acts.ESCALATE, acts.RESOLVE)
 
@@ -100,6 +100,6 @@ class MutedReporters(ListModelMixin, WorkflowViewSet):
 
 
 def _next_case() -> Case:
-    if (case := cases.take_next()) is None:
+    if (case := claims.take_next()) is None:
         raise NotFound("No case is waiting.")
     return case

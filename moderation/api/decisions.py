@@ -14,17 +14,16 @@ from ledger.api.pagination import page_limit
 from ledger.api.views import AggregateViewSet, WorkflowViewSet
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import as_uuid, checked_id
-from ledger.runtime import context
 from moderation import acts, permissions
 from moderation.acts import BulkSelection
 from moderation.api import serializers
 from moderation.models import Action, Appeal, Batch, Rule, Suspension
-from moderation.queries import statements
-from moderation.services import bulk, rules, suspensions
+from moderation.queries import standing, statements
+from moderation.services import bulk, rules
 
 
 class Actions(AggregateViewSet):
-    queryset = Action.objects.all()
+    queryset = standing.actions()
     serializer_class = serializers.ActionSerializer
     filterset_fields = ("action", "status", "target_type", "target_id", "user_id", "case_id", "batch_id")
     acts = (acts.TAKE_ACTION, acts.REVERSE)
@@ -50,6 +49,12 @@ class BulkActions(AggregateViewSet):
         return Response({"count": len(affected), "items": ready + serializers.skipped_items(skipped)})
 
 
+class SpamRemovals(WorkflowViewSet):
+    queryset = Batch.objects.all()
+    serializer_class = serializers.BulkActionSerializer
+    acts = (acts.REMOVE_SPAM,)
+
+
 class SuspensionFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=Suspension.Status.choices, method="with_status")
 
@@ -58,7 +63,7 @@ class SuspensionFilter(filters.FilterSet):
         fields = ("user_id", "case_id")
 
     def with_status(self, found: Any, name: str, status: str) -> Any:
-        return suspensions.with_status(found, status, context.now())
+        return standing.suspensions(status, found)
 
 
 class Suspensions(AggregateViewSet):

@@ -7,6 +7,7 @@ from rest_framework import serializers as s
 
 from ledger.runtime import context
 from moderation.models import Action, Appeal, Batch, Case, Note, Report, Reporter, Rule, Suspension
+from moderation.queries import standing
 from moderation.services import bulk
 
 
@@ -67,9 +68,14 @@ class RuleSerializer(Resource):
 
 
 class ActionSerializer(Resource):
+    stands = s.SerializerMethodField(help_text="False once it is reversed, or lifted by a restore or an unlock.")
+
     class Meta:
         model = Action
         fields = "__all__"
+
+    def get_stands(self, action: Action) -> bool:
+        return standing.of([action])[action.id].stands
 
 
 class SuspensionSerializer(Resource):
@@ -146,6 +152,7 @@ class Statement(s.Serializer[Any]):
     decision_type = s.CharField()
     user_id = s.CharField()
     status = s.CharField(help_text="One of: active, lifted, reversed, expired, revoked.")
+    still_restricted = s.BooleanField(help_text="Whether this decision, or another, keeps the restriction in force.")
     restriction = s.CharField(help_text="One of: hide, lock, warn, suspend.")
     summary = s.CharField()
     target_type = s.CharField()

@@ -12,7 +12,7 @@ from moderation import events
 UNDECIDED = Q(resolved_at=None)
 # A report that nobody will read again, and that still holds the reporter's words.
 SPENT = Q(status__in=["resolved", "muted"], reason__isnull=False)
-# Whichever of these words turned a report down, its reporter can appeal.
+# Each of these words counts against the reporters.
 DISMISSALS = ("dismissed", "dismiss", "rejected", "no_action", "no_violation")
 
 
@@ -81,10 +81,10 @@ class Report(Aggregate):
             case events.ReportResolved(resolution=resolution, resolved_at=resolved_at):
                 self.status, self.resolution = self.Status.RESOLVED.value, resolution
                 self.resolved_at, self.decided_by = resolved_at, event.actor_id
-            case events.ReportReopened(case_id=case_id, assigned_moderator_user_id=moderator_id):
-                self.case_id = case_id
+            case events.ReportReopened() | events.ReportMoved():
+                self.case_id = event.data.case_id
                 self.resolution = self.resolved_at = self.decided_by = None
-                self._held_by(moderator_id)
+                self._held_by(event.data.assigned_moderator_user_id)
 
     def about(self) -> tuple[str, str]:
         return self.target_type, self.target_id
@@ -117,7 +117,10 @@ class Case(Aggregate):
     # orders the queue by priority at any time, and can be indexed.
     queued_at = models.DateTimeField("ranks as if opened")
     assigned_moderator_user_id = models.TextField("assignee", null=True)
+    # When its moderator took it. Null if a colleague handed it to them, since only a claim expires.
+    claimed_at = models.DateTimeField("claimed", null=True)
     escalated = models.BooleanField(default=False)
+    merged_into = models.TextField(null=True)
     resolution = models.TextField(null=True)
     resolved_at = models.DateTimeField("resolved", null=True)
     decided_by = models.TextField(null=True)
@@ -147,7 +150,7 @@ class Case(Aggregate):
                 self.report_count += 1
                 self.queued_at -= timedelta(hours=points)
             case events.CaseAssigned(assigned_moderator_user_id=moderator_id):
-                self._held_by(moderator_id)
+                self._held_by(moderator_id, event.occurred_at if moderator_id == event.actor_id else None)
             case events.CaseReleased():
                 self._held_by(None)
             case events.CaseEscalated(assigned_moderator_user_id=moderator_id):
@@ -156,12 +159,18 @@ class Case(Aggregate):
             case events.CaseResolved(resolution=resolution):
                 self.status, self.resolution = self.Status.RESOLVED.value, resolution
                 self.resolved_at, self.decided_by = event.occurred_at, event.actor_id
+            case events.CaseReopened(assigned_moderator_user_id=moderator_id):
+                self.resolution = self.resolved_at = self.decided_by = None
+                self._held_by(moderator_id, event.occurred_at if moderator_id else None)
+            case events.CaseMerged(into_case_id=case_id):
+                self.status, self.resolution, self.merged_into = self.Status.RESOLVED.value, "merged", case_id
+                self.resolved_at = event.occurred_at
 
     def priority_at(self, moment: datetime) -> int:
         return ((self.resolved_at or moment) - self.queued_at) // timedelta(hours=1)
 
-    def _held_by(self, moderator_id: str | None) -> None:
-        self.assigned_moderator_user_id = moderator_id
+    def _held_by(self, moderator_id: str | None, claimed_at: datetime | None = None) -> None:
+        self.assigned_moderator_user_id, self.claimed_at = moderator_id, claimed_at
         self.status = (self.Status.ASSIGNED if moderator_id else self.Status.OPEN).value
 
 

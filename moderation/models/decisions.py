@@ -54,6 +54,7 @@ class Decision(Aggregate):
     rule_version = models.IntegerField()
     automated = models.BooleanField(default=False)
     case_id = models.TextField("case", null=True)
+    batch_id = models.TextField("bulk action", null=True)
     decided_by = models.TextField(null=True)
 
     class Meta(Aggregate.Meta):
@@ -63,6 +64,7 @@ class Decision(Aggregate):
         new = event.data
         self.user_id, self.reason, self.rule, self.rule_version = new.user_id, new.reason, new.rule, new.rule_version
         self.automated, self.case_id, self.decided_by = new.automated, new.case_id, event.actor_id
+        self.batch_id = new.batch_id
 
 
 class Action(Decision):
@@ -91,7 +93,7 @@ class Action(Decision):
     target_type = models.TextField()
     target_id = models.TextField("target")
     target_version = models.IntegerField()
-    batch_id = models.TextField("bulk action", null=True)
+    own_target = models.BooleanField("the member's own", default=True)
     reversed_at = models.DateTimeField("reversed", null=True)
     reversal_reason = models.TextField(null=True)
 
@@ -112,7 +114,7 @@ class Action(Decision):
         match event.data:
             case events.ActionTaken() as new:
                 self._decided(event)
-                self.action, self.status, self.batch_id = new.action, self.Status.ACTIVE.value, new.batch_id
+                self.action, self.status, self.own_target = new.action, self.Status.ACTIVE.value, new.own_target
                 self.target_type, self.target_id = new.target_type, new.target_id
                 self.target_version = new.target_version
             case events.ActionReversed(reason=reason):
@@ -129,19 +131,26 @@ class Batch(Aggregate):
     target_type = models.TextField()
     applied = models.IntegerField()
     skipped = models.JSONField()
+    user_id = models.TextField("member", null=True)
     decided_by = models.TextField(null=True)
 
     class Meta(Aggregate.Meta):
         verbose_name = "bulk action"
 
     def __str__(self) -> str:
+        if self.user_id:
+            return f"Remove the spam of member {self.user_id}"
         return f"{self.action.capitalize()} {self.applied} {self.target_type}{'' if self.applied == 1 else 's'}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.BatchApplied(action=action, target_type=target_type, applied=applied, skipped=skipped):
                 self.action, self.target_type, self.applied, self.skipped = action, target_type, applied, skipped
-                self.status, self.decided_by = Action.Status.ACTIVE.value, event.actor_id
+                self.status, self.decided_by, self.user_id = (
+                    Action.Status.ACTIVE.value,
+                    event.actor_id,
+                    event.data.user_id,
+                )
             case events.BatchReversed():
                 self.status = Action.Status.REVERSED.value
 
@@ -151,6 +160,7 @@ class Suspension(Decision):
     personal_fields = ("reason", "revocation_reason")
     of_member = Lookup["Suspension"]("user_id")
     in_case = Lookup["Suspension"]("case_id")
+    in_batch = Lookup["Suspension"]("batch_id")
 
     class Status(models.TextChoices):
         ACTIVE = "active"

@@ -73,7 +73,7 @@ def _disputed_targets(names: Collection[Name]) -> set[Name]:
     """Those with an open case or a pending appeal. A muted reporter's report has no case, so it does not count."""
     cases = {case.id: case for case in entities.where(Case.on_target, names)}
     decided = [case.id for case in cases.values() if case.resolved_at]
-    appealed = _appealed([*_decisions_in(decided), *entities.where(Report.in_case, decided)])
+    appealed = _appealed([*decisions_in(decided), *entities.where(Report.in_case, decided)])
     disputed = [case for case in cases.values() if not case.resolved_at] + [cases[one.case_id] for one in appealed]
     disputed += _appealed(entities.where(Action.on_target, names))
     # With no case, nothing says which of the member's posts a suspension was for.
@@ -84,12 +84,12 @@ def _disputed_targets(names: Collection[Name]) -> set[Name]:
 
 def _disputed_reports(names: Collection[Name]) -> set[Name]:
     reports: list[Any] = list(entities.find_all(names).values())
-    case_ids = {one.case_id for one in _appealed(_decisions_in({report.case_id for report in reports} - {None}))}
+    case_ids = {one.case_id for one in _appealed(decisions_in({report.case_id for report in reports} - {None}))}
     disputed = [*_appealed(reports), *(report for report in reports if report.case_id in case_ids)]
     return {(events.REPORT, report.id) for report in disputed}
 
 
-def _decisions_in(case_ids: Collection[str]) -> list[Action | Suspension]:
+def decisions_in(case_ids: Collection[str]) -> list[Action | Suspension]:
     return [*entities.where(Action.in_case, case_ids), *entities.where(Suspension.in_case, case_ids)]
 
 

@@ -1,16 +1,16 @@
 """The open cases in order of priority, and the figures about them. Nothing here reads more than a page's worth."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 from statistics import median_low
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from ledger import db, entities
 from ledger.entities import Name
-from moderation.models import Action, Case, Suspension
+from moderation.models import Case
 
 SQL = db.queries(__file__, "queue")
 COUNTED = 1000
@@ -59,7 +59,7 @@ def count(rows: QuerySet[Any]) -> str:
 
 def time_to_decision() -> tuple[timedelta, int] | None:
     """The median over the latest decided cases, and how many those are."""
-    latest = decided().values_list("created_at", "resolved_at")[:DECISIONS_TIMED]
+    latest = decided().filter(merged_into=None).values_list("created_at", "resolved_at")[:DECISIONS_TIMED]
     waits = [resolved_at - opened_at for opened_at, resolved_at in latest if resolved_at]
     return (median_low(waits), len(waits)) if waits else None
 
@@ -70,15 +70,3 @@ def reasons_of(case_ids: Collection[str]) -> dict[str, list[tuple[str, int]]]:
     for case_id, reason, times in db.rows(SQL["reasons"], [list(case_ids)]):
         reasons[case_id].append((reason, times))
     return reasons
-
-
-def sanctions_of(member_ids: Collection[str]) -> Counter[str | None]:
-    """By member, the hides, locks, warnings and suspensions that were not taken back."""
-    standing = (
-        Action.objects.filter(action__in=Action.SANCTIONS, status=Action.Status.ACTIVE),
-        Suspension.objects.filter(revoked_at=None),
-    )
-    counts: Counter[str | None] = Counter()
-    for decisions in standing:
-        counts.update(dict(decisions.filter(user_id__in=member_ids).values_list("user_id").annotate(Count("id"))))
-    return counts

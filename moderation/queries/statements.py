@@ -4,18 +4,15 @@ A statement is made from the decision alone. It holds nothing of the case, so it
 """
 
 from collections.abc import Sequence
-from datetime import datetime
 from functools import cache
 from typing import Any
 
-from django.db.models import QuerySet
-
-from ledger import entities
+from ledger import entities, registry
 from ledger.identity.events import USER
-from ledger.runtime import context
 from moderation.models import Action, Appeal, Suspension
-from moderation.queries import targets
-from moderation.services import actions, appeals, rules
+from moderation.queries import standing
+from moderation.queries.standing import Standing
+from moderation.services import appeals, rules
 
 Restriction = Action | Suspension
 
@@ -29,71 +26,67 @@ RESTRICTIONS = {
     "warn": "You received a warning.",
     "suspend": "Your account was suspended from posting.",
 }
-
-
-def restrictions(user_id: str | None = None) -> tuple[QuerySet[Action], QuerySet[Suspension]]:
-    """The decisions that restrict a member, or anybody."""
-    whose = {"user_id": user_id} if user_id else {"user_id__isnull": False}
-    return Action.objects.filter(action__in=Action.SANCTIONS, **whose), Suspension.objects.filter(**whose)
+LOCKED_FOR_A_REPLY = "The {} that you posted in was closed to new posts."
 
 
 def find(decision_id: str) -> Restriction | None:
     """The action or suspension with this id, if it restricts a member."""
     if action := entities.find(Action, decision_id):
-        return action if action.user_id and action.action in Action.SANCTIONS else None
+        entities.restore_where(Action.on_target, [(action.target_type, action.target_id)])
+        return standing.sanctions().filter(id=decision_id).first()
     return entities.find(Suspension, decision_id)
 
 
 def latest(user_id: str | None, *, limit: int, before: str | None = None) -> list[Restriction]:
+    """The decisions that restrict a member, or anybody."""
+    wanted = ({"user_id": user_id} if user_id else {}) | ({"id__lt": before} if before else {})
     found: list[Restriction] = []
-    for decisions in restrictions(user_id):
-        found += (decisions.filter(id__lt=before) if before else decisions).order_by("-id")[:limit]
+    for decisions in (standing.sanctions(), Suspension.objects.all()):
+        found += decisions.filter(**wanted).order_by("-id")[:limit]
     return sorted(found, key=lambda decision: decision.id, reverse=True)[:limit]
 
 
 def of(decisions: Sequence[Restriction]) -> list[dict[str, Any]]:
     filed = Appeal.objects.filter(decision_id__in=[decision.id for decision in decisions])
     by_decision = {appeal.decision_id: appeal for appeal in filed}
-    cited, lifted = cache(rules.as_cited), actions.lifted(decisions)
+    cited, standings = cache(rules.as_cited), standing.of(decisions)
     return [
-        _statement(
-            decision, cited(decision.rule, decision.rule_version), by_decision.get(decision.id), lifted.get(decision.id)
-        )
-        for decision in decisions
+        _statement(one, cited(one.rule, one.rule_version), by_decision.get(one.id), standings[one.id])
+        for one in decisions
     ]
 
 
-def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, lifted_at: datetime | None) -> dict[str, Any]:
+def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Standing) -> dict[str, Any]:
     if isinstance(decision, Action):
         kind, target_type, target_id = decision.action, decision.target_type, decision.target_id
-        status, valid_from, valid_to = "lifted" if lifted_at else decision.status, decision.created_at, None
-        lifted_at = lifted_at or decision.reversed_at
+        valid_from, valid_to = decision.created_at, None
+        summary = RESTRICTIONS[kind] if decision.own_target else LOCKED_FOR_A_REPLY
     else:
         kind, target_type, target_id = "suspend", USER, decision.user_id
-        status, valid_from, valid_to = decision.status_at(context.now()), decision.valid_from, decision.valid_to
-        lifted_at = decision.revoked_at
+        valid_from, valid_to, summary = decision.valid_from, decision.valid_to, RESTRICTIONS["suspend"]
     return {
         "id": decision.id,
         "decision_id": decision.id,
         "decision_type": decision.aggregate_type,
         "user_id": decision.user_id,
-        "status": status,
+        "status": now.status,
+        "still_restricted": now.stands or bool(standing.alongside(decision)),
         "restriction": kind,
-        "summary": RESTRICTIONS[kind].format(targets.NOUNS[target_type]),
+        "summary": summary.format(registry.noun(target_type)),
         "target_type": target_type,
         "target_id": target_id,
         "territorial_scope": "everywhere",
         "duration": "none" if kind == Action.Kind.WARN else "timed" if valid_to else "indefinite",
         "valid_from": valid_from,
         "valid_to": valid_to,
-        "lifted_at": lifted_at,
+        "lifted_at": now.ended_at,
         "facts": decision.reason,
         "source": "report" if decision.case_id else "own_initiative",
         "automated": decision.automated,
         "rule": {name: getattr(rule, name) for name in ("id", "title", "text", "ground", "reference")},
         "appeal": {
             "how": HOW_TO_APPEAL,
-            "open": appeals.why_not_appealable(decision, appeal) is None,
+            "open": appeals.why_not_appealable(decision, appeal, now) is None,
             "deadline": appeals.deadline(decision),
             "id": appeal.id if appeal else None,
             "status": appeal.status if appeal else None,

@@ -12,7 +12,7 @@ from django.db.models.functions import Left
 from ledger import entities, registry
 from ledger.aggregates import Aggregate
 from ledger.entities import Name
-from ledger.errors import Invalid, NotFound
+from ledger.errors import Invalid, NotFound, VersionConflict
 from ledger.formats.ids import checked_id, checked_member_id
 from ledger.identity.events import USER
 
@@ -87,6 +87,17 @@ def exists(target: Target) -> bool:
 
 def lock(names: Sequence[Name], *, exclusively: bool = False) -> list[Target]:
     return _loaded(names, entities.lock_names(names, exclusively=exclusively))
+
+
+def require_unchanged(target: Target, seen: int | None, field: str) -> None:
+    """Refuse if it differs from how it was at the version seen. A recorded look at a file changes only its version."""
+    if seen in (None, target.version):
+        return
+    then = entities.from_events(type(target.state), target.id, version=seen) if seen and seen < target.version else None
+    if not (then and then.state() == target.state.state()):
+        raise VersionConflict(
+            f"The {target.noun} has changed since you read it.", field=field, current_version=target.version
+        )
 
 
 def excerpts(versions: dict[Name, int | None], *, length: int) -> dict[Name, Excerpt]:

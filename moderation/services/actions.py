@@ -3,13 +3,11 @@
 A target is hidden, or locked, if the latest of its actions on that flag which still stands says so.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 
 from ledger import entities, erasure
 from ledger.entities import Name
-from ledger.errors import Invalid, InvalidTransition, LedgerError, VersionConflict
+from ledger.errors import Invalid, InvalidTransition, LedgerError
 from ledger.formats.ids import new_id, required
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation import events
@@ -21,7 +19,6 @@ from moderation.services.rules import Grounds
 
 # The flag that each kind of action sets, and to what.
 SETS = {"hide": ("hidden", True), "restore": ("hidden", False), "lock": ("locked", True), "unlock": ("locked", False)}
-LIFTED_BY = {"hide": "restore", "lock": "unlock"}
 
 
 @unit_of_work
@@ -41,12 +38,7 @@ def take_action(
     (target,) = targets.lock([seen.name], exclusively=changes_locking(action))
     if action in SETS and getattr(seen.state, flag := SETS[action][0]) != getattr(target.state, flag):
         raise InvalidTransition(f"Another moderator acted on the {target.noun} at the same moment, and was first.")
-    if expected_version not in (None, target.version):
-        raise VersionConflict(
-            f"The {target.noun} has changed since you read it. Open it again first.",
-            field="expected_version",
-            current_version=target.version,
-        )
+    targets.require_unchanged(target, expected_version, "expected_version")
     return record_steps(*taking([(action, target)], why, cases=queue.open_on([target.name])))
 
 
@@ -78,7 +70,17 @@ def obstacle(action: str, target: Target) -> LedgerError | None:
     if action == Action.Kind.WARN:
         return None if target.user_id else Invalid(f"The {target.noun} has no author to warn.", field="target_id")
     flag, value = SETS[action]
+    if action == Action.Kind.RESTORE and (withheld := target.state.withheld_because()):
+        return InvalidTransition(f"The {target.noun} {withheld}, so restoring it would not show it.")
     return None if value or getattr(target.state, flag) else InvalidTransition(f"The {target.noun} is not {flag}.")
+
+
+def why_needless(action: str, target: Target) -> str | None:
+    """Why it is impossible, or would change nothing."""
+    if refusal := obstacle(action, target):
+        return refusal.message
+    flag, value = SETS.get(action, ("", False))
+    return f"The {target.noun} is already {flag}." if value and getattr(target.state, flag) else None
 
 
 def taking(
@@ -86,21 +88,24 @@ def taking(
 ) -> list[WorkflowEvent]:
     """Build two events for each action: the action, and its effect. The caller has locked the targets.
 
-    `cases` has each target's open case, if it has one.
+    `cases` has each target's open case, if it has one. An action concerns the member whom its case is about.
     """
-    erased = erasure.erased_among(target.user_id for _, target in wanted)
+    members = {target.name: (cases.get(target.name) or target).user_id for _, target in wanted}
+    erased = erasure.erased_among(members.values())
     steps = []
     for action, target in wanted:
         if refusal := obstacle(action, target):
             raise refusal
-        action_id, reason = new_id(), None if target.user_id in erased else why.reason
+        action_id, user_id = new_id(), members[target.name]
+        reason = None if user_id in erased else why.reason
         taken = events.ActionTaken(
             moderation_action_id=action_id,
             action=action,
             target_type=target.type,
             target_id=target.id,
             target_version=target.version,
-            user_id=target.user_id,
+            user_id=user_id,
+            own_target=user_id == target.user_id,
             reason=reason,
             rule=why.rule.id,
             rule_version=why.rule.version,
@@ -110,7 +115,7 @@ def taking(
         )
         steps.append(WorkflowEvent(action_id, taken, f"moderation_action.taken:{action_id}"))
         if action in SETS:
-            steps.append(_effect(target, *SETS[action], action_id, reason))
+            steps.append(_effect(target, *SETS[action], action_id, reason if taken.own_target else None))
         else:
             warned = events.UserWarned(action_id, target.type, target.id, str(target.user_id), reason)
             steps.append(WorkflowEvent(action_id, warned))
@@ -118,54 +123,33 @@ def taking(
 
 
 def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None = None) -> int:
-    """Reverse those that still stand, and say how many. They are of one kind, on different targets of one type."""
+    """Reverse those that still stand, and say how many. They are of one kind, on different targets."""
     kind, names = actions[0].action, [(action.target_type, action.target_id) for action in actions]
-    locked = {target.id: target for target in targets.lock(names, exclusively=changes_locking(kind))}
+    locked = {target.name: target for target in targets.lock(names, exclusively=changes_locking(kind))}
     current = entities.lock_all((Action, action.id) for action in actions)
     standing = [action for action in current if action.status == Action.Status.ACTIVE]
     erased = erasure.erased_among(action.user_id for action in standing)
     called_for = _called_for_without(standing, SETS[kind][0]) if standing and kind in SETS else {}
     steps = []
     for action in standing:
-        target, words = locked[action.target_id], None if action.user_id in erased else reason
+        target, words = locked[action.target_type, action.target_id], None if action.user_id in erased else reason
         undone = events.ActionReversed(action.id, target.type, target.id, action.user_id, words, appeal_id)
         steps.append(WorkflowEvent(action.id, undone, f"moderation_action.reversed:{action.id}"))
         if kind in SETS:
-            flag, value = SETS[kind][0], called_for.get(target.id, False)
+            flag, value = SETS[kind][0], called_for.get(target.name, False)
             if getattr(target.state, flag) != value:
-                steps.append(_effect(target, flag, value, action.id, words))
+                steps.append(_effect(target, flag, value, action.id, words if action.own_target else None))
     record_steps(*steps)
     return len(standing)
 
 
-def lifted(decisions: Iterable[object]) -> dict[str, datetime]:
-    """By id, when a restore or an unlock ended each of these hides and locks that was not itself reversed."""
-    standing = [
-        one
-        for one in decisions
-        if isinstance(one, Action) and one.action in LIFTED_BY and one.status == Action.Status.ACTIVE
-    ]
-    lifts = Action.objects.filter(
-        target_id__in={one.target_id for one in standing}, action__in=LIFTED_BY.values(), status=Action.Status.ACTIVE
-    )
-    by_target = defaultdict(list)
-    for lift in lifts.order_by("target_version").defer("reason"):
-        by_target[lift.target_type, lift.target_id, lift.action].append(lift)
-    ended: dict[str, datetime] = {}
-    for one in standing:
-        for lift in by_target[one.target_type, one.target_id, LIFTED_BY[one.action]]:
-            if lift.target_version > one.target_version:
-                ended.setdefault(one.id, lift.created_at)
-    return ended
-
-
-def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[str, bool]:
+def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[Name, bool]:
     """By target, what the latest of the other standing actions sets the flag to."""
     gone = {action.id for action in reversed_now}
     taken = entities.where(Action.on_target, [(action.target_type, action.target_id) for action in reversed_now])
     others = [one for one in taken if one.id not in gone and one.status == Action.Status.ACTIVE and one.action in SETS]
     others.sort(key=lambda one: one.target_version)
-    return {one.target_id: SETS[one.action][1] for one in others if SETS[one.action][0] == flag}
+    return {(one.target_type, one.target_id): SETS[one.action][1] for one in others if SETS[one.action][0] == flag}
 
 
 def _effect(target: Target, flag: str, value: bool, action_id: str, reason: str | None) -> WorkflowEvent:

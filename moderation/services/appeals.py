@@ -1,5 +1,6 @@
-"""Appeals against an action, a suspension or a report's dismissal."""
+"""Appeals against an action, a suspension or a report that was closed with no action."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, time
 from typing import cast
 
@@ -7,17 +8,20 @@ from ledger import entities, erasure
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
 from ledger.formats import times
 from ledger.formats.ids import checked_id, checked_member_id, new_id, required
+from ledger.identity.events import USER
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from ledger.runtime.conf import options
 from moderation import events
-from moderation.models import Action, Appeal, Report, Resolution, Suspension, verdict
-from moderation.queries import targets
-from moderation.services import actions, reports, suspensions
+from moderation.models import Action, Appeal, Case, Report, Resolution, Suspension, verdict
+from moderation.queries import disputes, standing, targets
+from moderation.queries.standing import Standing
+from moderation.services import actions, cases, suspensions
 
 Contested = Action | Suspension | Report
 WINDOW_MONTHS = 6
 OUTCOMES = {"upheld": events.AppealUpheld, "overturned": events.AppealOverturned}
+SETTLED = "Another appeal against the same decision succeeded, and the decision was undone."
 
 
 @unit_of_work
@@ -28,7 +32,7 @@ def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appea
     decision = entities.lock(type(decision), decision.id)
     if appellant_id != appellant_of(decision):
         raise Invalid("Only the member whom the decision concerns can appeal it.", field="appellant_id")
-    if why_not := why_not_appealable(decision, latest_appeal(decision.id)):
+    if why_not := why_not_appealable(decision, latest_appeal(decision.id), _standing_of(decision)):
         raise InvalidTransition(why_not, field="decision_id")
     appeal_id = new_id()
     filed = events.AppealFiled(appeal_id, decision.id, decision.aggregate_type, appellant_id, statement)
@@ -36,23 +40,38 @@ def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appea
 
 
 @unit_of_work
-def decide_appeal(*, appeal_id: str, outcome: str, reason: str) -> Appeal:
-    """`upheld` lets the decision stand. `overturned` undoes it."""
+def decide_appeal(*, appeal_id: str, outcome: str, reason: str, all_measures: bool = False) -> Appeal:
+    """`upheld` lets the decision stand. `overturned` undoes it and, with `all_measures`, what was decided with it."""
     if outcome not in OUTCOMES:
         raise Invalid(f"Must be one of: {', '.join(OUTCOMES)}.", field="outcome")
     reason, appeal = required(reason), entities.get(Appeal, appeal_id)
-    decision = _lock_for_undoing(contested(appeal.decision_id))
+    decision = contested(appeal.decision_id)
+    decision, *others = _lock_for_undoing([decision, *(decided_with(decision) if all_measures else ())])
     appeal = entities.lock(Appeal, appeal_id)
     if appeal.status != Appeal.Status.PENDING:
         raise InvalidTransition(f"The appeal was already decided: the decision was {appeal.status}.")
     if not may_decide(context.actor(), decision):
         raise Forbidden("You took this decision, so another moderator decides the appeal.")
-    names = (appeal.id, appeal.decision_id, appeal.decision_type, appeal.appellant_id)
-    decided = OUTCOMES[outcome](*names, erasure.unless_erased(appeal.appellant_id, reason))
-    record_steps(WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}"))
+    if outcome == Appeal.Status.UPHELD and (undone := undone_how(decision, _standing_of(decision))):
+        raise InvalidTransition(f"{undone} It cannot be upheld.", field="outcome")
+    record_steps(_answer(appeal, outcome, reason))
     if outcome == Appeal.Status.OVERTURNED:
-        _undo(decision, reason, appeal.id)
+        undone_ids = [each.id for one in (decision, *others) for each in _undo(one, reason, appeal.id)]
+        appeals = entities.lock_all((Appeal, one.id) for one in entities.where(Appeal.against, undone_ids))
+        record_steps(*(_answer(one, outcome, SETTLED) for one in appeals if one.status == Appeal.Status.PENDING))
     return entities.get(Appeal, appeal_id)
+
+
+def decided_with(decision: Contested) -> list[Action | Suspension]:
+    """The other measures against the same member that closed the same case."""
+    if isinstance(decision, Report) or not decision.case_id:
+        return []
+    same = (decision.created_at, decision.user_id)
+    return [
+        one
+        for one in disputes.decisions_in([decision.case_id])
+        if (one.created_at, one.user_id) == same and one.id != decision.id
+    ]
 
 
 def contested(decision_id: str) -> Contested:
@@ -78,16 +97,21 @@ def deadline(decision: Contested) -> datetime:
     return datetime.combine(times.months_after(decided_at, WINDOW_MONTHS), time.max, UTC)
 
 
-def why_not_appealable(decision: Contested, appeal: Appeal | None) -> str | None:
-    match decision:
-        case Report() if verdict(decision.resolution) != Resolution.DISMISSED:
-            return "Only a dismissed report can be appealed."
-        case Action() if decision.action not in Action.SANCTIONS:
-            return "The action restricts nobody, so there is nothing to appeal."
-        case Action(status=Action.Status.REVERSED):
-            return "The action was already reversed."
-        case Suspension() if decision.revoked_at:
-            return "The suspension was already revoked."
+def undone_how(decision: Contested, now: Standing | None) -> str | None:
+    """In a sentence, if somebody has undone it. A suspension that ran out was served, and not undone."""
+    if isinstance(decision, Report):
+        return None if decision.resolved_at else "The report is not closed."
+    noun = "action" if isinstance(decision, Action) else "suspension"
+    return f"The {noun} was already {now.status}." if now and now.ended_at else None
+
+
+def why_not_appealable(decision: Contested, appeal: Appeal | None, now: Standing | None) -> str | None:
+    if isinstance(decision, Action) and decision.action not in Action.SANCTIONS:
+        return "The action restricts nobody, so there is nothing to appeal."
+    if undone := undone_how(decision, now):
+        return undone
+    if isinstance(decision, Report) and _led_to_a_sanction(decision):
+        return "The report led to action, so there is nothing to appeal."
     # A report that was reopened and then dismissed again has a new decision.
     if appeal and appeal.status != Appeal.Status.OVERTURNED:
         return "The decision has already been appealed."
@@ -98,14 +122,43 @@ def may_decide(moderator_id: str, decision: Contested) -> bool:
     return options.team_of_one or moderator_id != decision.decided_by
 
 
-def _lock_for_undoing(decision: Contested) -> Contested:
-    if not isinstance(decision, Suspension):
-        unlocks = isinstance(decision, Action) and actions.changes_locking(decision.action)
-        targets.lock([(decision.target_type, decision.target_id)], exclusively=unlocks)
-    return entities.lock(type(decision), decision.id, exclusively=isinstance(decision, Suspension))
+def _standing_of(decision: Contested) -> Standing | None:
+    return None if isinstance(decision, Report) else standing.for_a_rule(decision)
 
 
-def _undo(decision: Contested, reason: str, appeal_id: str) -> None:
+def _led_to_a_sanction(report: Report) -> bool:
+    """Whether one stood in its case when it was closed. A dismissal can be appealed all the same."""
+    if verdict(report.resolution) == Resolution.DISMISSED or not (closed_at := report.resolved_at):
+        return False
+    taken = [
+        one
+        for one in disputes.decisions_in([str(report.case_id)])
+        if getattr(one, "action", "hide") in Action.SANCTIONS
+    ]
+    return any(now.ended_at is None or now.ended_at > closed_at for now in standing.of(taken).values())
+
+
+def _answer(appeal: Appeal, outcome: str, reason: str) -> WorkflowEvent:
+    names = (appeal.id, appeal.decision_id, appeal.decision_type, appeal.appellant_id)
+    decided = OUTCOMES[outcome](*names, erasure.unless_erased(appeal.appellant_id, reason))
+    return WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}")
+
+
+def _lock_for_undoing(decisions: list[Contested]) -> list[Contested]:
+    names = [
+        (USER, one.user_id) if isinstance(one, Suspension) else (one.target_type, one.target_id) for one in decisions
+    ]
+    frees_writers = any(
+        isinstance(one, Suspension) or actions.changes_locking(getattr(one, "action", "")) for one in decisions
+    )
+    targets.lock(names, exclusively=frees_writers)
+    # A case is locked before its reports.
+    entities.lock_all((Case, one.case_id) for one in decisions if isinstance(one, Report) and one.case_id)
+    return entities.lock_all((type(one), one.id) for one in decisions)
+
+
+def _undo(decision: Contested, reason: str, appeal_id: str) -> Sequence[Contested]:
+    """Gives all that it undid. One reporter's success reopens the case for all of them."""
     match decision:
         case Action():
             actions.reverse_all([decision], reason, appeal_id=appeal_id)
@@ -113,4 +166,5 @@ def _undo(decision: Contested, reason: str, appeal_id: str) -> None:
         case Suspension(revoked_at=None):
             suspensions.record_revocation(decision, reason, appeal_id=appeal_id)
         case Report():
-            reports.reopen(decision, appeal_id=appeal_id)
+            return cases.reopen([str(decision.case_id)], appeal_id=appeal_id)
+    return [decision]

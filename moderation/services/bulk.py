@@ -1,21 +1,27 @@
 """One action on many targets."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from ledger import entities, registry
+from ledger.entities import Name
 from ledger.errors import Invalid, InvalidTransition, TooLarge, VersionConflict
 from ledger.formats import limits
-from ledger.formats.ids import new_id, required
+from ledger.formats.ids import checked_member_id, new_id, required
+from ledger.identity.events import USER
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation import events
-from moderation.models import Action, Batch, Case, Report, Resolution
+from moderation.models import Action, Batch, Case, Resolution, Suspension
 from moderation.queries import queue, targets
 from moderation.queries.targets import Target
-from moderation.services import actions, cases, reports, rules
+from moderation.services import actions, cases, rules, suspensions
 
 MOST_TARGETS = limits.BATCH_EVENTS
+MOST_SPAM = 5000
 
 
 class Preview(NamedTuple):
@@ -50,31 +56,73 @@ def apply(
     known = [target.name for target in selected if targets.exists(target)]
     locked = {target.id: target for target in targets.lock(known, exclusively=actions.changes_locking(action))}
     affected, skipped = _sorted_out(action, [locked.get(target.id, target) for target in selected])
-    if expected_count not in (None, len(affected)):
-        raise VersionConflict(
-            f"The count has changed from {expected_count} to {len(affected)} since the preview.", field="expected_count"
-        )
+    _require_count(expected_count, affected)
     if not affected:
         raise InvalidTransition(f"There is nothing to {action}. A preview says why.")
-    batch_id, open_cases = new_id(), queue.open_on(target.name for target in affected)
-    applied = WorkflowEvent(batch_id, events.BatchApplied(action, target_type, len(affected), skipped))
-    steps = actions.taking([(action, target) for target in affected], why, cases=open_cases, batch_id=batch_id)
-    moment = context.now()
-    if close_cases and (answered := cases_answered(action, affected)):
-        taken = {step.payload.case_id: step for step in steps if isinstance(step.payload, events.Decided)}
-        for case in filter(_is_free, entities.lock_all((Case, case.id) for case in answered)):
-            steps += cases.closing(case, Resolution.UPHELD.value, [taken[case.id]], moment)
-    return record_steps(applied, *steps, at=moment)
+    applied = WorkflowEvent(new_id(), events.BatchApplied(action, target_type, len(affected), skipped))
+    open_cases = queue.open_on(target.name for target in affected)
+    steps = actions.taking(
+        [(action, target) for target in affected], why, cases=open_cases, batch_id=applied.aggregate_id
+    )
+    return _record(
+        applied, steps, open_cases.values() if close_cases and action == Action.Kind.HIDE else (), context.now()
+    )
+
+
+def spam_of(user_id: str) -> list[Name]:
+    """All that a member has made and that can be hidden, the newest first if there is more than one removal takes."""
+    found = [
+        (created_at, target_type, target_id)
+        for target_type in targets.CONTENTS
+        if actions.applies("hide", target_type)
+        for created_at, target_id in _by_author("hide", target_type, user_id).values_list("created_at", "id")[
+            :MOST_SPAM
+        ]
+    ]
+    return [(target_type, target_id) for _, target_type, target_id in sorted(found, reverse=True)[:MOST_SPAM]]
+
+
+@unit_of_work
+def remove_spam(
+    *,
+    user_id: str,
+    reason: str,
+    rule: str | None = None,
+    valid_to: datetime | None = None,
+    automated: bool = False,
+    expected_count: int | None = None,
+    close_cases: bool = False,
+) -> Batch:
+    """Hide all of a member's content and suspend them, as one bulk action."""
+    why = rules.grounds(reason, rule, automated)
+    # Holding the member alone keeps their next post from slipping in behind the list.
+    (member,) = targets.lock([(USER, checked_member_id(user_id, "user_id"))], exclusively=True)
+    affected = [target for target in targets.lock(spam_of(member.id)) if not target.state.hidden]
+    _require_count(expected_count, affected)
+    batch_id, moment = new_id(), context.now()
+    open_cases = queue.open_on(target.name for target in (member, *affected))
+    case_id = open_cases[member.name].id if member.name in open_cases else None
+    steps = actions.taking([("hide", target) for target in affected], why, cases=open_cases, batch_id=batch_id)
+    steps.append(suspensions.suspending(member.id, why, moment, valid_to, case_id=case_id, batch_id=batch_id))
+    applied = WorkflowEvent(batch_id, events.BatchApplied("hide", USER, len(affected), {}, member.id))
+    return _record(applied, steps, open_cases.values() if close_cases else (), moment)
 
 
 @unit_of_work
 def reverse(*, batch_id: str, reason: str) -> Batch:
-    """Reverse those of its actions that still stand, and put the reports that they closed back in the queue."""
-    reason = required(reason)
-    entities.get(Batch, batch_id)
-    if taken := actions_of(batch_id):
+    """Undo those of its decisions that are not undone yet, and reopen the cases that they closed."""
+    reason, batch = required(reason), entities.get(Batch, batch_id)
+    if batch.user_id:
+        targets.lock([(USER, batch.user_id)], exclusively=True)
+    taken = [action for action in actions_of(batch_id) if action.status == Action.Status.ACTIVE]
+    if taken:
         actions.reverse_all(taken, reason)
-        _reopen_reports_closed_by([action for action in taken if action.status == Action.Status.ACTIVE])
+    in_batch = entities.lock_all((Suspension, one.id) for one in entities.where(Suspension.in_batch, [batch_id]))
+    suspended = [suspension for suspension in in_batch if not suspension.revoked_at]
+    for suspension in suspended:
+        suspensions.record_revocation(suspension, reason)
+    closed = entities.find_all((events.CASE, one.case_id) for one in (*taken, *suspended) if one.case_id).values()
+    cases.reopen([case.id for case in closed if isinstance(case, Case) and case.resolved_at == batch.created_at])
     if entities.lock(Batch, batch_id).status == Action.Status.REVERSED:
         raise InvalidTransition("The bulk action was already reversed.")
     return record_steps(WorkflowEvent(batch_id, events.BatchReversed()))
@@ -94,11 +142,23 @@ def _is_free(case: Case) -> bool:
     return not case.escalated and case.assigned_moderator_user_id in (None, context.actor())
 
 
-def _reopen_reports_closed_by(taken: Sequence[Action]) -> None:
-    taken_at = {action.case_id: action.created_at for action in taken if action.case_id}
-    for report in entities.where(Report.in_case, taken_at):
-        if report.resolved_at == taken_at[str(report.case_id)]:
-            reports.reopen(report)
+def _require_count(expected: int | None, affected: Sequence[Target]) -> None:
+    if expected not in (None, len(affected)):
+        raise VersionConflict(
+            f"The count has changed from {expected} to {len(affected)} since the preview.", field="expected_count"
+        )
+
+
+def _record(applied: WorkflowEvent, steps: list[WorkflowEvent], answered: Iterable[Case], moment: datetime) -> Batch:
+    free = list(filter(_is_free, entities.lock_all((Case, case.id) for case in answered)))
+    return record_steps(applied, *steps, *cases.closing(free, Resolution.UPHELD.value, steps, moment), at=moment)
+
+
+def _by_author(action: str, target_type: str, user_id: str) -> QuerySet[Any]:
+    """Only what would change, so that repeating the action works through a prolific author."""
+    flag, value = actions.SETS[action]
+    wanted = {targets.CONTENTS[target_type].author: user_id, flag: not value}
+    return registry.models()[target_type].objects.filter(**wanted).order_by("-created_at")
 
 
 def _selected(action: str, target_type: str, target_ids: Sequence[str], author_user_id: str | None) -> list[Target]:
@@ -110,11 +170,7 @@ def _selected(action: str, target_type: str, target_ids: Sequence[str], author_u
     if author_user_id:
         if action not in actions.SETS:
             raise Invalid("Selects only content to hide, restore, lock or unlock.", field="author_user_id")
-        flag, value = actions.SETS[action]
-        # Only what would change, so that repeating the action works through a prolific author.
-        wanted = {targets.CONTENTS[target_type].author: author_user_id, flag: not value}
-        theirs = registry.models()[target_type].objects.filter(**wanted)
-        target_ids = list(theirs.order_by("-created_at").values_list("id", flat=True)[:MOST_TARGETS])
+        target_ids = list(_by_author(action, target_type, author_user_id).values_list("id", flat=True)[:MOST_TARGETS])
     return targets.find_all(target_type, target_ids)
 
 
@@ -131,7 +187,4 @@ def _sorted_out(action: str, selected: Sequence[Target]) -> Preview:
 def _why_not(action: str, target: Target) -> str | None:
     if not targets.exists(target):
         return f"There is no such {target.noun}."
-    if refusal := actions.obstacle(action, target):
-        return refusal.message
-    flag, value = actions.SETS.get(action, ("", False))
-    return f"The {target.noun} is already {flag}." if value and getattr(target.state, flag) else None
+    return actions.why_needless(action, target)

@@ -31,15 +31,18 @@ def file_report(
 @unit_of_work
 def _file(name: Name, reporter_id: str, reason: str, details: str | None) -> Report:
     (target,) = targets.lock([name])
-    case, muted = lock_open_case(target), is_muted(reporter_id)
+    # Under the target's lock, no other case can open or close meanwhile.
+    found, muted = queue.open_on([name]).get(name), is_muted(reporter_id)
+    case = found and entities.lock(Case, found.id)
+    theirs = entities.where(Report.by_reporter_on, [(reporter_id, *name)])
     # Once they are unmuted, a report that they filed while muted does not make this one a duplicate.
-    if earlier := [one for one in _reports_on(target, reporter_id) if not one.resolved_at and (muted or one.case_id)]:
+    if earlier := [one for one in theirs if not one.resolved_at and (muted or one.case_id)]:
         blocked = events.ReportDuplicateBlocked(earlier[0].id, *name, earlier[0].case_id, earlier[0].id)
         report = record_steps(WorkflowEvent(earlier[0].id, blocked, actor_id=reporter_id))
         report.repeated = True
         return report
     report_id = new_id()
-    joining = [] if muted else join_case(target, case, report_id, reporter_id, target.version)
+    joining = [] if muted else _join(target, case, report_id, reporter_id)
     created = events.ReportCreated(
         report_id=report_id,
         target_type=target.type,
@@ -56,30 +59,12 @@ def _file(name: Name, reporter_id: str, reason: str, details: str | None) -> Rep
     )
 
 
-def lock_open_case(target: Target) -> Case | None:
-    """Lock the target's open case, if any. The caller has locked the target, so none opens or closes meanwhile."""
-    found = queue.open_on([target.name]).get(target.name)
-    return found and entities.lock(Case, found.id)
-
-
-def join_case(target: Target, case: Case | None, report_id: str, reporter_id: str, version: int) -> list[WorkflowEvent]:
+def _join(target: Target, case: Case | None, report_id: str, reporter_id: str) -> list[WorkflowEvent]:
     """The case's events for one more report, opening the case if there is none."""
     case_id = case.id if case else new_id()
-    opening = [] if case else [events.CaseOpened(target.type, target.id, version, target.user_id)]
-    # Somebody whose dismissed report is reopened may have reported the target again meanwhile.
-    counted = case and any(report.case_id == case_id for report in _reports_on(target, reporter_id))
-    joined = events.CaseJoined(report_id, 0 if counted else points_of(reporter_id))
+    opening = [] if case else [events.CaseOpened(target.type, target.id, target.version, target.user_id)]
+    joined = events.CaseJoined(report_id, points_of(reporter_id))
     return [WorkflowEvent(case_id, step, actor_id=reporter_id) for step in (*opening, joined)]
-
-
-def reopen(report: Report, *, appeal_id: str | None = None) -> None:
-    """Put a resolved report back in the queue. The caller has locked the target."""
-    target = targets.find(report.target_type, report.target_id)
-    case = lock_open_case(target)
-    joining = join_case(target, case, report.id, report.reporter_id, report.target_version)
-    holder = case.assigned_moderator_user_id if case else None
-    reopened = events.ReportReopened(report.id, target.type, target.id, joining[0].aggregate_id, appeal_id, holder)
-    record_steps(WorkflowEvent(report.id, reopened), *joining)
 
 
 def points_of(reporter_id: str) -> int:
@@ -110,7 +95,3 @@ def unmute(*, user_id: str) -> Reporter:
     if not (reporter and reporter.muted):
         raise InvalidTransition("The reporter is not muted.")
     return record_steps(WorkflowEvent(user_id, events.ReporterUnmuted(user_id)))
-
-
-def _reports_on(target: Target, reporter_id: str) -> list[Report]:
-    return entities.where(Report.by_reporter_on, [(reporter_id, *target.name)])

@@ -2,8 +2,6 @@
 
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
-
 from ledger import entities, erasure
 from ledger.errors import Invalid, InvalidTransition
 from ledger.formats.ids import checked_member_id, new_id, required
@@ -31,7 +29,13 @@ def suspend(
 
 
 def suspending(
-    user_id: str, why: Grounds, valid_from: datetime, valid_to: datetime | None, *, case_id: str | None = None
+    user_id: str,
+    why: Grounds,
+    valid_from: datetime,
+    valid_to: datetime | None,
+    *,
+    case_id: str | None = None,
+    batch_id: str | None = None,
 ) -> WorkflowEvent:
     """Build the event that suspends a member. The caller holds the member's guard exclusively."""
     if valid_to is not None and valid_to <= valid_from:
@@ -47,6 +51,7 @@ def suspending(
         rule_version=why.rule.version,
         automated=why.automated,
         case_id=case_id,
+        batch_id=batch_id,
     )
     return WorkflowEvent(suspension_id, suspended, f"user.suspended:{suspension_id}")
 
@@ -80,12 +85,6 @@ def record_expiries() -> int:
             steps.append(WorkflowEvent(one.id, expired, f"user.suspension_expired:{one.id}"))
     record_steps(*steps)
     return len(steps)
-
-
-def with_status(suspensions: QuerySet[Suspension], status: str, moment: datetime) -> QuerySet[Suspension]:
-    """Filter by the status at a moment. It must agree with `Suspension.status_at`."""
-    revoked, over = Q(revoked_at__lte=moment), Q(valid_to__lte=moment)
-    return suspensions.filter({"revoked": revoked, "expired": over & ~revoked, "active": ~over & ~revoked}[status])
 
 
 def is_suspended(member_id: str, moment: datetime) -> bool:

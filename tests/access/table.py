@@ -86,8 +86,12 @@ ENDPOINTS = {
         for name in ("report", "action", "suspension", "appeal")
     },
     "* /admin/moderation/queue/ID/?*": MODERATOR,
-    **{f"* /admin/moderation/{name}/*": MODERATOR | AUDITOR for name in ("queue", "case", "batch", "reporter")},
-    **{f"* /admin/moderation/{name}/*": MODERATOR for name in ("act", "bulk", "mute", "next-case", "suspend")},
+    **{
+        f"* /admin/moderation/{name}/*": MODERATOR | AUDITOR
+        for name in ("queue", "case", "batch", "reporter", "record")
+    },
+    **{f"* /admin/moderation/{name}/*": MODERATOR for name in ("act", "bulk", "mute", "next-case", "spam", "suspend")},
+    "POST /api/v1/spam-removals/": MODERATOR,
     # Attachments
     "POST /api/v1/attachments/": PLATFORM,
     "DELETE /api/v1/attachments/ID/": PLATFORM | MODERATOR,

@@ -21,7 +21,7 @@ from tests.support.uploads import PDF, now, pending, picture, quarantined, scann
 def test_image_that_does_not_decode_is_quarantined(content, platform):
     attachment = scanned(content)
     assert (attachment.status, attachment.scan_status) == ("quarantined", "flagged")
-    event = platform.get(f"history/attachment/{attachment.id}/").json()["results"][-1]
+    event = platform.get(f"history/attachment/{attachment.id}/").json()["results"][-2]
     assert (event["event_type"], event["payload"]["scan_status"]) == ("attachment.quarantined", "flagged")
     assert "damaged" in event["payload"]["reason"]
 

@@ -3,9 +3,11 @@ from playwright.sync_api import expect
 from ledger.recorder import record
 from moderation.models import Action, Case
 from moderation.services import rules
+from tests.support import uploads
 from tests.support.accounts import staff_with
 from tests.support.background import drift
 from tests.support.browser import log_in
+from tests.support.database import count_events
 from tests.support.facts import member, post, thread
 from tests.support.moderating import Desk
 
@@ -81,3 +83,67 @@ def test_queue_fills_by_itself_and_pages_fit_a_phone(processes, page):
     expect(page.locator("#decision")).to_be_visible()
     press(page, "s")
     assert not page.evaluate(too_wide)
+
+
+def test_case_on_hidden_content_offers_restore_and_a_dismissal_asks_about_it(processes, page):
+    record(member("u1", "ada"), thread(), post("p1", "A fair point"))
+    desk, url = Desk(), processes.serve().url
+    desk.act(), desk.suspend(), desk.report()
+    log_in(page, url, staff_with("moderator"))
+    page.goto(f"{url}/admin/moderation/queue/")
+    press(page, "n")
+    expect(page.locator("#standing")).to_contain_text("Hide post p1")
+    expect(page.get_by_label("Restore post")).to_be_visible()
+    expect(page.get_by_label("Hide post")).to_have_count(0)
+    expect(page.get_by_label("Keep it hidden")).to_be_hidden()
+    press(page, "d", "Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Say whether to restore it")
+    press(page, "y", "Enter")
+    expect(page.locator("body")).to_contain_text("dismissed. The post is restored.")
+    assert not desk.state()["hidden"]
+
+
+def test_decision_form_keeps_its_words_through_a_note_a_change_of_rule_and_a_look_at_the_picture(processes, page):
+    record(member("u1", "ada"), thread(), post())
+    rules.save(id="spam", title="No spam", text="Do not advertise.")
+    picture, desk, url = uploads.quarantined(post_id="p1"), Desk(), processes.serve().url
+    desk.report(target=picture.id, target_type="attachment", reason="ads")
+    log_in(page, url, staff_with("moderator"))
+    page.goto(f"{url}/admin/moderation/queue/")
+    press(page, "n")
+    page.fill("#reason", "It shows a price list, against “Community guidelines”.")
+    press(page, "Escape", "w", "2")
+    for note in ("First note", "Second note"):
+        page.get_by_label("Internal note").fill(note)
+        page.keyboard.press("Enter")
+        expect(page.locator("#story")).to_contain_text(note)
+        expect(page.get_by_label("Internal note")).to_have_value("")
+    with page.expect_response("**/thumbnail/"):
+        page.get_by_role("button", name="without the blur").click()
+    assert count_events("attachment.opened") == 1
+    page.get_by_role("button", name="Decide and stay").click()
+    expect(page.locator("#outcome")).to_contain_text("It shows a price list, against “No spam”.")
+
+
+def test_spammer_is_removed_from_a_case_and_brought_back_from_their_record(processes, page):
+    record(member("u1", "ada"), thread(), post("p1", "Buy my pills"), post("p2", "No, thanks", "u3"))
+    desk, url = Desk(), processes.serve().url
+    desk.report()
+    log_in(page, url, staff_with("moderator"))
+    page.goto(f"{url}/admin/moderation/queue/")
+    press(page, "n")
+    page.get_by_role("link", name="A spammer").click()
+    expect(page.locator("#spam")).to_contain_text("Threads: 1.")
+    expect(page.locator("#spam")).to_contain_text("1 post by others")
+    page.fill("[name=reason]", "Adverts")
+    page.get_by_role("button", name="Hide everything and suspend").click()
+    expect(page.locator("body")).to_contain_text("Hid 2 things. The member is suspended indefinitely.")
+
+    page.goto(f"{url}/admin/moderation/record/u1/")
+    expect(page.locator("#rows li")).to_have_count(3)
+    page.get_by_role("link", name="in a bulk action").first.click()
+    page.get_by_role("link", name="Reverse all").click()
+    page.fill("[name=reason]", "A mistake")
+    page.get_by_role("button", name="Reverse all").click()
+    expect(page.locator("body")).to_contain_text("The bulk action is reversed. The member is not suspended.")
+    assert (desk.state("thread", "t1")["hidden"], Case.objects.get().status) == (False, "assigned")

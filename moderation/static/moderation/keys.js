@@ -44,10 +44,10 @@
       }
     }
     if (changed.dataset.reason) {
-      // Swap one rule's standard words for another's, and keep whatever the moderator wrote.
+      // Name the new rule where the reason names another, and keep whatever the moderator wrote.
       const reason = changed.form.elements.reason;
-      const standard = all("[data-reason]").map((rule) => rule.dataset.reason).find((words) => reason.value.includes(words));
-      if (standard) reason.value = reason.value.replace(standard, () => changed.dataset.reason);
+      const named = all("[data-title]").map((rule) => rule.dataset.title).find((title) => reason.value.includes(title));
+      if (named) reason.value = reason.value.replaceAll(named, () => changed.dataset.title);
       else if (!reason.value.trim()) reason.value = changed.dataset.reason;
     }
   });

@@ -150,15 +150,15 @@ def test_members_text_and_ids_stay_text_on_every_page(desk, admin_as):
         assert "<img src=x" not in answer.text, path
 
 
-def test_reported_attachment_shows_its_file_and_offers_its_post(desk, admin_as):
+def test_reported_attachment_shows_its_file_and_offers_to_lock_its_thread(desk, admin_as):
     upload = {"file": SimpleUploadedFile("leaflet.pdf", PDF), "owner_user_id": "u1", "post_id": "p1"}
     attachment = desk.platform.client.post("/api/v1/attachments/", upload).json()
     moderator, report = admin_as("moderator"), desk.report("u2", attachment["id"], "attachment")
     assert "leaflet.pdf" in moderator.get("/admin/moderation/queue/").text
     assert moderator.get(page_of(report)).context["panels"]
     assert "on attachment" in preview_for("thread", "t1")
-    decide(moderator, report, "hide", "warn")
-    assert Post.objects.get().hidden
+    decide(moderator, report, "hide", "lock", "warn")
+    assert (desk.state("attachment", attachment["id"])["hidden"], desk.state("thread", "t1")["locked"]) == (True, True)
     assert set(Action.objects.values_list("user_id", flat=True)) == {"u1"}
 
 

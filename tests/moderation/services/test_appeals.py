@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from ledger.runtime import context
-from moderation.queries import queue
+from moderation.admin import evidence
 from tests.support.accounts import refusal
 from tests.support.background import drift
 from tests.support.moderating import done, event_types
@@ -62,9 +62,9 @@ def test_reopened_report_adds_no_points_if_its_reporter_has_reported_again(desk)
 def test_overturned_suspension_leaves_the_record_even_after_it_ran_out(desk):
     with context.as_of(timezone.now() - timedelta(days=9)):
         suspension = desk.suspend(valid_to=(timezone.now() - timedelta(days=2)).isoformat())
-    assert queue.sanctions_of(["u1"])["u1"] == 1
+    assert evidence.record_of("u1")["served"] == "1"
     done(desk.judge(desk.appeal(suspension)))
-    assert queue.sanctions_of(["u1"])["u1"] == 0
+    assert evidence.record_of("u1")["served"] == "0"
 
 
 def test_appeal_can_be_closed_after_its_action_was_reversed(desk):

@@ -152,14 +152,11 @@ def test_escalated_case_is_not_handed_out_again(desk):
     done(desk.ben.post(f"cases/{report['case_id']}/resolve/", {"resolution": "dismissed"}))
 
 
-@pytest.mark.parametrize(
-    ("label", "points", "appeal"), [("upheld", 13, 409), ("content_removed", 10, 409), ("No action", 7, 201)]
-)
-def test_case_closes_with_any_label_and_only_a_verdict_counts_for_the_reporter(desk, label, points, appeal):
+@pytest.mark.parametrize(("label", "points"), [("upheld", 13), ("content_removed", 10), ("No action", 7)])
+def test_case_closes_with_any_label_and_only_a_verdict_counts_for_the_reporter(desk, label, points):
     report = desk.report()
     assert done(desk.ann.post(f"reports/{report['id']}/resolve/", {"resolution": label}))["resolution"] == label
     assert reports.points_of("u2") == points
-    assert desk.try_appeal(report, "u2").status_code == appeal
 
 
 def test_reason_for_a_decision_with_no_action_is_kept_as_a_note(desk):

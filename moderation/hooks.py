@@ -1,0 +1,18 @@
+"""A quarantine is a hide too, so that the member gets a statement of reasons, and can appeal."""
+
+from ledger import aggregates, entities
+from ledger.aggregates import Aggregate
+from moderation.models import Action
+from moderation.services import actions
+
+
+@aggregates.on_withheld.register
+def record_hide(state: Aggregate, reason: str, automated: bool) -> None:
+    actions.take_action(
+        action="hide", target_type=state.aggregate_type, target_id=state.id, reason=reason, automated=automated
+    )
+
+
+@aggregates.on_given_back.register
+def reverse_hide(action_id: str, reason: str) -> None:
+    actions.reverse_all([entities.get(Action, action_id)], reason)

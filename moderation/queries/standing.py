@@ -1,0 +1,138 @@
+"""Whether a sanction stands. Records, counts, statements, appeals and messages all ask here.
+
+One stands until it is reversed, revoked or runs out, or until a later restore or unlock lifts it.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import Case as SqlCase
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, When
+from django.utils import timezone
+from django.utils.formats import date_format
+
+from ledger import entities
+from ledger.identity.events import USER
+from ledger.runtime import context
+from moderation.models import Action, Case, Suspension
+from moderation.queries import targets
+
+Decision = Action | Suspension
+ACTIVE = "active"
+LIFTED_BY = {"hide": "restore", "lock": "unlock"}
+
+
+class Standing(NamedTuple):
+    # Active, lifted, reversed, expired or revoked.
+    status: str
+    # When somebody ended it. None for one that ran out.
+    ended_at: datetime | None
+
+    @property
+    def stands(self) -> bool:
+        return self.status == ACTIVE
+
+
+def actions() -> QuerySet[Any]:
+    """Actions, each with its `lifted_at`."""
+    later = Action.objects.filter(
+        target_type=OuterRef("target_type"),
+        target_id=OuterRef("target_id"),
+        target_version__gt=OuterRef("target_version"),
+        status=ACTIVE,
+    ).order_by("target_version")
+    lifts = [
+        When(action=kind, status=ACTIVE, then=Subquery(later.filter(action=lift).values("created_at")[:1]))
+        for kind, lift in LIFTED_BY.items()
+    ]
+    return Action.objects.annotate(lifted_at=SqlCase(*lifts))
+
+
+def suspensions(status: str, among: QuerySet[Suspension] | None = None) -> QuerySet[Suspension]:
+    """Those with a status now, as `Suspension.status_at` gives it."""
+    revoked, over = Q(revoked_at__lte=context.now()), Q(valid_to__lte=context.now())
+    wanted = {"revoked": revoked, "expired": over & ~revoked, ACTIVE: ~over & ~revoked}[status]
+    return (Suspension.objects.all() if among is None else among).filter(wanted)
+
+
+def sanctions() -> QuerySet[Any]:
+    """The actions that are, or were, against a member."""
+    # 0.1.0 named a thread's starter in the lock that somebody else's reply had earned.
+    anothers_case = Case.objects.filter(id=OuterRef("case_id")).exclude(user_id=OuterRef("user_id"))
+    against = actions().filter(action__in=Action.SANCTIONS, user_id__isnull=False)
+    return against.filter(~Q(action=Action.Kind.LOCK) | ~Exists(anothers_case))
+
+
+def of(decisions: Iterable[Decision]) -> dict[str, Standing]:
+    """By id."""
+    decisions = list(decisions)
+    unasked = [
+        one.id
+        for one in decisions
+        if isinstance(one, Action) and one.action in LIFTED_BY and not hasattr(one, "lifted_at")
+    ]
+    lifted = dict(actions().filter(id__in=unasked).values_list("id", "lifted_at"))
+    return {one.id: _standing(one, getattr(one, "lifted_at", lifted.get(one.id))) for one in decisions}
+
+
+def for_a_rule(decision: Decision) -> Standing:
+    """As `of`, and right even while the table of actions is empty or behind."""
+    if isinstance(decision, Action):
+        entities.restore_where(Action.on_target, [(decision.target_type, decision.target_id)])
+    return of([decision])[decision.id]
+
+
+def counts(member_ids: Collection[str]) -> Counter[str | None]:
+    """By member, how many sanctions stand."""
+    found: Counter[str | None] = Counter()
+    for standing in (sanctions().filter(status=ACTIVE, lifted_at=None), suspensions(ACTIVE)):
+        found.update(dict(standing.filter(user_id__in=member_ids).values_list("user_id").annotate(Count("id"))))
+    return found
+
+
+def on(target_type: str, target_id: str) -> list[Decision]:
+    """The hides and locks that stand on some content, or the suspensions that stand on a member."""
+    if target_type == USER:
+        return list(suspensions(ACTIVE).filter(user_id=target_id).order_by("id"))
+    standing = actions().filter(action__in=LIFTED_BY, status=ACTIVE, lifted_at=None)
+    return list(standing.filter(target_type=target_type, target_id=target_id).order_by("id"))
+
+
+def alongside(decision: Decision) -> list[Decision]:
+    """The other decisions that keep the same restriction in force."""
+    if isinstance(decision, Suspension):
+        return [one for one in on(USER, decision.user_id) if one.id != decision.id]
+    standing: list[Any] = on(decision.target_type, decision.target_id)
+    return [one for one in standing if one.action == decision.action and one.id != decision.id]
+
+
+def outcome(decision: Decision) -> str:
+    """In a sentence, how things are now for what the decision was about."""
+    if isinstance(decision, Suspension):
+        ends = [one.valid_to for one in suspensions(ACTIVE).filter(user_id=decision.user_id)]
+        if not ends:
+            return "The member is not suspended."
+        still = "" if of([decision])[decision.id].stands else "still "
+        return f"The member is {still}suspended {until(max(filter(None, ends)) if all(ends) else None)}."
+    if decision.action == Action.Kind.WARN:
+        return f"The warning {'is on' if decision.status == ACTIVE else 'no longer counts on'} the member's record."
+    target = targets.find(decision.target_type, decision.target_id)
+    flag = "hidden" if decision.action in ("hide", "restore") else "locked"
+    if not getattr(target.state, flag):
+        withheld = target.state.withheld_because()
+        return f"The {target.noun} is not {flag}{f', but it {withheld}' if withheld else ''}."
+    if decision.action in LIFTED_BY and not of([decision])[decision.id].stands:
+        return f"The {target.noun} stays {flag}, because another decision still calls for it."
+    return f"The {target.noun} is {flag}."
+
+
+def until(end: datetime | None) -> str:
+    return f"until {date_format(timezone.localtime(end), 'j M Y')}" if end else "indefinitely"
+
+
+def _standing(decision: Decision, lifted_at: datetime | None) -> Standing:
+    if isinstance(decision, Suspension):
+        return Standing(decision.status_at(context.now()), decision.revoked_at)
+    return Standing("lifted", lifted_at) if lifted_at else Standing(decision.status, decision.reversed_at)
