@@ -51,3 +51,21 @@ def moderation_decisions():
         started = time.perf_counter()
         run()
         report(name, f"{time.perf_counter() - started:.2f} s, one run")
+
+
+@benchmark
+def undo():
+    """By the CPU time of this process, with three reports on each of one member's posts."""
+    seconds = {}
+    for posts in (100, 1000):
+        author = f"spammer-{posts}"
+        record(*(post(f"{author}-{n}", author=author) for n in range(posts)))
+        for n in range(3 * posts):
+            reports.file_report(target_type="post", target_id=f"{author}-{n // 3}", reporter_id=f"r{n}", reason="spam")
+        batch = bulk.apply(action="hide", target_type="post", author_user_id=author, reason="Spam", close_cases=True)
+        began = time.process_time()
+        bulk.reverse(batch_id=batch.id, reason="A mistake")
+        seconds[posts] = time.process_time() - began
+    ratio = seconds[1000] / seconds[100]
+    figures = f"{seconds[100]:.2f} s with 300 reports; {seconds[1000]:.2f} s with 3,000: {ratio:.1f}x"
+    report("Undo a bulk hide", figures, target="12x", met=ratio <= 12)
