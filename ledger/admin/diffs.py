@@ -25,6 +25,10 @@ class Change(NamedTuple):
     new: Any
     # Set where both are text.
     diff: SafeString | None
+    # The state's field, if it is one.
+    field: str = ""
+    # Whether the reader may know only that it differs.
+    withheld: bool = False
 
 
 def label_of(aggregate_type: str, name: str) -> str:
@@ -36,14 +40,15 @@ def label_of(aggregate_type: str, name: str) -> str:
 def changes(aggregate_type: str, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
     """The fields that differ between two states. If `old` is empty, those that are set in `new`."""
     return [
-        change(label_of(aggregate_type, name), old.get(name), value)
+        change(label_of(aggregate_type, name), old.get(name), value, name)
         for name, value in new.items()
         if (old.get(name) != value if old else value not in (None, False, "", [], {}))
     ]
 
 
-def change(label: str, old: Any, new: Any) -> Change:
-    return Change(label, old, new, text_diff(old, new) if isinstance(old, str) and isinstance(new, str) else None)
+def change(label: str, old: Any, new: Any, field: str = "") -> Change:
+    diff = text_diff(old, new) if isinstance(old, str) and isinstance(new, str) else None
+    return Change(label, old, new, diff, field)
 
 
 def text_diff(old: str, new: str) -> SafeString:

@@ -1,19 +1,23 @@
 """The pages that every entity has: overview, History, comparison and Replay. Ids arrive admin-quoted."""
 
+import re
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django import forms
-from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.text import capfirst
 
 from ledger import access, entities, registry
-from ledger.admin import diffs, form_keys, large_pages, pages, timeline
+from ledger.admin import diffs, form_keys, large_pages, pages, redaction, references, timeline
 from ledger.admin.links import actor_url, entity_url, url_of
+from ledger.admin.names import MEMBER, names_of
+from ledger.admin.time_zones import TimeField
 from ledger.errors import Invalid
 from ledger.formats import limits
+from ledger.formats.ids import SERVER_PREFIXES
 from ledger.integrity import replay
 from ledger.models import DataKey
 from ledger.store import heads
@@ -32,10 +36,15 @@ class Field(NamedTuple):
 
 class Moment(forms.Form):
     version = forms.IntegerField(required=False, min_value=1)
-    at = forms.DateTimeField(required=False)
+    at = TimeField(required=False)
     before = forms.IntegerField(required=False, min_value=2)
     old = forms.IntegerField(required=False, min_value=1)
     new = forms.IntegerField(required=False, min_value=1)
+
+    def clean_at(self) -> datetime | None:
+        """A time without a fraction means the end of that second, so that it includes an edit made during it."""
+        at = self.cleaned_data["at"]
+        return at if not at or re.search(r":\d\d[.,]\d", self.data["at"]) else at.replace(microsecond=999_999)
 
 
 @pages.page(ROUTE, name="entity_change", permission=access.READ_LOG)
@@ -52,12 +61,12 @@ def overview(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Ht
         head,
         "ledger/entity_overview.html"
         if past
-        else getattr(_admin_of(head), "overview_template", "ledger/entity_overview.html"),
+        else getattr(references.admin_of(head.aggregate_type), "overview_template", "ledger/entity_overview.html"),
         tab="change",
         past=past,
         shown_version=snapshot.version,
         at=asked["at"],
-        fields=_fields(head, snapshot.state),
+        fields=_fields(head, snapshot.state, request.user),
         panels=[] if past else pages.panels_for(head.aggregate_type, request, head.aggregate_id),
     )
 
@@ -77,6 +86,7 @@ def compare(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Htt
     old, new = asked["old"] or 1, asked["new"] or head.version
     states = [entities.snapshot(head, version=version).state for version in (old, new)]
     changes = diffs.changes(head.aggregate_type, *states)
+    references.show_names([changes], head.aggregate_type, states[1], request.user)
     return _render(request, head, "ledger/entity_compare.html", tab="compare", old=old, new=new, changes=changes)
 
 
@@ -90,12 +100,8 @@ def replay_entity(request: HttpRequest, aggregate_type: str, aggregate_id: str) 
         scope = {"aggregate_type": head.aggregate_type, "aggregate_id": head.aggregate_id}
         job = form_keys.once(request, lambda: replay.start(by=request.user, check=False, **scope), back=request.path)
         return redirect(url_of(job) or "admin:index")
-    readable = request.user.has_perm(registry.read_permission(head.aggregate_type))
     changes = [
-        diffs.change(
-            diffs.label_of(head.aggregate_type, drift.field),
-            *((drift.stored, drift.expected) if readable else ("(hidden)",) * 2),
-        )
+        diffs.change(diffs.label_of(head.aggregate_type, drift.field), drift.stored, drift.expected, drift.field)
         for drift in replay.preview(head.aggregate_type, head.aggregate_id)
     ]
     return _render(
@@ -103,7 +109,7 @@ def replay_entity(request: HttpRequest, aggregate_type: str, aggregate_id: str) 
         head,
         "ledger/entity_replay.html",
         tab="replay",
-        changes=changes,
+        changes=redaction.for_reader(request.user, head.aggregate_type, changes),
         may_replay=request.user.has_perm(access.REPLAY),
     )
 
@@ -116,9 +122,12 @@ def _head(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Head:
 
 
 def _unknown(request: HttpRequest, head: Head) -> HttpResponse:
-    """The 404 page of an id with no events. It has panels, because other entities' events may name that id."""
+    """The page of an id with no events. It has panels, because other entities' events may name that id."""
     panels = pages.panels_for(head.aggregate_type, request, head.aggregate_id)
-    return _render(request, head, "ledger/entity_unknown.html", tab="change", panels=panels, status=404)
+    # A member need never register: they can post, report and be suspended by id alone.
+    is_member = head.aggregate_type == MEMBER and not head.aggregate_id.startswith(SERVER_PREFIXES)
+    shown = {"tab": "change", "panels": panels, "is_member": is_member}
+    return _render(request, head, "ledger/entity_unknown.html", status=200 if is_member else 404, **shown)
 
 
 def _asked(request: HttpRequest) -> dict[str, Any]:
@@ -129,22 +138,18 @@ def _asked(request: HttpRequest) -> dict[str, Any]:
     return form.cleaned_data
 
 
-def _admin_of(head: Head) -> Any:
-    model = registry.model_of(head.aggregate_type)
-    return admin.site.get_model_admin(model) if model and admin.site.is_registered(model) else None
-
-
-def _fields(head: Head, state: dict[str, Any]) -> list[Field]:
-    references = getattr(_admin_of(head), "references", {})
+def _fields(head: Head, state: dict[str, Any], reader: access.Principal) -> list[Field]:
+    referred, people = references.of(head.aggregate_type, state), references.people_in(head.aggregate_type, state)
+    names = names_of(map(state.get, people), reader)
     personal = registry.models()[head.aggregate_type].personal_fields
     erasures = DataKey.objects.filter(stream=head.main_stream, erased_at__isnull=False)
     erased_at = erasures.order_by("-erased_at").values_list("erased_at", flat=True).first()
     return [
         Field(
             diffs.label_of(head.aggregate_type, name),
-            value,
-            (actor_url(value) if references[name] == "user" else entity_url(references[name], value))
-            if value and name in references
+            names.get(value) if name in people else value,
+            (actor_url(value) if referred[name] == MEMBER else entity_url(referred[name], value))
+            if value and name in referred
             else None,
             erased_at if value is None and name in personal else None,
         )
@@ -153,7 +158,11 @@ def _fields(head: Head, state: dict[str, Any]) -> list[Field]:
 
 
 def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> HttpResponse:
-    user, model, model_admin = request.user, registry.model_of(head.aggregate_type), _admin_of(head)
+    user, model, model_admin = (
+        request.user,
+        registry.model_of(head.aggregate_type),
+        references.admin_of(head.aggregate_type),
+    )
     readable = user.has_perm(registry.read_permission(head.aggregate_type))
     state = entities.at_heads([head]).get(head.stream) if readable else None
     tabs = {
@@ -163,6 +172,7 @@ def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> 
         "replay": ("Replay", model and head.version and user.has_perm(access.CHECK_STATE)),
     }
     name = (head.aggregate_type, head.aggregate_id)
+    noun = capfirst(registry.noun(head.aggregate_type)) if model else head.aggregate_type
     offered = [
         command
         for command in getattr(model_admin, "commands", ())
@@ -171,7 +181,8 @@ def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> 
     return pages.render(
         request,
         template,
-        str(state) if state else " ".join(name),
+        references.title_of(state, user) if state else f"{noun} {head.aggregate_id}",
+        noun=noun,
         head=head,
         entity=state,
         has_state=model is not None,

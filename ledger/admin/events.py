@@ -1,7 +1,7 @@
 """The event browser and an event's page. Each query reads one page of an index."""
 
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time
 from typing import Any
 from uuid import UUID
 
@@ -9,9 +9,11 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.timezone import get_current_timezone
 
 from ledger import access, db, reading, registry
 from ledger.admin import large_pages, pages, timeline
+from ledger.admin.names import MEMBER, members_named, names_of
 from ledger.admin.navigation import Entry
 from ledger.errors import Damaged
 from ledger.formats import limits, merkle
@@ -47,6 +49,12 @@ def browser(request: HttpRequest) -> HttpResponse:
     kinds = readable_kinds(request.user)
     events, found, cursor = _search(asked, kinds, request.user) if asked["q"] else browse(asked, kinds, request.user)
     query = request.GET.copy()
+    named = members_named(asked["q"] or "", request.user)
+    # One member's name, if it is nothing else, stands for their id. Otherwise the page offers each who has it.
+    if len(named) == 1 and not (events or found or cursor or asked["older_than"]):
+        query["q"] = named[0]
+        events, found, cursor = _search(asked | {"q": named[0]}, kinds, request.user)
+    names = names_of([*named, *(head.aggregate_id for head in found if head.aggregate_type == MEMBER)], request.user)
     for name, value in cursor.items():
         query[name] = value
     return pages.render(
@@ -58,7 +66,9 @@ def browser(request: HttpRequest) -> HttpResponse:
         aggregate_types=sorted({kind.aggregate_type for kind in kinds}),
         event_types=sorted({kind.event_type for kind in kinds}),
         entries=timeline.described(events, request.user),
-        found=found,
+        found=[(head, head.aggregate_type == MEMBER and names[head.aggregate_id]) for head in found],
+        named=[(member_id, names[member_id]) for member_id in named],
+        searched=query.get("q"),
         older=query.urlencode() if cursor else None,
     )
 
@@ -217,5 +227,5 @@ def _events(event_ids: Iterable[str]) -> list[StoredEvent]:
 
 def _first_id_after(day: date) -> UUID:
     """An event's id starts with the millisecond at which it was recorded."""
-    midnight = datetime.combine(day, time.min, UTC).timestamp() + timedelta(days=1).total_seconds()
+    midnight = datetime.combine(day, time(23, 59, 59, fold=1), get_current_timezone()).timestamp() + 1
     return UUID(int=max(0, int(midnight * 1000)) << 80)

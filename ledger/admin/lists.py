@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.admin.utils import unquote
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -13,7 +15,7 @@ from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
 from ledger import access, entities, registry
-from ledger.admin import entity_pages, navigation
+from ledger.admin import entity_pages, names, navigation
 from ledger.admin.commands import Command, ask_and_run, named
 from ledger.admin.links import entity_url
 from ledger.aggregates import abridged
@@ -33,6 +35,8 @@ class BoundedPaginator(Paginator):
 class ReadOnlyAdmin(ModelAdmin):
     # Buttons above the list.
     list_commands: Sequence[Command] = ()
+    # Columns that hold a member's id. The search finds rows by that id, or by the member's name.
+    member_search_fields: Sequence[str] = ()
     actions: Any = None
     paginator = BoundedPaginator
     show_full_result_count = False
@@ -55,8 +59,26 @@ class ReadOnlyAdmin(ModelAdmin):
         view = self.admin_site.admin_view(self.list_command_view)
         return [path("do/<slug:command>", view, name=self.url_name("list_command")), *super().get_urls()]
 
+    def get_search_fields(self, request: HttpRequest) -> Any:
+        by_id = (f"{column}__exact" for column in self.member_search_fields)
+        return list(dict.fromkeys([*super().get_search_fields(request), *by_id]))
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        found, may_repeat = super().get_search_results(request, queryset, search_term)
+        if members := self._members_named(request, search_term):
+            for column in self.member_search_fields:
+                # A post can have the same id as a member.
+                is_member = Q(**{names.TYPE_FIELDS[column]: names.MEMBER}) if column in names.TYPE_FIELDS else Q()
+                found |= queryset.filter(is_member, **{f"{column}__in": members})
+        return found, may_repeat
+
+    def _members_named(self, request: HttpRequest, text: str) -> list[str]:
+        return names.members_named(text, request.user) if self.member_search_fields else []
+
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         found = super().get_changelist_instance(request)
+        if members := self._members_named(request, found.query):
+            messages.info(request, names.who_was_found(members, request.user))
         # Unless they are equal, the heading offers to show all rows, even where nothing is filtered out.
         if not (found.has_active_filters or found.query):
             found.full_result_count = found.result_count

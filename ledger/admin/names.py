@@ -1,9 +1,15 @@
-"""Readable names for actors' ids, for the admin."""
+"""People's names for their ids, and members' ids for a name, for the admin."""
 
 from collections.abc import Callable, Collection, Iterable
 
+from ledger import registry
 from ledger.access import Principal
 from ledger.runtime.hooks import Hook
+
+MEMBER = "user"
+# Fields that hold a member's id only when the field beside them says `user`.
+TYPE_FIELDS = {"target_id": "target_type", "resource_id": "resource_type"}
+MOST_NAMED = 50
 
 _SYSTEM = {
     "system:beat": "The schedule",
@@ -21,6 +27,8 @@ _SYSTEM = {
 
 # Each takes ids and a reader, and gives the names that it knows and that the reader may see.
 sources: Hook[Callable[[Collection[str], Principal], dict[str, str]]] = Hook()
+# Each takes a name and a limit, and gives the ids of the members who have it, in any case.
+finders: Hook[Callable[[str, int], list[str]]] = Hook()
 
 
 def names_of(actor_ids: Iterable[str | None], reader: Principal) -> dict[str, str]:
@@ -29,3 +37,28 @@ def names_of(actor_ids: Iterable[str | None], reader: Principal) -> dict[str, st
     for source in sources:
         names |= source(names, reader)
     return names
+
+
+def may_read_members(reader: Principal) -> bool:
+    return reader.has_perm(registry.read_permission(MEMBER))
+
+
+def members_named(text: str, reader: Principal) -> list[str]:
+    """The ids of up to `MOST_NAMED` members with this name, in any case and with or without an @.
+
+    There are none for a reader who may not read members. The text may also be an id: that is the caller's to try.
+    """
+    name = text.strip().removeprefix("@")
+    if not name or not may_read_members(reader):
+        return []
+    return [member_id for find in finders for member_id in find(name, MOST_NAMED)]
+
+
+def who_was_found(member_ids: list[str], reader: Principal) -> str:
+    """For a search to say what `members_named` gave it."""
+    names = names_of(member_ids, reader)
+    listed = ", ".join(f"{names[member_id]} (id {member_id})" for member_id in member_ids)
+    if len(member_ids) == 1:
+        return f"Member found: {listed}."
+    count = f"{len(member_ids)}{' or more' if len(member_ids) == MOST_NAMED else ''}"
+    return f"{count} members have this name. Search by id for one of them: {listed}."

@@ -1,15 +1,16 @@
 """Events in plain words: who, what, when, and what changed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from ledger import reading, registry
 from ledger.access import Principal
-from ledger.admin import diffs
-from ledger.admin.names import names_of
+from ledger.admin import diffs, references, time_zones
+from ledger.admin.names import MEMBER, names_of
 from ledger.aggregates import Aggregate, Fact
 from ledger.formats.envelope import StoredEvent
 from ledger.state import projection
@@ -22,6 +23,11 @@ class Entry:
     event: StoredEvent
     who: str
     says: str
+    # The entity's name, if it is a member whose name the reader may see.
+    member: str | None = None
+    # In a history: the time that gives this version back, and the caller's own word if that was another.
+    when: str = ""
+    claimed: datetime | None = None
     changes: list[diffs.Change] = field(default_factory=list)
     # What it would have changed, had a newer event not been recorded first.
     superseded: list[diffs.Change] = field(default_factory=list)
@@ -31,9 +37,12 @@ class Entry:
 def described(events: Sequence[StoredEvent], reader: Principal) -> list[Entry]:
     """Who did what, for the events that the reader may see."""
     allowed = [event for event in events if reading.may_read(reader, event)]
-    names = names_of((actor for event in allowed for actor in (event.actor_id, _sender(event))), reader)
+    names = names_of((each for event in allowed for each in (event.actor_id, _sender(event), _member(event))), reader)
     return [
-        Entry(event, names.get(event.actor_id or _sender(event) or "", "Someone"), _says(event)) for event in allowed
+        Entry(
+            event, names.get(event.actor_id or _sender(event) or "", "Someone"), says(event), names.get(_member(event))
+        )
+        for event in allowed
     ]
 
 
@@ -42,11 +51,13 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
     events = [event for page in event_store.history(head, first, last) for event in page]
     entries = {entry.event.event_id: entry for entry in described(events, reader)}
     state = projection.fold_to(head, first - 1) if registry.model_of(head.aggregate_type) else None
+    moments: dict[str, datetime] = {}
     for event in reading.opened(events):
         before = deepcopy(state.state()) if state and state.version else {}
         fact = event.fact()
         if state:
             state.advance(fact)
+        moments[event.stored.event_id] = fact.effective_at or fact.occurred_at
         if entry := entries.get(event.stored.event_id):
             after = deepcopy(state.state()) if state else {}
             # What the state does not keep, such as a reason, is shown from the payload.
@@ -67,7 +78,22 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
                 # The platform's own fields have no defaults, so a zero or a "no" says something.
                 entry.changes += [diffs.change(name, None, value) for name, value in (event.payload or {}).items()]
             entry.erased = [(diffs.label_of(head.aggregate_type, name), when) for name, when in event.erased.items()]
-    return list(entries.values())[::-1]
+    latest_first = list(entries.values())[::-1]
+    _set_times(latest_first, moments, is_cut=last < head.version)
+    changes = (entry.changes for entry in latest_first)
+    references.show_names(changes, head.aggregate_type, state.state() if state else {}, reader)
+    return latest_first
+
+
+def _set_times(entries: list[Entry], moments: dict[str, datetime], *, is_cut: bool) -> None:
+    """Effective times, which time travel goes by. A fraction is shown where a second may have several versions."""
+    seconds = Counter(moment.replace(microsecond=0) for moment in moments.values())
+    for entry in entries:
+        moment = moments[entry.event.event_id]
+        is_shared = seconds[moment.replace(microsecond=0)] > 1 or (is_cut and entry is entries[0])
+        entry.when = time_zones.exactly(moment, fraction=is_shared)
+        if abs(entry.event.occurred_at - moment) >= timedelta(seconds=1):
+            entry.claimed = entry.event.occurred_at
 
 
 def _is_superseded(state: Aggregate, name: str, fact: Fact) -> bool:
@@ -84,6 +110,10 @@ def _sender(event: StoredEvent) -> str | None:
     return event.recorded_by if registry.is_reserved(event.event_type) else None
 
 
-def _says(event: StoredEvent) -> str:
+def _member(event: StoredEvent) -> str:
+    return event.aggregate_id if event.aggregate_type == MEMBER else ""
+
+
+def says(event: StoredEvent) -> str:
     kind = registry.event_types.get(event.event_type)
     return kind.says if kind else f"recorded {event.event_type}"

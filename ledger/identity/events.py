@@ -79,6 +79,13 @@ class TotpDisabled(Payload):
     """Logging in no longer takes a one-time code."""
 
 
+@event("identity.time_zone_set", on=STAFF, says="set their time zone")
+class TimeZoneSet(Payload):
+    """An account's holder chose the zone in which the admin shows and reads times, by its IANA name."""
+
+    time_zone: Id
+
+
 @event("role.defined", on=ROLE, says="defined the role", first=None)
 class RoleDefined(Payload):
     """A role was added to the catalog. Its name is its id."""

@@ -74,6 +74,7 @@ class Staff(Aggregate, AbstractBaseUser):
     username = models.TextField(null=True, max_length=150, db_index=True)
     is_active = models.BooleanField("active", default=True)
     totp_enabled = models.BooleanField("two-step login", default=False)
+    time_zone = models.TextField(default="UTC")
 
     objects: ClassVar[StaffManager] = StaffManager()
 
@@ -93,8 +94,12 @@ class Staff(Aggregate, AbstractBaseUser):
                 self.is_active = True
             case events.TotpEnabled():
                 self.totp_enabled = True
-            case events.TotpDisabled() | events.StaffErased():
+            case events.TotpDisabled():
                 self.totp_enabled = False
+            case events.TimeZoneSet(time_zone=time_zone):
+                self.time_zone = time_zone
+            case events.StaffErased():
+                self.totp_enabled, self.time_zone = False, "UTC"
 
     def guards(self) -> Iterable[locks.Guard]:
         return [locks.member(self.id)]

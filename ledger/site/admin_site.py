@@ -8,10 +8,12 @@ from django.core.exceptions import PermissionDenied
 from django.core.paginator import InvalidPage
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.response import SimpleTemplateResponse
 from django.urls import path
+from django.utils import timezone
 from unfold.sites import UnfoldAdminSite
 
-from ledger.admin import large_pages, pages
+from ledger.admin import act_forms, large_pages, pages, time_zones
 from ledger.admin.form_keys import AlreadySent, was_sent
 from ledger.errors import Forbidden, LedgerError, NotFound, Unavailable
 from ledger.formats.ids import new_id
@@ -52,14 +54,21 @@ class LedgerSite(UnfoldAdminSite):
         return import_module("ledger.identity.views").ChangePassword.as_view()(request)
 
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Callable[..., Any]:
-        """Run the view with its user as the actor, and show a `LedgerError` as a page."""
+        """Run the view with its user as the actor and in their time zone, and show a `LedgerError` as a page."""
 
         @wraps(view)
         def as_user(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-            user = request.user.id
-            with context.acting(actor_id=user, recorded_by=user, correlation_id=new_id()), large_pages.making_page():
+            user: Any = request.user
+            with (
+                context.acting(actor_id=user.id, recorded_by=user.id, correlation_id=new_id()),
+                act_forms.filled_in_by(user),
+                timezone.override(time_zones.zone_named(user.time_zone)),
+                large_pages.making_page(),
+            ):
                 try:
-                    return view(request, *args, **kwargs)
+                    response = view(request, *args, **kwargs)
+                    # Django would render its own lists later, when the time zone is no longer active.
+                    return response.render() if isinstance(response, SimpleTemplateResponse) else response
                 except AlreadySent as repeat:
                     messages.warning(request, _SENT_BEFORE)
                     return redirect(repeat.url)

@@ -5,8 +5,9 @@ import msgspec
 from django import template
 from django.utils.formats import date_format
 from django.utils.html import format_html
+from django.utils.timezone import localtime
 
-from ledger.admin import form_keys, links
+from ledger.admin import form_keys, links, references, time_zones
 from ledger.api import codecs
 from ledger.formats.ids import new_id
 
@@ -14,6 +15,8 @@ register = template.Library()
 register.simple_tag(links.entity_url)
 register.simple_tag(links.url_of)
 register.simple_tag(links.actor_url)
+register.filter("title_for", references.title_of)
+register.filter(time_zones.exactly)
 
 
 @register.filter
@@ -30,7 +33,7 @@ def shown(value: Any) -> Any:
         case bool():
             return "Yes" if value else "No"
         case datetime():
-            return f"{date_format(value, 'DATETIME_FORMAT')} UTC"
+            return date_format(localtime(value), "DATETIME_FORMAT")
         case list() if all(isinstance(item, str) for item in value):
             return ", ".join(value)
         case dict() | list():

@@ -1,2 +1,2 @@
-DATETIME_FORMAT = "j M Y, H:i"
+DATETIME_FORMAT = "j M Y, H:i T"
 DATE_FORMAT = "j M Y"

@@ -1,4 +1,4 @@
-"""Each staff member's own page, where they turn two-step login on and off."""
+"""Each staff member's own page, where they set their time zone and turn two-step login on and off."""
 
 from base64 import b64encode
 from typing import Any
@@ -8,14 +8,16 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from qrcode.image.svg import SvgPathFillImage
 
 from ledger.admin import pages
-from ledger.admin.commands import show_on
+from ledger.admin.commands import Command, ask_and_run, show_on
 from ledger.admin.navigation import Entry
 from ledger.errors import Invalid, InvalidTransition, RateLimited
 from ledger.identity import accounts, logins, totp
 from ledger.identity.models import OWN_ACCOUNT
+from ledger.identity.services.staff import set_own_time_zone, time_zones
 from ledger.identity.views import code_field
 
 # The encrypted key that the page showed, until a code confirms it.
@@ -29,9 +31,28 @@ class Confirmation(forms.Form):
     )
 
 
+class TimeZone(forms.Form):
+    time_zone = forms.ChoiceField(choices=lambda: [(name, name) for name in time_zones()])
+
+
 @pages.page("account/", name="account", permission=OWN_ACCOUNT, sidebar=Entry("Access", "Your account", "person", 90))
 def account(request: HttpRequest) -> HttpResponse:
     return pages.render(request, "identity/account.html", "Your account")
+
+
+@pages.page("account/time-zone/", name="time_zone", permission=OWN_ACCOUNT)
+def time_zone(request: Any) -> HttpResponse:
+    command = Command(
+        "time-zone",
+        "Set your time zone",
+        OWN_ACCOUNT,
+        lambda request, time_zone: set_own_time_zone(staff=request.user, time_zone=time_zone),
+        TimeZone,
+        explanation="These pages show times in it, and read the times that you type in it. The REST API stays in UTC.",
+        done="Your time zone is set.",
+        initial=lambda: {"time_zone": request.user.time_zone},
+    )
+    return ask_and_run(request, command, back=reverse("admin:account"))
 
 
 @pages.page("account/two-step/", name="two_step", permission=OWN_ACCOUNT)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from ledger import reading
+from ledger import reading, registry
 from ledger.admin import events as browser
 from ledger.admin import pages, timeline
 from ledger.admin.names import names_of
@@ -32,9 +32,9 @@ def security_audit(request: Any) -> HttpResponse:
     types = TABS[tab][1]
     form = browser.Filters({"before": request.GET.get("before")})
     form.is_valid()
-    kinds = [kind for kind in browser.readable_kinds(request.user) if kind.aggregate_type in types]
+    kinds = [kind for kind in browser.readable_kinds(request.user) if _is_listed(kind, types)]
     found, _, cursor = browser.browse(dict.fromkeys(form.fields) | form.cleaned_data, kinds, request.user)
-    entries = timeline.described([event for event in found if event.aggregate_type in types], request.user)
+    entries = timeline.described([event for event in found if _is_listed(event, types)], request.user)
     payloads = [event.payload or {} for event in reading.opened([entry.event for entry in entries])]
     subjects = [_subject(entry, payload) for entry, payload in zip(entries, payloads, strict=True)]
     names = names_of(subjects, request.user)
@@ -44,6 +44,11 @@ def security_audit(request: Any) -> HttpResponse:
     ]
     tabs = [(name, label) for name, (label, _) in TABS.items()]
     return pages.render(request, "identity/audit.html", "Security audit", rows=rows, tabs=tabs, tab=tab, **cursor)
+
+
+def _is_listed(event: Any, aggregate_types: tuple[str, ...]) -> bool:
+    """A time zone is kept on the account, but is no change of access."""
+    return event.aggregate_type in aggregate_types and event.event_type != registry.by_payload[events.TimeZoneSet].name
 
 
 def _subject(entry: timeline.Entry, payload: dict[str, Any]) -> str | None:

@@ -9,7 +9,7 @@ from ledger.identity.models import Member
 class MemberAdmin(AggregateAdmin):
     sidebar = Entry("Community", "Members", "group", 30)
     list_display = ("name", "id", "created_at", "version")
-    search_fields = ("id__exact", "username__iexact")
+    member_search_fields = ("id",)
     search_help_text = "A member's id or name"
 
     @admin.display(description="Member")

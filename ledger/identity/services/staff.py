@@ -3,6 +3,8 @@
 import secrets
 import unicodedata
 from collections.abc import Collection
+from functools import cache
+from zoneinfo import available_timezones
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
@@ -103,6 +105,20 @@ def change_own_password(*, staff: Staff, password: str) -> None:
         raise InvalidTransition("The password was changed meanwhile.")
     record(WorkflowEvent(staff.id, events.PasswordChanged()))
     staff.password = _store_password(staff.id, password)
+
+
+@cache
+def time_zones() -> list[str]:
+    """UTC, and the zones that are named for a place. The sign in a name such as Etc/GMT+5 misleads."""
+    return ["UTC", *sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))]
+
+
+@unit_of_work
+def set_own_time_zone(*, staff: Staff, time_zone: str) -> None:
+    if time_zone not in time_zones():
+        raise Invalid("There is no such time zone.", field="time_zone")
+    if entities.lock(Staff, staff.id).time_zone != time_zone:
+        record(WorkflowEvent(staff.id, events.TimeZoneSet(time_zone)))
 
 
 def _store_password(staff_id: str, password: str) -> str:

@@ -9,10 +9,10 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from ledger import access, entities, registry
-from ledger.admin import diffs, navigation, pages, timeline
+from ledger.admin import diffs, navigation, pages, redaction, references, timeline
 from ledger.admin.commands import Command, ask_and_run, commands_of
 from ledger.admin.lists import ReadOnlyAdmin
-from ledger.admin.names import names_of
+from ledger.admin.names import MEMBER, names_of
 from ledger.errors import NotFound
 from ledger.formats.ids import MAIN
 from ledger.models import ChainHead
@@ -72,12 +72,12 @@ class ForkAdmin(ReadOnlyAdmin):
             fork=fork,
             created_by=names_of([fork.created_by], request.user)[fork.created_by],
             may_wipe=request.user.has_perm(services.MANAGE) and fork.status == Fork.Status.OPEN,
-            types=[name for name in sorted(registry.models()) if _may_read(request, name)],
+            types=[name for name in sorted(registry.models()) if _may_compare(request, name)],
             rows=[
                 (
                     head,
                     head.version - head.inherited,
-                    _may_read(request, head.aggregate_type)
+                    _may_compare(request, head.aggregate_type)
                     and _comparison_url(fork, head.aggregate_type, head.aggregate_id),
                 )
                 for head in changed[:ROWS]
@@ -99,21 +99,27 @@ def wipe(request: HttpRequest, name: str) -> HttpResponse:
 )
 def compare(request: HttpRequest, name: str, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     aggregate_type, aggregate_id = unquote(aggregate_type), unquote(aggregate_id)
-    access.require(request.user, registry.read_permission(aggregate_type))
+    if not _may_compare(request, aggregate_type):
+        access.require(request.user, registry.read_permission(aggregate_type))
     fork = services.named(name)
     main, forked = (heads.of(aggregate_type, aggregate_id, fork_id) for fork_id in (MAIN, name))
     if not main.version and not forked.version:
         raise NotFound("Neither main nor the fork has such an entity.")
     old, new = (entities.snapshot(head).state if head.version else {} for head in (main, forked))
+    changes = redaction.for_reader(request.user, aggregate_type, diffs.changes(aggregate_type, old, new))
+    references.show_names([changes], aggregate_type, new, request.user)
+    known_as = names_of([aggregate_id], request.user)[aggregate_id] if aggregate_type == MEMBER else aggregate_id
     return pages.render(
         request,
         "forks/comparison.html",
-        f"{aggregate_type} {aggregate_id}",
+        f"{registry.noun(aggregate_type) if old or new else aggregate_type} {known_as}",
+        readable=_may_read(request, aggregate_type),
+        has_state=bool(old or new),
         opts=Fork._meta,
         fork=fork,
         main=main,
         forked=forked,
-        changes=diffs.changes(aggregate_type, old, new),
+        changes=changes,
         sides=[
             (label, head.version - forked.inherited, _latest_events(head, forked.inherited, request.user))
             for label, head in (("Only in the fork", forked), ("Only on main", main))
@@ -127,6 +133,12 @@ def _wipe(fork: Fork) -> None:
 
 def _may_read(request: HttpRequest, aggregate_type: str) -> bool:
     return request.user.has_perm(registry.read_permission(aggregate_type))
+
+
+def _may_compare(request: HttpRequest, aggregate_type: str) -> bool:
+    """Whoever sees forks may compare what a fork can change. Of a workflow, even that an id exists is confidential."""
+    takes_facts = any(kind.platform for kind in registry.event_types.values() if kind.aggregate_type == aggregate_type)
+    return takes_facts or aggregate_type not in registry.aggregate_types or _may_read(request, aggregate_type)
 
 
 def _comparison_url(fork: Fork, aggregate_type: str, aggregate_id: str) -> str:
@@ -143,4 +155,12 @@ def _changed(fork: Fork, after: bytes) -> list[Head]:
 
 def _latest_events(head: Head, shared: int, reader: access.Principal) -> list[timeline.Entry]:
     first = max(shared, head.version - EVENTS_SHOWN) + 1
-    return timeline.described([event for page in event_store.history(head, first) for event in page], reader)[::-1]
+    events = [event for page in event_store.history(head, first) for event in page][::-1]
+    if reader.has_perm(needed := registry.read_permission(head.aggregate_type)):
+        return timeline.described(events, reader)
+    # What happened and when, but not who did it, and no event that is kept from the entity's own readers.
+    return [
+        timeline.Entry(event, "Someone", timeline.says(event))
+        for event in events
+        if registry.read_permission(event.aggregate_type, event.event_type) == needed
+    ]

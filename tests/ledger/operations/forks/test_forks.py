@@ -292,8 +292,7 @@ def test_admin_compares_an_entity_with_main(admin_as):
     assert "post a/b" in owner.get(page).text
     comparison = owner.get(page, {"aggregate_type": "post", "aggregate_id": "a/b"}).url
     assert "<del>old</del><ins>&lt;new&gt;</ins>" in owner.get(comparison).text
-    assert "post a/b" not in operator.get(page).text
-    assert operator.get(comparison).status_code == admin_as("moderator").get(page).status_code == 403
+    assert admin_as("moderator").get(page).status_code == 403
     assert operator.post("/admin/forks/fork/named/trial/wipe/", follow=True).status_code == 200
     assert not services.existing().exists()
 

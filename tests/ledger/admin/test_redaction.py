@@ -1,0 +1,47 @@
+"""What an operator sees of entities that they may not read."""
+
+from ledger.admin.links import entity_url
+from ledger.operations.forks import services as forks
+from ledger.recorder import record
+from tests.support.database import sql
+from tests.support.facts import edit, fact, member, order, post
+from tests.support.moderating import Desk
+from tests.support.privacy import hold, requested
+
+COMPARE = "/admin/forks/fork/named/trial/compare"
+
+
+def drift_shown(client, *name):
+    changes = client.get(entity_url(*name, "replay")).context["changes"]
+    return {change.field: (change.old, change.new) for change in changes if not change.withheld}, len(changes)
+
+
+def test_replay_shows_an_operator_all_but_text_holds_and_who_reported_whom(admin_as):
+    record(member(), post())
+    operator, report, held, deletion = admin_as("operator"), Desk().report(), hold(), requested()
+    sql("UPDATE content_post SET body = 'Other', hidden = true")
+    sql("UPDATE moderation_report SET reporter_id = 'x', target_id = 'x', reason = 'x', status = 'x'")
+    sql("UPDATE privacy_hold SET resource_id = 'x', ends_at = now()")
+    sql("UPDATE privacy_deletion SET status = 'held'")
+    assert drift_shown(operator, "post", "p1") == ({"hidden": (True, False)}, 2)
+    assert drift_shown(operator, "report", report["id"]) == ({"status": ("x", report["status"])}, 4)
+    assert drift_shown(operator, "privacy.hold", held.id) == ({}, 2)
+    assert drift_shown(operator, "privacy.deletion", deletion.id) == ({}, 1)
+    assert len(drift_shown(admin_as("auditor"), "report", report["id"])[0]) == 4
+
+
+def test_operator_compares_a_fork_without_its_text_or_mains_workflows(admin_as):
+    record(member("u1", "Ada"), post(body="Private words"))
+    operator, report, held = admin_as("operator"), Desk().report(), hold()
+    forks.create(name="trial")
+    record(edit(body="Other private words", actor_id="u77", fork_id="trial"))
+    record(fact("post.deleted", "p1", fork_id="trial"))
+    record(fact("user.updated", "u1", {"username": "Adele"}, fork_id="trial"))
+    record(order(payload={"note": "Private words"}, fork_id="trial"))
+    pages = [operator.get(f"{COMPARE}/{name}/") for name in ("post/p1", "user/u1", "order/o1")]
+    assert [page.status_code for page in pages] == [200] * 3
+    assert "<del>No</del> <ins>Yes</ins>" in pages[0].text
+    assert "edited the post" in pages[0].text
+    assert not [word for page in pages for word in ("rivate words", "Ada", "Adele", "u77") if word in page.text]
+    for name in (f"report/{report['id']}", f"privacy.hold/{held.id}", "privacy.hold/absent"):
+        assert operator.get(f"{COMPARE}/{name}/").status_code == 403
