@@ -1,14 +1,20 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.contrib.admin.utils import quote, unquote
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.http import urlencode
 from django.utils.text import Truncator
 
+from ledger import entities
 from ledger.admin import pages
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.names import names_of
 from ledger.admin.navigation import Entry
 from ledger.aggregates import abridged
+from ledger.errors import NotFound
+from moderation.content import thread_pages
 from moderation.content.models import Post, Thread
 
 POSTS_SHOWN = 50
@@ -16,6 +22,18 @@ POSTS_SHOWN = 50
 
 class ContentAdmin(AggregateAdmin):
     references = {"author_user_id": "user", "thread_id": "thread"}
+    member_search_fields = ("author_user_id",)
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        found = super().get_changelist_instance(request)
+        names = names_of((row.author_user_id for row in found.result_list), request.user)
+        for row in found.result_list:
+            row.author_name = names.get(row.author_user_id)
+        return found
+
+    @admin.display(description="Author", ordering="author_user_id")
+    def author(self, content: Any) -> str | None:
+        return content.author_name and _excerpt(content.author_name, 40)
 
     @admin.display(description="Status")
     def status(self, content: Thread | Post) -> str:
@@ -25,10 +43,10 @@ class ContentAdmin(AggregateAdmin):
 @admin.register(Thread)
 class ThreadAdmin(ContentAdmin):
     sidebar = Entry("Community", "Threads", "forum", 10)
-    list_display = ("heading", "category_id", "author_user_id", "status", "created_at")
+    list_display = ("heading", "category_id", "author", "status", "created_at")
     list_filter = ("deleted", "hidden", "locked")
-    search_fields = ("id__exact", "author_user_id__exact")
-    search_help_text = "A thread's or an author's id"
+    search_fields = ("id__exact",)
+    search_help_text = "A thread's id, or an author's name or id"
 
     @admin.display(description="Title")
     def heading(self, thread: Thread) -> str:
@@ -38,19 +56,46 @@ class ThreadAdmin(ContentAdmin):
 @admin.register(Post)
 class PostAdmin(ContentAdmin):
     sidebar = Entry("Community", "Posts", "chat", 20)
-    list_display = ("excerpt", "thread_id", "author_user_id", "status", "version", "created_at")
+    list_display = ("excerpt", "thread_id", "author", "status", "version", "created_at")
     list_filter = ("deleted", "hidden")
-    search_fields = ("id__exact", "thread_id__exact", "author_user_id__exact")
-    search_help_text = "A post's, a thread's or an author's id"
+    search_fields = ("id__exact", "thread_id__exact")
+    search_help_text = "A post's or a thread's id, or an author's name or id"
 
     @admin.display(description="Post")
     def excerpt(self, post: Post) -> str:
         return _excerpt(post.body)
 
 
+@pages.page("content/thread/<str:thread_id>/read/", name="content_read_thread", permission="content.view_post")
+def read_thread(request: HttpRequest, thread_id: str) -> HttpResponse:
+    thread_id, asked = unquote(thread_id), request.GET
+    page = thread_pages.page_of(thread_id, start=asked.get("from"), before=asked.get("before"), end="end" in asked)
+    thread = entities.find(Thread, thread_id) if request.user.has_perm("content.view_thread") else None
+    if not (thread or page.posts or page.later):
+        raise NotFound("The ledger has no posts in such a thread.")
+    names = names_of((post.author_user_id for post in page.posts), request.user)
+    return pages.render(
+        request,
+        "content/read_thread.html",
+        str(thread or f"Thread {thread_id}"),
+        opts=Thread._meta,
+        thread=thread,
+        rows=[(post, names.get(post.author_user_id or "")) for post in page.posts],
+        earlier=page.earlier,
+        later=page.later,
+    )
+
+
+@pages.panel("post", "content/read_link.html", permission="content.view_post", order=0)
+def thread_of_post(request: HttpRequest, post_id: str) -> dict[str, Any] | None:
+    thread_id = Post.objects.filter(id=post_id).values_list("thread_id", flat=True).first()
+    return {"url": f"{_reading_url(thread_id)}?{urlencode({'from': post_id})}"} if thread_id else None
+
+
 @pages.panel("thread", "content/posts.html", permission="content.view_post")
 def posts_of_thread(request: HttpRequest, thread_id: str) -> dict[str, Any] | None:
-    return _posts(request, "Posts", thread_id, Post.objects.filter(thread_id=thread_id).order_by("created_at"))
+    shown = _posts(request, "Posts", thread_id, Post.objects.filter(thread_id=thread_id).order_by("created_at", "id"))
+    return shown and shown | {"reading_url": _reading_url(thread_id)}
 
 
 @pages.panel("user", "content/posts.html", permission="content.view_post")
@@ -65,6 +110,10 @@ def _posts(request: HttpRequest, heading: str, search: str, posts: Any) -> dict[
     names = names_of((post.author_user_id for post in shown), request.user)
     rows = [(post, names.get(post.author_user_id, "No author"), _excerpt(post.body, 200)) for post in shown]
     return {"heading": heading, "rows": rows, "search": search, "more": len(shown) == POSTS_SHOWN} if shown else None
+
+
+def _reading_url(thread_id: str) -> str:
+    return reverse("admin:content_read_thread", args=[quote(thread_id)])
 
 
 def _excerpt(text: str | None, length: int = 90) -> str:
