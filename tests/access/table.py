@@ -139,7 +139,6 @@ ENDPOINTS = {
     "* /api/v1/forks/*": OPERATOR,
     "* /admin/forks/fork/do/*": OPERATOR,
     "* /admin/forks/fork/named/ID/wipe/": OPERATOR,
-    "* /admin/forks/fork/named/ID/compare/*": AUDITOR,
     "* /admin/forks/fork/*": OPERATOR | AUDITOR,
     "POST /api/v1/archives/": OPERATOR,
     "* /admin/archive/start/": OPERATOR,

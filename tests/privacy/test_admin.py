@@ -19,7 +19,10 @@ def test_preview_says_what_goes_and_what_a_hold_keeps(api, admin_as):
 
 def test_officer_exports_and_downloads(admin_as):
     officer = admin_as("privacy_officer")
-    assert "no such member" in officer.post("/admin/privacy/export/do/request", {"user_id": "u9"}).text
+    assert (
+        "no such member"
+        in officer.post("/admin/privacy/export/do/request", {"user_id": "u9", "user_id_meant": "u9"}).text
+    )
     assert "waits for one" in officer.post("/admin/privacy/export/do/request", {"user_id": "u1"}, follow=True).text
     run_jobs()
     assert officer.post(f"/admin/privacy/export/{Export.objects.get().id}/do/download/").getvalue().startswith(b"PK")

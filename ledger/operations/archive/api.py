@@ -14,7 +14,9 @@ class ArchiveInput(Input):
     before = MomentField(
         style={
             "form": forms.DateTimeField(
-                label="Recorded before", help_text="Midnight UTC.", widget=forms.DateInput({"type": "date"})
+                label="Recorded before",
+                help_text="Midnight in your account's time zone.",
+                widget=forms.DateInput({"type": "date"}),
             )
         }
     )
