@@ -40,8 +40,9 @@ class AttachmentAdmin(AggregateAdmin):
     sidebar = Entry("Community", "Attachments", "attach_file", 25)
     list_display = ("name", "status", "media_type", "size", "owner_user_id", "post_id", "created_at")
     list_filter = ("status",)
-    search_fields = ("id__exact", "owner_user_id__exact", "post_id__exact")
-    search_help_text = "An attachment's, a post's or an owner's id"
+    search_fields = ("id__exact", "post_id__exact")
+    member_search_fields = ("owner_user_id",)
+    search_help_text = "An owner's name, or the id of an owner, attachment or post"
     ordering: Any = ("-id",)
     sortable_by = ()
     references = {"owner_user_id": "user", "post_id": "post", "thread_id": "thread"}

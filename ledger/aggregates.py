@@ -193,6 +193,18 @@ class Aggregate(models.Model):
         return columns if marked and not cls.personal_fields else columns & {*marked, *cls.personal_fields}
 
     @classmethod
+    def confidential_columns(cls) -> set[str]:
+        """Those whose values an operator may repair or compare, but not see."""
+        columns = {field.attname for field in cls._meta.concrete_fields}
+        if access.PRIVACY_OFFICER in cls.readers and access.MODERATOR not in cls.readers:
+            # What is kept even from moderators: here a status or a date can give a hold away.
+            return columns
+        if cls.content:
+            return cls.personal_columns()
+        # A workflow's ids say who reported or sanctioned whom.
+        return cls.personal_columns() | {name for name in columns if name.endswith(("_id", "_by")) or name == "skipped"}
+
+    @classmethod
     def after_store(cls, states: list[Self]) -> None:
         """Bring what mirrors these rows up to date, in the transaction that wrote or replayed them."""
 

@@ -35,9 +35,9 @@ class Drift(NamedTuple):
     expected: Any
 
     def document(self) -> dict[str, Any]:
-        """For a job's result, which outlives erasure and so holds no personal text."""
+        """For a job's result, which outlives erasure, and which operators read."""
         model = registry.models()[self.aggregate_type]
-        if self.field in model.personal_columns():
+        if self.field in model.confidential_columns():
             return self._asdict() | {"stored": None, "expected": None, "personal": True}
         return msgspec.to_builtins(self._asdict(), enc_hook=canonical.as_text) | {"personal": False}
 

@@ -54,4 +54,5 @@ class ModerationAdmin(AggregateAdmin):
 
     @admin.display(description="What")
     def what(self, entity: Any) -> str:
-        return excerpt(str(entity), 60)
+        name = getattr(entity, "member_name", None) if self.member_field == "user_id" else None
+        return excerpt(str(entity).replace(f"member {entity.user_id}", name) if name else str(entity), 60)

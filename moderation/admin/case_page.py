@@ -13,6 +13,7 @@ from ledger import access, entities
 from ledger.admin import form_keys, pages
 from ledger.admin.commands import show_on
 from ledger.admin.names import names_of
+from ledger.admin.references import title_of
 from ledger.errors import Forbidden, InvalidTransition, LedgerError, NotFound, VersionConflict
 from ledger.identity.events import USER
 from moderation import acts, events, permissions
@@ -57,7 +58,9 @@ def decide(request: HttpRequest, case_id: str) -> HttpResponse:
     except LedgerError as error:
         show_on(form, error)
         return _render(request, case_id, form, status=error.status)
-    messages.success(request, " ".join([f"{case} {case.resolution}.", *_effects(decision["measures"], case)]))
+    messages.success(
+        request, " ".join([f"{title_of(case, request.user)} {case.resolution}.", *_effects(decision["measures"], case)])
+    )
     return redirect("admin:moderation_case", case_id) if "stay" in request.POST else move_on(request)
 
 
@@ -128,7 +131,7 @@ def _render(
     return pages.render(
         request,
         "moderation/case.html",
-        str(case),
+        title_of(case, user),
         status=status,
         case=case,
         priority=case.priority_at(timezone.now()),

@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from django.contrib.admin.utils import quote
 from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from ledger import entities, erasure, registry
 from ledger.admin import diffs, large_pages
 from ledger.admin.names import names_of
 from ledger.aggregates import abridged
+from ledger.formats.ids import as_uuid
 from ledger.identity.events import USER
 from moderation import permissions
 from moderation.content.events import POST, THREAD
@@ -60,7 +63,12 @@ def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
     headings = {POST: "In the thread", THREAD: "The first posts", USER: "Their latest posts"}
     thread = targets.find(THREAD, target.state.thread_id).state if target.type == POST else None
     rows = [(post, names.get(post.author_user_id or "", "No author"), post is target.state) for post in posts]
-    return {"heading": headings.get(target.type, "Its post"), "thread": thread, "posts": rows} if posts else None
+    if not posts:
+        return None
+    shown = {"heading": headings.get(target.type, "Its post"), "thread": thread, "posts": rows}
+    start = target.state if target.type == POST else posts[0]
+    whole = reverse("admin:content_read_thread", args=[quote(start.thread_id)], query={"from": start.id})
+    return shown if target.type == USER else shown | {"whole": whole}
 
 
 def record_of(member_id: str) -> dict[str, Any]:
@@ -88,7 +96,14 @@ def with_statuses(decisions: Any) -> list[tuple[Action | Suspension, str, str]]:
 def _in_words(decision: Action | Suspension) -> str:
     if isinstance(decision, Suspension):
         return f"Suspension {standing.until(decision.valid_to)}" if decision.valid_to else "Indefinite suspension"
-    return "Warning" if decision.action == Action.Kind.WARN else str(decision)
+    if decision.action == Action.Kind.WARN:
+        return "Warning"
+    # A generated id tells a reader nothing.
+    return (
+        f"{decision.action.capitalize()} {registry.noun(decision.target_type)}"
+        if as_uuid(decision.target_id)
+        else str(decision)
+    )
 
 
 def standing_notice(says: str, decisions: list[Any]) -> list[str]:

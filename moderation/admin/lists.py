@@ -49,8 +49,9 @@ class ReportAdmin(ModerationAdmin):
     list_display = ("what", "why", "reporter", "standing", "resolution", "created_at")
     member_field = "reporter_id"
     list_filter = ("status",)
-    search_fields = ("id__exact", "case_id__exact", "target_id__exact", "reporter_id__exact")
-    search_help_text = "A report's, a case's, a target's or a reporter's id"
+    search_fields = ("id__exact", "case_id__exact")
+    member_search_fields = ("reporter_id", "target_id")
+    search_help_text = "A member's name, or the id of a member, report, case or target"
     neighbours = (("Muted reporters", "admin:moderation_reporter_changelist", "moderation.view_reporter"),)
     list_commands = commands_of(acts.FILE_REPORT)
 
@@ -62,6 +63,8 @@ class ReportAdmin(ModerationAdmin):
 class ReporterAdmin(ModerationAdmin):
     list_display = ("who", "muted", "note", "updated_at")
     member_field = "id"
+    member_search_fields = ("id",)
+    search_help_text = "A member's name or id"
     list_filter = ("muted",)
     list_commands = commands_of(acts.MUTE)
     commands = commands_of(acts.UNMUTE)
@@ -89,8 +92,9 @@ class ActionAdmin(ModerationAdmin):
     list_display = ("what", "who", "rule", "why", "standing", "created_at")
     member_field = "user_id"
     list_filter = ("action", ActionStatus)
-    search_fields = ("id__exact", "target_id__exact", "user_id__exact")
-    search_help_text = "An action's, a target's or a member's id"
+    search_fields = ("id__exact", "target_id__exact")
+    member_search_fields = ("user_id",)
+    search_help_text = "A member's name, or the id of a member, action or target"
     neighbours = (
         ("New bulk action", "admin:moderation_bulk", ACT),
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
@@ -130,8 +134,9 @@ class SuspensionAdmin(ModerationAdmin):
     list_display = ("who", "rule", "why", "standing", "valid_from", "until")
     member_field = "user_id"
     list_filter = (SuspensionStatus,)
-    search_fields = ("id__exact", "user_id__exact")
-    search_help_text = "A suspension's or a member's id"
+    search_fields = ("id__exact",)
+    member_search_fields = ("user_id",)
+    search_help_text = "A member's name, or the id of a member or suspension"
     list_commands = commands_of(acts.SUSPEND)
     commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
@@ -150,8 +155,9 @@ class AppealAdmin(ModerationAdmin):
     list_display = ("says", "who", "against", "standing", "created_at")
     member_field = "appellant_id"
     list_filter = ("status",)
-    search_fields = ("id__exact", "decision_id__exact", "appellant_id__exact")
-    search_help_text = "An appeal's, a decision's or a member's id"
+    search_fields = ("id__exact", "decision_id__exact")
+    member_search_fields = ("appellant_id",)
+    search_help_text = "A member's name, or the id of a member, appeal or decision"
     list_commands = commands_of(acts.FILE_APPEAL)
     commands = commands_of(acts.DECIDE_APPEAL)
 

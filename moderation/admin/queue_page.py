@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from ledger.admin import pages
-from ledger.admin.names import names_of
+from ledger.admin.names import members_named, names_of, who_was_found
 from ledger.admin.navigation import Entry
 from ledger.errors import Invalid
 from ledger.formats import limits
@@ -51,7 +51,8 @@ def queue_page(request: Any) -> HttpResponse:
         raise Invalid(str(problems[0]), field=name)
     asked = form.cleaned_data
     tab = asked["tab"] or "open"
-    by_tab = {name: _filtered(found, asked) for name, found in _tabs(request.user.id).items()}
+    named = members_named(asked["member"], request.user)
+    by_tab = {name: _filtered(found, asked, named) for name, found in _tabs(request.user.id).items()}
     last = get_object_or_404(Case, id=asked["after"]) if asked["after"] else None
     page = list((queue.decided_before if tab == "decided" else queue.following)(by_tab[tab], last)[: ROWS + 1])
     return pages.render(
@@ -59,6 +60,7 @@ def queue_page(request: Any) -> HttpResponse:
         "moderation/queue.html",
         "Queue",
         form=form,
+        found=named and who_was_found(named, request.user),
         tab=tab,
         tabs=[(name, TABS[name], None if name == "decided" else queue.count(found)) for name, found in by_tab.items()],
         rows=_rows(page[:ROWS], request.user),
@@ -91,11 +93,11 @@ def _tabs(moderator_id: str) -> dict[str, QuerySet[Case]]:
     }
 
 
-def _filtered(found: QuerySet[Case], asked: dict[str, str]) -> QuerySet[Case]:
+def _filtered(found: QuerySet[Case], asked: dict[str, str], named: list[str]) -> QuerySet[Case]:
     if asked["type"]:
         found = found.filter(target_type=asked["type"])
     if asked["member"]:
-        found = found.filter(user_id=asked["member"])
+        found = found.filter(user_id__in=[asked["member"], *named])
     if asked["reason"]:
         found = found.filter(Exists(Report.objects.filter(case_id=OuterRef("id"), reason__icontains=asked["reason"])))
     return found

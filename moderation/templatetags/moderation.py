@@ -26,9 +26,9 @@ def brief(span: timedelta) -> str:
 @register.filter
 def age(moment: datetime) -> SafeString:
     return format_html(
-        '<time datetime="{}" title="{} UTC">{}</time>',
+        '<time datetime="{}" title="{}">{}</time>',
         moment.isoformat(),
-        f"{moment:%Y-%m-%d %H:%M}",
+        f"{timezone.localtime(moment):%Y-%m-%d %H:%M %Z}",
         brief(timezone.now() - moment),
     )
 

@@ -1,6 +1,7 @@
 """What an operator sees of entities that they may not read."""
 
 from ledger.admin.links import entity_url
+from ledger.integrity.replay import Drift
 from ledger.operations.forks import services as forks
 from ledger.recorder import record
 from tests.support.database import sql
@@ -45,3 +46,8 @@ def test_operator_compares_a_fork_without_its_text_or_mains_workflows(admin_as):
     assert not [word for page in pages for word in ("rivate words", "Ada", "Adele", "u77") if word in page.text]
     for name in (f"report/{report['id']}", f"privacy.hold/{held.id}", "privacy.hold/absent"):
         assert operator.get(f"{COMPARE}/{name}/").status_code == 403
+
+
+def test_drift_in_a_jobs_result_never_says_who_reported_whom():
+    drifted = Drift("report", "r1", "reporter_id", "u2", "u3").document()
+    assert (drifted["stored"], drifted["expected"]) == (None, None)

@@ -240,3 +240,18 @@ def test_decision_says_who_took_it_and_leads_to_its_case(desk, admin_as):
     page = admin_as("moderator").get(f"/admin/moderation/action/{desk.act()['id']}/change/").text
     assert "test moderator (token) decided this" in page
     assert f"/admin/moderation/queue/{case_id}/" in page
+
+
+def test_lists_and_the_queue_find_a_member_by_name_and_a_case_leads_to_its_whole_thread(desk, admin_as):
+    report, client = desk.report(), admin_as("moderator")
+    desk.appeal(desk.suspend()), desk.act("warn")
+    for model, name in (
+        ("action", "Author-Ada"),
+        ("suspension", "author-ada"),
+        ("appeal", "author-ada"),
+        ("report", "@reporter-bo"),
+    ):
+        assert client.get(f"/admin/moderation/{model}/", {"q": name}).context["cl"].result_count == 1, model
+    found = client.get("/admin/moderation/queue/", {"member": "author-ada"})
+    assert (len(found.context["rows"]), "Member found: author-ada" in found.text) == (1, True)
+    assert "Buy my pills" in client.get(client.get(page_of(report)).context["surroundings"]["whole"]).text
