@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from django.db.models import QuerySet
+from django.template.defaultfilters import filesizeformat
 
 from attachments import events, services
 from attachments.formats import media_types
-from attachments.models import KEPT_FROM_QUARANTINE, Attachment, Status
+from attachments.models import AWAITING_REMOVAL, KEPT_FROM_QUARANTINE, Attachment, Status
 from attachments.storage import files
 from ledger import entities, member_export, retention
 from ledger.jobs import services as jobs
@@ -47,14 +48,34 @@ def quarantined_before(moment: datetime, after: str) -> Iterable[str]:
     return expired.order_by("id").values_list("id", flat=True)
 
 
-@member_export.section("attachments", title="Attachments", order=35)
+@member_export.section(
+    "attachments", title="Attachments", order=35, presents=["attachment.uploaded", "attachment.scanned"]
+)
 def files_of(member_id: str) -> Iterator[member_export.Item]:
     """The platform downloads an export, so it lists pending and quarantined files without their bytes."""
     owned = Attachment.objects.filter(owner_user_id=member_id, sha256__isnull=False).order_by("id")
     for attachment in owned.iterator():
         name = media_types.fitting_name(str(attachment.file_name), attachment.media_type)
         file = (attachment.object_key, name) if attachment.status == Status.AVAILABLE else None
-        yield member_export.Item({field: getattr(attachment, field) for field in EXPORTED}, file)
+        fields = {field: getattr(attachment, field) for field in EXPORTED}
+        shown = member_export.readable(fields, "file_name", "sha256", "byte_size")
+        shown |= {"size": filesizeformat(attachment.byte_size), "file": None if file else "Not included"}
+        yield member_export.Item(fields, file, str(attachment.file_name), shown)
+
+
+member_export.withheld.add(
+    "files",
+    member_export.Withheld(
+        "The contents of any file that is deleted, in quarantine or not yet scanned",
+        "Such a file is no longer served, or may be harmful. Its name and its history are included.",
+    ),
+)
+
+
+@retention.pending_removals.register
+def deleted_files() -> Iterator[retention.Name]:
+    ids = Attachment.objects.filter(AWAITING_REMOVAL).order_by("id").values_list("id", flat=True)
+    return ((events.ATTACHMENT, attachment_id) for attachment_id in ids.iterator())
 
 
 def _forget_versions(attachment_id: str) -> None:
@@ -70,5 +91,12 @@ def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:
 
 
 retention.policy_subjects.add(
-    "quarantined_files", retention.PolicySubject("Quarantined files", events.ATTACHMENT, quarantined_before)
+    "quarantined_files",
+    retention.PolicySubject(
+        "Quarantined files",
+        events.ATTACHMENT,
+        quarantined_before,
+        "The file goes, with its thumbnail, its name and what moderators said of it. "
+        "Its post stays, and so does a block of its hash.",
+    ),
 )

@@ -1,6 +1,6 @@
 """What apps register so that a member's export holds their part of the member's data."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from ledger.runtime.hooks import Registry
 from ledger.store import event_store, heads
 
 OPENED_TOGETHER = 200
+ERASED = "(erased)"
 
 
 class Item(NamedTuple):
@@ -19,6 +20,9 @@ class Item(NamedTuple):
     fields: dict[str, Any]
     # A file of theirs: its key in Django's default storage, and the name that it should have.
     file: tuple[str, str] | None = None
+    # For the page, which shows `shown` in place of `fields` if it is given. An item with nothing to show is left off.
+    heading: str = ""
+    shown: dict[str, Any] | None = None
 
 
 # Takes the member's id, and yields in flat memory, at a cost that depends only on their own data.
@@ -28,20 +32,39 @@ Collect = Callable[[str], Iterable[Item]]
 class Section(NamedTuple):
     title: str
     collect: Collect
+    # Event types that it presents, so that the page's history need not repeat them.
+    presents: Collection[str] = ()
+
+
+class Withheld(NamedTuple):
+    """Something that exports leave out. The member reads `what` and `why`."""
+
+    what: str
+    why: str
+    # The event types whose text is left out. With none, every export names it, whether or not there is any.
+    event_types: Collection[str] = ()
+    when: Callable[[Event], bool] = lambda event: True
 
 
 sections: Registry[Section] = Registry("export section")
+withheld: Registry[Withheld] = Registry("withheld part of an export")
 
 # Set by the job that collects. A section that may read for long without yielding calls it, to keep the job's lease.
 keep_alive: ContextVar[Callable[[], None]] = ContextVar("export_keep_alive", default=lambda: None)
 
 
-def section(name: str, *, title: str, order: int = 50) -> Callable[[Collect], Collect]:
+def section(name: str, *, title: str, order: int = 50, presents: Collection[str] = ()) -> Callable[[Collect], Collect]:
     def register(collect: Collect) -> Collect:
-        sections.add(name, Section(title, collect), order=order)
+        sections.add(name, Section(title, collect, presents), order=order)
         return collect
 
     return register
+
+
+def readable(fields: dict[str, Any], *without: str, erased: Iterable[str] = ()) -> dict[str, Any]:
+    """For `Item.shown`: without the fields that only programs need. Those in `erased` say so where they are None."""
+    gone = {name: ERASED for name in erased if name in fields and fields[name] is None}
+    return {name: value for name, value in (fields | gone).items() if name not in without}
 
 
 def events_of(aggregates: Iterable[tuple[str, str]], wanted: Callable[[StoredEvent], bool]) -> Iterator[Event]:

@@ -25,6 +25,8 @@ class PolicySubject(NamedTuple):
     aggregate_type: str
     # The ids, in order and after the given one, of those that ended before the time and still hold personal data.
     expired: Callable[[datetime, str], Iterable[str]]
+    # For its preview, in words: what goes along with each one, and what stays.
+    scope: str = ""
 
 
 # Whether a hold keeps an aggregate. Inside a transaction, no hold is placed from then until it ends, so
@@ -36,6 +38,10 @@ key_hold_checks: Hook[Callable[[Sequence[DataKey]], set[str]]] = Hook()
 
 # Those of the aggregates, by type and id, that an open case, an unresolved report or a pending appeal rests on.
 dispute_checks: Hook[Callable[[Collection[Name]], set[Name]]] = Hook()
+
+# What is deleted and still stored, and goes by itself once no hold or dispute keeps it.
+pending_removals: Hook[Callable[[], Iterable[Name]]] = Hook()
+
 # Called in the transaction that destroys keys, after the state is rebuilt. A step clears what its app derived
 # from them, or starts a persistent job that does.
 erasure_steps: Hook[Callable[[Sequence[DataKey]], None]] = Hook()

@@ -2,35 +2,84 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import Any
 
-from ledger import retention
-from ledger.member_export import Item, section
+from ledger import entities, registry, retention
+from ledger.member_export import ERASED, Item, Withheld, readable, section, withheld
 from moderation import events
-from moderation.models import Appeal, Report
+from moderation.models import Action, Appeal, Case, Report
 from moderation.models.cases import SPENT
 from moderation.queries import disputes, statements
 
 PAGE = 200
 
 
-@section("reports", title="Reports that you filed", order=40)
+@section("reports", title="Reports that you filed", order=40, presents=["report.created"])
 def reports_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "target_type", "target_id", "reason", "details", "resolution", "resolved_at")
-    return map(Item, Report.objects.filter(reporter_id=member_id).order_by("id").values(*fields).iterator(PAGE))
+    for report in Report.objects.filter(reporter_id=member_id).order_by("id").values(*fields).iterator(PAGE):
+        heading = f"About {registry.noun(report['target_type'])} {report['target_id']}"
+        shown = readable(report, "id", "target_type", "target_id", erased=["reason"])
+        yield Item(report, heading=heading, shown=shown)
 
 
-@section("decisions", title="Moderation decisions about you", order=41)
+@section(
+    "decisions",
+    title="Moderation decisions about you",
+    order=41,
+    presents=["moderation_action.taken", "user.warned", "user.suspended"],
+)
 def decisions_about(member_id: str) -> Iterator[Item]:
     before = None
     while page := statements.latest(member_id, limit=PAGE, before=before):
-        yield from map(Item, statements.of(page))
+        for statement in statements.of([one for one in page if not _locks_for_another(one)]):
+            yield Item(statement, heading=statement["summary"], shown=_in_words(statement))
         before = page[-1].id
 
 
-@section("appeals", title="Your appeals", order=42)
+@section("appeals", title="Your appeals", order=42, presents=["appeal.filed", "appeal.upheld", "appeal.overturned"])
 def appeals_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "decision_id", "statement", "status", "reason", "decided_at")
-    return map(Item, Appeal.objects.filter(appellant_id=member_id).order_by("id").values(*fields).iterator(PAGE))
+    for appeal in Appeal.objects.filter(appellant_id=member_id).order_by("id").values(*fields).iterator(PAGE):
+        yield Item(appeal, shown=readable(appeal, "id", erased=["statement"]))
+
+
+def _in_words(statement: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "concerns": f"{registry.noun(statement['target_type']).capitalize()} {statement['target_id']}",
+        "reason": statement["facts"] or ERASED,
+        "rule": readable(statement["rule"], "id", "ground"),
+        **{name: statement[name] for name in ("status", "valid_from", "valid_to", "lifted_at", "automated")},
+        "how_to_appeal": statement["appeal"]["how"] if statement["appeal"]["open"] else None,
+        "decision_id": statement["decision_id"],
+    }
+
+
+def _locks_for_another(decision: object) -> bool:
+    """In 0.1.0, a lock that was decided on a reply's case was stored under the thread's starter, reason and all."""
+    if not (isinstance(decision, Action) and decision.action == Action.Kind.LOCK and decision.case_id):
+        return False
+    case = entities.find(Case, decision.case_id)
+    return case is not None and case.user_id != decision.user_id
+
+
+withheld.add(
+    "notes",
+    Withheld(
+        "Moderators' internal notes on cases about you",
+        "A note may name or quote whoever reported you. Ask the community's privacy officer to have them reviewed.",
+        ["moderation.note_added"],
+    ),
+)
+withheld.add(
+    "locks",
+    Withheld(
+        "Why a thread of yours was locked over somebody else's reply",
+        "The reason is about that member, and not about you.",
+        ["moderation_action.taken", "moderation_action.reversed", "thread.locked", "thread.unlocked"],
+        lambda event: _locks_for_another(entities.find(Action, event.data.moderation_action_id)),
+    ),
+)
 
 
 def spent_reports(before: datetime, after: str) -> Iterable[str]:
@@ -39,5 +88,11 @@ def spent_reports(before: datetime, after: str) -> Iterable[str]:
 
 retention.dispute_checks.register(disputes.among)
 retention.policy_subjects.add(
-    "report_details", retention.PolicySubject("The details of resolved reports", events.REPORT, spent_reports)
+    "report_details",
+    retention.PolicySubject(
+        "The details of resolved reports",
+        events.REPORT,
+        spent_reports,
+        "The reason and the details that the reporter gave go. Who reported what, and how it was decided, stays.",
+    ),
 )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from ledger import erasure, retention
+from ledger import erasure, member_export, retention
 from ledger.aggregates import Aggregate
 from ledger.formats.ids import SERVER_PREFIXES
 from ledger.models import DataKey
@@ -12,6 +12,15 @@ from privacy.exports import export_files
 from privacy.scope import coverage
 from privacy.scope.resources import Resource
 from privacy.services import exports
+
+# Every export names these: a count would tell the platform of a hold.
+member_export.withheld.add(
+    "privacy_reasons",
+    member_export.Withheld(
+        "Any reasons that privacy officers gave for erasing or keeping data",
+        "They may concern legal proceedings or other people. Ask the community's privacy officer about them.",
+    ),
+)
 
 
 @retention.hold_checks.register

@@ -1,5 +1,6 @@
 """Where exports are kept. Each member has a folder, so that erasure finds their files without any table."""
 
+import re
 from contextlib import suppress
 from hashlib import sha256
 
@@ -7,10 +8,17 @@ from django.core.files.storage import default_storage
 
 from privacy.models import Export
 
+NAME_CHARACTERS = 60
+
 
 def key_of(export: Export) -> str:
     # An imported id may be any text.
     return f"{_folder(export.resource_id)}/{_digest(export.id)}.zip"
+
+
+def safe_name(text: str) -> str:
+    """Part of a file's name, from text that a member chose. It is safe to save or unpack anywhere, and may be empty."""
+    return re.sub(r"[^\w.-]+", "_", text)[-NAME_CHARACTERS:].strip("._")
 
 
 def remove_all(member_id: str) -> None:

@@ -1,12 +1,10 @@
 """An export's ZIP, written in flat memory: JSON for machines, a page for the person, their files and a manifest."""
 
-import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
 from hashlib import sha256
 from tempfile import TemporaryFile
 from typing import IO, Any
-from urllib.parse import quote
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
@@ -15,12 +13,13 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.html import escape
 
-from ledger import member_export
+from ledger import entities, member_export
 from ledger.formats import canonical
+from ledger.identity.models import Member
+from privacy.exports import export_files, export_page
 from privacy.models import Export
 
 CHUNK_BYTES = 2**20
-NAME_CHARACTERS = 60
 # Where the sections go in the page's template.
 SECTIONS_MARK = "<!-- sections -->"
 
@@ -36,6 +35,7 @@ class _Writer:
         self.made_at = timezone.now()
         self.entries: list[dict[str, Any]] = []
         self.counts: dict[str, int] = {}
+        self.on_page = Counter[str]()
         # Each file's key in the storage, by its path in the ZIP.
         self.files: dict[str, str] = {}
 
@@ -46,7 +46,7 @@ class _Writer:
         for path, key in self.files.items():
             with default_storage.open(key) as file:
                 self._add(path, file.chunks(CHUNK_BYTES))
-        contents = [(name, section.title, self.counts[name]) for name, section in sections]
+        contents = [(name, section.title, self.on_page[name]) for name, section in sections]
         self._add("index.html", self._index(export, contents))
         manifest = {"export_id": export.id, "user_id": export.resource_id, "created_at": self.made_at}
         manifest |= {"items": self.counts, "files": self.entries}
@@ -59,21 +59,24 @@ class _Writer:
         for count, item in enumerate(section.collect(member_id), 1):
             path = self._path_for(*item.file) if item.file else None
             yield (b",\n" if count > 1 else b"\n") + canonical.encode(item.fields | ({"file": path} if path else {}))
-            heading = f'<h2 id="{escape(name)}">{escape(section.title)}</h2>\n' if count == 1 else ""
-            self.page.write(f"{heading}{_as_html(item.fields, path)}\n".encode())
+            if card := export_page.card(item, path):
+                heading = "" if self.on_page[name] else f'<h2 id="{escape(name)}">{escape(section.title)}</h2>\n'
+                self.page.write(f"{heading}{card}".encode())
+                self.on_page[name] += 1
             self.progress(1)
         self.counts[name] = count
         yield b"\n]\n"
 
     def _path_for(self, key: str, name: str) -> str:
-        """The member chose the name, so it is made safe to unpack anywhere. The number keeps twins apart."""
-        safe = re.sub(r"[^\w.-]+", "_", name)[-NAME_CHARACTERS:].strip("._") or "file"
-        path = f"files/{len(self.files) + 1}-{safe}"
+        """The number keeps twins apart."""
+        path = f"files/{len(self.files) + 1}-{export_files.safe_name(name) or 'file'}"
         self.files[path] = key
         return path
 
     def _index(self, export: Export, contents: list[tuple[str, str, int]]) -> Iterator[bytes]:
-        context = {"member_id": export.resource_id, "made_at": self.made_at, "contents": contents}
+        member = entities.find(Member, export.resource_id)
+        context: dict[str, Any] = {"member_id": export.resource_id, "name": member and member.username}
+        context |= {"made_at": self.made_at, "contents": contents}
         start, _, end = render_to_string("privacy/export_index.html", context).partition(SECTIONS_MARK)
         yield start.encode()
         self.page.seek(0)
@@ -90,25 +93,3 @@ class _Writer:
                 digest.update(chunk)
                 self.progress(0)
         self.entries.append({"path": path, "bytes": info.file_size, "sha256": digest.hexdigest()})
-
-
-def _as_html(fields: dict[str, Any], path: str | None) -> str:
-    rows: list[tuple[str, str]] = [
-        (name.replace("_", " ").capitalize(), escape(_in_words(value))) for name, value in fields.items()
-    ]
-    if path:
-        rows.append(("File", f'<a href="{quote(path)}" download>{escape(path)}</a>'))
-    return f"<dl>{''.join(f'<dt>{escape(label)}</dt><dd>{value}</dd>' for label, value in rows)}</dl>"
-
-
-def _in_words(value: Any) -> str:
-    match value:
-        case None:
-            return "None, or erased"
-        case bool():
-            return "Yes" if value else "No"
-        case datetime():
-            return f"{value:%Y-%m-%d %H:%M} UTC"
-        case dict() | list():
-            return msgspec.json.format(canonical.encode(value)).decode()
-    return str(value)
