@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.template.defaultfilters import pluralize
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -10,7 +11,7 @@ from ledger import retention
 from ledger.acts import Act
 from ledger.acts.inputs import OPTIONAL, ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
 from privacy import permissions
-from privacy.models import Deletion, Policy
+from privacy.models import Deletion, Hold, Policy
 from privacy.permissions import DECIDE_DELETION, MANAGE_HOLDS, MANAGE_POLICIES
 from privacy.scope.resources import labels
 from privacy.services import deletions, exports, holds, policies
@@ -75,6 +76,31 @@ class PolicyActivationInput(Input):
     )
 
 
+def _filed(deletion: Deletion) -> str:
+    if not getattr(deletion, "repeated", False):
+        return "The request is filed."
+    return "A request for this was already open. It stands for both, and counts from the earlier date of receipt."
+
+
+def _approved(deletion: Deletion) -> str:
+    if deletion.status == Deletion.Status.HELD:
+        return "The request is approved, but it is held: nothing is erased yet."
+    return "The request is approved, and the erasure is queued."
+
+
+def _placed(hold: Hold) -> str:
+    if hold.status == "scheduled":
+        return "The hold is scheduled. Until it starts, an approver can let a deletion go ahead of it."
+    return "The hold is placed."
+
+
+def _drafted(policy: Policy) -> str:
+    if policy.status != Policy.Status.ACTIVE:
+        return "The policy is drafted. It erases nothing until you activate it."
+    running = f"The policy goes on erasing after {policy.days} day{pluralize(policy.days)}"
+    return f"{running} until you activate the change." if policy.awaits_activation else f"{running}."
+
+
 REQUEST_DELETION = Act(
     "request",
     "Request a deletion",
@@ -84,7 +110,7 @@ REQUEST_DELETION = Act(
     by_caller=True,
     status=201,
     explanation="Nothing is erased until the request is approved. If one is open already, it stands for both.",
-    done="The request is filed.",
+    done=_filed,
 )
 APPROVE = Act(
     "approve",
@@ -95,7 +121,7 @@ APPROVE = Act(
     "request_id",
     explanation="Everything that no hold covers is erased. Nobody can undo this.",
     asks=("reason",),
-    done="The request is approved.",
+    done=_approved,
     when=lambda deletion: deletion.status == Deletion.Status.PENDING and not deletions.is_own_request(deletion),
     dangerous=True,
 )
@@ -116,9 +142,9 @@ EXTEND = Act(
     deletions.extend,
     PrivacyReasonInput,
     "request_id",
-    explanation="This adds two months, and can be done once. Tell the person who asked.",
+    explanation="This adds two months, and can be done once, before the request is due. Tell the person who asked.",
     done="The deadline is extended.",
-    when=lambda deletion: deletion.is_open and not deletion.extended,
+    when=lambda deletion: deletion.is_open and not (deletion.extended or deletion.overdue),
 )
 PLACE_HOLD = Act(
     "place",
@@ -128,7 +154,7 @@ PLACE_HOLD = Act(
     HoldInput,
     status=201,
     explanation="Nothing that a hold covers is erased. A thread includes its posts, and a post its files.",
-    done="The hold is placed.",
+    done=_placed,
 )
 RELEASE_HOLD = Act(
     "release",
@@ -137,7 +163,7 @@ RELEASE_HOLD = Act(
     holds.release,
     PrivacyReasonInput,
     "hold_id",
-    explanation="Approved deletions that wait only for this hold go ahead at once, and cannot be undone.",
+    explanation="What only this hold keeps from an approved deletion, a policy or a removal then goes for good.",
     done="The hold is released.",
     when=lambda hold: hold.is_standing,
     dangerous=True,
@@ -159,8 +185,8 @@ DRAFT_POLICY = Act(
     policies.draft,
     PolicyInput,
     status=201,
-    explanation="You see what it would erase before you activate it.",
-    done="The policy is drafted.",
+    explanation="You see what it would erase before you activate it. An active policy goes on as it is until then.",
+    done=_drafted,
 )
 ACTIVATE_POLICY = Act(
     "activate",
@@ -169,9 +195,9 @@ ACTIVATE_POLICY = Act(
     policies.activate,
     PolicyActivationInput,
     "subject",
-    explanation="What the preview counts goes at once, and the rest as its time comes. Nobody can undo it.",
+    explanation="What is due goes at once, and the rest as its time comes. Nobody can undo it.",
     done="The policy is active.",
-    when=lambda policy: policy.status != Policy.Status.ACTIVE,
+    when=lambda policy: policy.awaits_activation,
     dangerous=True,
 )
 STOP_POLICY = Act(

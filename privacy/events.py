@@ -42,6 +42,14 @@ class DeletionRequested(RequestStep):
     due_at: datetime
 
 
+@event("privacy.deletion_backdated", on=DELETION, says="gave an earlier date of receipt")
+class DeletionBackdated(RequestStep):
+    """The same thing was asked for again, with an earlier date of receipt. The deadline counts from that."""
+
+    received_at: datetime
+    due_at: datetime
+
+
 @event("privacy.deletion_extended", on=DELETION, says="extended the deadline")
 class DeletionExtended(RequestStep):
     """The request got two more months."""
@@ -93,10 +101,12 @@ class ErasureResumed(RequestStep):
 class ErasureCompleted(RequestStep):
     """The keys are destroyed, and all that was derived from them is gone."""
 
-    # How many data keys are destroyed, by aggregate type.
+    # How many data keys this request destroyed, by aggregate type.
     erased: dict[str, int]
     # How many of the member's acts stay readable, because they were stored with no subject. None if not counted.
     unencrypted_events: int | None = None
+    # How many posts, files and so on those keys were in. None if not counted.
+    entities: dict[str, int] | None = None
 
 
 @event("privacy.content_closed", on=ERASED_CONTENT, says="closed it to new text", first=None)
@@ -157,9 +167,11 @@ class ExportExpired(RequestStep):
 
 @event("privacy.retention_policy_drafted", on=POLICY, says="drafted the policy", first=None)
 class PolicyDrafted(Payload):
-    """A number of days was chosen. Nothing is erased until the draft is activated."""
+    """A number of days was chosen. They do not apply until the draft is activated."""
 
     days: int
+    # Whether the policy was active, and goes on with its earlier days meanwhile.
+    stays_active: bool = False
 
 
 @event("privacy.retention_policy_activated", on=POLICY, says="activated the policy")

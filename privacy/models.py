@@ -13,6 +13,8 @@ from privacy.scope.resources import Resource, labels
 class AboutResource(Aggregate):
     resource_type = models.TextField("type", choices=labels)
     resource_id = models.TextField("id")
+    # A page sets this, if its reader may know the person's name.
+    person_name: str | None = None
 
     class Meta(Aggregate.Meta):
         abstract = True
@@ -24,6 +26,11 @@ class AboutResource(Aggregate):
     @property
     def resource(self) -> Resource:
         return Resource(self.resource_type, self.resource_id)
+
+    @property
+    def subject(self) -> str:
+        named = f"{self.person_name} ({self.resource_id})" if self.person_name else self.resource_id
+        return f"{labels()[self.resource_type].lower()} {named}"
 
     @property
     def dossier(self) -> str:
@@ -64,16 +71,19 @@ class Deletion(AboutResource):
             *AboutResource.Meta.indexes,
             models.Index(fields=["status", "-created_at", "-id"], name="privacy_deletion_status"),
             models.Index(fields=["due_at"], condition=Q(ended_at=None), name="privacy_deletion_due"),
+            models.Index(fields=["-ended_at", "due_at", "id"], name="privacy_deletion_listed"),
         ]
 
     def __str__(self) -> str:
-        return f"Deletion of {self.resource}"
+        return f"Deletion of {self.subject}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.DeletionRequested() as asked:
                 self.resource_type, self.resource_id = asked.resource_type, asked.resource_id
                 self.requested_by, self.received_at, self.due_at = event.actor_id, asked.received_at, asked.due_at
+            case events.DeletionBackdated(received_at=received_at, due_at=due_at):
+                self.received_at, self.due_at = received_at, due_at
             case events.DeletionExtended(due_at=due_at):
                 self.extended, self.due_at = True, due_at
             case events.DeletionApproved():
@@ -113,7 +123,7 @@ class Reasons(AboutResource):
         verbose_name = verbose_name_plural = "reasons for deletion requests"
 
     def __str__(self) -> str:
-        return f"Reasons given on the deletion of {self.resource}"
+        return f"Reasons given on the deletion of {self.subject}"
 
     def apply(self, event: Fact) -> None:
         given: events.ReasonGiven | events.HoldsConfirmed = event.data
@@ -151,7 +161,7 @@ class Hold(AboutResource):
         ]
 
     def __str__(self) -> str:
-        return f"Hold on {self.resource}"
+        return f"Hold on {self.subject}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
@@ -216,7 +226,7 @@ class Export(AboutResource):
         ]
 
     def __str__(self) -> str:
-        return f"Export of {self.resource}"
+        return f"Export of {self.subject}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
@@ -252,6 +262,8 @@ class Policy(Aggregate):
 
     status = models.TextField(choices=Status, default=Status.DRAFT)
     days = models.IntegerField()
+    # A change to an active policy, which goes on with `days` until this is activated.
+    draft_days = models.IntegerField(null=True)
 
     class Meta(Aggregate.Meta):
         verbose_name = "retention policy"
@@ -259,13 +271,25 @@ class Policy(Aggregate):
 
     def __str__(self) -> str:
         subject = retention.policy_subjects.get(self.id)
-        return f"{subject.label if subject else self.id}: erase after {self.days} day{'s' * (self.days != 1)}"
+        change = "" if self.draft_days is None else f" (a change to {self.draft_days} is drafted)"
+        return f"{subject.label if subject else self.id}: erase after {self.days} day{'s' * (self.days != 1)}{change}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
+            case events.PolicyDrafted(days=days, stays_active=True):
+                self.draft_days = None if days == self.days else days
             case events.PolicyDrafted(days=days):
-                self.status, self.days = self.Status.DRAFT, days
+                self.status, self.days, self.draft_days = self.Status.DRAFT, days, None
             case events.PolicyActivated():
-                self.status = self.Status.ACTIVE
+                self.status, self.days, self.draft_days = self.Status.ACTIVE, self.previewed_days, None
             case events.PolicyStopped():
-                self.status = self.Status.STOPPED
+                self.status, self.days, self.draft_days = self.Status.STOPPED, self.previewed_days, None
+
+    @property
+    def previewed_days(self) -> int:
+        """Those that activating it would apply."""
+        return self.days if self.draft_days is None else self.draft_days
+
+    @property
+    def awaits_activation(self) -> bool:
+        return self.status != self.Status.ACTIVE or self.draft_days is not None

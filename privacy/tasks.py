@@ -52,7 +52,7 @@ def apply_retention_policies() -> None:
 def apply_policy(job: Job) -> bool:
     after = job.cursor.get("after", "")
     policy = entities.get(Policy, job.params["subject"])
-    ids = policies.expired(policy, after)
+    ids = policies.expired(policy, after, policy.days)
     if not ids or open_imports.is_under_way():
         return True
     keys = policies.live_keys(policy, ids)
@@ -62,7 +62,8 @@ def apply_policy(job: Job) -> bool:
     policy = entities.lock(Policy, policy.id)
     if policy.status != Policy.Status.ACTIVE:
         return True
-    keys = policies.live_keys(policy, {key.aggregate_id for key in keys}.intersection(policies.expired(policy, after)))
+    still_expired = policies.expired(policy, after, policy.days)
+    keys = policies.live_keys(policy, {key.aggregate_id for key in keys}.intersection(still_expired))
     destroyed = destruction.destroy_unless_held(
         policies.undisputed(keys), cause=f"policy:{policy.id}", whole_aggregates=True
     )

@@ -1,13 +1,26 @@
 """What the privacy pages share."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.utils.html import format_html
+from django.utils.text import Truncator, capfirst
 
+from ledger import registry
 from ledger.admin.lists import AggregateAdmin
-from privacy.scope.resources import labels
+from ledger.admin.names import names_of
+from ledger.aggregates import abridged
+from ledger.identity.events import USER
+from ledger.identity.models import Member
+from privacy.models import AboutResource
+from privacy.scope.fates import Fate
 
+R = TypeVar("R", bound=AboutResource)
+NAME_CHARACTERS = 80
+LISTED = 100
 TONES = {
     **dict.fromkeys(("pending", "approved", "active", "draft"), "warning"),
     **dict.fromkeys(("held", "failed", "overdue"), "bad"),
@@ -19,10 +32,58 @@ def badge(status: str, tone: str | None = None) -> str:
     return format_html('<span class="ml-badge {}">{}</span>', tone or TONES.get(status, ""), status.capitalize())
 
 
+def named(request: HttpRequest, rows: Iterable[R]) -> list[R]:
+    """The rows, which from now on call a person by the name that this reader may see."""
+    found = list(rows)
+    about_people = [row for row in found if row.resource.is_person]
+    names = names_of([row.resource_id for row in about_people], request.user)
+    for row in about_people:
+        if names[row.resource_id] != row.resource_id:
+            row.person_name = Truncator(names[row.resource_id]).chars(NAME_CHARACTERS)
+    return found
+
+
+def listing(request: HttpRequest, items: list[Fate]) -> dict[str, Any]:
+    """For `privacy/listing.html`. Only a reader of such entities gets links, authors and the start of each text."""
+    shown = items[:LISTED]
+    readable = {name for name in {item.aggregate_type for item in shown} if _may_read(request, name)}
+    states = {
+        (model.aggregate_type, state.id): state
+        for model in registry.models_of(readable)
+        for state in abridged(model.objects.filter(id__in=[item.id for item in shown]))
+    }
+    authors = names_of([state.content_author for state in states.values()], request.user)
+    named(request, [hold for item in shown for hold in item.holds])
+    rows = []
+    for item in shown:
+        state = states.get((item.aggregate_type, item.id))
+        rows.append((item, state, state and authors.get(state.content_author or "")))
+    return {"rows": rows, "count": len(items), "unlisted": len(items) - len(shown)}
+
+
+def _may_read(request: HttpRequest, aggregate_type: str) -> bool:
+    return request.user.has_perm(registry.read_permission(aggregate_type))
+
+
 class ResourceAdmin(AggregateAdmin):
     search_fields = ("resource_id__exact", "id__exact")
-    search_help_text = "The id of a member, thread, post or attachment"
+    search_help_text = "A member's name, or any id"
+
+    def title_for(self, request: HttpRequest, state: Any) -> str:
+        return str(named(request, [state])[0])
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        found = super().get_changelist_instance(request)
+        named(request, found.result_list)
+        return found
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        found, has_duplicates = super().get_search_results(request, queryset, search_term)
+        if search_term and _may_read(request, USER):
+            members = Member.objects.filter(username__iexact=search_term.strip()).values_list("id", flat=True)
+            found |= queryset.filter(resource_type=USER, resource_id__in=list(members))
+        return found, has_duplicates
 
     @admin.display(description="Subject")
-    def subject(self, row: Any) -> str:
-        return f"{labels()[row.resource_type]} {row.resource_id}"
+    def subject(self, row: AboutResource) -> str:
+        return capfirst(row.subject)

@@ -16,9 +16,9 @@ from ledger.admin.navigation import Entry
 from ledger.erasure import scrub_history
 from ledger.runtime import heartbeats
 from privacy import acts, permissions
-from privacy.admin.base import ResourceAdmin, badge
+from privacy.admin.base import ResourceAdmin, badge, named
 from privacy.api import downloads
-from privacy.deletions import certificates, deadlines, previews
+from privacy.deletions import certificates, counts, deadlines, previews
 from privacy.models import Deletion
 from privacy.services import deletions
 from privacy.services.recording import open_jobs
@@ -31,11 +31,17 @@ def _approve(request: HttpRequest, deletion: Deletion, reason: str | None = None
 
 
 def _warnings(request: HttpRequest, deletion: Deletion) -> list[Any]:
-    """The scheduled holds, each with its box to tick, and the disputes that would lose their evidence."""
+    """What would go, the scheduled holds with their boxes to tick, and the disputes that would lose their evidence."""
     return [
         *pages.panels_for("deletion approval", request, deletion.id),
         *pages.panels_for("deletion preview", request, *deletion.resource),
     ]
+
+
+def _preview(request: HttpRequest, deletion: Deletion) -> previews.Preview:
+    preview = previews.preview(deletion)
+    named(request, [*preview.holds, *preview.scheduled_holds])
+    return preview
 
 
 class Deadline(admin.SimpleListFilter):
@@ -60,6 +66,8 @@ class DeletionAdmin(ResourceAdmin):
         lambda request: Deletion.objects.filter(status=Deletion.Status.PENDING)[:999].count(),
     )
     list_display = ("subject", "progress", "received_at", "deadline")
+    # PostgreSQL puts nulls first here: the open requests, with the soonest due at the top.
+    ordering = ("-ended_at", "due_at", "id")  # type: ignore[assignment]
     list_filter = ("status", Deadline, "resource_type")
     overview_template = "privacy/overview.html"
     list_commands = commands_of(acts.REQUEST_DELETION)
@@ -69,7 +77,7 @@ class DeletionAdmin(ResourceAdmin):
     def progress(self, deletion: Deletion) -> str:
         return badge(deletion.status)
 
-    @admin.display(description="Due")
+    @admin.display(description="Due", ordering="due_at")
     def deadline(self, deletion: Deletion) -> str:
         if not deletion.is_open:
             return "Ended"
@@ -78,7 +86,7 @@ class DeletionAdmin(ResourceAdmin):
 
 @pages.panel(Deletion.aggregate_type, "privacy/deletion.html", permission=permissions.VIEW_DELETIONS, order=10)
 def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
-    deletion = entities.get(Deletion, request_id)
+    (deletion,) = named(request, [entities.get(Deletion, request_id)])
     names = names_of([deletion.requested_by, deletion.decided_by], request.user)
     running = deletion.status == Deletion.Status.APPROVED
     context = {
@@ -88,25 +96,21 @@ def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
         "requested_by": names.get(deletion.requested_by or ""),
         "decided_by": names.get(deletion.decided_by or ""),
         "needs_colleague": deletion.status == Deletion.Status.PENDING and deletions.is_own_request(deletion),
+        "extended_late": deadlines.was_extended_late(deletion),
         "worker_trouble": running and heartbeats.trouble("worker"),
     }
     if not request.user.has_perm(permissions.VIEW_HOLDS) or not deletion.is_open:
         return context
     if running:
         return context | {"job": open_jobs(request_id).first()}
-    preview = previews.preview(deletion)
-    rows = [
-        (previews.label_of(name), preview.erased.get(name, 0), preview.kept.get(name, 0))
-        for name in preview.erased | preview.kept
-    ]
     others = pages.panels_for("deletion preview", request, *deletion.resource)
-    return context | {"preview": preview, "rows": sorted(rows), "others": others}
+    return context | {"preview": _preview(request, deletion), "others": others}
 
 
-@pages.panel("deletion approval", "privacy/confirm_holds.html", permission=permissions.VIEW_HOLDS)
-def holds_to_confirm(request: HttpRequest, request_id: str) -> dict[str, Any] | None:
-    holds = previews.preview(entities.get(Deletion, request_id)).scheduled_holds
-    return {"holds": holds} if holds else None
+@pages.panel("deletion approval", "privacy/approval.html", permission=permissions.VIEW_HOLDS)
+def what_approval_erases(request: HttpRequest, request_id: str) -> dict[str, Any]:
+    deletion = entities.get(Deletion, request_id)
+    return {"deletion": deletion, "preview": _preview(request, deletion)}
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "privacy/figure.html", permission=permissions.VIEW_DELETIONS, order=40)
@@ -116,7 +120,7 @@ def open_and_overdue(request: HttpRequest) -> dict[str, Any]:
 
 @pages.panel(pages.DASHBOARD, "privacy/due.html", permission=permissions.VIEW_DELETIONS, order=40)
 def due_soonest(request: HttpRequest) -> dict[str, Any] | None:
-    rows = [(deletion, badge(deletion.status)) for deletion in deadlines.open_requests()[:8]]
+    rows = [(deletion, badge(deletion.status)) for deletion in named(request, deadlines.open_requests()[:8])]
     return {"rows": rows} if rows else None
 
 
@@ -136,5 +140,5 @@ def certificate(request: HttpRequest, request_id: str) -> HttpResponse:
         requested_by=names.get(document["requested_by"]),
         approved_by=names.get(document["approved_by"]),
         places=[(label, place, document["cleared"].get(place)) for place, label in scrub_history.LABELS.items()],
-        rows=sorted((previews.label_of(name), count) for name, count in document["keys_destroyed"].items()),
+        rows=sorted((counts.label_of(name), count) for name, count in document["erased"].items()),
     )

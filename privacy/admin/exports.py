@@ -11,7 +11,7 @@ from ledger.admin.navigation import Entry
 from ledger.jobs.models import Job
 from ledger.runtime import heartbeats
 from privacy import acts, permissions
-from privacy.admin.base import ResourceAdmin, badge
+from privacy.admin.base import ResourceAdmin, badge, named
 from privacy.api import downloads
 from privacy.models import Export
 from privacy.services import exports
@@ -21,7 +21,7 @@ from privacy.services import exports
 class ExportAdmin(ResourceAdmin):
     sidebar = Entry("Privacy", "Exports", "folder_zip", 30)
     list_display = ("subject", "progress", "created_at", "expires_at", "downloads")
-    search_help_text = "A member's id"
+    search_help_text = "A member's name or id"
     overview_template = "privacy/overview.html"
     list_commands = commands_of(acts.REQUEST_EXPORT)
     commands = (
@@ -29,7 +29,7 @@ class ExportAdmin(ResourceAdmin):
             "download",
             "Download",
             permissions.DOWNLOAD_EXPORT,
-            lambda request, export: downloads.export_response(export.id),
+            lambda request, export: downloads.export_response(export.id, request.user),
             explanation="The download is recorded. Your copy is beyond erasure, so delete it once you have sent it.",
             when=lambda export: export.status_now == Export.Status.COMPLETED,
         ),
@@ -42,7 +42,7 @@ class ExportAdmin(ResourceAdmin):
 
 @pages.panel(Export.aggregate_type, "privacy/export.html", permission=permissions.VIEW_EXPORTS, order=10)
 def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
-    export = entities.get(Export, request_id)
+    (export,) = named(request, [entities.get(Export, request_id)])
     latest = Job.objects.filter(kind=exports.EXPORT_JOB).order_by("-id")[:100]
     return {
         "export": export,

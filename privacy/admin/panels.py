@@ -9,7 +9,7 @@ from django.utils.http import urlencode
 
 from ledger.admin import pages
 from privacy import permissions
-from privacy.admin.base import badge
+from privacy.admin.base import badge, named
 from privacy.models import Deletion
 from privacy.scope import coverage
 from privacy.scope.resources import Resource, labels
@@ -19,14 +19,14 @@ def privacy_of(resource_type: str, request: HttpRequest, resource_id: str) -> di
     resource = Resource(resource_type, resource_id)
     if not resource.is_known():
         return None
-    named = {"resource_type": resource_type, "resource_id": resource_id}
+    about = {"resource_type": resource_type, "resource_id": resource_id}
     offers = [
-        ("Request a deletion", permissions.REQUEST_DELETION, "deletion", "request", named),
-        ("Place a hold", permissions.MANAGE_HOLDS, "hold", "place", named),
+        ("Request a deletion", permissions.REQUEST_DELETION, "deletion", "request", about),
+        ("Place a hold", permissions.MANAGE_HOLDS, "hold", "place", about),
     ]
     if resource_type == "user":
         offers.append(("Export their data", permissions.REQUEST_EXPORT, "export", "request", {"user_id": resource_id}))
-    requests = Deletion.objects.filter(**named).order_by("-created_at")[:5]
+    requests = Deletion.objects.filter(**about).order_by("-created_at")[:5]
     return {
         "offers": [
             (label, f"{reverse(f'admin:privacy_{model}_list_command', args=[command])}?{urlencode(fields)}")
@@ -34,7 +34,7 @@ def privacy_of(resource_type: str, request: HttpRequest, resource_id: str) -> di
             if request.user.has_perm(permission)
         ],
         "requests": [(deletion, badge(deletion.status)) for deletion in requests],
-        "holds": coverage.holds_on(resource) if request.user.has_perm(permissions.VIEW_HOLDS) else [],
+        "holds": named(request, coverage.holds_on(resource)) if request.user.has_perm(permissions.VIEW_HOLDS) else [],
     }
 
 

@@ -7,6 +7,8 @@ from ledger.api.serializers import Proof
 from privacy.acts import ResourceTypeField
 from privacy.models import Deletion, Export, Hold, Policy
 
+COUNTED = "Entities, by aggregate type. `TYPE/traces` counts content where only people besides its author lose data."
+
 
 class DeletionSerializer(serializers.ModelSerializer[Deletion]):
     resource_type = ResourceTypeField()
@@ -57,11 +59,11 @@ class PolicySerializer(serializers.ModelSerializer[Policy]):
 
     class Meta:
         model = Policy
-        fields = ("id", "status", "days", "created_at", "updated_at")
+        fields = ("id", "status", "days", "draft_days", "created_at", "updated_at")
 
 
 class DeletionPreview(Input):
-    erased = serializers.DictField(child=serializers.IntegerField(), help_text="Data keys, by aggregate type.")
+    erased = serializers.DictField(child=serializers.IntegerField(), help_text=COUNTED)
     kept = serializers.DictField(child=serializers.IntegerField())
     holds = HoldSerializer(many=True)
     scheduled_holds = HoldSerializer(
@@ -75,12 +77,20 @@ class DeletionPreview(Input):
     scope = serializers.CharField(help_text="In words, what such a request covers and what it leaves.")
 
 
+class PolicyItem(Input):
+    id = serializers.CharField()
+    verdict = serializers.CharField(help_text="due, disputed or held")
+
+
 class PolicyPreview(Input):
-    due = serializers.IntegerField(help_text="Includes what is held, for those who may not see holds.")
+    due = serializers.IntegerField(help_text="How many would go now.")
     held = serializers.IntegerField(required=False, help_text="Only for those who may see holds.")
     disputed = serializers.IntegerField(help_text="Kept until a case or an appeal is decided.")
     more = serializers.BooleanField(help_text="Whether there are more than were counted.")
     examples = serializers.ListField(child=serializers.CharField(), required=False, help_text="As `held`.")
+    items = PolicyItem(many=True, help_text="All that were counted.")
+    exports = serializers.IntegerField(help_text="Finished exports that would go too.")
+    scope = serializers.CharField(help_text="In words, what goes along with each and what stays.")
 
 
 class PolicySubjects(Input):
@@ -97,6 +107,7 @@ class ErasureCertificate(Input):
     approved_by = serializers.CharField()
     completed_at = serializers.DateTimeField()
     keys_destroyed = serializers.DictField(child=serializers.IntegerField())
+    erased = serializers.DictField(child=serializers.IntegerField(), help_text=COUNTED)
     cleared = serializers.DictField(child=serializers.DateTimeField(), help_text="When a scrub cleared each place.")
     awaiting_scrub = serializers.ListField(child=serializers.CharField(), help_text="Places that it has yet to clear.")
     out_of_reach = serializers.ListField(child=serializers.CharField(), help_text="Places that it could not clear.")

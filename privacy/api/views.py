@@ -97,7 +97,7 @@ class Exports(PrivacyViewSet):
     @action(detail=True)
     def download(self, request: Request, pk: str) -> HttpResponseBase:
         """The ZIP, for seven days. Each download is recorded."""
-        return downloads.export_response(self.get_object().id)
+        return downloads.export_response(self.get_object().id, self.principal)
 
 
 class Policies(PrivacyViewSet):
@@ -114,8 +114,16 @@ class Policies(PrivacyViewSet):
     @extend_schema(responses=serializers.PolicyPreview)
     @action(detail=True)
     def preview(self, request: Request, pk: str) -> Response:
-        """How much the policy would erase now."""
-        sees_holds = self.principal.has_perm(permissions.VIEW_HOLDS)
-        preview = policies.preview(self.get_object(), sees_holds=sees_holds)
-        public = {"due": preview.due, "disputed": preview.disputed, "more": preview.more}
-        return Response(preview._asdict() if sees_holds else public)
+        """What the policy would erase now, by its `draft_days` if it has them."""
+        policy, sees_holds = self.get_object(), self.principal.has_perm(permissions.VIEW_HOLDS)
+        preview = policies.preview(policy, sees_holds=sees_holds)
+        due = [item.id for item in preview.having("due")]
+        answer = {
+            "due": len(due),
+            "disputed": len(preview.having("disputed")),
+            "more": preview.more,
+            "items": [{"id": item.id, "verdict": item.verdict} for item in preview.items],
+            "exports": preview.exports,
+            "scope": policies.subject_of(policy).scope,
+        }
+        return Response(answer | ({"held": len(preview.having("held")), "examples": due[:10]} if sees_holds else {}))

@@ -11,6 +11,7 @@ from ledger.formats import canonical
 from ledger.keys import keyring
 from ledger.log import backlog, tree
 from ledger.models import DataKey
+from privacy.deletions import counts
 from privacy.events import ErasureCompleted
 from privacy.models import Deletion
 
@@ -25,6 +26,9 @@ def certificate(request_id: str) -> dict[str, Any]:
         raise InvalidTransition(f"The request is {deletion.status}. Only a completed one has a certificate.")
     event = reading.stored_event(deletion.completion_event_id)
     position = backlog.position_of(event)
+    completed: ErasureCompleted = reading.opened([event])[0].data
+    if completed.entities is None:
+        completed.entities = counts.erased_by(deletion.id, deletion.resource.erased_keys().iterator())
     statement = {
         "request_id": deletion.id,
         "resource_type": deletion.resource_type,
@@ -35,7 +39,8 @@ def certificate(request_id: str) -> dict[str, Any]:
         "approved_by": deletion.decided_by,
         "completed_at": deletion.ended_at,
         "keys_destroyed": deletion.erased,
-        **_what_remains(deletion, reading.opened([event])[0].data),
+        "erased": completed.entities,
+        **_what_remains(deletion, completed),
         "event_id": event.event_id,
         "audit_hash": event.audit_hash.hex(),
         "position": position,

@@ -12,7 +12,7 @@ from ledger.jobs.models import Job
 from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record, record_steps
 from privacy import events
-from privacy.deletions import destruction
+from privacy.deletions import counts, destruction
 from privacy.models import Deletion, Hold
 from privacy.permissions import VIEW_HOLDS
 from privacy.scope import coverage
@@ -58,12 +58,14 @@ def erase(job: Job) -> bool:
 def confirm(job: Job) -> bool:
     deletion = entities.get(Deletion, job.params["request_id"])
     resource, confirmed = deletion.resource, coverage.confirmed_for(deletion.id)
-    erased = Counter(job.cursor.get("erased", {}))
+    erased, counted = Counter(job.cursor.get("erased", {})), Counter(job.cursor.get("entities", {}))
     if keys := coverage.page(resource.erased_keys(), job.cursor.get("after", "")):
         if any(check(keys) for check in retention.leftover_checks):
             raise Unavailable("Files or other copies are still being removed.")
-        erased.update(key.aggregate_type for key in keys)
-        job.cursor = {"after": keys[-1].key_id, "erased": dict(erased)}
+        own = counts.destroyed_by(deletion.id, keys)
+        erased.update(key.aggregate_type for key in own)
+        counted.update(counts.of(own))
+        job.cursor = {"after": keys[-1].key_id, "erased": dict(erased), "entities": dict(counted)}
         job.done += len(keys)
         return False
     resource.lock()
@@ -73,7 +75,7 @@ def confirm(job: Job) -> bool:
         else:
             # A hold ended, or a post was edited, after the first job had passed its key.
             jobs.start(ERASURE_JOB, request_id=deletion.id)
-    elif erased.total() != resource.erased_keys().count():
+    elif job.done != resource.erased_keys().count():
         # Another request destroyed keys before this job's cursor, so count again from the start.
         job.cursor, job.done = {}, 0
         return False
@@ -81,8 +83,12 @@ def confirm(job: Job) -> bool:
         with unattended(deletion.id):
             destruction.forget_reasons([resource], cause=deletion.id)
             if not resource.is_person:
+                # Its keys may have spanned pages, each of which counted it.
+                counted = Counter(counts.erased_by(deletion.id, resource.erased_keys()))
                 record(WorkflowEvent(resource.erased_mark, events.ContentClosed(*deletion.names)))
-            completed = events.ErasureCompleted(*deletion.names, dict(erased), resource.unencrypted_events())
+            completed = events.ErasureCompleted(
+                *deletion.names, dict(erased), resource.unencrypted_events(), dict(counted)
+            )
             record_steps(WorkflowEvent(deletion.id, completed))
     return True
 

@@ -1,10 +1,11 @@
 """What a deletion request would erase if it were approved now."""
 
-from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from ledger import registry
+from ledger.models import DataKey
+from privacy.deletions import counts
 from privacy.models import Deletion, Export, Hold
 from privacy.scope import coverage
 
@@ -12,7 +13,7 @@ PREVIEWED_KEYS = 5000
 
 
 class Preview(NamedTuple):
-    # Data keys by aggregate type. A person has one in each aggregate that holds their data.
+    # How many entities, by type: see `counts.of`.
     erased: dict[str, int]
     kept: dict[str, int]
     holds: list[Hold]
@@ -25,36 +26,40 @@ class Preview(NamedTuple):
     # The member's acts that were stored with no subject, and stay readable.
     unencrypted_events: int
 
+    @property
+    def rows(self) -> list[tuple[str, int, int]]:
+        """Each label, with how many go and how many are kept."""
+        names = self.erased | self.kept
+        return sorted((counts.label_of(name), self.erased.get(name, 0), self.kept.get(name, 0)) for name in names)
 
-def preview(deletion: Deletion) -> Preview:
+
+def preview(deletion: Deletion, *, without: Hold | None = None) -> Preview:
+    """`without` is a hold to treat as released."""
     resource, is_pending = deletion.resource, deletion.status == Deletion.Status.PENDING
     confirmed = coverage.confirmed_for(deletion.id)
 
     def keeps(hold: Hold) -> bool:
-        return hold.status == "active" or not (is_pending or hold.id in confirmed)
+        return hold != without and (hold.status == "active" or not (is_pending or hold.id in confirmed))
 
-    erased, kept = Counter[str](), Counter[str]()
+    erased: list[DataKey] = []
+    kept: list[DataKey] = []
     holds = {hold.id: hold for hold in coverage.holds_on(resource)}
-    owners = set()
     keys = coverage.survey(resource)
     for key, covering in islice(keys, PREVIEWED_KEYS):
         holds |= {hold.id: hold for hold in covering}
-        if any(map(keeps, covering)):
-            kept[key.aggregate_type] += 1
-        else:
-            erased[key.aggregate_type] += 1
-            owners.add(key.owner)
+        (kept if any(map(keeps, covering)) else erased).append(key)
     return Preview(
-        erased=dict(erased),
-        kept=dict(kept),
+        erased=counts.of(erased),
+        kept=counts.of(kept),
         holds=[hold for hold in holds.values() if keeps(hold)],
         scheduled_holds=[hold for hold in holds.values() if not keeps(hold)],
-        exports=Export.objects.filter(resource_id__in=owners, status=Export.Status.COMPLETED).count(),
+        exports=exports_of(key.owner for key in erased),
         more=next(keys, None) is not None,
         scope=resource.scope,
         unencrypted_events=resource.unencrypted_events(),
     )
 
 
-def label_of(aggregate_type: str) -> str:
-    return "Profile" if aggregate_type == "user" else registry.plural(aggregate_type)
+def exports_of(member_ids: Iterable[str]) -> int:
+    """How many finished exports would go along with some of these members' data."""
+    return Export.objects.filter(resource_id__in=set(member_ids), status=Export.Status.COMPLETED).count()

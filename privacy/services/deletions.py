@@ -21,24 +21,25 @@ from privacy.deletions import deadlines, destruction, previews
 from privacy.models import Deletion, Reasons
 from privacy.scope import coverage
 from privacy.scope.resources import Resource
-from privacy.services.recording import locked, open_jobs, unattended
+from privacy.services.recording import locked, open_jobs, refuse_if_ancient, unattended
 
 ERASURE_JOB = "erasure"
 
 
 @unit_of_work
 def request_deletion(*, resource_type: str, resource_id: str, received_at: datetime | None = None) -> Deletion:
-    """File a request. If the resource has an open one, give that, marked as `repeated`."""
+    """File a request. If the resource has an open one, give that, marked as `repeated`, with the earlier date."""
     resource, now = Resource.named(resource_type, resource_id), timezone.now()
     if received_at and received_at > now:
         raise Invalid("Cannot be in the future.", field="received_at")
+    refuse_if_ancient(received_at, "received_at")
     _require_erasable(resource)
     locks.serialize(f"deletion {resource.dossier}")
-    for existing in entities.where(Deletion.open_on, [resource]):
-        existing.repeated = True  # type: ignore[attr-defined]
-        return existing
+    for existing in entities.lock_all((Deletion, each.id) for each in entities.where(Deletion.open_on, [resource])):
+        if existing.is_open:
+            return _repeated(existing, received_at or now)
     request_id, received_at = new_id(), received_at or now
-    due_at = times.months_after(received_at, deadlines.MONTHS)
+    due_at = deadlines.due_at(received_at)
     return record_steps(WorkflowEvent(request_id, events.DeletionRequested(request_id, *resource, received_at, due_at)))
 
 
@@ -87,6 +88,8 @@ def extend(*, request_id: str, reason: str) -> Deletion:
         raise InvalidTransition(f"The request is already {deletion.status}.")
     if deletion.extended:
         raise InvalidTransition("A request can be extended only once.")
+    if deletion.overdue:
+        raise InvalidTransition("The request is overdue. A deadline can be extended only before it passes.")
     due_at = times.months_after(deletion.received_at, deadlines.MONTHS_WHEN_EXTENDED)
     record_steps(WorkflowEvent(request_id, events.ReasonGiven(*deletion.names, "extension", required(reason))))
     return record_steps(WorkflowEvent(request_id, events.DeletionExtended(*deletion.names, due_at)))
@@ -123,6 +126,15 @@ def reasons_for(reader: Principal, requests: Iterable[Deletion]) -> dict[str, Re
 
 def is_own_request(deletion: Deletion) -> bool:
     return deletion.requested_by == context.actor() and not options.team_of_one
+
+
+def _repeated(deletion: Deletion, received_at: datetime) -> Deletion:
+    if received_at < deletion.received_at:
+        due_at = deadlines.due_at(received_at, deadlines.extended_at(deletion))
+        backdated = events.DeletionBackdated(*deletion.names, received_at, due_at)
+        deletion = record_steps(WorkflowEvent(deletion.id, backdated))
+    deletion.repeated = True  # type: ignore[attr-defined]
+    return deletion
 
 
 def _is_stopped(deletion: Deletion) -> bool:

@@ -11,7 +11,7 @@ from privacy.deletions import destruction, resumption
 from privacy.models import Hold
 from privacy.scope import coverage
 from privacy.scope.resources import Resource
-from privacy.services.recording import locked, unattended
+from privacy.services.recording import locked, refuse_if_ancient, unattended
 
 
 @unit_of_work
@@ -24,8 +24,11 @@ def place_hold(
     ends_at: datetime | None = None,
 ) -> Hold:
     resource, now = Resource.named(resource_type, resource_id), timezone.now()
-    if ends_at and ends_at <= (starts_at or now):
-        raise Invalid("Must be after the start." if starts_at else "Must be in the future.", field="ends_at")
+    refuse_if_ancient(starts_at, "starts_at")
+    if ends_at and ends_at <= now:
+        raise Invalid("Must be in the future: a hold that has ended keeps nothing.", field="ends_at")
+    if ends_at and starts_at and ends_at <= starts_at:
+        raise Invalid("Must be after the start.", field="ends_at")
     resource.lock()
     coverage.await_erasers()
     # A thread's posts outlive its title, and a post's attachments its text.

@@ -1,8 +1,12 @@
+from unittest import mock
+
 import pytest
 
+from privacy.deletions import previews
 from privacy.models import Export, Policy
 from tests.support.background import run_jobs
-from tests.support.privacy import hold, requested
+from tests.support.facts import ago
+from tests.support.privacy import exported, hold, requested
 
 pytestmark = pytest.mark.usefixtures("community")
 
@@ -29,8 +33,38 @@ def test_officer_exports_and_downloads(admin_as):
 def test_operator_sees_a_policys_preview_before_activating_it(admin_as):
     operator = admin_as("operator")
     page = operator.post("/admin/privacy/policy/do/draft", {"subject": "deleted_posts", "days": 30}, follow=True).text
-    assert "Older than the policy allows" in page
-    assert "Kept by holds" not in page
+    assert "With 30 days, 0 would go now" in page
     operator.post("/admin/privacy/policy/deleted_5Fposts/do/activate/", {"days": 30})
     assert Policy.objects.get().status == "active"
     assert "Deleted posts: erase after 30 days" in operator.get("/admin/privacy/policy/").text
+
+
+def test_approve_page_computes_its_preview_once(admin_as):
+    hold("post", "p1", starts_at=ago(days=-1))
+    path, officer = f"/admin/privacy/deletion/{requested().id}/do/approve/", admin_as("privacy_officer")
+    with mock.patch.object(previews, "preview", wraps=previews.preview) as preview:
+        page = officer.get(path).text
+    assert (preview.call_count, "<td>Posts</td><td>2</td>" in page, "confirmed_holds" in page) == (1, True, True)
+
+
+def test_names_are_only_for_those_who_may_read_members(admin_as, monkeypatch):
+    deletion, placed, export, officer = requested(), hold(), exported(), admin_as("privacy_officer")
+    paths = [f"deletion/{deletion.id}/{tab}/" for tab in ("change", "history", "do/reject")]
+    paths += [f"hold/{placed.id}/change/", f"export/{export.id}/change/", "deletion/?q=ADA", "hold/", "export/"]
+
+    def naming():
+        pages = {path: officer.get(f"/admin/privacy/{path}") for path in paths}
+        assert {page.status_code for page in pages.values()} == {200}
+        return [path for path, page in pages.items() if "ada (u1)" in page.text]
+
+    def file_name():
+        answer = officer.post(f"/admin/privacy/export/{export.id}/do/download/")
+        answer.getvalue()
+        return answer["Content-Disposition"].split('"')[1]
+
+    assert (naming(), file_name()) == (paths, f"export-ada-u1-{export.created_at:%Y-%m-%d}.zip")
+    account = type(officer.get("/admin/").wsgi_request.user._wrapped)
+    has_perm = account.has_perm
+    monkeypatch.setattr(account, "has_perm", lambda user, name, *_: "view_member" not in name and has_perm(user, name))
+    assert (naming(), file_name()) == ([], f"export-u1-{export.created_at:%Y-%m-%d}.zip")
+    assert deletion.id not in officer.get("/admin/privacy/deletion/?q=ada").text

@@ -216,6 +216,8 @@ def test_confirmed_scheduled_hold_stops_nothing_and_keeps_its_reason_until_it_en
     ("changes", "expected"),
     [
         ({"reason": ""}, (400, "invalid", "reason")),
+        ({"starts_at": "2020-01-01", "ends_at": "2020-02-01"}, (400, "invalid", "ends_at")),
+        ({"starts_at": "0001-01-01"}, (400, "invalid", "starts_at")),
         ({"ends_at": "2020-01-01"}, (400, "invalid", "ends_at")),
         ({"starts_at": "2999-01-02", "ends_at": "2999-01-01"}, (400, "invalid", "ends_at")),
         ({"starts_at": "2999-01-02T10:00:00"}, (400, "invalid", "starts_at")),

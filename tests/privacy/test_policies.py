@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from ledger.jobs.models import Job
-from ledger.recorder import record
+from ledger.recorder import WorkflowEvent, record
 from moderation.content.models import Post
-from privacy import tasks
+from privacy import events, tasks
 from privacy.deletions import destruction
 from privacy.services import policies
 from tests.support.accounts import refusal
@@ -40,7 +40,7 @@ def test_policy_erases_nothing_until_it_is_activated(api):
     operator = api("operator")
     assert (operator.get(PATH).json()["results"], gone()) == ([], set())
     assert operator.post(PATH, {"subject": SUBJECT, "days": 30}).json()["status"] == "draft"
-    assert operator.get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 1, "disputed": 0, "more": False}
+    assert operator.get(f"{PATH}{SUBJECT}/preview/").json()["items"] == [{"id": "p1", "verdict": "due"}]
     assert gone() == set()
 
     assert refusal(operator.post(f"{PATH}{SUBJECT}/activate/", {"days": 60}))[0] == 409
@@ -58,11 +58,38 @@ def test_beat_erases_each_post_when_its_time_comes(days_pass):
     assert gone() == {"p2"}
 
 
-@pytest.mark.parametrize("change", [policies.stop, lambda subject: policies.draft(subject=subject, days=1)])
-def test_stopped_or_changed_policy_erases_nothing_more(change):
+def test_stopped_policy_erases_nothing_more():
     delete("p1", 40)
     activate()
-    change(subject=SUBJECT)
+    policies.stop(subject=SUBJECT)
+    assert gone() == set()
+
+
+def test_active_policy_goes_on_with_its_days_until_a_change_is_activated(api):
+    operator = api("operator")
+    activate(30)
+    drafted = operator.post(PATH, {"subject": SUBJECT, "days": 0}).json()
+    assert (drafted["status"], drafted["days"], drafted["draft_days"]) == ("active", 30, 0)
+    delete("p1", 40)
+    delete("p2", 20)
+    assert gone() == {"p1"}
+    assert operator.get(f"{PATH}{SUBJECT}/preview/").json()["items"] == [{"id": "p2", "verdict": "due"}]
+    assert refusal(operator.post(f"{PATH}{SUBJECT}/activate/", {"days": 30}))[0] == 409
+    changed = operator.post(f"{PATH}{SUBJECT}/activate/", {"days": 0}).json()
+    assert (changed["days"], changed["draft_days"], gone()) == (0, None, {"p1", "p2"})
+    assert not drift()
+
+
+def test_drafting_the_days_in_force_drops_the_change():
+    activate(30)
+    policies.draft(subject=SUBJECT, days=5)
+    assert not policies.draft(subject=SUBJECT, days=30).awaits_activation
+
+
+def test_policy_that_a_draft_of_the_first_release_stopped_stays_stopped():
+    delete("p1", 40)
+    activate()
+    record(WorkflowEvent(SUBJECT, events.PolicyDrafted(1)))
     assert gone() == set()
 
 
@@ -73,10 +100,11 @@ def test_policy_obeys_holds(api, resource):
     placed = hold(*resource)
     activate()
     preview = api("privacy_officer").get(f"{PATH}{SUBJECT}/preview/").json()
-    assert preview == {"due": 1, "held": 1, "disputed": 0, "more": False, "examples": ["p4"]}
-    assert api("operator").get(f"{PATH}{SUBJECT}/preview/").json() == {"due": 2, "disputed": 0, "more": False}
+    assert preview.items() >= {"due": 1, "held": 1, "disputed": 0, "more": False, "examples": ["p4"]}.items()
+    operators = api("operator").get(f"{PATH}{SUBJECT}/preview/").json()
+    assert (operators["due"], operators["items"], "held" in operators) == (1, [{"id": "p4", "verdict": "due"}], False)
     assert gone() == gone() == {"p4"}
-    assert Job.objects.filter(kind=policies.RETENTION_JOB).count() == 1
+    assert Job.objects.get(kind=policies.RETENTION_JOB).result == {"erased": operators["due"]}
     release(placed)
     assert gone() == {"p1", "p4"}
 

@@ -4,14 +4,17 @@ from threading import Barrier
 import pytest
 from django.utils import timezone
 
-from ledger.recorder import record
+from ledger.formats import times
+from ledger.recorder import WorkflowEvent, record
 from moderation.content.models import Post
+from privacy import events
 from privacy.deletions import deadlines
 from privacy.models import Deletion
+from privacy.services import deletions
 from tests.support.accounts import refusal, staff_with
 from tests.support.background import in_thread, run_jobs
 from tests.support.database import count_events
-from tests.support.facts import fact, order, post
+from tests.support.facts import ago, fact, order, post
 from tests.support.privacy import erased, requested
 
 pytestmark = pytest.mark.usefixtures("community")
@@ -59,6 +62,34 @@ def test_second_request_gives_the_open_one(api):
     assert (again.status_code, again.json()["id"]) == (200, first.id)
 
 
+def test_repeated_request_counts_from_the_earlier_receipt(api):
+    first, platform, earlier = requested(), api("platform"), ago(days=40)
+    for received_at in (earlier, ago(days=2)):
+        again = platform.post(PATH, ADA | {"received_at": received_at.isoformat()})
+        assert (again.status_code, again.json()["id"], again.json()["overdue"]) == (200, first.id, True)
+    assert (Deletion.objects.get().received_at, count_events("privacy.deletion_backdated")) == (earlier, 1)
+
+
+@pytest.mark.parametrize(("days_ago", "months"), [(10, 3), (40, 1)])
+def test_extension_outlasts_an_earlier_receipt_only_if_it_still_came_in_time(days_ago, months):
+    deletions.extend(request_id=requested().id, reason="Complex")
+    again = requested(received_at=ago(days=days_ago))
+    assert again.due_at == times.months_after(again.received_at, months)
+
+
+def test_overdue_request_cannot_be_extended(api):
+    late = requested(received_at=ago(days=40))
+    assert refusal(api("privacy_officer").post(f"{PATH}{late.id}/extend/", {"reason": "Complex"}))[0] == 409
+
+
+def test_request_that_the_first_release_extended_late_never_reads_in_time(admin_as):
+    late = requested(received_at=ago(days=40))
+    record(WorkflowEvent(late.id, events.DeletionExtended(*late.names, ago(days=-50))))
+    erased()
+    page = admin_as("privacy_officer").get(f"/admin/privacy/deletion/{late.id}/change/").text
+    assert (", late</dd>" in page, "in time" in page) == (True, False)
+
+
 def test_simultaneous_requests_open_one():
     start = Barrier(4)
     futures = [in_thread(lambda: (start.wait(), requested().id)[1]) for _ in range(4)]
@@ -72,6 +103,7 @@ def test_simultaneous_requests_open_one():
         ({"resource_type": "post", "resource_id": "t1"}, (404, "not_found", "resource_id")),
         ({"resource_type": "order", "resource_id": "o1"}, (400, "invalid", "resource_type")),
         ({"resource_type": "user", "resource_id": "a\0"}, (400, "invalid", "resource_id")),
+        (ADA | {"received_at": "0001-01-01"}, (400, "invalid", "received_at")),
         (ADA | {"received_at": "2999-01-01"}, (400, "invalid", "received_at")),
         ({"resource_type": "user", "resource_id": "staff:anyone"}, (403, "forbidden", None)),
     ],
@@ -116,8 +148,9 @@ def test_member_known_only_by_id_can_be_erased(trace):
         ("2024-12-15", "2025-01-15", "2025-03-15"),
     ],
 )
-def test_request_is_due_a_calendar_month_after_receipt_and_extends_once(api, received, due, extended):
+def test_request_is_due_a_calendar_month_after_receipt_and_extends_once(api, days_pass, received, due, extended):
     officer = api("privacy_officer")
+    days_pass((datetime.fromisoformat(f"{received}T00:00Z") - datetime.now(UTC)).days + 5)
     filed = officer.post(PATH, ADA | {"received_at": received}).json()
     assert filed["due_at"] == f"{due}T00:00:00Z"
     path = f"{PATH}{filed['id']}/extend/"

@@ -1,0 +1,43 @@
+"""Counting what an erasure takes in posts, files and so on. One post can have many keys: each editor has their own."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ledger import entities, reading, registry
+from ledger.formats import limits
+from ledger.models import DataKey
+from privacy.scope import coverage
+
+# Follows the type of content whose author's text stays, and where only what others left goes, such as metadata.
+TRACES = "/traces"
+
+
+def of(keys: Iterable[DataKey]) -> dict[str, int]:
+    """How many entities the keys are in, by type."""
+    touched, whole = set(), set()
+    for page in limits.in_pages(keys, most=coverage.PAGE_KEYS):
+        states = entities.find_all(map(coverage.name_of, page))
+        for key in page:
+            touched.add(name := coverage.name_of(key))
+            if name not in states or states[name].content_author in (None, key.owner):
+                whole.add(name)
+    return dict(Counter(name[0] if name in whole else name[0] + TRACES for name in touched))
+
+
+def destroyed_by(request_id: str, keys: Sequence[DataKey]) -> list[DataKey]:
+    """Those of a page of erased keys that this request destroyed, and not a policy or another request."""
+    erasures = map(reading.stored_event, {str(key.erased_by) for key in keys if key.erased_by})
+    own = {each.stored.event_id for each in reading.opened(list(erasures)) if each.data.cause == request_id}
+    return [key for key in keys if str(key.erased_by) in own]
+
+
+def erased_by(request_id: str, keys: Iterable[DataKey]) -> dict[str, int]:
+    pages = limits.in_pages(keys, most=coverage.PAGE_KEYS)
+    return of(key for page in pages for key in destroyed_by(request_id, page))
+
+
+def label_of(counted: str) -> str:
+    aggregate_type = counted.removesuffix(TRACES)
+    if counted != aggregate_type:
+        return f"{registry.plural(aggregate_type)}: only metadata and other traces of people besides the author"
+    return "Profile" if aggregate_type == "user" else registry.plural(aggregate_type)
