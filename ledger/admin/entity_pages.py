@@ -168,10 +168,11 @@ def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> 
         for command in getattr(model_admin, "commands", ())
         if state and user.has_perm(command.permission) and command.when(state)
     ]
+    title_for = getattr(model_admin, "title_for", lambda request, state: str(state))
     return pages.render(
         request,
         template,
-        str(state) if state else " ".join(name),
+        title_for(request, state) if state else " ".join(name),
         head=head,
         entity=state,
         has_state=model is not None,

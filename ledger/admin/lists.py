@@ -105,6 +105,10 @@ class AggregateAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> Any:
         return abridged(super().get_queryset(request))
 
+    def title_for(self, request: HttpRequest, state: Any) -> str:
+        """What an entity's pages call it, for this reader."""
+        return str(state)
+
     def get_urls(self) -> list[Any]:
         views: dict[str, Any] = {
             "compare/": self.compare_view,
@@ -139,4 +143,5 @@ class AggregateAdmin(ReadOnlyAdmin):
         chosen = named(self.commands, command)
         access.require(request.user, chosen.permission)
         state = entities.get(self.model, unquote(object_id))
-        return ask_and_run(request, chosen, state, back=entity_url(state.aggregate_type, state.id), opts=self.opts)
+        back = entity_url(state.aggregate_type, state.id)
+        return ask_and_run(request, chosen, state, back=back, opts=self.opts, heading=self.title_for(request, state))

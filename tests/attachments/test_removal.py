@@ -1,4 +1,7 @@
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 from django.db import transaction
 
 from attachments import services, tasks
@@ -62,8 +65,27 @@ def test_removal_waits_for_a_hold_that_is_being_placed(api):
         assert hold.status_code == 201
         removing = in_thread(lambda: removal.remove_bytes(attachment_id=attachment.id))
         wait_until_blocked()
-    assert removing.result() == "kept for now"
+    removing.result()
     assert stored_bytes(attachment.object_key) == picture()
+
+
+def test_operator_cannot_tell_a_held_files_removal_from_another(api, held):
+    kept, gone = scanned(), scanned()
+    held.add(kept.id)
+    for attachment in (kept, gone):
+        services.delete(attachment_id=attachment.id)
+    run_jobs()
+    jobs = [job for job in api("operator").get("jobs/").json()["results"] if job["kind"] == services.REMOVE]
+    assert [(job["status"], job["result"]) for job in jobs] == [("completed", {"bytes": removal.OUTCOME})] * 2
+    assert stored_keys() == set(kept.stored_files())
+
+
+def test_upgrade_takes_the_word_of_a_hold_out_of_earlier_results():
+    services.delete(attachment_id=scanned().id)
+    removals = Job.objects.filter(kind=services.REMOVE)
+    removals.update(result={"bytes": "kept until a retention hold ends"})
+    import_module("privacy.migrations.0005_job_results_name_no_hold").reword(apps, None)
+    assert removals.get().result == {"bytes": removal.OUTCOME}
 
 
 def test_row_that_wrongly_says_deleted_removes_nothing():
