@@ -189,7 +189,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["ledger.api.codecs.ExactJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["ledger.api.codecs.ExactJSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "ledger.api.codecs.FirstRenderer",
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_FILTER_BACKENDS": ["ledger.api.filters.Declared"],
     "DEFAULT_PAGINATION_CLASS": "ledger.api.pagination.Pages",
     "DEFAULT_SCHEMA_CLASS": "ledger.api.openapi.Schema",
     "EXCEPTION_HANDLER": "ledger.api.problems.handle",

@@ -1,19 +1,17 @@
 """`entities/` and `history/`."""
 
-import re
-
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ledger import access, entities, registry
-from ledger.api import serializers
+from ledger.api import filters, serializers
 from ledger.api.events import PAGE_PARAMETERS, event_page
 from ledger.api.pagination import page_limit, whole_number
 from ledger.api.views import ApiView
 from ledger.errors import Invalid, NotFound
-from ledger.formats import limits, times
+from ledger.formats import limits
 from ledger.formats.ids import MAIN
 from ledger.store import event_store
 from ledger.store.heads import Head
@@ -39,10 +37,7 @@ class Entity(EntityView):
         version, at = whole_number(request, "version", 0, limits.LAST_VERSION), request.query_params.get("at")
         if version is not None and at is not None:
             raise Invalid("Give a version or a time, not both.", field="at")
-        # An offset's plus sign arrives as a space unless the caller encoded it.
-        moment = (
-            None if at is None else times.moment_or_date(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", at), "at")
-        )
+        moment = None if at is None else filters.moment(at, "at")
         try:
             head = self.chain(aggregate_type, aggregate_id)
         except NotFound:

@@ -8,6 +8,7 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
+from ledger.api.filters import ByTimeAndPerson
 from ledger.api.idempotency import HEADER
 
 
@@ -29,6 +30,15 @@ class Schema(AutoSchema):
     def get_override_parameters(self) -> list[Any]:
         key = OpenApiParameter(HEADER, str, OpenApiParameter.HEADER, description="Repeat a request safely.")
         return [key] if self.method == "POST" else []
+
+    def get_filter_backends(self) -> list[Any]:
+        is_list = getattr(self.view, "action", None) == "list" and self._get_paginator()
+        return [*super().get_filter_backends(), *([ByTimeAndPerson] if is_list else [])]
+
+    def query_parameters(self) -> list[str]:
+        declared = filter(None, self._process_override_parameters().values())
+        found = [*declared, *self._get_filter_parameters(), *self._get_pagination_parameters()]
+        return sorted({parameter["name"] for parameter in found if parameter["in"] == OpenApiParameter.QUERY})
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         operation = super().get_operation(*args, **kwargs)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -18,7 +19,7 @@ from ledger import access, entities, registry
 from ledger.acts import Act
 from ledger.acts.inputs import Input, PersonalText
 from ledger.aggregates import Aggregate
-from ledger.api import bodies, idempotency
+from ledger.api import bodies, filters, idempotency, query
 from ledger.formats import limits
 from ledger.formats.ids import new_id
 from ledger.runtime import context
@@ -44,7 +45,9 @@ class ApiView(APIView):
         super().initial(request, *args, **kwargs)
         method = (request.method or "").lower().replace("head", "get")
         if method in self.http_method_names and hasattr(self, method):
-            access.require(self.principal, self.requires.get(getattr(self, "action", None) or method, "none declared"))
+            handler = getattr(self, "action", None) or method
+            access.require(self.principal, self.requires.get(handler, "none declared"))
+            query.check(request, self, handler)
         self.admit_body(request)
         caller = self.principal.id
         own_act = {"actor_id": caller, "correlation_id": new_id()} if self.caller_acts else {}
@@ -67,6 +70,12 @@ class WorkflowViewSet(ApiView, GenericViewSet[Any]):
             view = _view_of(act, cls)
             setattr(cls, view.__name__, view)
             cls.requires = cls.requires | {view.__name__: act.permission}
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        # These filters are applied here because a view set may replace `filter_queryset` altogether.
+        if self.action == "list" and isinstance(queryset, QuerySet):
+            queryset = filters.ByTimeAndPerson().filter_queryset(self.request, queryset, self)
+        return super().paginate_queryset(queryset)
 
     def perform(
         self, body: type[Input], service: Callable[..., Any], *, status: int = 200, **arguments: Any

@@ -4,7 +4,10 @@ from functools import partial
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Coalesce
+from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -71,10 +74,22 @@ class JobViewSet(WorkflowViewSet):
     serializer_class = JobSerializer
 
 
+class JobFilter(filters.FilterSet):
+    requested_by = filters.CharFilter(method="by_requester", help_text="An id, as the list shows it.")
+
+    class Meta:
+        model = Job
+        fields = ("kind", "status")
+
+    def by_requester(self, jobs: QuerySet[Job], name: str, who: str) -> QuerySet[Job]:
+        requester = Coalesce(KT("context__actor_id"), KT("context__recorded_by"), output_field=TextField())
+        return jobs.alias(requester=requester).filter(requester=who)
+
+
 class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, JobViewSet):
     # Each job is then shown by the permission of its kind.
     requires = dict.fromkeys(("list", "retrieve", "cancel"), access.READ_LOG)
-    filterset_fields = ("kind", "status")
+    filterset_class = JobFilter
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return (
