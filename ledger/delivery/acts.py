@@ -7,8 +7,9 @@ from rest_framework import serializers
 
 from ledger.acts import Act
 from ledger.acts.inputs import OPTIONAL, Input
-from ledger.delivery import services
+from ledger.delivery import services, standing
 from ledger.delivery.events import MANAGE
+from ledger.delivery.models import Subscriber
 
 PERSONAL = "Whether its messages hold personal fields."
 PERSONAL_BOX = forms.BooleanField(
@@ -23,23 +24,24 @@ class EventTypes(forms.CharField):
         return [name.strip() for name in super().clean(value).split(",") if name.strip()]
 
 
+def _url(*, required: bool, help_text: str = "") -> serializers.CharField:
+    widget = forms.URLInput({"placeholder": "https://", "autocomplete": "off"})
+    box = forms.CharField(label="URL", widget=widget, required=required, help_text=help_text)
+    return serializers.CharField(required=required, help_text=help_text, style={"form": box})
+
+
+def _event_types(*, required: bool) -> serializers.ListField:
+    box = EventTypes(
+        initial="*", help_text="Separate them with commas. A star stands for any text: report.*, post.hidden"
+    )
+    return serializers.ListField(
+        child=serializers.CharField(), required=required, help_text="Such as report.* or *.", style={"form": box}
+    )
+
+
 class SubscriptionInput(Input):
-    url = serializers.CharField(
-        style={
-            "form": forms.CharField(
-                label="URL", widget=forms.URLInput({"placeholder": "https://", "autocomplete": "off"})
-            )
-        }
-    )
-    event_types = serializers.ListField(
-        child=serializers.CharField(),
-        help_text="Such as report.* or *.",
-        style={
-            "form": EventTypes(
-                initial="*", help_text="Separate them with commas. A star stands for any text: report.*, post.hidden"
-            )
-        },
-    )
+    url = _url(required=True)
+    event_types = _event_types(required=True)
     position = serializers.IntegerField(
         label="From position", help_text="If left empty, it starts now. 0 sends all history.", **OPTIONAL
     )
@@ -48,13 +50,48 @@ class SubscriptionInput(Input):
     )
 
 
+def _personal_as_so_far() -> serializers.BooleanField:
+    help_text = f"{PERSONAL} By default, if they did so far and you may read them."
+    return serializers.BooleanField(required=False, help_text=help_text, style={"form": PERSONAL_BOX})
+
+
+class SubscriptionChangeInput(Input):
+    url = _url(
+        required=False,
+        help_text="Give one only to replace the whole URL, with any user name and password. "
+        "Another scheme, host or port gets a new signing secret.",
+    )
+    event_types = _event_types(required=False)
+    personal = _personal_as_so_far()
+
+
 class RewindInput(Input):
     position = serializers.IntegerField(default=0, initial=0, help_text="0 sends all history.")
-    personal = serializers.BooleanField(
+    skip = serializers.BooleanField(
+        label="Skip unsent events before this position",
         required=False,
-        help_text=f"{PERSONAL} By default, if they did so far and you may read them.",
-        style={"form": PERSONAL_BOX},
+        help_text="The subscriber never gets them. Without this, a position past any of them is refused.",
     )
+    personal = _personal_as_so_far()
+
+
+def _when(subscriber: Subscriber) -> str:
+    return " once the subscriber is resumed" if subscriber.paused else ""
+
+
+def _what_follows(subscriber: Subscriber) -> str:
+    lag = standing.standings([subscriber])[0].lag
+    waiting = f"{standing.in_words(lag)} to send{_when(subscriber)}." if lag else "Nothing is waiting to be sent."
+    return waiting if subscriber.personal else f"{waiting} Personal fields are not sent."
+
+
+def _edited(webhook: Subscriber) -> str:
+    return "Nothing was changed." if webhook.unchanged else f"The webhook is changed. {_what_follows(webhook)}"
+
+
+def _rewound(subscriber: Subscriber) -> str:
+    skipped = f", skipping {standing.in_words(subscriber.skipped)}" if subscriber.skipped else ""
+    return f"It goes on from position {subscriber.position:,}{skipped}. {_what_follows(subscriber)}"
 
 
 ADD = Act(
@@ -66,6 +103,17 @@ ADD = Act(
     status=201,
     explanation="It gets the events that the platform role may read, as signed CloudEvents.",
 )
+EDIT = Act(
+    "change",
+    "Edit",
+    MANAGE,
+    services.change_webhook,
+    SubscriptionChangeInput,
+    "subscriber_id",
+    explanation="It goes on from its position, and keeps its failed deliveries. For earlier events, rewind it.",
+    done=_edited,
+    when=lambda subscriber: subscriber.is_webhook,
+)
 RETRY_ALL = Act(
     "retry",
     "Retry all",
@@ -73,7 +121,7 @@ RETRY_ALL = Act(
     services.retry_all,
     subject="subscriber_id",
     explanation="Tries every failed delivery now, dead letters too.",
-    done="The failed deliveries are being tried again.",
+    done=lambda subscriber: f"The failed deliveries will be tried again{_when(subscriber)}.",
     when=lambda subscriber: subscriber.deliveries.filter(finished_at=None).exists(),
 )
 PAUSE = Act(
@@ -103,8 +151,8 @@ REWIND = Act(
     services.rewind,
     RewindInput,
     "subscriber_id",
-    explanation="Resends all events from this position, with the same ids. Erased data stays erased.",
-    done="History is being sent again.",
+    explanation="Sends all events from a position on, with the same ids as before. Erased data stays erased.",
+    done=_rewound,
     when=lambda subscriber: subscriber.is_webhook,
 )
 ROTATE_SECRET = Act(
@@ -124,7 +172,7 @@ ON_A_DEAD_LETTER = (
         services.retry_dead_letter,
         subject="dead_letter_id",
         explanation="It gets a full set of attempts again. Its entity's later events follow once it is delivered.",
-        done="The dead letter is being tried again.",
+        done=lambda letter: f"The dead letter will be tried again{_when(letter.subscriber)}.",
     ),
     Act(
         "skip",

@@ -9,6 +9,7 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
@@ -36,7 +37,33 @@ def _may_send_personal_fields() -> bool:
 
 
 def _show_secret(request: HttpRequest, webhook: Subscriber) -> HttpResponse:
-    return pages.render(request, "delivery/secret.html", "Signing secret", webhook=webhook)
+    return pages.render(
+        request,
+        "delivery/secret.html",
+        "Signing secret",
+        webhook=webhook,
+        unmatched=standing.unmatched_types(webhook).items(),
+    )
+
+
+def _after_edit(request: HttpRequest, webhook: Subscriber) -> HttpResponse | Subscriber:
+    return _show_secret(request, webhook) if hasattr(webhook, "secret") else webhook
+
+
+def _keeps_personal_fields(webhook: Subscriber) -> bool:
+    return webhook.personal and _may_send_personal_fields()
+
+
+def _as_it_is(webhook: Subscriber) -> dict[str, Any]:
+    # The URL starts empty: its path may be a credential, which must not follow an edited host.
+    event_types = ", ".join(standing.event_types_of(webhook))
+    return {"url": "", "event_types": event_types, "personal": _keeps_personal_fields(webhook)}
+
+
+def _where_it_stands(request: HttpRequest, subscriber: Subscriber) -> list[str]:
+    loses = subscriber.is_webhook and subscriber.personal and not _may_send_personal_fields()
+    row = _described(request, standing.standings([subscriber])[0])
+    return [render_to_string("delivery/before_change.html", {"row": row, "loses_personal_fields": loses})]
 
 
 def _send_test(request: HttpRequest, webhook: Subscriber) -> None:
@@ -66,11 +93,16 @@ COMMANDS = (
         done="The receiver took the test.",
         when=lambda subscriber: subscriber.is_webhook,
     ),
+    Command.of(acts.EDIT, then=_after_edit, initial=_as_it_is, panels=_where_it_stands),
     *commands_of(acts.RETRY_ALL, acts.PAUSE, acts.RESUME),
     Command.of(
-        replace(acts.REWIND, asks=("position",)), when=lambda each: not each.is_webhook and services.may_rewind(each)
+        replace(acts.REWIND, asks=("position", "skip")),
+        when=lambda each: not each.is_webhook and services.may_rewind(each),
+        panels=_where_it_stands,
     ),
-    Command.of(acts.REWIND, initial=lambda webhook: {"personal": webhook.personal and _may_send_personal_fields()}),
+    Command.of(
+        acts.REWIND, initial=lambda webhook: {"personal": _keeps_personal_fields(webhook)}, panels=_where_it_stands
+    ),
     Command.of(acts.ROTATE_SECRET, then=_show_secret),
     Command(
         "delete",
@@ -92,7 +124,7 @@ def subscribers(request: HttpRequest) -> HttpResponse:
         request,
         "delivery/subscribers.html",
         "Subscribers",
-        rows=[_described(each) for each in standing.standings()],
+        rows=[_described(request, each) for each in standing.standings()],
         buttons=[(ADD, reverse("admin:add_webhook"))] if request.user.has_perm(MANAGE) else [],
         trouble=heartbeats.trouble(HEARTBEAT),
     )
@@ -114,9 +146,8 @@ def one_subscriber(request: HttpRequest, subscriber_id: str) -> HttpResponse:
     return pages.render(
         request,
         "delivery/subscriber.html",
-        "Webhook" if subscriber.is_webhook else "Handler",
-        row=_described(standing.standings([subscriber])[0]),
-        url=standing.url_for(request.user, subscriber),
+        str(subscriber),
+        row=_described(request, standing.standings([subscriber])[0]),
         deliveries=_for_reader(request, failed),
         buttons=[
             (command, reverse("admin:subscriber_command", args=[subscriber.id, command.name]))
@@ -184,8 +215,10 @@ def delivery_figure(request: HttpRequest) -> dict[str, Any]:
     }
 
 
-def _described(found: standing.Standing) -> dict[str, Any]:
+def _described(request: HttpRequest, found: standing.Standing) -> dict[str, Any]:
     return found._asdict() | {
+        "url": standing.url_for(request.user, found.subscriber),
+        "unmatched": standing.unmatched_types(found.subscriber).items(),
         "event_types": standing.event_types_of(found.subscriber),
         "waiting_since": timezone.now() - timedelta(seconds=found.lag_seconds),
         "counted": standing.COUNTED,

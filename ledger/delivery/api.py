@@ -25,6 +25,7 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
     status = serializers.CharField(help_text="active or paused.")
     url = serializers.CharField(allow_null=True, help_text="Only its scheme, host and port, unless you manage it.")
     event_types = serializers.ListField(child=serializers.CharField())
+    warnings = serializers.ListField(child=serializers.CharField(), help_text="Of types that bring it nothing.")
     personal = serializers.BooleanField(help_text=acts.PERSONAL)
     secret = serializers.CharField(required=False, help_text="Only in the answer that made it.")
     position = serializers.IntegerField(help_text="Where its cursor is in the log.")
@@ -49,6 +50,7 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
                 "status": "paused" if instance.paused else "active",
                 "url": standing.url_for(self.context["request"].user, instance),
                 "event_types": standing.event_types_of(instance),
+                "warnings": [f"{pattern} {why}" for pattern, why in standing.unmatched_types(instance).items()],
             }
         )
 
@@ -63,6 +65,7 @@ class DeadLetterSerializer(serializers.ModelSerializer[Delivery]):
 
     subscription_id = serializers.CharField(source="subscriber_id")
     status = serializers.CharField(help_text="dead; later retrying, delivered or skipped.")
+    last_error = serializers.CharField(source="error")
 
     class Meta:
         model = Delivery
@@ -88,7 +91,7 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowVi
     serializer_class = SubscriptionSerializer
     filterset_class = SubscriptionFilter
     requires = {"list": VIEW, "retrieve": VIEW, "destroy": MANAGE, "test": MANAGE}
-    acts = (acts.ADD, acts.PAUSE, acts.RESUME, acts.REWIND, acts.RETRY_ALL, acts.ROTATE_SECRET)
+    acts = (acts.ADD, acts.EDIT, acts.PAUSE, acts.RESUME, acts.REWIND, acts.RETRY_ALL, acts.ROTATE_SECRET)
 
     def get_queryset(self) -> QuerySet[Subscriber]:
         if self.action == "list" and not self.request.query_params.get("kind"):

@@ -16,7 +16,7 @@ WINDOW = 2000
 
 
 class Interrupted(Exception):
-    """The subscriber was paused, rewound or deleted, or its lease ran out."""
+    """The subscriber was paused, edited, rewound or deleted, or its lease ran out."""
 
 
 class Entry(NamedTuple):
@@ -52,6 +52,7 @@ class Cursor:
     careful_until: int
     failures_in_a_row: int
     webhook_types: list[str] | None
+    revision: int
 
     @classmethod
     def claim(cls, subscriber_id: str) -> Self | None:
@@ -60,9 +61,13 @@ class Cursor:
         return cls(subscriber_id, lease, *rows[0]) if rows else None
 
     def move(self, position: int, *, sending_until: int | None = None) -> bool:
-        """Store the position and renew the lease. Gives whether it is paused. After a rollback, reset `position`."""
+        """Store the position and renew the lease. Gives whether the subscriber was paused or edited meanwhile.
+
+        After a rollback, reset `position`.
+        """
         changes = (position, sending_until, self.careful_until, lease_seconds())
-        rows = db.rows(SQL["move"], (*changes, self.id, self.lease, self.position, db.in_transaction()), hot=True)
+        fence = (self.id, self.lease, self.position, db.in_transaction())
+        rows = db.rows(SQL["move"], (*changes, *fence, self.revision), hot=True)
         if not rows:
             raise Interrupted
         self.position = position

@@ -7,7 +7,9 @@ VIEW = access.permission(
     "delivery.view_subscribers", "Read subscribers and dead letters", roles=[access.OPERATOR], reads_only=True
 )
 MANAGE = access.permission(
-    "delivery.manage_subscribers", "Add webhooks, and pause, rewind and retry subscribers", roles=[access.OPERATOR]
+    "delivery.manage_subscribers",
+    "Add and edit webhooks, and pause, rewind and retry subscribers",
+    roles=[access.OPERATOR],
 )
 # Its id is the subscriber's. A handler's history starts with the first act on it.
 SUBSCRIPTION = registry.aggregate("outbox.subscription", read_permission=VIEW, page="admin:subscriber")
@@ -21,6 +23,17 @@ class SubscriptionCreated(Payload):
     event_types: list[str]
     position: int
     personal: bool = True
+
+
+@registry.event("outbox.subscription_changed", on=SUBSCRIPTION, says="edited the webhook")
+class SubscriptionChanged(Payload):
+    """A webhook was edited, and is now as this says."""
+
+    destination: str
+    # Whether any part of the URL changed, which `destination` alone does not show.
+    new_url: bool
+    event_types: list[str]
+    personal: bool
 
 
 @registry.event("outbox.subscription_deleted", on=SUBSCRIPTION, says="deleted the webhook")
@@ -58,6 +71,15 @@ class SubscriptionRewound(Payload):
     position: int
     previous_position: int
     personal: bool = True
+
+
+@registry.event("outbox.events_skipped", on=SUBSCRIPTION, says="skipped events that were not sent", first=None)
+class EventsSkipped(Payload):
+    """The subscriber moved forward to `position`, past events that it never gets."""
+
+    position: int
+    previous_position: int
+    personal: bool
 
 
 @registry.event("outbox.failures_retried", on=SUBSCRIPTION, says="retried all failed deliveries", first=None)

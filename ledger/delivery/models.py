@@ -3,6 +3,9 @@
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.utils import timezone
+
+CRASHED = "The worker stopped during the attempt."
 
 
 class Subscriber(models.Model):
@@ -22,6 +25,8 @@ class Subscriber(models.Model):
     retired_secrets = models.JSONField(db_default={})
     # Whether a webhook's messages hold personal fields.
     personal = models.BooleanField(db_default=True)
+    # Counts a webhook's edits. A turn ends when it changes.
+    revision = models.IntegerField(db_default=0)
     # Every earlier event was delivered, is not wanted, or waits behind an open `Delivery`.
     position = models.BigIntegerField()
     # The events from `position` up to here are being sent. If a turn starts with it set, the last one crashed.
@@ -42,13 +47,17 @@ class Subscriber(models.Model):
 
     # Not a column: only the object that a new secret was made for has it.
     secret: str
+    # Nor are these: whether an edit changed nothing, and how many events a rewind passed over.
+    unchanged = False
+    skipped = 0
 
     class Meta:
         db_table = "ledger_subscribers"
         default_permissions = ()
 
     def __str__(self) -> str:
-        return self.destination or self.id
+        # Several may share a host, and the rest of a URL is not for every reader.
+        return f"Webhook {self.id[-6:]} to {self.destination}" if self.is_webhook else self.id
 
     @property
     def is_webhook(self) -> bool:
@@ -79,6 +88,8 @@ class Delivery(models.Model):
     attempts = models.IntegerField(db_default=0)
     last_error = models.TextField(db_default="")
     created_at = models.DateTimeField("created", db_default=Now())
+    # The subscriber's lease when an attempt began, until its outcome is stored.
+    attempt_lease = models.UUIDField(null=True)
     # None once it is dead or finished.
     due_at = models.DateTimeField(null=True)
     # When it last became a dead letter. It stays set through a retry or a skip.
@@ -107,3 +118,14 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"The event at position {self.position:,}"
+
+    @property
+    def is_being_tried(self) -> bool:
+        if self.attempt_lease is None or self.attempt_lease != self.subscriber.lease:
+            return False
+        return self.subscriber.busy_until is not None and self.subscriber.busy_until > timezone.now()
+
+    @property
+    def error(self) -> str:
+        """Why the last attempt that has ended failed."""
+        return CRASHED if self.attempt_lease and not self.is_being_tried else self.last_error

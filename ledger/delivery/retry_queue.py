@@ -5,16 +5,16 @@ passing over the events behind it.
 """
 
 from typing import NamedTuple
+from uuid import UUID
 
 from ledger import db
 from ledger.delivery import retries
-from ledger.delivery.models import Delivery
+from ledger.delivery.models import CRASHED, Delivery
 from ledger.formats.ids import new_id
 from ledger.runtime.conf import options
 
 SQL = db.queries(__file__, "held")
 Status = Delivery.Status
-CRASHED = "The worker stopped during the attempt."
 
 
 class Held(NamedTuple):
@@ -34,18 +34,18 @@ def hold(subscriber_id: str, position: int, *, attempts: int) -> str:
 
 
 def due(subscriber_id: str, limit: int) -> list[Held]:
-    return [Held(*row) for row in db.rows(SQL["due"], [subscriber_id, limit])]
+    return [Held(*row) for row in db.rows(SQL["due"], [CRASHED, subscriber_id, limit])]
 
 
 def is_spent(attempts: int) -> bool:
     return attempts >= options.delivery_attempts
 
 
-def count_attempt(delivery: Held) -> None:
+def count_attempt(delivery: Held, lease: UUID) -> None:
     """Count an attempt before it is made, so that it counts even if the worker dies."""
     attempts = delivery.attempts + 1
     wait = 0.0 if is_spent(attempts) else retries.delay(attempts)
-    db.rows(SQL["schedule"], [attempts, delivery.status, CRASHED, wait, delivery.id], hot=True)
+    db.rows(SQL["schedule"], [attempts, delivery.status, delivery.last_error, lease, wait, delivery.id], hot=True)
 
 
 def failed(delivery_id: str, attempts: int, error: str, retry_after: float = 0) -> None:
@@ -53,7 +53,7 @@ def failed(delivery_id: str, attempts: int, error: str, retry_after: float = 0) 
         db.rows(SQL["bury"], [error, delivery_id])
     else:
         wait = max(retries.delay(attempts), retry_after)
-        db.rows(SQL["schedule"], [attempts, Status.RETRYING.value, error, float(wait), delivery_id], hot=True)
+        db.rows(SQL["schedule"], [attempts, Status.RETRYING.value, error, None, float(wait), delivery_id], hot=True)
 
 
 def finish(delivery: Held, *, subscriber_id: str, kind_ids: list[int], cursor_position: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
@@ -37,12 +38,30 @@ def select(among: Sequence[Kind], subscriber_id: str, webhook_types: Sequence[st
         kind
         for kind in among
         if matches(kind.event_type, patterns)
-        and (
-            webhook_types is None
-            or WEBHOOK_VIEW.has_perm(registry.read_permission(kind.aggregate_type, kind.event_type))
-        )
+        and (webhook_types is None or _is_for_webhooks(kind.aggregate_type, kind.event_type))
     ]
     return Selection([kind.id for kind in wanted], max((kind.last_position + 1 for kind in wanted), default=0))
+
+
+def unmatched(among: Sequence[Kind], webhook_types: Sequence[str]) -> dict[str, str]:
+    """A warning for each pattern that brings a webhook nothing. The platform's own types count once one is recorded."""
+    known = {(kind.aggregate_type, kind.name) for kind in registry.event_types.values()}
+    known.update((kind.aggregate_type, kind.event_type) for kind in among)
+    sent = sorted({name for aggregate_type, name in known if _is_for_webhooks(aggregate_type, name)})
+    warnings = {}
+    for pattern in webhook_types:
+        if any(matches(name, (pattern,)) for name in sent):
+            continue
+        if any(matches(name, (pattern,)) for name in registry.event_types):
+            warnings[pattern] = "matches only events that webhooks never get, as the platform may not read them."
+        else:
+            hint = "".join(f" Did you mean {name}?" for name in get_close_matches(pattern, sent, n=1, cutoff=0.7))
+            warnings[pattern] = f"matches no built-in event type, and none recorded so far.{hint}"
+    return warnings
+
+
+def _is_for_webhooks(aggregate_type: str, event_type: str) -> bool:
+    return WEBHOOK_VIEW.has_perm(registry.read_permission(aggregate_type, event_type))
 
 
 @lru_cache(maxsize=65536)

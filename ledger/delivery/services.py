@@ -16,6 +16,7 @@ from ledger.delivery.webhooks.sender import Webhook
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
 from ledger.formats.ids import as_uuid, checked_id, new_id
 from ledger.identity import authority
+from ledger.keys.vault import Vault
 from ledger.log import backlog, tree
 from ledger.recorder import WorkflowEvent, record
 
@@ -27,15 +28,9 @@ def create_webhook(
     *, url: str, event_types: list[str], position: int | None = None, personal: bool | None = None
 ) -> Subscriber:
     """Subscribe from a position, or from now. What it gives has `secret`, which is never shown again."""
-    if not 0 < len(event_types) <= MOST_EVENT_TYPES:
-        raise Invalid(f"Must list 1 to {MOST_EVENT_TYPES} event types, such as report.* or *.", field="event_types")
-    patterns = list(dict.fromkeys(checked_id(pattern, "event_types") for pattern in event_types))
+    patterns = _checked_patterns(event_types)
     personal = _gets_personal_fields(personal, so_far=True)
-    parsed = addresses.Url.parse(url)
-    # Each connection checks again, which is what counts. This only tells the operator early.
-    with suppress(OSError):
-        if not addresses.allowed_addresses(parsed):
-            raise Invalid(addresses.NOT_ALLOWED, field="url")
+    parsed = _checked_url(url)
     start = _now() if position is None else _checked_position(position)
     subscription_id, secret = new_id(), credentials.new_secret()
     with transaction.atomic():
@@ -54,6 +49,35 @@ def create_webhook(
     return webhook
 
 
+def change_webhook(
+    *, subscriber_id: str, url: str | None = None, event_types: list[str] | None = None, personal: bool | None = None
+) -> Subscriber:
+    """Edit a webhook. A new URL replaces all of the old one, login included.
+
+    With another scheme, host or port it also gets a new `secret`, so that nothing sent there is signed for the old one.
+    """
+    patterns = None if event_types is None else _checked_patterns(event_types)
+    origin = None if url is None else _checked_url(url).origin
+    with transaction.atomic():
+        webhook = get(subscriber_id, webhook=True, lock=True)
+        new_url = url is not None and url != credentials.decrypt(Vault(), "url", webhook.encrypted_url)
+        if not new_url and patterns in (None, webhook.event_types) and personal in (None, webhook.personal):
+            webhook.unchanged = True
+            return webhook
+        webhook.personal = _gets_personal_fields(personal, so_far=webhook.personal)
+        webhook.event_types = patterns = patterns or standing.event_types_of(webhook)
+        webhook.revision += 1
+        moved, webhook.destination = origin not in (None, webhook.destination), origin or webhook.destination
+        changed = events.SubscriptionChanged(webhook.destination, new_url, patterns, webhook.personal)
+        record(WorkflowEvent(subscriber_id, changed))
+        if url and new_url:
+            webhook.encrypted_url, webhook.failures_in_a_row = credentials.encrypt(subscriber_id, "url", url), 0
+            webhook.deliveries.filter(status=Status.RETRYING).update(due_at=Now())
+        if moved:
+            _replace_secret(webhook, still_signing={})
+        return _wake(webhook)
+
+
 @transaction.atomic
 def delete_webhook(*, subscriber_id: str) -> None:
     get(subscriber_id, webhook=True, lock=True).delete()
@@ -64,11 +88,7 @@ def delete_webhook(*, subscriber_id: str) -> None:
 def rotate_secret(*, subscriber_id: str) -> Subscriber:
     webhook = get(subscriber_id, webhook=True, lock=True)
     retiring = {webhook.encrypted_secret: timezone.now().timestamp() + credentials.OVERLAP_SECONDS}
-    webhook.retired_secrets = credentials.still_signing(webhook.retired_secrets | retiring)
-    webhook.secret = credentials.new_secret()
-    webhook.encrypted_secret = credentials.encrypt(subscriber_id, "secret", webhook.secret)
-    webhook.save(update_fields=["encrypted_secret", "retired_secrets"])
-    record(WorkflowEvent(subscriber_id, events.SecretRotated()))
+    _replace_secret(webhook, still_signing=credentials.still_signing(webhook.retired_secrets | retiring))
     return webhook
 
 
@@ -116,15 +136,25 @@ def may_rewind(subscriber: Subscriber) -> bool:
 
 
 @transaction.atomic
-def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = None) -> Subscriber:
-    """Send everything from a position on. Failed deliveries from there on start afresh in their turn."""
+def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = None, skip: bool = False) -> Subscriber:
+    """Send everything from a position on. Failed deliveries from there on start afresh in their turn.
+
+    Only with `skip` may the position lie past events that were not sent yet.
+    """
     subscriber = get(subscriber_id, lock=True)
     if not may_rewind(subscriber):
         raise InvalidTransition("This handler starts work, so it must not get the same events again.")
     if subscriber.is_webhook:
         subscriber.personal = _gets_personal_fields(personal, so_far=subscriber.personal)
-    rewound = events.SubscriptionRewound(_checked_position(position), subscriber.position, subscriber.personal)
-    record(WorkflowEvent(subscriber_id, rewound))
+    subscriber.skipped = standing.unsent_before(subscriber, _checked_position(position))
+    if subscriber.skipped and not skip:
+        raise Invalid(
+            f"It is at {subscriber.position}, so it would never get {standing.in_words(subscriber.skipped)}. "
+            "Give an earlier position, or choose to skip.",
+            field="position",
+        )
+    moved = events.EventsSkipped if subscriber.skipped else events.SubscriptionRewound
+    record(WorkflowEvent(subscriber_id, moved(position, subscriber.position, subscriber.personal)))
     subscriber.deliveries.filter(finished_at=None, position__gte=position).delete()
     subscriber.position, subscriber.sending_until, subscriber.careful_until = position, None, 0
     return _wake(subscriber)
@@ -173,6 +203,30 @@ def _gets_personal_fields(wanted: bool | None, *, so_far: bool) -> bool:
     if wanted and not allowed:
         raise Forbidden("You may not read members' text, so you cannot have it sent. Ask an owner.", field="personal")
     return allowed and (so_far if wanted is None else wanted)
+
+
+def _checked_patterns(event_types: list[str]) -> list[str]:
+    if not 0 < len(event_types) <= MOST_EVENT_TYPES:
+        raise Invalid(f"Must list 1 to {MOST_EVENT_TYPES} event types, such as report.* or *.", field="event_types")
+    return list(dict.fromkeys(checked_id(pattern, "event_types") for pattern in event_types))
+
+
+def _checked_url(url: str) -> addresses.Url:
+    parsed = addresses.Url.parse(url)
+    if url.partition("://")[2].startswith(f"{standing.MASK}@"):
+        raise Invalid(f"{standing.MASK} hides a user name and password. Give them in full, or none.", field="url")
+    # Each connection checks again, which is what counts. This only tells the operator early.
+    with suppress(OSError):
+        if not addresses.allowed_addresses(parsed):
+            raise Invalid(addresses.NOT_ALLOWED, field="url")
+    return parsed
+
+
+def _replace_secret(webhook: Subscriber, *, still_signing: dict[str, float]) -> None:
+    webhook.secret, webhook.retired_secrets = credentials.new_secret(), still_signing
+    webhook.encrypted_secret = credentials.encrypt(webhook.id, "secret", webhook.secret)
+    webhook.save(update_fields=["encrypted_secret", "retired_secrets"])
+    record(WorkflowEvent(webhook.id, events.SecretRotated()))
 
 
 def _now() -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from django.db.models import Q, QuerySet
+from django.template.defaultfilters import pluralize
 
 from ledger import db, registry
 from ledger.access import Principal
@@ -16,9 +17,12 @@ from ledger.delivery.webhooks import credentials
 from ledger.errors import Damaged
 from ledger.formats.ids import uuid_bytes
 from ledger.keys.vault import Vault
+from ledger.models import LogEntry
 
 SQL = db.queries(__file__, "standing")
 COUNTED = 10_000
+# Stands for the user name and password of a URL.
+MASK = "***"
 
 
 class Standing(NamedTuple):
@@ -59,6 +63,21 @@ def event_types_of(subscriber: Subscriber) -> list[str]:
     return subscriber.event_types or list(handlers.registered[subscriber.id].event_types)
 
 
+def unmatched_types(subscriber: Subscriber) -> dict[str, str]:
+    return selection.unmatched(selection.kinds(), subscriber.event_types) if subscriber.event_types else {}
+
+
+def unsent_before(subscriber: Subscriber, position: int) -> int:
+    """How many events it would never get if its cursor moved there. Those behind a failed delivery still follow it."""
+    wanted = selection.select(selection.kinds(), subscriber.id, subscriber.event_types)
+    ahead = LogEntry.objects.filter(kind__in=wanted.kind_ids, position__gte=subscriber.position, position__lt=position)
+    return ahead.exclude(stream__in=subscriber.deliveries.filter(finished_at=None).values("stream"))[:COUNTED].count()
+
+
+def in_words(count: int) -> str:
+    return f"{count:,}{' or more' if count == COUNTED else ''} event{pluralize(count)}"
+
+
 def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
     """The URL as this reader may see it. Its path may be a credential, so only managers see that. Logins are masked."""
     if not subscriber.is_webhook or not reader.has_perm(MANAGE):
@@ -68,7 +87,7 @@ def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
     except Damaged:
         return subscriber.destination
     login, at, _ = urlsplit(f"//{rest}").netloc.rpartition("@")
-    return f"{scheme}://{'***' if at else ''}{rest.removeprefix(login)}"
+    return f"{scheme}://{MASK if at else ''}{rest.removeprefix(login)}"
 
 
 def may_see_event(reader: Principal, delivery: Delivery) -> bool:

@@ -11,6 +11,7 @@ from ledger import db
 from ledger.delivery import handlers, retry_queue, selection
 from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, lease_seconds
 from ledger.delivery.http.client import BeforeWait
+from ledger.delivery.models import CRASHED
 from ledger.delivery.retries import Refused
 from ledger.delivery.retry_queue import Held
 from ledger.delivery.webhooks import gone
@@ -74,7 +75,7 @@ class Turn:
     def _answer_for_crash(self) -> None:
         if self.cursor.sending_until is not None:
             self.cursor.careful_until = max(self.cursor.careful_until, self.cursor.sending_until)
-            self._hold(self.cursor.position, Refused(retry_queue.CRASHED))
+            self._hold(self.cursor.position, Refused(CRASHED))
 
     def _retry_what_is_due(self, deadline: float) -> None:
         while not self._over(deadline) and (due := retry_queue.due(self.cursor.id, RETRIES_AT_ONCE)):
@@ -92,14 +93,14 @@ class Turn:
                 cursor_position=self.cursor.position,
             )
 
-        with self._fenced(self.cursor.position) as paused:
-            if paused:
+        with self._fenced(self.cursor.position) as must_stop:
+            if must_stop:
                 raise Interrupted
             if delivery.status == retry_queue.Status.SKIPPED:
                 return finish()
             if retry_queue.is_spent(delivery.attempts):
                 return retry_queue.failed(delivery.id, delivery.attempts, delivery.last_error)
-            retry_queue.count_attempt(delivery)
+            retry_queue.count_attempt(delivery, self.cursor.lease)
         refusal = self._attempt([delivery.position], self.cursor.position, finish)
         if refusal or not self.target.transactional:
             with self._fenced(self.cursor.position):

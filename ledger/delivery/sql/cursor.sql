@@ -7,13 +7,13 @@ WHERE id = (
     SELECT id FROM ledger_subscribers
     WHERE id = %(id)s AND NOT paused AND coalesce(busy_until <= clock_timestamp(), true) FOR NO KEY UPDATE SKIP LOCKED
 ) AND {lightly}
-RETURNING position, sending_until, careful_until, failures_in_a_row, event_types
+RETURNING position, sending_until, careful_until, failures_in_a_row, event_types, revision
 
 -- name: move
 UPDATE ledger_subscribers
 SET position = %s, sending_until = %s, careful_until = %s, busy_until = clock_timestamp() + %s * interval '1s'
 WHERE id = %s AND lease = %s AND position = %s AND (%s OR {lightly})
-RETURNING paused
+RETURNING paused OR revision <> %s
 
 -- name: release
 UPDATE ledger_subscribers SET

@@ -8,19 +8,22 @@ SELECT %s, %s, position, stream, event_id, event_type, kind.aggregate_type, aggr
 FROM ledger_log log JOIN ledger_kinds kind ON kind.id = log.kind JOIN ledger_heads USING (stream) WHERE position = %s
 
 -- name: due
-SELECT id::text, position, stream, aggregate_version, status, attempts, last_error FROM ledger_deliveries
-WHERE subscriber_id = %s AND due_at <= now() ORDER BY due_at LIMIT %s
+SELECT id::text, position, stream, aggregate_version, status, attempts,
+    CASE WHEN attempt_lease IS NULL THEN last_error ELSE %s END
+FROM ledger_deliveries WHERE subscriber_id = %s AND due_at <= now() ORDER BY due_at LIMIT %s
 
 -- name: schedule
-UPDATE ledger_deliveries SET attempts = %s, status = %s, last_error = %s, due_at = clock_timestamp() + %s * interval '1s'
+UPDATE ledger_deliveries
+SET attempts = %s, status = %s, last_error = %s, attempt_lease = %s, due_at = clock_timestamp() + %s * interval '1s'
 WHERE id = %s
 
 -- name: bury
-UPDATE ledger_deliveries SET status = 'dead', last_error = %s, due_at = NULL, dead_at = now()
+UPDATE ledger_deliveries SET status = 'dead', last_error = %s, attempt_lease = NULL, due_at = NULL, dead_at = now()
 WHERE id = %s
 
 -- name: finish
-UPDATE ledger_deliveries SET status = %s, due_at = NULL, finished_at = now(), last_error = %s WHERE id = %s
+UPDATE ledger_deliveries SET status = %s, due_at = NULL, finished_at = now(), last_error = %s, attempt_lease = NULL
+WHERE id = %s
 
 -- name: forget
 DELETE FROM ledger_deliveries WHERE id = %s
