@@ -1,6 +1,10 @@
+from datetime import UTC, datetime, time
+from typing import Any
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils import timezone
 
 from ledger import access
 from ledger.admin import pages
@@ -11,12 +15,19 @@ from ledger.log import tree
 from ledger.operations.archive import api, services
 from ledger.operations.archive.events import ARCHIVE
 from ledger.operations.archive.models import Segment
+from ledger.operations.archive.preview import preview
 
 ROWS = 50
 
 
 class Cursor(forms.Form):
     before = forms.IntegerField()
+
+
+class Cutoff(forms.Form):
+    before = forms.DateField(
+        label="Recorded before", help_text="Midnight UTC.", widget=forms.DateInput({"type": "date"})
+    )
 
 
 START = Command.of(api.START)
@@ -48,4 +59,13 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 @pages.page("archive/start/", name="archive_start", permission=ARCHIVE)
 def start(request: HttpRequest) -> HttpResponse:
-    return ask_and_run(request, START, back=reverse("admin:archive"))
+    """Asks for a date, shows what would move, and only then offers to move it."""
+    back = reverse("admin:archive")
+    if request.method == "POST":
+        return ask_and_run(request, START, back=back)
+    form = Cutoff(request.GET or None)
+    shown: dict[str, Any] = {}
+    if form.is_valid():
+        before = datetime.combine(form.cleaned_data["before"], time.min, UTC)
+        shown = {"before": before, "preview": preview(before), "is_ahead": before > timezone.now()}
+    return pages.render(request, "archive/start.html", START.label, command=START, form=form, back=back, **shown)

@@ -1,23 +1,34 @@
 """`archives/`"""
 
+from datetime import datetime
+from typing import Any
+
 from django import forms
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from ledger.acts import Act
 from ledger.acts.inputs import Input, MomentField
+from ledger.api import filters
 from ledger.api.views import routes
 from ledger.operations.archive import services
 from ledger.operations.archive.events import ARCHIVE
+from ledger.operations.archive.preview import preview
 from ledger.operations.jobs.api import JobViewSet
 
 
 class ArchiveInput(Input):
-    before = MomentField(
-        style={
-            "form": forms.DateTimeField(
-                label="Recorded before", help_text="Midnight UTC.", widget=forms.DateInput({"type": "date"})
-            )
-        }
-    )
+    # The admin asks for it on the page before, so as to show the preview.
+    before = MomentField(style={"form": forms.DateTimeField(widget=forms.HiddenInput)})
+
+
+class ArchivePreview(serializers.Serializer[Any]):
+    events = serializers.IntegerField(help_text="How many would move.")
+    bytes = serializers.IntegerField(help_text="Of their payloads, before compression.")
+    staying = serializers.IntegerField(help_text="The sealed events that would stay in PostgreSQL.")
 
 
 START = Act(
@@ -35,6 +46,13 @@ START = Act(
 
 class Archives(JobViewSet):
     acts = (START,)
+    requires = {"preview": ARCHIVE}
+
+    @extend_schema(parameters=[OpenApiParameter("before", datetime, required=True)], responses=ArchivePreview)
+    @action(detail=False)
+    def preview(self, request: Request) -> Response:
+        """How much would move. It moves nothing."""
+        return Response(preview(filters.moment(request.query_params.get("before", ""), "before"))._asdict())
 
 
 urlpatterns = routes(archives=Archives)

@@ -1,14 +1,13 @@
 from datetime import datetime
-from uuid import UUID
 
 from ledger import access
 from ledger.formats.ids import new_id
 from ledger.jobs import kinds, runner
 from ledger.jobs.models import Job
 from ledger.log import tree
-from ledger.models import LogEntry
 from ledger.operations.archive import services
 from ledger.operations.archive.events import ARCHIVE, ArchiveStarted
+from ledger.operations.archive.preview import preview
 from ledger.recorder import WorkflowEvent, record
 
 
@@ -17,7 +16,7 @@ def archive(job: Job) -> bool:
     before = datetime.fromisoformat(job.params["before"])
     if not job.cursor:
         job.cursor = {"end": tree.size()}
-        job.total = max(0, _estimated_end(before) - services.archived_events())
+        job.total = preview(before).events
         job.result = {"events": 0, "segments": 0, "bytes": 0}
         record(WorkflowEvent(new_id(), ArchiveStarted(before)))
         return False
@@ -27,10 +26,3 @@ def archive(job: Job) -> bool:
         job.result["segments"] += 1
         job.result["bytes"] += segment.file_bytes
     return segment is None
-
-
-def _estimated_end(before: datetime) -> int:
-    """Estimate how many events precede the time, from their ids, which start with a timestamp."""
-    bound = UUID(int=max(0, int(before.timestamp() * 1000)) << 80)
-    last = LogEntry.objects.filter(event_id__lt=bound).order_by("-event_id").first()
-    return last.position + 1 if last else 0

@@ -38,12 +38,12 @@ def partial_path(path: Path, job_id: object) -> Path:
     return path.with_name(f".{path.name}.{job_id}.partial")
 
 
-def write(path: Path, partial: Path, progress: Progress) -> dict[str, Any]:
+def write(path: Path, partial: Path, progress: Progress, *, job_id: str) -> dict[str, Any]:
     """Write a backup to `partial`, and rename it to `path` once it is complete."""
     partial.unlink(missing_ok=True)
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            summary = _write_members(file, _syncing(file, progress))
+            summary = _write_members(file, _syncing(file, progress), job_id)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
@@ -68,8 +68,8 @@ def _syncing(file: IO[bytes], progress: Progress) -> Progress:
     return report
 
 
-def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
-    with _snapshot() as (driver, manifest, master_id, archived):
+def _write_members(file: IO[bytes], progress: Progress, job_id: str) -> dict[str, Any]:
+    with _snapshot(job_id) as (driver, manifest, master_id, archived):
         done, total = 0, len(manifest.columns) + len(archived)
         writer = container.Writer(file, keyring.master_key(master_id), lambda: progress(done, total))
         writer.add(MANIFEST, [msgspec.json.encode(manifest)])
@@ -100,7 +100,7 @@ def _write_members(file: IO[bytes], progress: Progress) -> dict[str, Any]:
 
 
 @contextmanager
-def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
+def _snapshot(job_id: str) -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
     """Open a snapshot on a second connection, which leaves the job's own free to report progress."""
     names = tables.columns_to_copy()
     with db.second_connection() as second:
@@ -122,6 +122,7 @@ def _snapshot() -> Iterator[tuple[Any, Manifest, str, list[Segment]]]:
                 columns=tables.columns_to_copy(),
                 sequences=tables.sequences(),
                 checkpoints_folder=str(journal.path().parent.absolute()),
+                job_id=job_id,
             )
             archived = list(Segment.objects.defer("group_starts"))
         yield second.connection, manifest, installation.master_id, archived

@@ -22,3 +22,5 @@ class Manifest(msgspec.Struct):
     sequences: dict[str, int]
     # The original's folder, where a restore looks for erasures journalled after the backup.
     checkpoints_folder: str
+    # The job that wrote it, which its own snapshot shows as still running. 0.1.0 did not note it.
+    job_id: str | None = None

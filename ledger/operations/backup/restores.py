@@ -17,8 +17,9 @@ from ledger.formats.ids import new_id, printable
 from ledger.formats.signed_notes import Verifier
 from ledger.identity.models import Staff
 from ledger.integrity import installation
+from ledger.jobs.models import Job
 from ledger.log import checkpoint_copies
-from ledger.operations.backup import container, files, tables
+from ledger.operations.backup import container, files, local_backups, tables
 from ledger.operations.backup.events import Restored
 from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
 from ledger.operations.keys import keys_file
@@ -26,6 +27,7 @@ from ledger.recorder import WorkflowEvent, record
 from ledger.runtime import conf, durable
 
 SQL = db.queries(__file__, "backup")
+UNFINISHED = "It had not ended when the backup that was restored here was taken."
 Members = Iterator[tuple[str, Iterator[bytes]]]
 
 
@@ -57,12 +59,13 @@ def restore(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], Non
             for name in stored:
                 default_storage.delete(name)
             raise
-        db.rows(SQL["cancel_backups"])
+        unfinished = [job_id for (job_id,) in db.rows(SQL["cancel_backups"], [UNFINISHED])]
         installation.install_broker()
         # Before the commit: after a crash between the two, the restore can simply be run again.
         keys_file.install(keys)
     ContentType.objects.clear_cache()
     installation.prepare()
+    _complete_own_job(manifest, unfinished)
     record(WorkflowEvent(new_id(), Restored(manifest.taken_at, manifest.release, manifest.sealed_events)))
     return manifest, tables.left_out(manifest, made)
 
@@ -73,6 +76,17 @@ def original_folder(manifest: Manifest) -> Path | None:
     # Another ledger may have the same path.
     its_log = folder / checkpoint_copies.folder(Verifier.parse(manifest.verifier_key).name).name
     return folder if os.access(its_log, os.R_OK) and folder.resolve() != journal.path().parent.resolve() else None
+
+
+def _complete_own_job(manifest: Manifest, unfinished: list[str]) -> None:
+    """The backup's own job was running in its snapshot, and the restore shows that it ended well."""
+    own_id = manifest.job_id or (unfinished[0] if len(unfinished) == 1 else None)
+    if job := Job.objects.filter(id=own_id).first() if own_id else None:
+        job.status, job.error, job.finished_at = Job.Status.COMPLETED, "", manifest.taken_at
+        job.result = {"restored": True, "events": manifest.sealed_events}
+        if "file" in job.params or local_backups.path_for(job).exists():
+            job.result["file"] = job.params.get("file") or str(local_backups.path_for(job))
+        job.save()
 
 
 def _take_later_erasures(manifest: Manifest) -> None:

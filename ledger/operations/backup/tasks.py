@@ -47,10 +47,10 @@ def back_up(job: Job) -> bool:
         renew()
 
     try:
-        job.result = backups.write(path, backups.partial_path(path, job.id), progress) | {"file": str(path)}
+        summary = backups.write(path, backups.partial_path(path, job.id), progress, job_id=str(job.id))
     except OSError as error:
         raise LedgerError(f"The backup to {path} failed: {error.strerror or type(error).__name__}.") from error
-    job.done = job.total or 0
+    job.done, job.result = job.total or 0, summary | {"file": str(path)}
     return True
 
 

@@ -44,7 +44,10 @@ class Upload(forms.Form):
     source = forms.CharField(
         max_length=ID_CHARACTERS, help_text="Your name for the other ledger. Use the same one each time."
     )
-    key = forms.CharField(label="Its verifier key", help_text="Get it from the other ledger, not from the bundle.")
+    key = forms.CharField(
+        label="Its verifier key",
+        help_text="As it was when the bundle was exported. Get it from the other ledger, not from the bundle.",
+    )
 
 
 def _export(request: HttpRequest, **scope: Any) -> Job:
@@ -111,7 +114,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "Bundles",
         commands=[command for command in COMMANDS if request.user.has_perm(command.permission)],
         jobs=Job.objects.filter(kind__in=kinds).order_by("-id")[:20],
-        verifier_key=keyring.signer().verifier,
+        verifier_keys=keyring.verifiers(),
     )
 
 

@@ -128,8 +128,11 @@ class Check:
         except Invalid as error:
             raise Finding(ALTERED, f"The header is not readable. {error}") from None
         if self._keys[0] not in self._trusted:
-            rotated = any(key in self._trusted for key in self._keys)
-            hint = " It says that your key was rotated: ask the operator for the current one." if rotated else ""
+            hint = ""
+            if any(key in self._trusted for key in self._keys):
+                hint = " It says that your key was rotated: ask the operator for the current one."
+            elif any(key.name == self._keys[0].name for key in self._trusted):
+                hint = " If it was exported before a rotation, ask the operator for the key of that time."
             raise Finding(BAD_SIGNATURE, f"The bundle is not sealed by the key that you gave.{hint}")
         # The seal vouches for the earlier keys.
         if not self.checkpoint.is_signed_by(self._keys):

@@ -15,7 +15,7 @@ from ledger.admin.lists import ReadOnlyAdmin
 from ledger.admin.names import names_of
 from ledger.errors import NotFound
 from ledger.integrity import replay
-from ledger.jobs import kinds, services
+from ledger.jobs import kinds, runner, services
 from ledger.jobs.models import Job
 from ledger.operations.jobs import api
 from ledger.runtime import heartbeats
@@ -66,7 +66,7 @@ class JobAdmin(ReadOnlyAdmin):
         context = {
             "job": job,
             "may_cancel": services.may_cancel(request.user, job),
-            "worker_trouble": job.status == Job.Status.PENDING and heartbeats.trouble("worker"),
+            "worker_trouble": runner.due().filter(id=job.id).exists() and heartbeats.trouble("worker"),
             # An app shows its own kind's result by supplying `jobs/results/KIND.html`.
             "result_templates": [f"jobs/results/{job.kind}.html", "jobs/results/plain.html"],
         }

@@ -1,7 +1,10 @@
 from copy import copy
+from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.db import transaction
+from django.utils import timezone
 
 from ledger import access, errors, reading
 from ledger.jobs import kinds, runner, services
@@ -109,3 +112,10 @@ def test_stopping_worker_hands_its_job_back_at_once(job_of):
     assert state_of(job) == ("running", 2)
     runner.run(job.id)
     assert state_of(job) == ("completed", 3)
+
+
+@pytest.mark.parametrize(("lease_left", "says"), [(60, "It is being tried again"), (-1, "The job waits for one")])
+def test_jobs_page_tells_a_retry_in_progress_from_a_worker_that_is_gone(admin_as, lease_left, says):
+    due_at = timezone.now() + timedelta(seconds=lease_left)
+    job = Job.objects.create(kind="verify", status="running", error="OSError", lease=uuid4(), due_at=due_at)
+    assert says in admin_as("operator").get(f"/admin/jobs/job/{job.id}/change/").text

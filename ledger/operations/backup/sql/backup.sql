@@ -28,5 +28,5 @@ WHERE datname = current_database() AND usename = session_user AND backend_type =
 SELECT event_type FROM ledger_events WHERE recorded_by <> %s LIMIT 3
 
 -- name: cancel_backups
-UPDATE ledger_jobs SET status = 'cancelled', lease = NULL, finished_at = now()
-WHERE kind = 'backup' AND status IN ('pending', 'running')
+UPDATE ledger_jobs SET status = 'cancelled', lease = NULL, finished_at = now(), error = %s
+WHERE kind = 'backup' AND status IN ('pending', 'running') RETURNING id::text

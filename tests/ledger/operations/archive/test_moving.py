@@ -1,4 +1,5 @@
 import sys
+import time
 from datetime import UTC, datetime
 from hashlib import sha256
 
@@ -7,6 +8,7 @@ import pytest
 from django.core.files.storage import default_storage
 from django.core.management import CommandError
 from django.db import IntegrityError, transaction
+from django.utils import timezone
 
 from ledger.jobs.models import Job
 from ledger.log import relay
@@ -160,3 +162,21 @@ def test_an_operator_archives_from_the_admin_or_rest_and_an_auditor_only_looks(a
     assert admin_as("moderator").get("/admin/archive/").status_code == 403
     actors = {event.actor_id for event in sealed_events() if event.event_type == "ledger.segment_archived"}
     assert actors == {operator.staff.id}
+
+
+def test_preview_counts_what_then_moves_and_moves_nothing(api):
+    operator = api("operator")
+    orders(3)
+    archive_all()
+    orders(4)
+    first, old = Segment.objects.get().last_position + 1, len(sealed_events())
+    time.sleep(0.002)
+    before = timezone.now().isoformat()
+    time.sleep(0.002)
+    orders(2)
+    sealed_events()
+    preview = operator.get("archives/preview/", before=before).json()
+    assert (preview["events"], preview["staying"], preview["bytes"] > 0) == (old - first, 2, True)
+    assert f"Would archive {old - first} events" in command("archive", "--before", before, "--dry-run")
+    assert f"Archived {old - first} events" in command("archive", "--before", before)
+    assert refusal(operator.get("archives/preview/")) == (400, "invalid", "before")

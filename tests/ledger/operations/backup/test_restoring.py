@@ -98,7 +98,7 @@ def test_a_new_installation_gets_everything_back_and_goes_on(backup_file, api, r
         assert file.read() == content
     assert client.get("entities/post/p1/?version=1").json()["state"]["body"] == "A body"
     assert record(facts.post(idempotency_key="once")) == [receipt]
-    assert Job.objects.get(kind="backup").status == "cancelled"
+    assert Job.objects.get(kind="backup").status == "completed"
     assert (verify()["ok"], drift()) == (True, [])
     assert len(list((conf.home() / "keys").glob("replaced-*.keys"))) == 1
     with pytest.raises(IntegrityError, match="append-only"):
@@ -306,4 +306,14 @@ def test_a_backup_from_the_admin_stays_on_the_server_without_keys_and_expires(ad
     os.utime(path, (long_ago := time.time() - 7 * 86400, long_ago))
     tasks.keep_erased()
     assert local_backups.kept() == []
-    assert "Removed" in operator.get("/admin/backups/").text
+    assert "Not on this server" in operator.get("/admin/backups/").text
+
+
+def test_restore_completes_only_the_job_that_wrote_the_backup(backup_file):
+    waiting = Job.objects.create(kind="backup")
+    back_up(backup_file)
+    lose_everything()
+    restore(backup_file)
+    waiting.refresh_from_db()
+    assert (waiting.status, "had not ended" in waiting.error) == ("cancelled", True)
+    assert Job.objects.get(kind="backup", status="completed").result["file"] == str(backup_file)

@@ -143,9 +143,10 @@ def test_partial_bundle_does_not_claim_growth_that_it_cannot_prove(saved):
 
 
 def test_current_key_vouches_for_checkpoints_of_a_retired_one(saved):
-    old = key()
+    old, earlier = key(), exported()
     rotation.rotate_signing_key()
     bundle = exported()
+    assert "exported before a rotation" in checked(earlier)["damage"]["message"]
     assert checked(bundle, saved=saved)["ok"]
     assert "rotated" in checked(bundle, old)["damage"]["message"]
 

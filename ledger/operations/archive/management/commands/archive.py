@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from ledger.cli.base import LedgerCommand
 from ledger.formats import times
 from ledger.log import relay
+from ledger.operations.archive.preview import preview
 
 
 class Command(LedgerCommand):
@@ -14,10 +15,15 @@ class Command(LedgerCommand):
         parser.add_argument(
             "--before", required=True, metavar="DATE", help="a date (midnight UTC) or a time with a zone"
         )
+        parser.add_argument("--dry-run", action="store_true", help="say how much would move, and move nothing")
 
-    def handle(self, *, before: str, **options: Any) -> None:
+    def handle(self, *, before: str, dry_run: bool, **options: Any) -> None:
         moment = times.moment_or_date(before, "--before")
         relay.seal()
+        if dry_run:
+            summary = "Would archive {events} events, with {bytes:,} bytes of payloads. {staying} would stay."
+            self.stdout.write(summary.format(**preview(moment)._asdict()))
+            return
         result = self.run_job("archive", "Archiving", before=moment.isoformat()).result
         relay.seal()
         if result["events"]:
