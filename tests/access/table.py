@@ -141,7 +141,7 @@ ENDPOINTS = {
     "* /admin/forks/fork/named/ID/wipe/": OPERATOR,
     "* /admin/forks/fork/named/ID/compare/*": AUDITOR,
     "* /admin/forks/fork/*": OPERATOR | AUDITOR,
-    "POST /api/v1/archives/": OPERATOR,
+    "* /api/v1/archives/*": OPERATOR,
     "* /admin/archive/start/": OPERATOR,
     "* /admin/archive/": OPERATOR | AUDITOR,
     "POST /api/v1/backups/": OPERATOR,

@@ -164,4 +164,5 @@ def test_no_request_crashes_breaks_the_schema_or_is_half_done(community, crashes
 
 @pytest.mark.parametrize("path", ["cases/", "jobs/", "search/"])
 def test_cursor_with_a_nul_is_refused(api, path):
-    assert refusal(api("owner").get(path, cursor=awkward.CURSORS[0], q="x")) == (400, "invalid", "cursor")
+    needed = {"q": "x"} if path == "search/" else {}
+    assert refusal(api("owner").get(path, cursor=awkward.CURSORS[0], **needed)) == (400, "invalid", "cursor")

@@ -67,6 +67,7 @@ def answers(owner):
         paths += [f"entities/{name}", f"entities/{name}?version=1", f"history/{name}"]
     found = [owner.get(path).getvalue() for path in paths]
     for path in (path for path in readable if "{" not in path):
+        found.append(owner.get(path).getvalue())
         for query in ({}, {"user_id": "u1"}, {"q": MARKER}):
             answer = owner.get(path, limit=1000, **query)
             found.append(answer.getvalue())
