@@ -41,7 +41,7 @@ def show_names(lists: Iterable[list[Change]], aggregate_type: str, state: Mappin
 
 
 def title_of(entity: object, reader: Principal) -> str:
-    """As `str`, but a title that ends in a member's id, like "Hold on member 42", ends in their name."""
+    """As `str`, but a title that ends in a member's id, like "Hold on member 42", also gives their name."""
     title = str(entity)
     # The title of content is its author's own text.
     if isinstance(entity, Aggregate) and not entity.content:
@@ -49,5 +49,5 @@ def title_of(entity: object, reader: Principal) -> str:
             for ending in (f" member {member_id}", f" {MEMBER} {member_id}"):
                 if title.endswith(ending):
                     name = Truncator(names_of([member_id], reader)[member_id]).chars(120)
-                    return f"{title.removesuffix(ending)} member {name}"
+                    return f"{title.removesuffix(ending)} member {name}{'' if name == member_id else f' ({member_id})'}"
     return title

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from ledger import entities
+from ledger.api.filters import BOUNDS, moment
 from ledger.api.pagination import page_limit
 from ledger.api.views import AggregateViewSet, WorkflowViewSet
 from ledger.errors import Invalid, NotFound
@@ -99,13 +100,23 @@ class Statements(WorkflowViewSet):
     serializer_class = serializers.Statement
     requires = dict.fromkeys(("list", "retrieve"), permissions.READ_STATEMENTS)
 
-    @extend_schema(parameters=[OpenApiParameter("user_id", str)])
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("user_id", str),
+            *(OpenApiParameter(f"valid_from_{side}", str, description=says) for side, (_, says) in BOUNDS.items()),
+        ]
+    )
     def list(self, request: Request) -> Response:
         limit, user_id, cursor = page_limit(request), *map(request.query_params.get, ("user_id", "cursor"))
         if cursor is not None and as_uuid(cursor) != cursor:
             raise Invalid("Is not a cursor from a `next` link.", field="cursor")
         whose = None if user_id is None else checked_id(user_id, "user_id")
-        found = statements.latest(whose, limit=limit + 1, before=cursor)
+        period = {
+            f"created_at__{lookup}": moment(request.query_params[name], name)
+            for side, (lookup, _) in BOUNDS.items()
+            if (name := f"valid_from_{side}") in request.query_params
+        }
+        found = statements.latest(whose, limit=limit + 1, before=cursor, **period)
         more = (
             replace_query_param(request.build_absolute_uri(), "cursor", found[limit - 1].id) if found[limit:] else None
         )

@@ -37,9 +37,9 @@ def find(decision_id: str) -> Restriction | None:
     return entities.find(Suspension, decision_id)
 
 
-def latest(user_id: str | None, *, limit: int, before: str | None = None) -> list[Restriction]:
+def latest(user_id: str | None, *, limit: int, before: str | None = None, **filters: Any) -> list[Restriction]:
     """The decisions that restrict a member, or anybody."""
-    wanted = ({"user_id": user_id} if user_id else {}) | ({"id__lt": before} if before else {})
+    wanted = filters | ({"user_id": user_id} if user_id else {}) | ({"id__lt": before} if before else {})
     found: list[Restriction] = []
     for decisions in (standing.sanctions(), Suspension.objects.all()):
         found += decisions.filter(**wanted).order_by("-id")[:limit]

@@ -81,7 +81,9 @@ class DeletionAdmin(ResourceAdmin):
     def deadline(self, deletion: Deletion) -> str:
         if not deletion.is_open:
             return "Ended"
-        return format_html("{} {}", date_format(deletion.due_at), badge("overdue") if deletion.overdue else "")
+        return format_html(
+            "{} {}", date_format(timezone.localtime(deletion.due_at)), badge("overdue") if deletion.overdue else ""
+        )
 
 
 @pages.panel(Deletion.aggregate_type, "privacy/deletion.html", permission=permissions.VIEW_DELETIONS, order=10)

@@ -144,7 +144,7 @@ ENDPOINTS = {
     "* /admin/forks/fork/do/*": OPERATOR,
     "* /admin/forks/fork/named/ID/wipe/": OPERATOR,
     "* /admin/forks/fork/*": OPERATOR | AUDITOR,
-    "POST /api/v1/archives/": OPERATOR,
+    "* /api/v1/archives/*": OPERATOR,
     "* /admin/archive/start/": OPERATOR,
     "* /admin/archive/": OPERATOR | AUDITOR,
     "POST /api/v1/backups/": OPERATOR,

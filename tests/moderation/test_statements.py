@@ -1,3 +1,6 @@
+from datetime import UTC, datetime
+
+from ledger.runtime import context
 from tests.support.accounts import refusal
 from tests.support.moderating import done, made
 
@@ -78,3 +81,11 @@ def test_decision_on_a_reported_target_says_that_a_report_led_to_it(desk):
     desk.report(), desk.report(target="u1", target_type="user")
     sources = [desk.read(f"statements/{one['id']}/")["source"] for one in (*unprompted, desk.act(), desk.suspend())]
     assert sources == ["own_initiative", "own_initiative", "report", "report"]
+
+
+def test_statements_are_filtered_by_date(desk):
+    with context.as_of(datetime(2020, 5, 1, tzinfo=UTC)):
+        old = desk.suspend()
+    new = desk.act()
+    found = [desk.read("statements/", **{f"valid_from_{side}": "2021-01-01"}) for side in ("before", "after")]
+    assert [[each["id"] for each in page] for page in found] == [[old["id"]], [new["id"]]]
