@@ -128,8 +128,8 @@ def test_event_browser_takes_a_name_through_every_page(owner):
 def test_pages_show_names_to_those_who_may_read_them(owner, admin_as):
     suspension = Desk().suspend("u1")
     urls = [entity_url("suspension", suspension["id"], tab) for tab in ("change", "history")]
-    assert all("member Ada</h2>" in owner.get(url).text for url in urls)
-    assert "member Ada</h2>" in owner.get(entity_url("suspension", suspension["id"], "command", "revoke")).text
+    assert all("member Ada (u1)</h2>" in owner.get(url).text for url in urls)
+    assert "member Ada (u1)</h2>" in owner.get(entity_url("suspension", suspension["id"], "command", "revoke")).text
     assert ">Ada</a>" in owner.get(entity_url("post", "p1")).text
     assert ">Ada</dd>" in owner.get(entity_url("post", "p1", "history")).text
     with as_operator():
