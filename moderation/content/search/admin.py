@@ -43,7 +43,7 @@ def search(request: HttpRequest) -> HttpResponse:
 @admin.register(Rebuild)
 class RebuildAdmin(AggregateAdmin):
     sidebar = Entry("Operations", "Search index", "manage_search", 70)
-    list_display = ("created_at", "scope", "status", "threads", "posts", "updated_at")
+    list_display = ("created_at", "scope", "status", "threads", "posts", "others", "updated_at")
     overview_template = "search/rebuild.html"
     list_commands = commands_of(REBUILD)
 

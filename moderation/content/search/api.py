@@ -65,10 +65,11 @@ class Search(ApiView):
 
 class SearchRebuildSerializer(serializers.ModelSerializer[Rebuild]):
     status = serializers.CharField(help_text="`running` or `completed`.")
+    others = serializers.IntegerField(help_text="How much of the apps' own content is done.")
 
     class Meta:
         model = Rebuild
-        fields = ("id", "status", "entity_type", "step", "threads", "posts", "created_at", "updated_at")
+        fields = ("id", "status", "entity_type", "step", "threads", "posts", "others", "created_at", "updated_at")
 
 
 class NewSearchRebuild(Input):

@@ -13,7 +13,7 @@ class RebuildStep(Payload):
     run_id: Id
     # What is rebuilt: thread, post or all.
     entity_type: Id
-    # How many batches are done, and how many threads and posts they held.
+    # How many batches are done, and how many aggregates of each type they held.
     step: int
     totals: dict[str, int]
     # The aggregate type in hand, and where in it to go on from.

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from ledger import db
 from ledger.db import locks
 from ledger.formats.ids import stream_of
-from ledger.runtime.conf import options
 from moderation.content.events import THREAD
 from moderation.content.search import loader, text
+from moderation.content.search.lexicon import Lexicon
 from moderation.content.search.loader import Entry
 
 SQL = db.queries(__file__, "indexing")
@@ -28,10 +28,11 @@ def index(streams: Collection[bytes]) -> None:
         contents = loader.load(group)
         parts = {content.stream: [] if content.text is None else text.parts(content.text) for content in contents}
         db.rows(SQL["trim"], [list(parts), [len(each) for each in parts.values()]])
-        rows = [_row(content, *part) for content in contents for part in enumerate(parts[content.stream])]
-        if rows:
-            language = options.search_language
-            db.rows(SQL["store"], [language, language, *map(list, zip(*rows, strict=True))])
+        pending = [(content, *part) for content in contents for part in enumerate(parts[content.stream])]
+        if pending:
+            vectors = _vectors({each for content, _, words in pending for each in (_title(content), words)})
+            rows = [(*_row(content, part), vectors[_title(content)], vectors[own]) for content, part, own in pending]
+            db.rows(SQL["store"], list(map(list, zip(*rows, strict=True))))
 
 
 def _guards(content: Entry) -> Iterator[locks.Guard]:
@@ -40,9 +41,18 @@ def _guards(content: Entry) -> Iterator[locks.Guard]:
         yield locks.member(content.setting.author_user_id)
 
 
-def _row(content: Entry, part: int, words: str) -> db.Row:
+def _vectors(texts: set[str]) -> dict[str, str]:
+    split = {each: text.split(each) for each in texts}
+    lexicon = Lexicon(split.values())
+    return {each: lexicon.vector(written) for each, written in split.items()}
+
+
+def _title(content: Entry) -> str:
+    return "" if content.state.aggregate_type == THREAD else content.setting.title or ""
+
+
+def _row(content: Entry, part: int) -> db.Row:
     state, setting = content.state, content.setting
-    title = "" if state.aggregate_type == THREAD else text.prepared(setting.title or "")
     thread_stream = stream_of(THREAD, content.thread_id) if content.thread_id else content.stream
     thread = thread_stream, setting.version, setting.category_id
-    return content.stream, part, state.aggregate_type, state.created_at, *thread, content.concealed, title, words
+    return content.stream, part, state.aggregate_type, state.created_at, *thread, content.concealed

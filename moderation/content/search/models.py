@@ -54,6 +54,7 @@ class Rebuild(Aggregate):
     step = models.IntegerField("batches", default=0)
     threads = models.IntegerField(default=0)
     posts = models.IntegerField(default=0)
+    others = models.IntegerField("other content", default=0)
 
     class Meta(Aggregate.Meta):
         verbose_name = "search rebuild"
@@ -63,5 +64,6 @@ class Rebuild(Aggregate):
         step = event.data
         self.entity_type, self.step = step.entity_type, step.step
         self.threads, self.posts = step.totals.get(THREAD, 0), step.totals.get(POST, 0)
+        self.others = sum(step.totals.values()) - self.threads - self.posts
         if isinstance(step, events.RebuildCompleted):
             self.status = self.Status.COMPLETED.value

@@ -11,10 +11,9 @@ from django.utils.safestring import SafeString
 from ledger import access, db, registry
 from ledger.errors import Invalid
 from ledger.formats.ids import check_text, checked_id, stream_of
-from ledger.runtime.conf import options
 from moderation.content.events import THREAD
 from moderation.content.models import READERS
-from moderation.content.search import loader, text
+from moderation.content.search import excerpts, loader, query, text
 from moderation.content.search.loader import Entry
 
 SEARCH = access.permission("search.search", "Search threads and posts", roles=READERS, reads_only=True)
@@ -26,9 +25,6 @@ SQL = db.queries(__file__, "finding")
 QUERY_CHARACTERS = 1000
 # This many matches of each type are ranked together, newest first. Older matches follow in the same way.
 WINDOW = 2000
-_MARKS = f"StartSel={text.START}, StopSel={text.STOP}"
-_WHOLE = f"{_MARKS}, HighlightAll=true"
-_FRAGMENTS = f'{_MARKS}, MaxFragments=2, MaxWords=28, MinWords=14, FragmentDelimiter=" … "'
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 # Results are in descending order of rank, time and stream.
@@ -83,19 +79,19 @@ def search(
     types = [name for name in readable_types(by) if aggregate_type in (None, name)]
     start = _decoded(cursor) if cursor else Cursor(dict.fromkeys(types))
     start.windows = {name: below for name, below in start.windows.items() if name in types}
+    tsquery, lexemes = query.parsed(q)
     asked = {
-        "config": options.search_language,
-        "query": text.query(q),
+        "query": tsquery,
         "concealed": by.has_perm(FIND_CONCEALED),
         "thread": None if thread_id is None else stream_of(THREAD, checked_id(thread_id, "thread_id")),
         "category": None if category_id is None else checked_id(category_id, "category_id"),
     }
-    if not db.rows(SQL["begin"], asked)[0][0]:
+    if not tsquery or not db.rows(SQL["begin"], asked)[0][0]:
         return Results([], None)
     matches, older = _window(asked, start.windows)
     left = sorted((match for match in matches if start.last is None or match[0] < start.last), reverse=True)
     following = Cursor(start.windows, left[limit - 1][0]) if len(left) > limit else Cursor(older)
-    return Results(_hits(asked, left[:limit]), _encoded(following) if following.windows else None)
+    return Results(_hits(asked, left[:limit], lexemes), _encoded(following) if following.windows else None)
 
 
 def readable_types(reader: access.Principal) -> list[str]:
@@ -118,7 +114,7 @@ def _window(asked: dict[str, Any], windows: Windows) -> tuple[list[tuple[Place, 
     return list(best.values()), older
 
 
-def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]]) -> list[Hit]:
+def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]], lexemes: set[str]) -> list[Hit]:
     ranks = {stream: rank for (rank, _, stream), _ in matches}
     parts = {stream: part for (_, _, stream), part in matches}
     hits = {}
@@ -127,10 +123,8 @@ def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]]) -> list[Hit]:
         current = [each for each in loader.load(group) if each.text is not None]
         allowed = [each for each in current if asked["concealed"] or not each.concealed]
         texts = [text.parts(each.text or "")[: parts[each.stream] + 1][-1] for each in allowed]
-        options = [_WHOLE if len(each) <= text.TITLE_CHARACTERS else _FRAGMENTS for each in texts]
-        headlines = db.rows(SQL["excerpts"], asked | {"texts": texts, "options": options})
-        for content, (headline,) in zip(allowed, headlines, strict=True):
-            hits[content.stream] = _hit(content, ranks[content.stream], text.as_html(headline))
+        for content, excerpt in zip(allowed, excerpts.of(texts, lexemes), strict=True):
+            hits[content.stream] = _hit(content, ranks[content.stream], excerpt)
     return [hits[stream] for stream in ranks if stream in hits]
 
 

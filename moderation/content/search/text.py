@@ -1,54 +1,81 @@
-"""Members' text on its way to PostgreSQL's parser, and excerpts on their way back."""
+"""Cutting members' text into words. PostgreSQL's parser is not used, since what it calls a letter depends on locale."""
 
-import re
 import unicodedata
+from typing import NamedTuple
 
-from django.utils.html import escape
-from django.utils.safestring import SafeString
+import regex
+
+from moderation.content.scripts import UNSPACED
 
 # A tsvector holds 1 MB and 16,383 positions. A part of this length fits, whatever it is made of.
-PART_CHARACTERS = 50_000
+PART_CHARACTERS = 40_000
+# Where each character takes a position.
+UNSPACED_PART_CHARACTERS = 15_000
 TITLE_CHARACTERS = 300
-EXCERPT_CHARACTERS = 800
-_LONGEST_WORD = 2000
+WORD_CHARACTERS = 200
 
-# The parser drops whatever looks like an HTML tag, and takes "road/gravel" for one word. So those characters
-# pass through it as control characters, which only separate words. Two more mark the hits in an excerpt.
-START, STOP = "\x01", "\x02"
-_DISGUISE = tuple(zip("\x01\x02\x03\x04\x05<>/", "     \x03\x04\x05", strict=True))
-_REVEAL = str.maketrans("\x03\x04\x05", "<>/")
+# Unicode calls U+02BC a letter, and people type it as an apostrophe.
+_LETTER = rf"[[\p{{L}}\p{{Nd}}\p{{Nl}}]--{UNSPACED}--\u02bc]"
+_WORD = regex.compile(
+    # In an address, %2F and its like stand for punctuation.
+    r"%(?:[23][0-9A-Fa-f]|40)(*SKIP)(*FAIL)|"
+    rf"((?:[a-zA-Z0-9]|{_LETTER})[a-zA-Z0-9{_LETTER}\p{{Mn}}\p{{Mc}}\p{{Cf}}]*+|(?={UNSPACED})\X|\p{{ExtPict}})",
+    regex.VERSION1,
+)
+_UNSPACED = regex.compile(UNSPACED, regex.VERSION1)
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+# Accents, and the vowel signs that Hebrew and Arabic mostly leave out. Other scripts' marks are part of the spelling.
+_ACCENT = regex.compile(r"[\u0300-\u036f\u0640\u064b-\u065f\u0670[\p{Hebrew}&&\p{Mn}]]", regex.VERSION1)
+_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"})
+_DOTS = (".", "\uff0e")
+_PAUSES = " \n\u3001\u3002\uff0c"
 
 
-def prepared(text: str) -> str:
-    # `translate` is a hundred times slower on a long text, once it has one character beyond ASCII.
-    text = unicodedata.normalize("NFC", text)
-    for character, disguise in _DISGUISE:
-        text = text.replace(character, disguise)
-    return text
+class Words(NamedTuple):
+    """A text as it was written: `gaps[n]` comes before `words[n]`, and one more gap ends it."""
+
+    words: list[str]
+    gaps: list[str]
+    # The words that make a pair with the next, and what joins the two. Pairs are indexed as well as words. They find
+    # a domain exactly, even `t.me`, and a word of any length in a script that is written without spaces.
+    joints: dict[int, str]
+
+
+def split(text: str) -> Words:
+    pieces = _WORD.split(text)
+    words, gaps = pieces[1::2], pieces[::2]
+    joints = {}
+    for place, gap in enumerate(gaps[1:-1]):
+        if gap in _DOTS:
+            joints[place] = "."
+        elif gap in ("", "\u200b") and _UNSPACED.match(words[place]) and _UNSPACED.match(words[place + 1]):
+            joints[place] = ""
+    return Words(words, gaps, joints)
+
+
+def folded(word: str) -> str:
+    """In lower case and ordinary letters, without invisible characters."""
+    word = word[:WORD_CHARACTERS]
+    if word.isascii():
+        return word.lower()
+    plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", _INVISIBLE.sub("", word)).casefold())
+    # One ligature can stand for a whole sentence, and a text of those would not fit in a tsvector.
+    return plain if len(plain.encode()) <= 4 * len(word) else word
+
+
+def unaccented(word: str) -> str:
+    if word.isascii():
+        return word
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word))).translate(_PLAIN)
 
 
 def parts(text: str) -> list[str]:
-    """The prepared text, cut between words where it is too long for one tsvector."""
-    rest, cut = prepared(text), []
-    while len(rest) > PART_CHARACTERS:
-        end = max(rest.rfind(space, PART_CHARACTERS - _LONGEST_WORD, PART_CHARACTERS) for space in " \n")
-        end = PART_CHARACTERS if end < 0 else end
-        cut.append(rest[:end])
-        rest = rest[end:]
-    return [*cut, rest]
-
-
-def query(text: str) -> str:
-    """`websearch_to_tsquery` takes anything but a long run of minus signs, which overflows its stack."""
-    return re.sub(r"-[\s-]*-", " ", re.sub(r"[!&|()]", " ", prepared(text)))
-
-
-def as_html(headline: str) -> SafeString:
-    """Escaped, with the hits in <mark>."""
-    plain = " ".join(headline.translate(_REVEAL).split())
-    # PostgreSQL counts words, and there can be any amount of anything between two.
-    if len(plain) > EXCERPT_CHARACTERS:
-        start = max(0, plain.find(START) - EXCERPT_CHARACTERS // 4)
-        plain = plain[start : start + EXCERPT_CHARACTERS]
-        plain += STOP * (plain.count(START) - plain.count(STOP))
-    return SafeString(escape(plain).replace(START, "<mark>").replace(STOP, "</mark>"))
+    """The text, cut between words where it is too long for one tsvector."""
+    length = PART_CHARACTERS if text.isascii() or not _UNSPACED.search(text) else UNSPACED_PART_CHARACTERS
+    start, cut = 0, []
+    while (end := start + length) < len(text):
+        pause = max(text.rfind(each, end - 10 * WORD_CHARACTERS, end) for each in _PAUSES)
+        cut.append(text[start : end if pause < 0 else pause])
+        # With nowhere to cut, the parts overlap, so that one of them has the word whole.
+        start = end - WORD_CHARACTERS if pause < 0 else pause
+    return [*cut, text[start:]]

@@ -2,7 +2,7 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    """A late edit no longer replaces a newer one, so the index is made again from the corrected state."""
+    """The index is made again: words are cut differently, and a late edit no longer replaces a newer one."""
 
     dependencies = [("search", "0001_initial"), ("delivery", "0001_initial")]
 

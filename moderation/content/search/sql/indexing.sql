@@ -7,9 +7,7 @@ INSERT INTO search_document AS stored (
     stream, part, aggregate_type, created_at, thread_stream, thread_version, category_id, concealed, words
 )
 SELECT stream, part, aggregate_type, created_at, thread_stream, thread_version, category_id, concealed,
-    to_tsvector(%s::regconfig, title) || setweight(
-        to_tsvector(%s::regconfig, own), (CASE aggregate_type WHEN 'thread' THEN 'A' ELSE 'B' END)::"char"
-    )
+    title::tsvector || setweight(own::tsvector, (CASE aggregate_type WHEN 'thread' THEN 'A' ELSE 'B' END)::"char")
 FROM unnest(
     %b::bytea[], %b::int[], %b::text[], %b::timestamptz[], %b::bytea[], %b::int[], %s::text[], %b::bool[], %b::text[], %b::text[]
 ) AS fresh (stream, part, aggregate_type, created_at, thread_stream, thread_version, category_id, concealed, title, own)
