@@ -38,8 +38,9 @@ def badge(request: Any) -> str:
 def inbox(request: Any) -> HttpResponse:
     if request.method == "POST":
         return _open(request) if "open" in request.POST else _mark_all(request)
-    own = Notification.objects.filter(recipient_id=request.user.id).order_by("-created_at", "-id")
-    shown: Page[Notification] = BoundedPaginator(own, PAGE_ROWS).get_page(request.GET.get("page"))
+    own = Notification.objects.filter(recipient_id=request.user.id, status__in=Notification.SHOWN)
+    newest = own.order_by("-created_at", "-id")
+    shown: Page[Notification] = BoundedPaginator(newest, PAGE_ROWS).get_page(request.GET.get("page"))
     names = names_of((each.actor_id for each in shown), request.user)
     rows = [(each, names.get(each.actor_id or "", "ModLedger"), services.kinds.get(each.kind or "")) for each in shown]
     unread = services.unread(request.user.id)

@@ -34,7 +34,7 @@ class NotificationSerializer(serializers.ModelSerializer[Notification]):
 class Notifications(mixins.ListModelMixin, WorkflowViewSet):
     requires = dict.fromkeys(("list", "retrieve"), services.READ_OWN)
     acts = (Act("read", "Mark as read", services.READ_OWN, services.mark_read, Input, "notification_id", True),)
-    queryset = Notification.objects.exclude(recipient_id=None)
+    queryset = Notification.objects.filter(status__in=Notification.SHOWN)
     serializer_class = NotificationSerializer
     ordering = ("-created_at", "-id")
 

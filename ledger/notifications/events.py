@@ -36,6 +36,16 @@ class NotificationRead(Payload):
     """The recipient has seen the notification."""
 
 
+@event("ledger.notification_withheld", on=NOTIFICATION, says="withheld the notification", read_permission=READ_MEMBERS)
+class NotificationWithheld(Payload):
+    """What the notification is about was hidden or deleted, so it is no longer shown."""
+
+
+@event("ledger.notification_restored", on=NOTIFICATION, says="restored the notification", read_permission=READ_MEMBERS)
+class NotificationRestored(Payload):
+    """What the notification is about can be seen again, and so can the notification."""
+
+
 @event("ledger.notification_withdrawn", on=NOTIFICATION, says="withdrew the notification")
 class NotificationWithdrawn(Payload):
     """What the notification was about was erased."""

@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from ledger.aggregates import Aggregate, Fact
+from ledger.aggregates import Aggregate, Fact, Lookup
 from ledger.notifications import events
 
 
@@ -10,11 +10,15 @@ class Notification(Aggregate):
 
     aggregate_type = events.NOTIFICATION
     personal_fields = ("target_id",)
+    by_parent = Lookup["Notification"]("parent_id")
 
     class Status(models.TextChoices):
         UNREAD = "unread"
         READ = "read"
+        WITHHELD = "withheld"
         GONE = "gone"
+
+    SHOWN = (Status.UNREAD, Status.READ)
 
     status = models.TextField(choices=Status.choices, default=Status.GONE)
     recipient_id = models.TextField("recipient", null=True)
@@ -41,6 +45,10 @@ class Notification(Aggregate):
                 self.actor_id = event.actor_id
             case events.NotificationRead() if self.status == self.Status.UNREAD:
                 self.status, self.read_at = self.Status.READ.value, event.occurred_at
+            case events.NotificationWithheld() if self.status in self.SHOWN:
+                self.status = self.Status.WITHHELD.value
+            case events.NotificationRestored() if self.status == self.Status.WITHHELD:
+                self.status = self.Status.READ.value if self.read_at else self.Status.UNREAD.value
             case events.NotificationWithdrawn():
                 self.status = self.Status.GONE.value
                 self.recipient_id = self.kind = self.target_type = self.target_id = None

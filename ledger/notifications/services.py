@@ -1,6 +1,6 @@
-"""Sending, reading and withdrawing notifications."""
+"""Sending, reading, withholding and withdrawing notifications."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -68,7 +68,10 @@ def notify(
     target_id: str,
     parent_id: str | None = None,
 ) -> None:
-    """Notify once for an occasion, however often it is called. An erased member is passed over."""
+    """Notify once for an occasion, however often it is called. An erased member is passed over.
+
+    It takes the recipients' guards. A caller that needs other guards too takes them all first, in one call.
+    """
     locks.shared(map(locks.member, recipient_ids))
     if entities.exists(events.NOTIFICATION, _id_of(occasion, 0)):
         return
@@ -85,8 +88,8 @@ def notify(
 def mark_read(*, by: Any, notification_id: str) -> Notification:
     """Only its recipient may, or the platform for a member. Doing it again changes nothing."""
     notification = entities.lock(Notification, notification_id)
-    recipient_id = notification.recipient_id
-    if recipient_id is None or not (recipient_id == by.id or is_member(recipient_id)):
+    recipient_id = notification.recipient_id or ""
+    if notification.status not in Notification.SHOWN or not (recipient_id == by.id or is_member(recipient_id)):
         raise NotFound("There is no such notification.")
     if recipient_id != by.id:
         access.require(by, MARK_MEMBERS)
@@ -104,17 +107,36 @@ def mark_all_read(*, recipient_id: str) -> None:
             record(*[WorkflowEvent(own_id, events.NotificationRead()) for own_id in still])
 
 
-@transaction.atomic
-def withdraw(*, occasions: Collection[str]) -> None:
-    """Withdraw these occasions' notifications. It asks the ledger, as a replay would bring back any missing row."""
-    shown: list[str] = []
+def sent_for(occasions: Collection[str]) -> list[Notification]:
+    """These occasions' notifications. It asks the ledger, as a replay would bring back any missing row."""
+    sent: list[Notification] = []
     for place in count():
         ids = {_id_of(occasion, place): occasion for occasion in occasions}
-        sent: list[Any] = list(entities.find_all((events.NOTIFICATION, own_id) for own_id in ids).values())
-        if not sent:
+        found: list[Any] = list(entities.find_all((events.NOTIFICATION, own_id) for own_id in ids).values())
+        if not found:
             break
-        shown += [each.id for each in sent if each.status != Notification.Status.GONE]
-        occasions = [ids[each.id] for each in sent]
+        sent += found
+        occasions = [ids[each.id] for each in found]
+    return sent
+
+
+@transaction.atomic
+def set_withheld(wanted: Mapping[str, bool]) -> None:
+    """Withhold or restore each notification, by its id. A restored one is as read or unread as it was."""
+    for batch in limits.in_pages(sorted(wanted), most=limits.BATCH_EVENTS):
+        steps = []
+        for each in entities.lock_all((Notification, own_id) for own_id in batch):
+            if wanted[each.id] and each.status in Notification.SHOWN:
+                steps.append(WorkflowEvent(each.id, events.NotificationWithheld()))
+            elif not wanted[each.id] and each.status == Notification.Status.WITHHELD:
+                steps.append(WorkflowEvent(each.id, events.NotificationRestored()))
+        record(*steps)
+
+
+@transaction.atomic
+def withdraw(*, occasions: Collection[str]) -> None:
+    """Withdraw these occasions' notifications for good."""
+    shown = [each.id for each in sent_for(occasions) if each.status != Notification.Status.GONE]
     for batch in limits.in_pages(shown, most=limits.BATCH_EVENTS):
         record(*[WorkflowEvent(own_id, events.NotificationWithdrawn()) for own_id in batch])
 

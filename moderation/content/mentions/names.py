@@ -1,20 +1,32 @@
 """Finding the members that a text mentions."""
 
-import re
 from datetime import datetime
+
+import regex
 
 from ledger import db
 from ledger.errors import Unavailable
+from moderation.content.mentions import prose
+from moderation.content.scripts import UNSPACED
 
 SQL = db.queries(__file__, "names")
 LONGEST_NAME = 150
-# Not after a letter or a slash, as in an e-mail address or a URL.
-_MENTION = re.compile(r"(?<![\w@/])@(\w++(?:[.-]\w++)*+)")
+_NAME = r"[\p{L}\p{N}_][\p{L}\p{N}_\p{M}\u200c\u200d]*+"
+_MENTION = regex.compile(
+    # Not in a URL.
+    r"(?:://|\bwww\.)[!#-&*-;=?-Z_a-z~]*+(*SKIP)(*FAIL)|"
+    # Not after a word or a slash, as in an e-mail address, unless that word's script has no spaces.
+    rf"@(?<!(?:[[\p{{L}}\p{{N}}_]--{UNSPACED}]\p{{M}}*|[@/])@)"
+    # Not with a server after it: that is a member of another community.
+    rf"({_NAME}(?:[.-]{_NAME})*+)(?!@\w)",
+    regex.VERSION1,
+)
 
 
 def names_in(text: str) -> list[str]:
-    """Each `@name`, once, in order."""
-    return list(dict.fromkeys(name for name in _MENTION.findall(text) if len(name) <= LONGEST_NAME))
+    """Each `@name` outside code, once, in order."""
+    names = _MENTION.findall(prose.of(text)) if _MENTION.search(text) else []
+    return list(dict.fromkeys(name for name in names if len(name) <= LONGEST_NAME))
 
 
 def require_members() -> None:
@@ -23,8 +35,7 @@ def require_members() -> None:
         raise Unavailable("The members' table lacks rows, so mentions wait. `modledger replay user` rebuilds it.")
 
 
-def members_in(text: str, *, registered_by: datetime) -> list[str]:
+def members_named(names: list[str], *, registered_by: datetime) -> list[str]:
     """The ids of the members named, once each, in order. Case matters only between members who share a name."""
-    names = names_in(text)
     found = db.rows(SQL["members"], [names, registered_by]) if names else []
     return list(dict.fromkeys(member_id for (member_id,) in found))

@@ -1,4 +1,4 @@
-"""An `@name` in a new post notifies that member."""
+"""An `@name` in a new post notifies that member, for as long as the post can be seen."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,18 @@ from ledger import entities, reading
 from ledger.db import locks
 from ledger.delivery.handlers import caused_by, subscriber
 from ledger.notifications import services
+from ledger.notifications.models import Notification
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record
 from ledger.runtime import context
-from moderation.content.events import POST
-from moderation.content.mentions import events, names
+from moderation.content.events import POST, THREAD
+from moderation.content.mentions import events, names, visibility
 
 LIMIT = 10
 MENTION = services.kind("mention", says="mentioned you in a post")
+VISIBILITY_EVENTS = [
+    f"{kind}.{change}" for kind in (POST, THREAD) for change in ("hidden", "restored", "deleted", "undeleted")
+]
 
 
 def occasion_of(post_id: str) -> str:
@@ -22,22 +26,53 @@ def occasion_of(post_id: str) -> str:
 
 @subscriber("mentions", event_types=["post.created"], start="beginning", imported=False, batch=True)
 def notify_mentioned(created: Sequence[Event]) -> None:
-    posts = [event for event in created if services.is_news(event.stored) and "@" in (event.data.body or "")]
-    if any(names.names_in(event.data.body) for event in posts):
-        names.require_members()
-    authors = [locks.member(event.data.author_user_id) for event in posts if event.data.author_user_id]
-    locks.shared([*authors, *(locks.thread(event.data.thread_id) for event in posts)])
+    news = [event for event in created if services.is_news(event.stored)]
+    posts = [(event, named) for event in news if (named := names.names_in(event.data.body or ""))]
+    if not posts:
+        return
+    names.require_members()
+    _take_turn()
+    mentioned = {event.stored.aggregate_id: _members(event, named) for event, named in posts}
+    # In one call, since taking more while holding some could deadlock with a suspension or an erasure.
+    locks.shared(guard for event, _ in posts for guard in _guards(event, mentioned[event.stored.aggregate_id]))
+    concealed = visibility.concealed_among(mentioned)
     # Opened again under the locks: an erasure may have come between.
-    for event in reading.opened([event.stored for event in posts]):
-        with caused_by(event), context.acting(actor_id=event.stored.actor_id or event.data.author_user_id):
-            _notify(event)
+    for event in reading.opened([event.stored for event, _ in posts]):
+        if event.data.body and event.stored.aggregate_id not in concealed:
+            with caused_by(event), context.acting(actor_id=event.stored.actor_id or event.data.author_user_id):
+                _notify(event, mentioned[event.stored.aggregate_id])
 
 
-def _notify(event: Event) -> None:
-    post, post_id = event.data, event.stored.aggregate_id
+@subscriber("mention_visibility", event_types=VISIBILITY_EVENTS, start="beginning", batch=True)
+def follow_visibility(changes: Sequence[Event]) -> None:
+    """It goes by the state as it is now, so doing it twice or late does no harm."""
+    _take_turn()
+    changed = {(event.stored.aggregate_type, event.stored.aggregate_id) for event in changes}
+    sent = services.sent_for([occasion_of(post_id) for kind, post_id in changed if kind == POST])
+    sent += entities.where(Notification.by_parent, [thread_id for kind, thread_id in changed if kind == THREAD])
+    posts = {each.id: each.target_id for each in sent if each.kind == MENTION.name and each.target_id}
+    concealed = visibility.concealed_among(set(posts.values()))
+    services.set_withheld({own_id: post_id in concealed for own_id, post_id in posts.items()})
+
+
+def _take_turn() -> None:
+    """Without it, a post that is hidden while its mentions are being sent would keep them."""
+    locks.serialize("mentions")
+
+
+def _members(event: Event, named: list[str]) -> list[str]:
     # If the post is delivered again, a member who registered the name after it was written is not notified.
-    named = names.members_in(post.body or "", registered_by=event.stored.created_at)
-    members = [member_id for member_id in named if member_id != post.author_user_id]
+    found = names.members_named(named, registered_by=event.stored.created_at)
+    return [member_id for member_id in found if member_id != event.data.author_user_id]
+
+
+def _guards(event: Event, members: list[str]) -> list[locks.Guard]:
+    concerned = filter(None, (event.stored.actor_id, event.data.author_user_id, *members[:LIMIT]))
+    return [locks.thread(event.data.thread_id), *map(locks.member, concerned)]
+
+
+def _notify(event: Event, members: list[str]) -> None:
+    post, post_id = event.data, event.stored.aggregate_id
     if members:
         services.notify(
             recipient_ids=members[:LIMIT],

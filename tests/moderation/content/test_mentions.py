@@ -1,5 +1,6 @@
 import io
 import json
+import time
 from datetime import timedelta
 
 import pytest
@@ -8,17 +9,20 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from ledger import db, reading
+from ledger.db import locks
 from ledger.integrity.replay import params_for
 from ledger.jobs import services as jobs
+from ledger.log import relay
+from ledger.notifications import services
 from ledger.notifications.models import Notification
 from ledger.operations.imports import Tally, import_lines
 from ledger.recorder import record
 from moderation.content.mentions import names, subscribers
-from tests.support.background import drift, run_jobs, verify
+from tests.support.background import drift, in_thread, run_jobs, verify, wait_until_blocked
 from tests.support.database import count_events, sql
 from tests.support.delivery import deliver, skip_the_wait
-from tests.support.facts import edit, member, post
-from tests.support.searching import delivered, erase_content, erase_member
+from tests.support.facts import edit, fact, member, post, thread
+from tests.support.searching import delivered, erase_content, erase_member, moderated
 
 
 def notified():
@@ -32,8 +36,14 @@ def notified():
         ("@mary-ann: @j.doe... @Zoë's", ["mary-ann", "j.doe", "Zoë"]),
         ("ada@example.org https://example.org/@ada @@ada @ ada", []),
         ("@" + "a" * 1_000_000, []),
+        ("@राम, @น้ำ and @Zoe\u0308", ["राम", "น้ำ", "Zoe\u0308"]),
+        ("你好@ada ❤\ufe0f@bo “@cy” राम@example.org रामा@example.org", ["ada", "bo", "cy"]),
+        ("@ann@other.example @j.doe@other.example https://example.org/?by=@ada (www.example.org#@ada)@bo", ["bo"]),
+        ("`@a` ``x ` @b`` @ada\n\n```py\n@c\n\n@d\n```\n@bo\n\n    @e\n\n> ~~~\n> @f", ["ada", "bo"]),
+        ("<pre><code>@a\n\n@b</code></pre> @ada [CODE=py]@c[/code] `<code>` @bo", ["ada", "bo"]),
+        ("it`s @ada\n\nand`s @bo\n\n1. one\n\n    @cy\n\n<p>\n    @di</p>", ["ada", "bo", "cy", "di"]),
     ],
-    ids=range(4),
+    ids=range(10),
 )
 def test_names_are_told_from_addresses_and_punctuation(text, found):
     assert names.names_in(text) == found
@@ -141,3 +151,82 @@ def test_name_is_looked_up_in_an_index():
     sql("ANALYZE identity_member")
     plan = db.rows(f"EXPLAIN {names.SQL['members']}", [["ada", "bo"], timezone.now()])
     assert "identity_member_name" in str(plan)
+
+
+@pytest.mark.parametrize("piece", ["`", "`a``", "<code ", "> ", "- a\n", "a\n", "\u0301@", "www.", "@a.", "[a]: b\n"])
+def test_names_are_found_in_time_in_proportion_to_the_text(piece):
+    def seconds(count):
+        started = time.process_time()
+        assert "ada" in names.names_in("@ada\n\n" + piece * count)
+        return time.process_time() - started
+
+    assert seconds(100_000) < 30 * seconds(10_000) + 0.05
+
+
+def test_whole_name_is_notified_however_its_accents_are_stored():
+    delivered(member("u2", "र"), member("u3", "राम"), member("u4", "Zoë"), post(body="@राम @zoe\u0308"))
+    assert notified() == ["u3", "u4"]
+
+
+CONCEALMENTS = [
+    (moderated("post.hidden", "p1"), moderated("post.restored", "p1")),
+    (moderated("thread.hidden", "t1"), moderated("thread.restored", "t1")),
+    (fact("post.deleted", "p1"), fact("post.undeleted", "p1")),
+    (fact("thread.deleted", "t1"), fact("thread.undeleted", "t1")),
+]
+
+
+@pytest.mark.parametrize(("conceal", "reveal"), CONCEALMENTS)
+def test_mention_is_withheld_while_its_post_cannot_be_seen_and_comes_back_as_it_was(api, conceal, reveal):
+    platform = api("platform")
+
+    def shown(member_id):
+        listed = platform.get("notifications/", user_id=member_id).json()["results"]
+        return {each["target_id"]: each["status"] for each in listed}
+
+    delivered(member("u2", "bo"), member("u3", "cy"), thread(), post(body="@bo @cy"), post("p2", "@bo", thread_id="t2"))
+    path = f"notifications/{Notification.objects.get(recipient_id='u3').id}/"
+    platform.post(f"{path}read/")
+    delivered(conceal)
+    assert (shown("u2"), shown("u3"), services.unread("u2")) == ({"p2": "unread"}, {}, 1)
+    assert platform.get(path).status_code == platform.post(f"{path}read/").status_code == 404
+    delivered(reveal)
+    assert (shown("u2"), shown("u3")) == ({"p1": "unread", "p2": "unread"}, {"p1": "read"})
+    assert drift() == []
+
+
+def test_hidden_posts_mention_stays_withheld_when_its_thread_is_restored_and_can_be_erased():
+    delivered(member("u2", "bo"), thread(), post(body="@bo"))
+    delivered(moderated("post.hidden", "p1"), moderated("thread.hidden", "t1"))
+    delivered(moderated("thread.restored", "t1"))
+    assert services.unread("u2") == 0
+    erase_content("p1")
+    assert notified() == []
+
+
+def test_hiding_a_thread_withholds_its_mentions_while_their_table_is_empty():
+    delivered(member("u2", "bo"), thread(), post(body="@bo"))
+    sql("TRUNCATE notifications_notification")
+    delivered(moderated("thread.hidden", "t1"))
+    jobs.run_here("replay", **params_for())
+    assert Notification.objects.get().status == "withheld"
+
+
+def test_post_that_was_hidden_before_its_delivery_notifies_nobody():
+    record(member("u2", "bo"), post(body="@bo"))
+    delivered(moderated("post.hidden", "p1"))
+    assert count_events("ledger.member_notified") == 0
+
+
+def test_mention_does_not_deadlock_with_a_sanction_that_takes_its_member_and_then_its_author():
+    first, second = sorted(["u1", "u2"], key=lambda each: int(locks.slots([locks.member(each)])[1:-1]))
+    record(member(first, "bo"), post(body="@bo", author=second))
+    relay.seal()
+    created = list(reading.history("post", "p1"))
+    with transaction.atomic():
+        locks.exclusive([locks.member(first)])
+        mentioning = in_thread(transaction.atomic(lambda: subscribers.notify_mentioned(created)))
+        wait_until_blocked()
+        locks.exclusive([locks.member(second)])
+    mentioning.result()
+    assert notified() == [first]

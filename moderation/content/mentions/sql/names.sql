@@ -1,6 +1,9 @@
 -- name: members
+-- An accent can be stored as part of its letter or after it.
 SELECT member.id FROM unnest(%b::text[]) WITH ORDINALITY AS mention (name, place), LATERAL (
-    SELECT id FROM identity_member WHERE upper(username) = upper(mention.name) AND created_at <= %s
+    SELECT id FROM identity_member
+    WHERE upper(username) = ANY(ARRAY[upper(name), upper(normalize(name, NFC)), upper(normalize(name, NFD))])
+        AND created_at <= %s
     ORDER BY username = mention.name DESC, created_at, id LIMIT 1
 ) member ORDER BY mention.place
 

@@ -1,0 +1,23 @@
+"""Whether members can see a post."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from ledger import entities
+from ledger.formats import limits
+from ledger.formats.ids import stream_of
+from moderation.content.events import POST, THREAD
+
+
+def concealed_among(post_ids: Collection[str]) -> set[str]:
+    """The posts that are hidden or deleted, or whose thread is."""
+    posts = {post.id: (post.thread_id, post.hidden or post.deleted) for post in _states(POST, post_ids)}
+    threads = _states(THREAD, {thread_id for thread_id, _ in posts.values()})
+    concealed = {thread.id for thread in threads if thread.hidden or thread.deleted}
+    return {post_id for post_id, (thread_id, itself) in posts.items() if itself or thread_id in concealed}
+
+
+def _states(aggregate_type: str, ids: Collection[str]) -> Iterator[Any]:
+    heads = entities.heads_of([stream_of(aggregate_type, each) for each in ids])
+    for page in limits.in_pages(heads, size=lambda head: head.largest):
+        yield from entities.at_heads(page).values()
