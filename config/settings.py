@@ -171,7 +171,8 @@ STORAGES = {
 }
 
 _types = (
-    env.str("MODLEDGER_ATTACHMENT_TYPES", "") or "image/png,image/jpeg,image/gif,image/webp,application/pdf,text/plain"
+    env.str("MODLEDGER_ATTACHMENT_TYPES", "")
+    or "image/png,image/jpeg,image/gif,image/webp,image/avif,image/heic,application/pdf,text/plain"
 )
 MODLEDGER_ATTACHMENT_TYPES = _types.lower().replace(",", " ").split()
 

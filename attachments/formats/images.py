@@ -1,21 +1,28 @@
 """Decoding images, within the pixel limit."""
 
+import math
+import os
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 from threading import BoundedSemaphore
 from typing import IO
 
 from PIL import Image, ImageFilter, ImageOps, ImageSequence
+from pillow_heif import register_heif_opener
 
+from attachments.formats import location
 from ledger.errors import Invalid, TooLarge
 from ledger.formats.limits import MIB
 
-PIXELS = 50_000_000
+# Cameras that are sold as 64 megapixels make a little more.
+PIXELS = 65_000_000
+LARGE_PIXELS = 16_000_000
 HEADER_BYTES = 2 * MIB
 # These bound a scan's time. An animation past either is for a moderator to judge.
 ANIMATION_FRAMES = 20_000
-ANIMATION_PIXELS = 40 * PIXELS
+ANIMATION_PIXELS = 2_000_000_000
 THUMBNAIL_SIZE = (480, 480)
 THUMBNAIL_TYPE = "image/jpeg"
 # Pillow is only ever given the decoder of the detected type.
@@ -24,16 +31,23 @@ FORMATS = {
     "image/jpeg": "JPEG",
     "image/gif": "GIF",
     "image/webp": "WEBP",
+    "image/avif": "AVIF",
+    "image/heic": "HEIF",
     "image/bmp": "BMP",
     "image/tiff": "TIFF",
 }
+# The box in which AVIF and HEIC declare a picture's width and height.
+_HEIF_SIZE = re.compile(rb"\0\0\0\x14ispe\0\0\0\0(.{4})(.{4})", re.DOTALL)
 
-# The largest image takes 200 MB, and a worker has a dozen threads.
+# A decoder takes up to 16 bytes a pixel, and a worker has a dozen threads.
 _decoders = BoundedSemaphore(2)
+_large_decoders = BoundedSemaphore(1)
+
+register_heif_opener()
 
 
 class TooManyPixels(TooLarge):
-    """An image has at most 50 megapixels."""
+    """An image has at most 65 megapixels."""
 
 
 class TooLong(TooManyPixels):
@@ -49,9 +63,12 @@ def check_size(file: IO[bytes], media_type: str) -> None:
     if media_type not in FORMATS:
         return
     file.seek(0)
-    # Pillow holds all that comes before the pixels, and the whole of a WebP twice over.
+    # Pillow holds all that comes before the pixels, and the whole of a WebP, an AVIF or a HEIC.
     if media_type == "image/webp":
         if _webp_pixels(file.read(30)) > PIXELS:
+            raise TooManyPixels(field="file")
+    elif media_type in ("image/avif", "image/heic"):
+        if any(math.prod(map(int.from_bytes, size)) > PIXELS for size in _HEIF_SIZE.findall(file.read(HEADER_BYTES))):
             raise TooManyPixels(field="file")
     else:
         with suppress(Undecodable), _translating():
@@ -59,19 +76,24 @@ def check_size(file: IO[bytes], media_type: str) -> None:
 
 
 def decode(file: IO[bytes], media_type: str, *, keep_alive: Callable[[], None]) -> bytes:
-    """Decode the image, and give its thumbnail."""
-    while not _decoders.acquire(timeout=1):
-        keep_alive()
-    try:
+    """Decode the image as it is served, and give its thumbnail. No amount of metadata makes a photo damaged."""
+    with location.copy_of(file, media_type) as served, ExitStack() as turns:
+        turns.enter_context(_turn(_decoders, keep_alive))
         with _translating():
-            thumbnail = _thumbnail(_open(file, media_type))
-        # What follows a JPEG's first picture is a camera's extra, which editors often break.
-        if media_type != "image/jpeg":
-            for _ in _later_frames(file, media_type):
+            is_large = math.prod(_open(served, media_type).size) > LARGE_PIXELS
+        if is_large:
+            turns.enter_context(_turn(_large_decoders, keep_alive))
+        try:
+            thumbnail = _thumbnail(served, media_type)
+        except Undecodable:
+            if media_type != "image/jpeg":
+                raise
+            thumbnail = _unterminated_jpeg_thumbnail(served)
+        # What follows a photo's main picture is a camera's extra, which editors often break.
+        if media_type not in ("image/jpeg", "image/heic"):
+            for _ in _later_frames(served, media_type):
                 keep_alive()
         return thumbnail
-    finally:
-        _decoders.release()
 
 
 def blurred(thumbnail: IO[bytes]) -> bytes:
@@ -119,7 +141,27 @@ def _later_frames(file: IO[bytes], media_type: str) -> Iterator[None]:
             yield
 
 
-def _thumbnail(image: Image.Image) -> bytes:
+def _unterminated_jpeg_thumbnail(file: IO[bytes]) -> bytes:
+    """For a JPEG with no end marker. It is whole if it gives the same picture whatever comes before that marker."""
+    end, thumbnails = file.seek(0, os.SEEK_END), set()
+    for filler in (b"", bytes(range(255)) * 256):
+        file.seek(end)
+        file.write(filler + b"\xff\xd9")
+        thumbnails.add(_thumbnail(file, "image/jpeg"))
+    if len(thumbnails) > 1:
+        raise Undecodable
+    return thumbnails.pop()
+
+
+def _thumbnail(file: IO[bytes], media_type: str) -> bytes:
+    with _translating():
+        return _shrunk(_open(file, media_type))
+
+
+def _shrunk(image: Image.Image) -> bytes:
+    # A JPEG is decoded at a fraction of its size. A HEIC would give its own preview, which can show something else.
+    if image.format != "JPEG":
+        image.load()
     if image.mode.startswith("I;16"):
         image = image.convert("I").point(lambda value: value / 256).convert("L")
     image.thumbnail(THUMBNAIL_SIZE)
@@ -137,6 +179,16 @@ def _as_jpeg(image: Image.Image) -> bytes:
     output = BytesIO()
     image.convert("RGB").save(output, "JPEG", quality=80)
     return output.getvalue()
+
+
+@contextmanager
+def _turn(turns: BoundedSemaphore, keep_alive: Callable[[], None]) -> Iterator[None]:
+    while not turns.acquire(timeout=1):
+        keep_alive()
+    try:
+        yield
+    finally:
+        turns.release()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Taking a photo's location out of its file, without touching its pixels.
 
 A location can be in Exif, in a maker's notes, in XMP, in IPTC, or in a second picture or a video that follows the
-first. So JPEG, PNG and WebP keep only the parts that showing them needs, and an Exif block that has none of those.
+first. So JPEG, PNG, WebP, AVIF and HEIC keep only what showing them needs, and an Exif block that has none of those.
 """
 
 import mmap
@@ -9,13 +9,14 @@ import re
 import shutil
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import IO
 
 from PIL import ExifTags, Image
 
+from attachments.formats import heif
 from attachments.storage import files
 
 Tag = ExifTags.Base
@@ -42,15 +43,21 @@ def removed_from(file: IO[bytes], media_type: str) -> IO[bytes]:
     """Closes the file, and gives a copy to serve. Anything but a picture is given back as it is."""
     if not media_type.startswith("image/"):
         return file
-    copy = TemporaryFile()  # noqa: SIM115 - the response closes it
     with file:
-        shutil.copyfileobj(file, copy, files.CHUNK_BYTES)
-        copy.flush()
-        with mmap.mmap(copy.fileno(), 0) as content:
-            pieces = list(_SPLITTERS[media_type](content)) if media_type in _SPLITTERS else _blanked(content)
-        if pieces:
-            copy.seek(0)
-            _write(pieces, file, copy)
+        return copy_of(file, media_type)
+
+
+def copy_of(file: IO[bytes], media_type: str) -> IO[bytes]:
+    """The picture without its location, in a temporary file."""
+    copy = TemporaryFile()  # noqa: SIM115 - the caller closes it
+    file.seek(0)
+    shutil.copyfileobj(file, copy, files.CHUNK_BYTES)
+    copy.flush()
+    with mmap.mmap(copy.fileno(), 0) as content:
+        pieces = list(_CLEANERS.get(media_type, _blanked)(content))
+    if pieces:
+        copy.seek(0)
+        _write(pieces, file, copy)
     copy.seek(0)
     return copy
 
@@ -121,6 +128,14 @@ def _webp(content: mmap.mmap) -> Iterator[Piece]:
     yield from pieces
 
 
+def _heif(content: mmap.mmap) -> list[Piece]:
+    try:
+        heif.clean(content, _harmless)
+    except ValueError:
+        return _blanked(content)
+    return []
+
+
 def _harmless(block: bytes) -> bytes:
     """An Exif block as it is if it cannot hold a location, and else only its orientation and credits."""
     # Pillow fails on a damaged block in many ways.
@@ -137,7 +152,7 @@ def _harmless(block: bytes) -> bytes:
 
 
 def _blanked(content: mmap.mmap) -> list[Piece]:
-    """For GIF, TIFF, HEIC and the like, whose parts cannot move: overwrite XMP and Exif's location where they are."""
+    """For GIF, TIFF and the like, whose parts cannot move: overwrite XMP and Exif's location where they are."""
     position = 0
     while found := _XMP_START.search(content, position):
         closing = _XMP_END % found[1]
@@ -182,4 +197,11 @@ def _fill(content: mmap.mmap, start: int, end: int, byte: bytes) -> None:
         content[start:end] = byte * (end - start)
 
 
-_SPLITTERS = {"image/jpeg": _jpeg, "image/png": _png, "image/webp": _webp}
+# Each gives the pieces of a new file, or changes the file in place and gives none.
+_CLEANERS: dict[str, Callable[[mmap.mmap], Iterable[Piece]]] = {
+    "image/jpeg": _jpeg,
+    "image/png": _png,
+    "image/webp": _webp,
+    "image/avif": _heif,
+    "image/heic": _heif,
+}

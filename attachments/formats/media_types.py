@@ -23,7 +23,14 @@ _MARKUP = re.compile(
     r"(?:\s|<\?xml.*?>|<!--.*?-->)*+<(?:!doctype\s+(html|svg)|(html|body|svg)(?=[\s/>])[^>]*+(?:(?<=/)>|>\s*<|>.*</\2>))",
     re.ASCII | re.DOTALL | re.IGNORECASE,
 )
-_EXTENSIONS = {TEXT: [".txt", ".md", ".csv", ".tsv", ".log", ".json"], "image/webp": [".webp"]}
+_EXTENSIONS = {
+    TEXT: [".txt", ".md", ".csv", ".tsv", ".log", ".json"],
+    "image/webp": [".webp"],
+    "image/avif": [".avif"],
+    "image/heic": [".heic", ".heif", ".hif"],
+}
+# `filetype` knows neither an animated AVIF nor a HEIC of more than 8 bits.
+_BRANDS = {b"ftypavis": "image/avif", b"ftypheix": "image/heic"}
 
 
 def detect(file: IO[bytes]) -> str:
@@ -38,7 +45,7 @@ def detect(file: IO[bytes]) -> str:
         if markup := _MARKUP.match(head.decode(encoding, "replace")):
             return "image/svg+xml" if (markup[1] or markup[2]).lower() == "svg" else "text/html"
         return TEXT
-    found = filetype.guess_mime(head) or UNKNOWN
+    found = _BRANDS.get(head[4:12]) or filetype.guess_mime(head) or UNKNOWN
     return "image/png" if found == "image/apng" else found
 
 

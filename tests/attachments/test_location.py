@@ -12,9 +12,9 @@ PLACE = b"Lindisfarne"
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><exif:GPSAreaInformation>%b</exif:GPSAreaInformation></x:xmpmeta>' % PLACE
 
 
-def exif(*, gps=True):
+def exif(*, gps=True, orientation=6):
     block = Image.Exif()
-    block[ExifTags.Base.Orientation], block[ExifTags.Base.Make] = 6, "A camera"
+    block[ExifTags.Base.Orientation], block[ExifTags.Base.Make] = orientation, "A camera"
     if gps:
         block[ExifTags.IFD.GPSInfo] = {
             ExifTags.GPS.GPSLatitude: (55.0, 40.0, 9.0),
@@ -33,6 +33,10 @@ def with_segment(code, data):
     return picture("JPEG")[:2] + bytes([0xFF, code]) + (len(data) + 2).to_bytes(2) + data + picture("JPEG")[2:]
 
 
+def box(kind, body):
+    return (len(body) + 8).to_bytes(4) + kind + body
+
+
 PHOTOS = {
     "JPEG": lambda: picture("JPEG", exif=exif(), xmp=XMP),
     "progressive JPEG": lambda: picture("JPEG", exif=exif(), progressive=True),
@@ -46,6 +50,14 @@ PHOTOS = {
     "GIF": lambda: picture("GIF", comment=XMP),
     "TIFF": lambda: picture("TIFF", exif=exif()),
     "AVIF": lambda: picture("AVIF", exif=exif(), xmp=XMP),
+    "AVIF with bare XMP": lambda: picture("AVIF", xmp=b"<place>%b</place>" % PLACE),
+    # Pillow's encoder crashes on an animation that is turned.
+    "animated AVIF": lambda: picture("AVIF", frames=3, exif=exif(orientation=1), xmp=XMP),
+    "HEIC": lambda: picture("HEIF", exif=exif(), xmp=XMP),
+    "HEIC with two pictures": lambda: picture("HEIF", frames=2, exif=exif(), xmp=XMP),
+    "HEIC with a video": lambda: picture("HEIF") + box(b"mpvd", box(b"\xa9xyz", PLACE)),
+    "HEIC with unused data": lambda: picture("HEIF") + box(b"mdat", PLACE),
+    "HEIC with a phone's notes": lambda: picture("HEIF") + b"SEFH" + PLACE,
 }
 
 
@@ -56,7 +68,7 @@ def seen(content):
 
 @pytest.mark.parametrize("make", PHOTOS.values(), ids=PHOTOS)
 def test_location_is_removed_and_the_picture_is_not_touched(platform, settings, make):
-    settings.MODLEDGER_ATTACHMENT_TYPES += ["image/tiff", "image/avif"]
+    settings.MODLEDGER_ATTACHMENT_TYPES += ["image/tiff"]
     uploaded = make()
     response = platform.get(f"attachments/{scanned(uploaded).id}/content/")
     served = response.getvalue()
@@ -66,7 +78,7 @@ def test_location_is_removed_and_the_picture_is_not_touched(platform, settings, 
         assert not image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF"])
 def test_photo_with_no_location_is_served_byte_for_byte(platform, any_storage, kind):
     uploaded = picture(kind, exif=exif(gps=False), icc_profile=b"a profile")
     assert platform.get(f"attachments/{scanned(uploaded).id}/content/").getvalue() == uploaded

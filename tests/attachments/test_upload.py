@@ -118,9 +118,9 @@ def test_ordinary_files_are_accepted_as_what_they_are_whatever_their_names(platf
         pytest.param("<html><p>Hello".encode("utf-16"), 400, "text/html", id="html in utf-16"),
         pytest.param(b"\n<!DOCTYPE html><script>1</script>", 400, "text/html", id="html"),
         pytest.param(b'<?xml version="1.0"?>\n<svg><script/></svg>\n', 400, "image/svg+xml", id="svg"),
-        pytest.param(png_claiming(10_000, 5001), 413, "50 megapixels", id="just too many pixels"),
-        pytest.param(png_claiming(10_000, 10_000), 413, "50 megapixels", id="too many pixels"),
-        pytest.param(png_claiming(90_000, 90_000), 413, "50 megapixels", id="far too many pixels"),
+        pytest.param(png_claiming(10_000, 6501), 413, "65 megapixels", id="just too many pixels"),
+        pytest.param(png_claiming(10_000, 10_000), 413, "65 megapixels", id="too many pixels"),
+        pytest.param(png_claiming(90_000, 90_000), 413, "65 megapixels", id="far too many pixels"),
     ],
 )
 def test_refused_file_leaves_nothing_behind(platform, content, status, says):
@@ -160,11 +160,10 @@ def test_large_image_is_admitted_in_flat_memory(kind, tmp_path):
 
 
 def test_operator_can_change_the_accepted_types(platform, settings):
-    settings.MODLEDGER_ATTACHMENT_TYPES = ["application/zip", "image/bmp", "image/tiff", "image/heic"]
-    heic = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99)
-    made = [scanned(content) for content in (zipped(), picture("BMP"), picture("TIFF"), heic)]
+    settings.MODLEDGER_ATTACHMENT_TYPES = ["application/zip", "image/bmp", "image/tiff"]
+    made = [scanned(content) for content in (zipped(), picture("BMP"), picture("TIFF"))]
     assert [each.media_type for each in made] == settings.MODLEDGER_ATTACHMENT_TYPES
-    assert [each.has_thumbnail for each in made] == [False, True, True, False]
+    assert [each.has_thumbnail for each in made] == [False, True, True]
     assert send(platform, picture()).status_code == 400
 
 
