@@ -15,7 +15,7 @@ from ledger.access import Principal
 from ledger.errors import Forbidden, InvalidTransition, NotFound
 from ledger.recorder import WorkflowEvent, record
 
-SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif")
 HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "sandbox; default-src 'none'",
