@@ -20,9 +20,7 @@ def _after_release(file: Attachment) -> str:
     said = "The file was released."
     if file.is_hidden():
         said += " The platform still cannot fetch it, because it, its post or its thread is hidden."
-    if scanner.is_blocked(str(file.sha256)):
-        said += " Its hash is still blocked, so its next scan quarantines it again."
-    return said
+    return f"{said} {file.caution() or ''}".strip()
 
 
 ON_A_FILE = (

@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.template.loader import render_to_string
+from django.utils.text import Truncator
 
 from attachments import acts, permissions, services
 from attachments.models import Attachment, BlockedHash, Status, with_blocks
@@ -38,7 +39,7 @@ COMMANDS = [Command.of(act, panels=_block_notice) for act in acts.ON_A_FILE]
 @admin.register(Attachment)
 class AttachmentAdmin(AggregateAdmin):
     sidebar = Entry("Community", "Attachments", "attach_file", 25)
-    list_display = ("name", "status", "media_type", "size", "owner_user_id", "post_id", "created_at")
+    list_display = ("name", "status", "media_type", "size", "owner", "post_id", "created_at")
     list_filter = ("status",)
     search_fields = ("id__exact", "post_id__exact")
     member_search_fields = ("owner_user_id",)
@@ -52,6 +53,16 @@ class AttachmentAdmin(AggregateAdmin):
     @admin.display(description="File")
     def name(self, attachment: Attachment) -> str:
         return attachment.file_name or "(erased)"
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        found = super().get_changelist_instance(request)
+        names = names_of((row.owner_user_id for row in found.result_list), request.user)
+        for row in found.result_list:
+            row.owner_name = names[row.owner_user_id]
+        return found
+
+    def owner(self, attachment: Any) -> str:
+        return Truncator(attachment.owner_name).chars(40)
 
     def size(self, attachment: Attachment) -> str:
         return filesizeformat(attachment.byte_size)

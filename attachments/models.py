@@ -100,6 +100,12 @@ class Attachment(Aggregate):
     def is_hidden(self) -> bool:
         return self.hidden or any(getattr(state, "hidden", False) for state in entities.ancestors(self))
 
+    def caution(self) -> str | None:
+        listed = self.sha256 and entities.find(BlockedHash, self.sha256)
+        return (
+            "Its hash is still blocked, so its next scan quarantines it again." if listed and listed.blocked else None
+        )
+
     def withheld_because(self) -> str | None:
         return "is in quarantine" if self.status == Status.QUARANTINED else None
 

@@ -171,6 +171,10 @@ class Aggregate(models.Model):
         """What keeps it from members even when it is not hidden, such as "is in quarantine"."""
         return None
 
+    def caution(self) -> str | None:
+        """In a sentence, what a moderator should know whenever it is shown to members again."""
+        return None
+
     def stored_files(self) -> list[str]:
         """Keys in Django's default storage that belong to it, and that a readable bundle carries."""
         return []

@@ -306,7 +306,8 @@ REMOVE_SPAM = Act(
     SpamRemoval,
     by_caller=True,
     status=201,
-    explanation="Hides all of this member's posts, threads and files, suspends them, and closes the cases about them. "
+    explanation="Hides all of this member's posts, threads and files, suspends them, and closes the cases about them, "
+    "except those that are escalated or a colleague's. "
     "It is one bulk action, so it can be undone at once.",
     asks=("rule", "reason", "valid_to"),
     done=outcomes.of_spam_removal,

@@ -153,6 +153,8 @@ class CaseReopened(Payload):
 
     assigned_moderator_user_id: OptionalId
     appeal_id: OptionalId
+    # Whether it takes over the escalation of a case that is merged into it.
+    escalated: bool = False
 
 
 @event("moderation.case_merged", on=CASE, says="merged the case")

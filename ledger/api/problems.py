@@ -92,7 +92,8 @@ def _for_api(request: HttpRequest) -> bool:
 
 def _first_invalid(detail: Any, path: tuple[str, ...] = ()) -> errors.Invalid:
     if isinstance(detail, str):
-        return errors.Invalid(str(detail), field=".".join(path) or None)
+        # DRF quotes the input, which may hold half of a surrogate pair.
+        return errors.Invalid(detail.encode(errors="backslashreplace").decode(), field=".".join(path) or None)
     name, inner = next(item for item in (detail.items() if isinstance(detail, dict) else enumerate(detail)) if item[1])
     unnamed = (isinstance(inner, str) and isinstance(detail, list)) or name == "non_field_errors"
     return _first_invalid(inner, path if unnamed else (*path, str(name)))

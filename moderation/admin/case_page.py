@@ -44,8 +44,8 @@ def decide(request: HttpRequest, case_id: str) -> HttpResponse:
     decision = form.decision()
     if decision["resolution"] == "dismissed" and not decision["measures"] and not form.cleaned_data["hidden"]:
         case = entities.get(Case, case_id)
-        if restorable := _offered(targets.find(case.target_type, case.target_id), request.user, ["restore"]):
-            form.add_error(None, f"The {restorable['restore'].noun} is hidden. Say whether to restore it.")
+        if question := _question_on_dismissal(targets.find(case.target_type, case.target_id), request.user):
+            form.add_error(None, question)
             return _render(request, case_id, form, status=400)
     try:
         case = form_keys.once(
@@ -93,11 +93,19 @@ def step(request: HttpRequest, case_id: str) -> HttpResponse:
 
 
 def _effects(measures: list[str], case: Case) -> list[str]:
-    """The decision was all or none, so these follow from its measures with no further look."""
+    """What came of each measure. The decision was all or none."""
     noun = targets.NOUNS[case.target_type]
     said = {"hide": f"The {noun} is hidden.", "restore": f"The {noun} is restored.", "lock": "The thread is locked."}
     said |= {"warn": "The member is warned.", "suspend": "The member is suspended."}
+    if "restore" in measures:
+        said["restore"] += standing.after_showing(targets.find(case.target_type, case.target_id).state)
     return [said[measure] for measure in measures]
+
+
+def _question_on_dismissal(target: Target, user: Any) -> str | None:
+    if withheld := target.state and target.state.withheld_because():
+        return f"The {target.noun} {withheld}. Release it first, or say that it stays hidden."
+    return f"The {target.noun} is hidden. Say whether to restore it." if _offered(target, user, ["restore"]) else None
 
 
 def _offered(target: Target, user: Any, among: Sequence[str] = cases.MEASURES) -> dict[str, Target]:
@@ -180,6 +188,7 @@ def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None
             "This stands already:", [one for name in sorted(subjects) for one in standing.on(*name)]
         ),
         "may_restore": any(measure["name"] == "restore" for measure in measures),
+        "asks": _question_on_dismissal(target, user),
         "hidden": sent and sent.get("hidden"),
         "chosen": sent.getlist("choice") if sent else [],
         "rules": [(one, _standard_reason(target, one)) for one in in_force],

@@ -8,9 +8,10 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from ledger import entities, erasure, registry
-from ledger.admin import diffs, large_pages
+from ledger.admin import diffs, large_pages, pages
 from ledger.admin.names import names_of
 from ledger.aggregates import abridged
+from ledger.entities import Name
 from ledger.formats.ids import as_uuid
 from ledger.identity.events import USER
 from moderation import permissions
@@ -90,20 +91,24 @@ def record_of(member_id: str) -> dict[str, Any]:
 def with_statuses(decisions: Any) -> list[tuple[Action | Suspension, str, str]]:
     """Each decision, what it did, and whether it stands."""
     standings = standing.of(decisions)
-    return [(one, _in_words(one), standings[one.id].status) for one in decisions]
+    # A generated id tells a reader nothing, so such a target is called by its text.
+    unnamed = {
+        (one.target_type, one.target_id): None
+        for one in decisions
+        if isinstance(one, Action) and as_uuid(one.target_id)
+    }
+    texts = targets.excerpts(dict(unnamed), length=40)
+    return [(one, _in_words(one, texts), standings[one.id].status) for one in decisions]
 
 
-def _in_words(decision: Action | Suspension) -> str:
+def _in_words(decision: Action | Suspension, texts: dict[Name, targets.Excerpt]) -> str:
     if isinstance(decision, Suspension):
         return f"Suspension {standing.until(decision.valid_to)}" if decision.valid_to else "Indefinite suspension"
     if decision.action == Action.Kind.WARN:
         return "Warning"
-    # A generated id tells a reader nothing.
-    return (
-        f"{decision.action.capitalize()} {registry.noun(decision.target_type)}"
-        if as_uuid(decision.target_id)
-        else str(decision)
-    )
+    if (excerpt := texts.get((decision.target_type, decision.target_id))) is None:
+        return str(decision)
+    return f"{decision.action.capitalize()} {registry.noun(decision.target_type)} {excerpt.text or '(erased)'}"
 
 
 def standing_notice(says: str, decisions: list[Any]) -> list[str]:
@@ -118,6 +123,13 @@ def on_target(request: HttpRequest, target: Target) -> list[str]:
 
 def alongside(request: HttpRequest, decision: Action | Suspension) -> list[str]:
     return standing_notice("This will still stand, and keep the restriction in force:", standing.alongside(decision))
+
+
+def before_reversing(request: HttpRequest, action: Action) -> list[str]:
+    return [
+        *alongside(request, action),
+        *pages.panels_for("case target", request, action.target_type, action.target_id),
+    ]
 
 
 def permitted(user: Any) -> dict[str, bool]:

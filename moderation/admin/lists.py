@@ -100,7 +100,7 @@ class ActionAdmin(ModerationAdmin):
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
     )
     list_commands = commands_of(acts.TAKE_ACTION)
-    commands = [Command.of(acts.REVERSE, panels=evidence.alongside)]
+    commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return abridged(standing.actions())

@@ -36,8 +36,9 @@ class ContentAdmin(AggregateAdmin):
         return content.author_name and _excerpt(content.author_name, 40)
 
     @admin.display(description="Status")
-    def status(self, content: Thread | Post) -> str:
-        return ", ".join(flag for flag in ("deleted", "hidden", "locked") if getattr(content, flag, False)) or "visible"
+    def status(self, content: Thread | Post) -> str | None:
+        """Its own marks. One with none may still be in a hidden thread, so it is not called visible."""
+        return ", ".join(flag for flag in ("deleted", "hidden", "locked") if getattr(content, flag, False)) or None
 
 
 @admin.register(Thread)

@@ -161,7 +161,8 @@ class Case(Aggregate):
                 self.resolved_at, self.decided_by = event.occurred_at, event.actor_id
             case events.CaseReopened(assigned_moderator_user_id=moderator_id):
                 self.resolution = self.resolved_at = self.decided_by = None
-                self._held_by(moderator_id, event.occurred_at if moderator_id else None)
+                self.escalated = self.escalated or event.data.escalated
+                self._held_by(moderator_id, event.occurred_at if moderator_id and not self.escalated else None)
             case events.CaseMerged(into_case_id=case_id):
                 self.status, self.resolution, self.merged_into = self.Status.RESOLVED.value, "merged", case_id
                 self.resolved_at = event.occurred_at

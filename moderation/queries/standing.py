@@ -13,7 +13,8 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Whe
 from django.utils import timezone
 from django.utils.formats import date_format
 
-from ledger import entities
+from ledger import entities, registry
+from ledger.aggregates import Aggregate
 from ledger.identity.events import USER
 from ledger.runtime import context
 from moderation.models import Action, Case, Suspension
@@ -121,11 +122,20 @@ def outcome(decision: Decision) -> str:
     target = targets.find(decision.target_type, decision.target_id)
     flag = "hidden" if decision.action in ("hide", "restore") else "locked"
     if not getattr(target.state, flag):
-        withheld = target.state.withheld_because()
-        return f"The {target.noun} is not {flag}{f', but it {withheld}' if withheld else ''}."
+        return f"The {target.noun} is not {flag}.{after_showing(target.state) if flag == 'hidden' else ''}"
     if decision.action in LIFTED_BY and not of([decision])[decision.id].stands:
         return f"The {target.noun} stays {flag}, because another decision still calls for it."
     return f"The {target.noun} is {flag}."
+
+
+def after_showing(state: Aggregate) -> str:
+    """What to add to the news that some content is not hidden: what else keeps it out of sight, and any caution."""
+    causes = [f"it {withheld}"] if (withheld := state.withheld_because()) else []
+    for each in (state, *entities.ancestors(state)):
+        whose = "it" if each is state else f"its {registry.noun(each.aggregate_type)}"
+        causes += [f"{whose} is {flag}" for flag in ("hidden", "deleted") if getattr(each, flag, False)]
+    unseen = f"Members still cannot see it, because {' and '.join(causes)}." if causes else None
+    return "".join(f" {sentence}" for sentence in (unseen, state.caution()) if sentence)
 
 
 def until(end: datetime | None) -> str:

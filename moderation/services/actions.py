@@ -91,6 +91,7 @@ def taking(
     `cases` has each target's open case, if it has one. An action concerns the member whom its case is about.
     """
     members = {target.name: (cases.get(target.name) or target).user_id for _, target in wanted}
+    members |= _behind_locks([target.name for action, target in wanted if action == Action.Kind.UNLOCK])
     erased = erasure.erased_among(members.values())
     steps = []
     for action, target in wanted:
@@ -141,6 +142,13 @@ def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None
                 steps.append(_effect(target, flag, value, action.id, words if action.own_target else None))
     record_steps(*steps)
     return len(standing)
+
+
+def _behind_locks(threads: Sequence[Name]) -> dict[Name, str | None]:
+    """The member whom each thread's latest lock concerns. The reason for unlocking it is about them too."""
+    taken = sorted(entities.where(Action.on_target, threads), key=lambda one: one.target_version)
+    locks = [one for one in taken if one.action == Action.Kind.LOCK and one.status == Action.Status.ACTIVE]
+    return {(one.target_type, one.target_id): one.user_id for one in locks}
 
 
 def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[Name, bool]:

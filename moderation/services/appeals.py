@@ -56,22 +56,28 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str, all_measures: bo
         raise InvalidTransition(f"{undone} It cannot be upheld.", field="outcome")
     record_steps(_answer(appeal, outcome, reason))
     if outcome == Appeal.Status.OVERTURNED:
-        undone_ids = [each.id for one in (decision, *others) for each in _undo(one, reason, appeal.id)]
+        undone_ids = [one.id for one in _undo([decision, *others], reason, appeal.id)]
         appeals = entities.lock_all((Appeal, one.id) for one in entities.where(Appeal.against, undone_ids))
         record_steps(*(_answer(one, outcome, SETTLED) for one in appeals if one.status == Appeal.Status.PENDING))
     return entities.get(Appeal, appeal_id)
 
 
 def decided_with(decision: Contested) -> list[Action | Suspension]:
-    """The other measures against the same member that closed the same case."""
-    if isinstance(decision, Report) or not decision.case_id:
+    """The other measures against the same member that closed the same case, or were in the same bulk action."""
+    if isinstance(decision, Report):
         return []
+    found: list[Action | Suspension]
+    if batch_id := decision.batch_id:
+        found = [*entities.where(Suspension.in_batch, [batch_id]), *entities.where(Action.in_batch, [batch_id])]
+    else:
+        found = disputes.decisions_in([decision.case_id] if decision.case_id else [])
     same = (decision.created_at, decision.user_id)
-    return [
-        one
-        for one in disputes.decisions_in([decision.case_id])
-        if (one.created_at, one.user_id) == same and one.id != decision.id
-    ]
+    return [one for one in found if (one.created_at, one.user_id) == same and one.id != decision.id]
+
+
+def is_outdated(appeal: Appeal, decision: Contested) -> bool:
+    """Whether its report was reopened and closed again since. That is a new decision."""
+    return bool(isinstance(decision, Report) and decision.resolved_at and decision.resolved_at > appeal.created_at)
 
 
 def contested(decision_id: str) -> Contested:
@@ -112,8 +118,7 @@ def why_not_appealable(decision: Contested, appeal: Appeal | None, now: Standing
         return undone
     if isinstance(decision, Report) and _led_to_a_sanction(decision):
         return "The report led to action, so there is nothing to appeal."
-    # A report that was reopened and then dismissed again has a new decision.
-    if appeal and appeal.status != Appeal.Status.OVERTURNED:
+    if appeal and not is_outdated(appeal, decision):
         return "The decision has already been appealed."
     return "The six months for an appeal are over." if context.now() > deadline(decision) else None
 
@@ -157,14 +162,15 @@ def _lock_for_undoing(decisions: list[Contested]) -> list[Contested]:
     return entities.lock_all((type(one), one.id) for one in decisions)
 
 
-def _undo(decision: Contested, reason: str, appeal_id: str) -> Sequence[Contested]:
+def _undo(decisions: list[Contested], reason: str, appeal_id: str) -> Sequence[Contested]:
     """Gives all that it undid. One reporter's success reopens the case for all of them."""
-    match decision:
-        case Action():
-            actions.reverse_all([decision], reason, appeal_id=appeal_id)
+    if isinstance(report := decisions[0], Report):
+        return cases.reopen([str(report.case_id)], appeal_id=appeal_id)
+    for kind in Action.SANCTIONS:
+        if of_kind := [one for one in decisions if isinstance(one, Action) and one.action == kind]:
+            actions.reverse_all(of_kind, reason, appeal_id=appeal_id)
+    for one in decisions:
         # Even one that has run out is revoked, so that it leaves the member's record.
-        case Suspension(revoked_at=None):
-            suspensions.record_revocation(decision, reason, appeal_id=appeal_id)
-        case Report():
-            return cases.reopen([str(decision.case_id)], appeal_id=appeal_id)
-    return [decision]
+        if isinstance(one, Suspension) and not one.revoked_at:
+            suspensions.record_revocation(one, reason, appeal_id=appeal_id)
+    return decisions

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from ledger import entities, registry
 from ledger.entities import Name
@@ -70,15 +70,16 @@ def apply(
 
 
 def spam_of(user_id: str) -> list[Name]:
-    """All that a member has made and that can be hidden, the newest first if there is more than one removal takes."""
-    found = [
-        (created_at, target_type, target_id)
-        for target_type in targets.CONTENTS
-        if actions.applies("hide", target_type)
-        for created_at, target_id in _by_author("hide", target_type, user_id).values_list("created_at", "id")[
-            :MOST_SPAM
-        ]
-    ]
+    """A member's newest content that can be hidden. What is hidden already is left out, unless it has an open case."""
+    found = []
+    for target_type, content in targets.CONTENTS.items():
+        if actions.applies("hide", target_type):
+            reported = queue.undecided().filter(user_id=user_id, target_type=target_type).values("target_id")
+            theirs = registry.models()[target_type].objects.filter(
+                Q(hidden=False) | Q(id__in=reported), **{content.author: user_id}
+            )
+            newest = theirs.order_by("-created_at").values_list("created_at", "id")[:MOST_SPAM]
+            found += [(created_at, target_type, target_id) for created_at, target_id in newest]
     return [(target_type, target_id) for _, target_type, target_id in sorted(found, reverse=True)[:MOST_SPAM]]
 
 
@@ -97,7 +98,7 @@ def remove_spam(
     why = rules.grounds(reason, rule, automated)
     # Holding the member alone keeps their next post from slipping in behind the list.
     (member,) = targets.lock([(USER, checked_member_id(user_id, "user_id"))], exclusively=True)
-    affected = [target for target in targets.lock(spam_of(member.id)) if not target.state.hidden]
+    affected = targets.lock(spam_of(member.id))
     _require_count(expected_count, affected)
     batch_id, moment = new_id(), context.now()
     open_cases = queue.open_on(target.name for target in (member, *affected))
@@ -114,14 +115,13 @@ def reverse(*, batch_id: str, reason: str) -> Batch:
     reason, batch = required(reason), entities.get(Batch, batch_id)
     if batch.user_id:
         targets.lock([(USER, batch.user_id)], exclusively=True)
-    taken = [action for action in actions_of(batch_id) if action.status == Action.Status.ACTIVE]
-    if taken:
+    if taken := actions_of(batch_id):
         actions.reverse_all(taken, reason)
     in_batch = entities.lock_all((Suspension, one.id) for one in entities.where(Suspension.in_batch, [batch_id]))
-    suspended = [suspension for suspension in in_batch if not suspension.revoked_at]
-    for suspension in suspended:
-        suspensions.record_revocation(suspension, reason)
-    closed = entities.find_all((events.CASE, one.case_id) for one in (*taken, *suspended) if one.case_id).values()
+    for suspension in in_batch:
+        if not suspension.revoked_at:
+            suspensions.record_revocation(suspension, reason)
+    closed = entities.find_all((events.CASE, one.case_id) for one in (*taken, *in_batch) if one.case_id).values()
     cases.reopen([case.id for case in closed if isinstance(case, Case) and case.resolved_at == batch.created_at])
     if entities.lock(Batch, batch_id).status == Action.Status.REVERSED:
         raise InvalidTransition("The bulk action was already reversed.")

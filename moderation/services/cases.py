@@ -106,8 +106,11 @@ def reopen(case_ids: Collection[str], *, appeal_id: str | None = None) -> list[R
     steps = []
     for case in decided:
         merged = newer.get((case.target_type, case.target_id))
-        holder = (merged and merged.assigned_moderator_user_id) or case.assigned_moderator_user_id
-        steps.append(WorkflowEvent(case.id, events.CaseReopened(holder, appeal_id)))
+        escalated = bool(merged and merged.escalated)
+        holder = (
+            merged if merged and (escalated or merged.assigned_moderator_user_id) else case
+        ).assigned_moderator_user_id
+        steps.append(WorkflowEvent(case.id, events.CaseReopened(holder, appeal_id, escalated)))
         steps += [
             WorkflowEvent(one.id, events.ReportReopened(*_names(one, case.id), appeal_id, holder))
             for one in reports[case.id]

@@ -176,7 +176,10 @@ READERS = {
 }
 # Event types with other readers than their entity's.
 EVENT_READERS = {
-    "ledger.member_notified": PLATFORM | AUDITOR,
+    **{
+        f"ledger.{name}": PLATFORM | AUDITOR
+        for name in ("member_notified", "notification_withheld", "notification_restored")
+    },
     "attachment.opened": MODERATOR | AUDITOR,
     "attachment.opened_under_hold": PRIVACY | AUDITOR,
 }

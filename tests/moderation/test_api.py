@@ -34,3 +34,8 @@ def test_repeated_decision_gives_the_first_answer(desk):
     path = f"reports/{desk.report()['id']}/resolve/"
     body = {"resolution": "upheld", "actions": ["hide"], "reason": "Spam"}
     assert done(desk.ann.post(path, body, key="k")) == done(desk.ann.post(path, body, key="k"))
+
+
+def test_choice_that_is_half_a_surrogate_pair_is_refused_in_words(desk):
+    answer = desk.ann.post(f"cases/{desk.report()['case_id']}/resolve/", rb'{"resolution": "x", "actions": ["\ud800"]}')
+    assert (answer.status_code, answer.json()["field"]) == (400, "actions.0")

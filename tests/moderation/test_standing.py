@@ -204,3 +204,63 @@ def test_members_record_pages_through_every_decision_with_its_way_to_undo(desk, 
     assert [(first.text + rest.text).count(f"/do/{command}/") for command in ("reverse", "revoke")] == [56, 1]
     assert [len(client.get(url, {"tab": tab}).context["rows"]) for tab in ("appeals", "cases")] == [1, 1]
     assert "/do/reverse/" not in admin_as("auditor").get(url).text
+
+
+def test_reason_for_unlocking_is_about_the_member_whom_the_lock_concerned(desk):
+    record(post("p2", author="u3"))
+    done(desk.resolve(desk.report(target="p2"), actions=["lock"], reason="Rude"))
+    assert desk.act("unlock", "t1", "thread", reason="They apologised to Zed")["user_id"] == "u3"
+    erased("user", "u3")
+    assert "Zed" not in desk.ann.get("actions/").text + desk.ann.get("history/thread/t1/").text
+
+
+def test_undoing_a_blocked_files_quarantine_tells_of_the_block_before_and_after(desk, admin_as):
+    file_id = uploads.quarantined(b"A flyer", "flyer.txt", "u1").id
+    done(desk.ann.post(f"attachments/{file_id}/block-hash/"))
+    before, after = send(admin_as("moderator"), "action", desk.read("actions/")[0], "reverse")
+    assert ("A moderator blocked this file" in before, "Its hash is still blocked" in after) == (True, True)
+
+
+def test_restoring_says_what_else_keeps_it_out_of_sight(desk, admin_as):
+    hide, _ = desk.act(), desk.act("hide", "t1", "thread")
+    _, after = send(admin_as("moderator"), "action", hide, "reverse")
+    assert "The post is not hidden. Members still cannot see it, because its thread is hidden." in after
+
+
+def test_dismissing_a_quarantined_files_case_asks_about_it(desk, admin_as):
+    file_id, client = uploads.quarantined(b"A flyer", "flyer.txt", "u1").id, admin_as("moderator")
+    url = f"/admin/moderation/queue/{desk.report(target=file_id, target_type='attachment')['case_id']}/"
+    seen = client.get(url).context
+    sent = {
+        "choice": "dismissed",
+        "expected_version": seen["case"].version,
+        "expected_target_version": seen["content"]["target"].version,
+    }
+    assert "Release it first" in client.post(f"{url}decide/", sent).context["form"].non_field_errors()[0]
+    assert client.post(f"{url}decide/", sent | {"hidden": "keep"}).status_code == 302
+
+
+def test_second_dismissal_is_a_new_decision_for_every_reporter(desk, admin_as):
+    reports = [desk.report("u2"), desk.report("u3")]
+    done(desk.resolve(reports[0], "dismissed"))
+    done(desk.judge(desk.appeal(reports[0], "u2"), "upheld"))
+    won = done(desk.judge(desk.appeal(reports[1], "u3")))
+    done(desk.resolve(reports[0], "dismissed"))
+    assert "decided again since" in admin_as("moderator").get(f"/admin/moderation/appeal/{won['id']}/change/").text
+    assert [desk.try_appeal(reports[0], "u2").status_code for _ in range(2)] == [201, 409]
+
+
+def test_reversing_a_bulk_restore_says_that_it_hides_again(desk, admin_as):
+    desk.act()
+    batch = made(
+        desk.ann.post(
+            "bulk-actions/", {"action": "restore", "target_type": "post", "target_ids": ["p1"], "reason": "x"}
+        )
+    )
+    assert "1 of its targets is hidden again." in send(admin_as("moderator"), "batch", batch, "reverse")[1]
+
+
+def test_reasons_of_a_large_case_say_how_many_reports_they_count(desk, admin_as):
+    desk.report()
+    sql("UPDATE moderation_case SET report_count = 300")
+    assert "in the first 100" in admin_as("moderator").get("/admin/moderation/queue/").text

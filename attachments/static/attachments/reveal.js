@@ -5,4 +5,6 @@ document.addEventListener("click", (event) => {
   const image = button.querySelector("img");
   [image.src, button.dataset.other] = [button.dataset.other, image.src];
   button.setAttribute("aria-pressed", button.getAttribute("aria-pressed") !== "true");
+  // After a mouse click, Enter should go to the page, and not blur the picture again.
+  if (event.detail) button.blur();
 });

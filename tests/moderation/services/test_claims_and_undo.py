@@ -157,3 +157,33 @@ def test_takeover_tells_the_holder(desk, admin_as):
     done(desk.ben.post(f"cases/{report['case_id']}/assign/", {"takeover": True}))
     deliver()
     assert "took over a case of yours" in client.get("/admin/notifications/").text
+
+
+def test_merge_keeps_the_newer_cases_escalation(desk):
+    first, batch = desk.report("u2"), hide_all(desk)
+    done(desk.ann.post(f"cases/{desk.report('u3')['case_id']}/escalate/"))
+    undo(desk, batch)
+    assert desk.read(f"cases/{first['case_id']}/")["escalated"]
+
+
+def test_undo_also_reopens_a_case_whose_hide_was_reversed_alone(desk):
+    desk.report()
+    batch = hide_all(desk)
+    done(desk.reverse(desk.read("actions/")[0]))
+    undo(desk, batch)
+    assert len(desk.read("cases/", status="open")) == 1
+
+
+def test_spam_removal_closes_a_case_on_hidden_content_and_one_appeal_can_undo_all_of_it(desk):
+    record(post("p2"))
+    desk.act(target="p2"), desk.report(target="p2")
+    made(desk.ann.post("spam-removals/", {"user_id": "u1", "reason": "Spam"}))
+    assert desk.read("cases/", status="open") == []
+    appeal = desk.appeal(desk.read("suspensions/")[0])
+    done(
+        desk.ben.post(
+            f"appeals/{appeal['id']}/decide/", {"outcome": "overturned", "reason": "No", "all_measures": True}
+        )
+    )
+    hidden = [desk.state(*name)["hidden"] for name in (("thread", "t1"), ("post", "p1"), ("post", "p2"))]
+    assert (hidden, desk.state("user", "u1")["suspended"]) == ([False, False, True], False)
