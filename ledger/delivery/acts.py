@@ -70,7 +70,8 @@ class RewindInput(Input):
     skip = serializers.BooleanField(
         label="Skip unsent events before this position",
         required=False,
-        help_text="The subscriber never gets them. Without this, a position past any of them is refused.",
+        help_text="The subscriber never gets them, dead letters included. Without this, failed deliveries and the "
+        "events behind them are kept, and a position past any other unsent event is refused.",
     )
     personal = _personal_as_so_far()
 
@@ -80,13 +81,26 @@ def _when(subscriber: Subscriber) -> str:
 
 
 def _what_follows(subscriber: Subscriber) -> str:
-    lag = standing.standings([subscriber])[0].lag
+    (found,) = standing.standings([subscriber])
+    lag = found.lag
     waiting = f"{standing.in_words(lag)} to send{_when(subscriber)}." if lag else "Nothing is waiting to be sent."
+    if found.dead_letters:
+        waiting += " Dead letters, and the events behind them, wait until you choose Retry or Retry all."
     return waiting if subscriber.personal else f"{waiting} Personal fields are not sent."
 
 
 def _edited(webhook: Subscriber) -> str:
-    return "Nothing was changed." if webhook.unchanged else f"The webhook is changed. {_what_follows(webhook)}"
+    if webhook.unchanged:
+        return "Nothing was changed."
+    said = f"The webhook is changed. {_what_follows(webhook)}"
+    if webhook.skipped:
+        said += f" It will not get {standing.in_words(webhook.skipped)} of the removed types that had been waiting."
+    if webhook.missed_from is not None:
+        said += (
+            " Earlier events of the added types are not sent. For those since the webhook began, rewind it to "
+            f"position {webhook.missed_from}, which sends its other types again from there too."
+        )
+    return said
 
 
 def _rewound(subscriber: Subscriber) -> str:

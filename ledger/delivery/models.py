@@ -47,9 +47,11 @@ class Subscriber(models.Model):
 
     # Not a column: only the object that a new secret was made for has it.
     secret: str
-    # Nor are these: whether an edit changed nothing, and how many events a rewind passed over.
+    # Nor are these: whether an edit changed nothing, how many unsent events a rewind or an edit dropped, and the
+    # position of the first event that the cursor has passed among the types that an edit added.
     unchanged = False
     skipped = 0
+    missed_from: int | None = None
 
     class Meta:
         db_table = "ledger_subscribers"
@@ -62,6 +64,11 @@ class Subscriber(models.Model):
     @property
     def is_webhook(self) -> bool:
         return bool(self.destination)
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether it waits as it asked to. The one-second rests of a subscriber that is down do not count."""
+        return not self.lease and self.busy_until is not None and (self.busy_until - timezone.now()).total_seconds() > 1
 
 
 class Delivery(models.Model):

@@ -1,6 +1,7 @@
 """What operators do to subscribers. Each act is recorded."""
 
 from contextlib import closing, suppress
+from uuid import uuid4
 
 from django.db import transaction
 from django.db.models.functions import Now
@@ -65,7 +66,8 @@ def change_webhook(
             webhook.unchanged = True
             return webhook
         webhook.personal = _gets_personal_fields(personal, so_far=webhook.personal)
-        webhook.event_types = patterns = patterns or standing.event_types_of(webhook)
+        patterns = patterns or standing.event_types_of(webhook)
+        _change_types(webhook, patterns)
         webhook.revision += 1
         moved, webhook.destination = origin not in (None, webhook.destination), origin or webhook.destination
         changed = events.SubscriptionChanged(webhook.destination, new_url, patterns, webhook.personal)
@@ -76,6 +78,16 @@ def change_webhook(
         if moved:
             _replace_secret(webhook, still_signing={})
         return _wake(webhook)
+
+
+def _change_types(webhook: Subscriber, patterns: list[str]) -> None:
+    """Set its types, and note which events it does not get as a result."""
+    before, webhook.event_types = standing.wanted_kinds(webhook), patterns
+    after = standing.wanted_kinds(webhook)
+    webhook.skipped = standing.unsent_of(webhook, before - after)
+    if added := after - before:
+        created = next(iter(reading.history(events.SUBSCRIPTION, webhook.id)))
+        webhook.missed_from = standing.first_passed(webhook, added, since=(created.payload or {}).get("position", 0))
 
 
 @transaction.atomic
@@ -139,14 +151,14 @@ def may_rewind(subscriber: Subscriber) -> bool:
 def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = None, skip: bool = False) -> Subscriber:
     """Send everything from a position on. Failed deliveries from there on start afresh in their turn.
 
-    Only with `skip` may the position lie past events that were not sent yet.
+    Only with `skip` may the position lie past events that were not sent yet. It drops earlier failed deliveries too.
     """
     subscriber = get(subscriber_id, lock=True)
     if not may_rewind(subscriber):
         raise InvalidTransition("This handler starts work, so it must not get the same events again.")
     if subscriber.is_webhook:
         subscriber.personal = _gets_personal_fields(personal, so_far=subscriber.personal)
-    subscriber.skipped = standing.unsent_before(subscriber, _checked_position(position))
+    subscriber.skipped = standing.unsent_before(subscriber, _checked_position(position), failed_too=skip)
     if subscriber.skipped and not skip:
         raise Invalid(
             f"It is at {subscriber.position}, so it would never get {standing.in_words(subscriber.skipped)}. "
@@ -155,7 +167,10 @@ def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = Non
         )
     moved = events.EventsSkipped if subscriber.skipped else events.SubscriptionRewound
     record(WorkflowEvent(subscriber_id, moved(position, subscriber.position, subscriber.personal)))
-    subscriber.deliveries.filter(finished_at=None, position__gte=position).delete()
+    subscriber.deliveries.filter(finished_at=None, position__gte=0 if skip else position).delete()
+    if subscriber.skipped and subscriber.lease and position == subscriber.position:
+        # The cursor stays, so a turn in progress would go on with the dropped deliveries unless it lost its lease.
+        subscriber.lease = uuid4()
     subscriber.position, subscriber.sending_until, subscriber.careful_until = position, None, 0
     return _wake(subscriber)
 

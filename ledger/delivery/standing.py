@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.template.defaultfilters import pluralize
 
 from ledger import db, registry
@@ -67,11 +67,44 @@ def unmatched_types(subscriber: Subscriber) -> dict[str, str]:
     return selection.unmatched(selection.kinds(), subscriber.event_types) if subscriber.event_types else {}
 
 
-def unsent_before(subscriber: Subscriber, position: int) -> int:
-    """How many events it would never get if its cursor moved there. Those behind a failed delivery still follow it."""
-    wanted = selection.select(selection.kinds(), subscriber.id, subscriber.event_types)
-    ahead = LogEntry.objects.filter(kind__in=wanted.kind_ids, position__gte=subscriber.position, position__lt=position)
-    return ahead.exclude(stream__in=subscriber.deliveries.filter(finished_at=None).values("stream"))[:COUNTED].count()
+def wanted_kinds(subscriber: Subscriber) -> set[int]:
+    return set(selection.select(selection.kinds(), subscriber.id, subscriber.event_types).kind_ids)
+
+
+def unsent_before(subscriber: Subscriber, position: int, *, failed_too: bool) -> int:
+    """How many events it would never get if its cursor moved there.
+
+    With `failed_too`, its failed deliveries before there are dropped, and so are the events behind them.
+    """
+    earlier = LogEntry.objects.filter(kind__in=wanted_kinds(subscriber), position__lt=position)
+    behind = _behind_a_failure(subscriber)
+    counted: list[QuerySet[Any]] = [earlier.filter(~behind, position__gte=subscriber.position)]
+    if failed_too:
+        failed = subscriber.deliveries.filter(finished_at=None, position__lt=position)
+        counted += [failed.exclude(status=Delivery.Status.SKIPPED), earlier.filter(behind)]
+    return _count(*counted)
+
+
+def unsent_of(subscriber: Subscriber, kind_ids: set[int]) -> int:
+    """How many events of these kinds wait for their first attempt."""
+    entries = LogEntry.objects.filter(kind__in=kind_ids)
+    passed = entries.filter(_behind_a_failure(subscriber), position__lt=subscriber.position)
+    return _count(passed, entries.filter(position__gte=subscriber.position))
+
+
+def first_passed(subscriber: Subscriber, kind_ids: set[int], *, since: int) -> int | None:
+    """The position of the first event of these kinds that only a rewind would send."""
+    passed = LogEntry.objects.filter(kind__in=kind_ids, position__gte=since, position__lt=subscriber.position)
+    return passed.filter(~_behind_a_failure(subscriber)).aggregate(first=Min("position"))["first"]
+
+
+def _behind_a_failure(subscriber: Subscriber) -> Exists:
+    failed = subscriber.deliveries.filter(finished_at=None)
+    return Exists(failed.filter(stream=OuterRef("stream"), position__lt=OuterRef("position")))
+
+
+def _count(*parts: QuerySet[Any]) -> int:
+    return min(COUNTED, sum(part[:COUNTED].count() for part in parts))
 
 
 def in_words(count: int) -> str:

@@ -20,7 +20,8 @@ WITH ahead AS (
         ORDER BY aggregate_version LIMIT %(limit)s
     ) behind
     WHERE subscriber_id = %(id)s AND finished_at IS NULL
-        AND behind.position < %(position)s AND behind.kind = ANY(%(kinds)b::int[])
+        AND behind.position < %(position)s
+        AND (behind.kind = ANY(%(kinds)b::int[]) OR behind.position = delivery.position)
     LIMIT %(limit)s
 )
 SELECT

@@ -3,7 +3,7 @@
 import pytest
 from standardwebhooks import WebhookVerificationError
 
-from ledger.delivery import services, turns
+from ledger.delivery import acts, services, turns
 from ledger.delivery.models import CRASHED, Delivery, Subscriber
 from ledger.log import relay, tree
 from ledger.recorder import record
@@ -148,3 +148,78 @@ def test_retry_reads_as_a_crash_only_once_its_worker_is_gone(settings, monkeypat
     assert operator.get(path).json()["last_error"] == CRASHED
     deliver(failing=True)
     assert Delivery.objects.values_list("status", "last_error").get() == ("dead", CRASHED)
+
+
+@pytest.fixture
+def stuck(settings, receiver):
+    """A webhook with a dead letter, and an event behind it. Its receiver works again."""
+    settings.MODLEDGER_DELIVERY_ATTEMPTS = 1
+    webhook = services.create_webhook(url=receiver.url, event_types=["post.*", "order.*"])
+    receiver.answer = lambda data: 500
+    record(post(), edit())
+    deliver(failing=True)
+    receiver.answer = lambda data: 204
+    return Subscriber.objects.get(id=webhook.id)
+
+
+def edited(webhook, **changes):
+    return acts.EDIT.done(services.change_webhook(subscriber_id=webhook.id, **changes))
+
+
+def test_corrected_type_whose_events_were_passed_says_where_to_rewind_to(receiver):
+    record(post("old"), edit("old"))
+    relay.seal()
+    webhook = services.create_webhook(url=receiver.url, event_types=["post.created", "post.update"])
+    record(post(), edit(), post("p2"))
+    deliver()
+    missed = tree.size() - 2
+    assert f"rewind it to position {missed}," in edited(webhook, event_types=["post.created", "post.updated"])
+    services.rewind(subscriber_id=webhook.id, position=missed)
+    deliver()
+    assert receiver.places[2:] == [("p1", 2), ("p2", 1)]
+
+
+@pytest.mark.parametrize(("skip", "skipped", "sent"), [(True, 2, []), (False, 0, [("p1", 1), ("p1", 2)])])
+def test_rewind_drops_earlier_dead_letters_only_when_told_to_skip(receiver, stuck, skip, skipped, sent):
+    assert services.rewind(subscriber_id=stuck.id, position=tree.size(), skip=skip).skipped == skipped
+    services.retry_all(subscriber_id=stuck.id)
+    deliver()
+    assert receiver.places == sent
+
+
+def test_skipping_during_a_retry_drops_the_event_behind_it(receiver, stuck):
+    def answer(data):
+        in_thread(lambda: services.rewind(subscriber_id=stuck.id, position=stuck.position, skip=True)).result()
+        return 204
+
+    receiver.answer = answer
+    services.retry_all(subscriber_id=stuck.id)
+    deliver()
+    skip_the_wait()
+    receiver.answer = lambda data: 204
+    record(post("p2"))
+    deliver()
+    assert receiver.places == [("p1", 1), ("p2", 1)]
+
+
+def test_removing_a_type_says_what_is_still_sent_and_what_is_dropped(receiver, stuck):
+    said = edited(stuck, event_types=["order.*"])
+    assert "1 event to send" in said
+    assert "will not get 1 event" in said
+    services.retry_all(subscriber_id=stuck.id)
+    deliver()
+    assert receiver.places == [("p1", 1)]
+
+
+def test_new_url_says_that_dead_letters_wait_for_a_retry(receiver, stuck):
+    assert "2 events to send. Dead letters, and the events behind them, wait" in edited(stuck, url=f"{receiver.url}/2")
+
+
+def test_resting_webhook_says_so_on_its_page(admin_as, receiver, webhook):
+    operator, page = admin_as("operator"), f"/admin/subscribers/{webhook.id}/"
+    receiver.answer = lambda data: (429, {"Retry-After": "3600"})
+    record(order())
+    deliver(failing=True)
+    assert "asked for a rest" in operator.get(page).text
+    services.retry_all(subscriber_id=webhook.id)
+    assert "asked for a rest" not in operator.get(page).text
