@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import DateTimeField, QuerySet
+from django_filters import BooleanFilter
 from django_filters import rest_framework as filters
 from rest_framework.request import Request
 
@@ -33,10 +34,16 @@ class Declared(filters.DjangoFilterBackend):
 
     def get_filterset(self, request: Request, queryset: QuerySet[Any], view: Any) -> Any:
         filterset = super().get_filterset(request, queryset, view) if request.query_params else None
-        for name in filterset.filters if filterset else ():
-            # django-filter would pass over it, and give everything.
-            if name in request.query_params and not request.query_params[name].strip():
+        if filterset is None:
+            return None
+        for name, declared in filterset.filters.items():
+            if name not in request.query_params:
+                continue
+            # django-filter would pass over these, and give everything.
+            if not request.query_params[name].strip():
                 raise Invalid("Must not be empty.", field=name)
+            if isinstance(declared, BooleanFilter) and filterset.form[name].data is None:
+                raise Invalid("Must be true or false.", field=name)
         return filterset
 
 

@@ -15,6 +15,9 @@ _taken: dict[tuple[type, str], list[str]] = {}
 
 def check(request: Request, view: Any, handler: str) -> None:
     for name, values in request.query_params.lists():
+        # DRF's clients may add this to any request. It changes nothing, as each path has one format.
+        if (name, values) == ("format", ["json"]):
+            continue
         if name not in (choices := _parameters(view, handler)):
             takes = ", ".join(choices) or "none"
             message = f"Is not a query parameter of this path, which takes {takes}."

@@ -102,3 +102,23 @@ def test_list_is_narrowed_to_a_span_and_a_decider_across_its_pages(api):
 
 def test_column_that_a_list_does_not_show_is_no_filter(api):
     assert refusal(api("platform").get("attachments/", quarantined_at_after="2001-01-01"))[0] == 400
+
+
+def test_every_boolean_filter_refuses_what_is_neither_true_nor_false(api):
+    owner = api("owner")
+    booleans = [
+        (path.removeprefix("/api/v1/"), each["name"])
+        for path, methods in SchemaGenerator().get_schema(public=True)["paths"].items()
+        for each in methods.get("get", {}).get("parameters", [])
+        if each["schema"].get("type") == "boolean" and "{" not in path
+    ]
+    assert {("cases/", "escalated"), ("privacy/deletions/", "overdue")} <= set(booleans)
+    for path, name in booleans:
+        assert refusal(owner.get(f"{path}?{name}=banana")) == (400, "invalid", name), path
+    assert {owner.get(f"cases/?escalated={value}").status_code for value in ("true", "False", "1", "0")} == {200}
+
+
+def test_format_json_is_taken_and_no_other_format(api):
+    owner = api("owner")
+    assert {owner.get(f"{path}/?format=json").status_code for path in ("cases", "events", "log/key")} == {200}
+    assert refusal(owner.get("cases/?format=xml")) == (400, "invalid", "format")
