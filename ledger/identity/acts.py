@@ -57,12 +57,19 @@ class RoleName(Input):
     )
 
 
+READING_TOO = (
+    "A permission to act does not open its pages or show them in the menu. Also tick the one that reads them: "
+    "“Read subscribers and dead letters” for webhooks, “List forks” for forks, “Read operators' acts” for backups, "
+    "the archive and keys, “Compare state with the ledger” for replays, and likewise for the rest."
+)
+
+
 class RoleContents(Input):
     description = PersonalText(max_length=500, required=False, allow_blank=True)
     permissions = s.ListField(
         child=s.CharField(),
         help_text="The owner role lists all that there are.",
-        style={"form": forms.MultipleChoiceField(choices=_permissions, widget=Checkboxes)},
+        style={"form": forms.MultipleChoiceField(choices=_permissions, widget=Checkboxes, help_text=READING_TOO)},
     )
 
 

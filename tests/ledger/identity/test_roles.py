@@ -1,3 +1,6 @@
+import re
+from html import unescape
+
 import pytest
 from django.contrib.auth.models import Group
 from django.core.management import call_command
@@ -110,3 +113,11 @@ def test_writing_around_the_recorder_raises():
     staff_with("moderator")
     with pytest.raises(UnrecordedWrite), transaction.atomic():
         Staff.objects.get().save()
+
+
+def test_role_form_names_the_permissions_that_open_the_operators_pages(admin_as):
+    named = re.findall("“(.+?)”", unescape(admin_as("owner").get(list_command_url("role", "define")).text))
+    services.define_role(name="ops", permissions=[name for name, text in access.permissions.items() if text in named])
+    holder = admin_as("ops")
+    for path in ("subscribers", "forks/fork", "backups", "archive", "keys", "jobs/job"):
+        assert holder.get(f"/admin/{path}/").status_code == 200, path
