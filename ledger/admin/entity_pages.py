@@ -94,6 +94,7 @@ def compare(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Htt
 def replay_entity(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> HttpResponse:
     access.require(request.user, access.CHECK_STATE)
     # An operator may repair an entity without being allowed to read it.
+    replay.require_naming(request.user, unquote(aggregate_type))
     head = heads.of(unquote(aggregate_type), unquote(aggregate_id))
     replay.params_for(head.aggregate_type, head.aggregate_id)
     if request.method == "POST":
@@ -188,6 +189,7 @@ def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> 
         has_state=model is not None,
         tabs=[(tab, label, entity_url(*name, tab)) for tab, (label, shown) in tabs.items() if shown],
         buttons=[(command, entity_url(*name, "command", command.name)) for command in offered],
-        **({"opts": model_admin.opts} if model_admin else {}),
+        # The breadcrumbs link to the type's list, which only its readers may open.
+        **({"opts": model_admin.opts} if model_admin and readable else {}),
         **context,
     )

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from ledger import access, entities, registry
 from ledger.aggregates import Aggregate
-from ledger.errors import Invalid, NotFound
+from ledger.errors import Forbidden, Invalid, NotFound
 from ledger.formats import canonical, limits
 from ledger.formats.ids import MAIN, checked_id, stream_of
 from ledger.jobs import kinds, runner, services
@@ -25,6 +25,7 @@ BATCH_BYTES = 32 * 1024 * 1024
 # A job's result lists this many differences, and counts all.
 DRIFT_LISTED = 200
 ROW = "(row)"
+UNCOUNTED = "What only privacy officers may read is covered, but left out of the count of entities done."
 
 
 class Drift(NamedTuple):
@@ -40,6 +41,27 @@ class Drift(NamedTuple):
         if self.field in model.confidential_columns():
             return self._asdict() | {"stored": None, "expected": None, "personal": True}
         return msgspec.to_builtins(self._asdict(), enc_hook=canonical.as_text) | {"personal": False}
+
+
+def is_secret(aggregate_type: str | None) -> bool:
+    """Whether only privacy officers read the type. An operator may not learn which of these exist, or how many."""
+    model = registry.model_of(aggregate_type or "")
+    return model is not None and set(model.readers) == {access.PRIVACY_OFFICER}
+
+
+def count_note(params: dict[str, Any]) -> str:
+    """What to say beside a job's count, if its scope has secret types."""
+    return UNCOUNTED if not params.get("aggregate_type") or is_secret(params["aggregate_type"]) else ""
+
+
+def may_name(by: access.Principal, aggregate_type: str) -> bool:
+    """Whether they may check or replay one entity of the type, which tells them that it exists."""
+    return not is_secret(aggregate_type) or by.has_perm(registry.read_permission(aggregate_type))
+
+
+def require_naming(by: access.Principal, aggregate_type: str) -> None:
+    if not may_name(by, aggregate_type):
+        raise Forbidden("Your role may check or replay this type only as a whole, without an id.")
 
 
 def params_for(
@@ -63,6 +85,8 @@ def start(
     *, by: access.Principal, aggregate_type: str | None = None, aggregate_id: str | None = None, check: bool = False
 ) -> Job:
     access.require(by, access.CHECK_STATE if check else access.REPLAY)
+    if aggregate_type is not None and aggregate_id is not None:
+        require_naming(by, aggregate_type)
     return services.start("replay", **params_for(aggregate_type, aggregate_id, check=check))
 
 
@@ -76,12 +100,12 @@ def replay(job: Job) -> bool:
     """First every chain in scope, then each table for rows that no event accounts for."""
     only_type, only_id = job.params.get("aggregate_type"), job.params.get("aggregate_id")
     types = [only_type] if only_type else sorted(registry.models())
+    counted = [name for name in types if not is_secret(name)]
     if not job.cursor:
         job.result = {"drifted": 0, "repaired": 0, "drift": []}
         job.cursor = {"after": "", "tables": types}
-        job.total = (
-            1 if only_id else ChainHead.objects.filter(fork_id=MAIN, version__gt=0, aggregate_type__in=types).count()
-        )
+        chains = ChainHead.objects.filter(fork_id=MAIN, version__gt=0, aggregate_type__in=counted)
+        job.total = len(counted) if only_id else chains.count()
     if only_type and only_id:
         batch, job.cursor["tables"] = list(heads.claim([(only_type, only_id)]).values()), []
     elif "after" in job.cursor:
@@ -91,7 +115,7 @@ def replay(job: Job) -> bool:
     repair = not job.params.get("check")
     drift = _reconcile(batch, repair=repair, each_page=runner.keeping_lease(job))
     drifted = len({(item.aggregate_type, item.aggregate_id) for item in drift})
-    job.done += sum(head.version > 0 for head in batch)
+    job.done += sum(head.version > 0 and head.aggregate_type in counted for head in batch)
     job.result["drifted"] += drifted
     job.result["repaired"] += drifted if repair else 0
     job.result["drift"] += [item.document() for item in drift[: DRIFT_LISTED - len(job.result["drift"])]]

@@ -42,6 +42,14 @@ def shown(value: Any) -> Any:
 
 
 @register.filter
+def shown_beside(value: Any, other: Any) -> Any:
+    """One of two values that differ, with enough detail to tell it from the other."""
+    if value == other or shown(value) != shown(other):
+        return shown(value)
+    return time_zones.exactly(value, fraction=True) if isinstance(value, datetime) else as_json(value)
+
+
+@register.filter
 def in_hex(value: bytes) -> str:
     return value.hex()
 

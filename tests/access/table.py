@@ -46,6 +46,7 @@ ENDPOINTS = {
     "GET /api/v1/entities/*": PLATFORM | AUDITOR,
     "GET /api/v1/history/*": PLATFORM | AUDITOR,
     "* /admin/events/*": EVERY_ROLE,
+    "* /admin/privacy/hold/ID/replay/": AUDITOR,
     "* /admin/*/ID/replay/": OPERATOR | AUDITOR,
     "* /admin/entities/*": PLATFORM | AUDITOR,
     "* /admin/catalog/*": EVERY_ROLE,

@@ -17,16 +17,17 @@ class Command(LedgerCommand):
     def handle(self, *, aggregate_type: str | None, aggregate_id: str | None, check: bool, **options: Any) -> None:
         params = replay.params_for(aggregate_type, aggregate_id, check=check)
         job = self.run_job("replay", "Checking" if check else "Replaying", **params)
+        note = replay.count_note(params)
         if not check:
-            self.stdout.write(f"Replayed {job.done} entities; {job.result['repaired']} needed repair.")
+            self.stdout.write(f"Replayed {job.done} entities; {job.result['repaired']} needed repair. {note}".strip())
             return
         for drift in job.result["drift"]:
             values = (
-                "the text differs" if drift["personal"] else f"is {drift['stored']!r}, should be {drift['expected']!r}"
+                "the value differs" if drift["personal"] else f"is {drift['stored']!r}, should be {drift['expected']!r}"
             )
             self.stdout.write(f"{drift['aggregate_type']} {drift['aggregate_id']!r}: {drift['field']}: {values}")
         if len(job.result["drift"]) == replay.DRIFT_LISTED:
             self.stdout.write(f"Only the first {replay.DRIFT_LISTED} differences are listed.")
         if job.result["drifted"]:
             raise CommandError(f"{job.result['drifted']} entities have drifted from the ledger. `replay` repairs them.")
-        self.stdout.write(f"Checked {job.done} entities: no drift.")
+        self.stdout.write(f"Checked {job.done} entities: no drift. {note}".strip())

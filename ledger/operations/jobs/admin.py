@@ -17,7 +17,7 @@ from ledger.errors import NotFound
 from ledger.integrity import replay
 from ledger.jobs import kinds, runner, services
 from ledger.jobs.models import Job
-from ledger.operations.jobs import api
+from ledger.operations.jobs import api, replay_results
 from ledger.runtime import heartbeats
 
 navigation.link(
@@ -70,6 +70,8 @@ class JobAdmin(ReadOnlyAdmin):
             # An app shows its own kind's result by supplying `jobs/results/KIND.html`.
             "result_templates": [f"jobs/results/{job.kind}.html", "jobs/results/plain.html"],
         }
+        if job.kind == "replay" and job.result:
+            context |= replay_results.context(job, request.user)
         if request.headers.get("HX-Request"):
             return render(request, "jobs/progress.html", context)
         return pages.render(

@@ -200,3 +200,25 @@ def test_history_shows_every_field_of_the_platforms_own_payload(owner):
     record(order(payload={"total": 0, "paid": False, "replaces": "o1"}))
     (entry,) = owner.get(entity_url("order", "o1", "history")).context["entries"]
     assert {change.label: change.new for change in entry.changes} == {"total": 0, "paid": False, "replaces": "o1"}
+
+
+def test_time_that_drifted_by_a_fraction_shows_the_fraction(admin_as):
+    record(post(occurred_at="2020-01-01T00:00:00Z"))
+    sql("UPDATE content_post SET created_at = created_at + interval '0.2s'")
+    operator, tab = admin_as("operator"), entity_url("post", "p1", "replay")
+    pages = [operator.get(tab).text]
+    job_page = operator.post(tab).url
+    run_jobs()
+    for page in [*pages, operator.get(job_page).text]:
+        assert re.findall(r">1 Jan 2020, 00:00:00\.(\d+) UTC<", page) == ["200000", "000000"]
+
+
+def test_replay_pages_link_only_to_what_opens(admin_as):
+    record(post())
+    sql("UPDATE content_post SET id = 'ghost'")
+    operator, tab = admin_as("operator"), entity_url("post", "ghost", "replay")
+    assert 'href="/admin/content/' not in operator.get(tab).text.replace(tab, "")
+    job_pages = [operator.post(url).url for url in (tab, entity_url("post", "p1", "replay"))]
+    run_jobs()
+    assert tab not in operator.get(job_pages[0]).text
+    assert "Back to post p1" in operator.get(job_pages[1]).text

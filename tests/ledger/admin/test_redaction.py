@@ -2,8 +2,11 @@
 
 from ledger.admin.links import entity_url
 from ledger.integrity.replay import Drift
+from ledger.jobs.models import Job
 from ledger.operations.forks import services as forks
 from ledger.recorder import record
+from privacy.models import Reasons
+from tests.support.background import run_jobs
 from tests.support.database import sql
 from tests.support.facts import edit, fact, member, order, post
 from tests.support.moderating import Desk
@@ -26,7 +29,7 @@ def test_replay_shows_an_operator_all_but_text_holds_and_who_reported_whom(admin
     sql("UPDATE privacy_deletion SET status = 'held'")
     assert drift_shown(operator, "post", "p1") == ({"hidden": (True, False)}, 2)
     assert drift_shown(operator, "report", report["id"]) == ({"status": ("x", report["status"])}, 4)
-    assert drift_shown(operator, "privacy.hold", held.id) == ({}, 2)
+    assert len(drift_shown(admin_as("auditor"), "privacy.hold", held.id)[0]) == 2
     assert drift_shown(operator, "privacy.deletion", deletion.id) == ({}, 1)
     assert len(drift_shown(admin_as("auditor"), "report", report["id"])[0]) == 4
 
@@ -51,3 +54,36 @@ def test_operator_compares_a_fork_without_its_text_or_mains_workflows(admin_as):
 def test_drift_in_a_jobs_result_never_says_who_reported_whom():
     drifted = Drift("report", "r1", "reporter_id", "u2", "u3").document()
     assert (drifted["stored"], drifted["expected"]) == (None, None)
+
+
+def test_replay_repairs_holds_without_counting_them(api, admin_as):
+    operator = api("operator")
+    record(member())
+
+    def replayed(**scope):
+        job_id = operator.post("replays/", scope).json()["id"]
+        run_jobs()
+        return Job.objects.get(id=job_id)
+
+    before = replayed()
+    hold(), hold()
+    sql("UPDATE privacy_hold SET ends_at = now()")
+    holds, after = replayed(aggregate_type="privacy.hold"), replayed()
+    assert (holds.done, holds.total, holds.result["repaired"]) == (0, 0, 2)
+    assert (after.done, after.total) == (before.done, before.total)
+    page = admin_as("operator").get(f"/admin/jobs/job/{holds.id}/change/").text
+    assert ("left out of the count" in page, "The value differs" in page, "/privacy/hold/" in page) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_operator_cannot_ask_replay_whether_a_hold_exists(api, admin_as):
+    record(member())
+    rest, browser = api("operator"), admin_as("operator")
+    for name in (("privacy.hold", hold().id), ("privacy.hold", "absent"), (Reasons.aggregate_type, "absent")):
+        url, scope = entity_url(*name, "replay"), {"aggregate_type": name[0], "aggregate_id": name[1]}
+        assert {each.status_code for each in (browser.get(url), browser.post(url), rest.post("replays/", scope))} == {
+            403
+        }

@@ -52,7 +52,7 @@ def test_check_lists_drift_field_by_field_without_text_and_changes_nothing(commu
     with pytest.raises(CommandError, match="2 entities have drifted"):
         call_command("replay", "--check", stdout=output)
     assert sorted(output.getvalue().splitlines()) == [
-        "post 'p1': body: the text differs",
+        "post 'p1': body: the value differs",
         "post 'p1': thread_id: is 't9', should be 't1'",
         "post 'p2': (row): is 'missing', should be 'present'",
     ]
