@@ -20,13 +20,16 @@ EXPORTED = ("id", "file_name", "media_type", "byte_size", "sha256", "post_id", "
 
 @retention.erasure_steps.register
 def delete_erased(keys: Sequence[DataKey]) -> None:
-    """An erased file is deleted in the erasure's own transaction, and a job then removes its bytes."""
+    """An erased file is deleted in the erasure's own transaction, and a job then removes its bytes.
+
+    One that was deleted before has had its job, so `tasks.pick_up` removes it.
+    """
     for attachment in _erased_by(keys):
         if not attachment.deleted:
             record(WorkflowEvent(attachment.id, events.Deleted(attachment.id), f"attachment.deleted:{attachment.id}"))
-        if attachment.stored:
-            jobs.start(services.REMOVE, attachment_id=attachment.id)
-        else:
+            if attachment.stored:
+                jobs.start(services.REMOVE, attachment_id=attachment.id)
+        if not attachment.stored:
             _forget_versions(attachment.id)
 
 
@@ -96,7 +99,7 @@ retention.policy_subjects.add(
         "Quarantined files",
         events.ATTACHMENT,
         quarantined_before,
-        "The file goes, with its thumbnail, its name and what moderators said of it. "
-        "Its post stays, and so does a block of its hash.",
+        "The file goes, with its thumbnail, its name and the reasons in its own history. "
+        "Its post stays, and so do a block of its hash and each decision about it, with its reason and statement.",
     ),
 )

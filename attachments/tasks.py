@@ -1,5 +1,6 @@
 """Jobs that follow an attachment's events, and the rounds that catch what has no job."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -21,6 +22,8 @@ from ledger.jobs import kinds, open_imports, runner
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.runtime.conf import options
+
+logger = logging.getLogger(__name__)
 
 BATCH = 200
 LONGEST_WAIT_SECONDS = 300
@@ -68,16 +71,22 @@ def remove(job: Job) -> bool:
 @shared_task(name="attachments.pick_up")
 @open_imports.waits
 def pick_up() -> None:
-    """Start the scans of imported files, and the removals that no hold or dispute stops any more."""
+    """Start the scans of imported files, and remove the deleted files that no hold or dispute keeps any more."""
     unscanned = Attachment.objects.filter(status=Status.PENDING).exclude(id__in=_under_way(services.SCAN))
     for attachment in unscanned[:BATCH]:
         if not attachment.is_erased:
             jobs.start(services.SCAN, attachment_id=attachment.id)
-    # In no fixed order, so that files under long holds cannot hide the others. The job asks again, under locks.
+    # In no fixed order, so that files under long holds cannot hide the others. The removal asks again, under locks.
     waiting = Attachment.objects.filter(AWAITING_REMOVAL).exclude(id__in=_under_way(services.REMOVE))
     for attachment in waiting.order_by("?")[:BATCH]:
-        if not attachment.must_be_kept():
-            jobs.start(services.REMOVE, attachment_id=attachment.id)
+        # Not as a job: operators read jobs, and a second one for a file would tell them that it was held.
+        try:
+            if not attachment.must_be_kept():
+                removal.remove_bytes(attachment_id=attachment.id)
+        except Unavailable as outage:
+            logger.info("The removal of a deleted file waits: %s", outage)
+        except Exception:
+            logger.exception("A deleted file could not be removed. The next round tries again.")
 
 
 # Beat forgets its times when it restarts, so the last job tells when the next is due.

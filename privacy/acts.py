@@ -27,7 +27,7 @@ class ResourceTypeField(ChoiceField):
 
 class ResourceInput(Input):
     resource_type = ResourceTypeField(label="What")
-    resource_id = IdField(label="Id")
+    resource_id = IdField(label="Id", help_text="For a staff member, the account's name will do.")
 
 
 class DeletionInput(ResourceInput):

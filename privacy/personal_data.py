@@ -1,14 +1,16 @@
-"""Holds, for other apps to ask about, and exports, which go when anything in them is erased."""
+"""Holds, for other apps to ask about; a member's own requests; and exports, which go when their data is erased."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 
 from ledger import erasure, member_export, retention
 from ledger.aggregates import Aggregate
 from ledger.formats.ids import SERVER_PREFIXES
+from ledger.identity.events import USER
 from ledger.models import DataKey
 from privacy.exports import export_files
+from privacy.models import Deletion, Export
 from privacy.scope import coverage
 from privacy.scope.resources import Resource
 from privacy.services import exports
@@ -21,6 +23,25 @@ member_export.withheld.add(
         "They may concern legal proceedings or other people. Ask the community's privacy officer about them.",
     ),
 )
+
+
+@member_export.section("privacy_requests", title="Requests to erase or export your data", order=45)
+def requests_about(member_id: str) -> Iterator[member_export.Item]:
+    about = {"resource_type": USER, "resource_id": member_id}
+    for deletion in Deletion.objects.filter(**about).order_by("created_at", "id").iterator():
+        # Any finer status would tell of a hold.
+        status = "open" if deletion.is_open else deletion.status
+        times = {name: getattr(deletion, name) for name in ("received_at", "due_at", "ended_at")}
+        yield _request("deletion", deletion.id, status=status, **times)
+    # The one that is being made is pending.
+    earlier = Export.objects.filter(**about).exclude(status=Export.Status.PENDING)
+    for export in earlier.order_by("created_at", "id").iterator():
+        times = {name: getattr(export, name) for name in ("created_at", "expires_at")}
+        yield _request("export", export.id, status=str(export.status_now), **times)
+
+
+def _request(kind: str, request_id: str, **facts: object) -> member_export.Item:
+    return member_export.Item({"kind": kind, "id": request_id} | facts, heading=kind.capitalize(), shown=facts)
 
 
 @retention.hold_checks.register

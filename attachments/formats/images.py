@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from io import BytesIO
 from threading import BoundedSemaphore
 from typing import IO
 
 from PIL import Image, ImageFilter, ImageOps, ImageSequence
-from pillow_heif import register_heif_opener
 
 from attachments.formats import location
 from ledger.errors import Invalid, TooLarge
@@ -42,8 +42,6 @@ _HEIF_SIZE = re.compile(rb"\0\0\0\x14ispe\0\0\0\0(.{4})(.{4})", re.DOTALL)
 # A decoder takes up to 16 bytes a pixel, and a worker has a dozen threads.
 _decoders = BoundedSemaphore(2)
 _large_decoders = BoundedSemaphore(1)
-
-register_heif_opener()
 
 
 class TooManyPixels(TooLarge):
@@ -117,7 +115,17 @@ def _webp_pixels(header: bytes) -> int:
             return bits(26, 0, 14) * bits(28, 0, 14)
 
 
+@cache
+def _load_heic_decoder() -> None:
+    """It takes several MiB, and only a worker's scan needs it."""
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+
+
 def _open(file: IO[bytes], media_type: str) -> Image.Image:
+    if media_type == "image/heic":
+        _load_heic_decoder()
     file.seek(0)
     return _within_limit(Image.open(file, formats=[FORMATS[media_type]]))
 

@@ -41,20 +41,22 @@ def named(request: HttpRequest, rows: Iterable[R]) -> list[R]:
 
 
 def listing(request: HttpRequest, items: list[Fate]) -> dict[str, Any]:
-    """For `privacy/listing.html`. Only a reader of such entities gets links, authors and the start of each text."""
+    """For `privacy/listing.html`. All get kinds and dates. Only an entity's readers get links, authors and text."""
     shown = items[:LISTED]
-    readable = {name for name in {item.aggregate_type for item in shown} if _may_read(request, name)}
-    states = {
+    found = {
         (model.aggregate_type, state.id): state
-        for model in registry.models_of(readable)
+        for model in registry.models_of({item.aggregate_type for item in shown})
         for state in abridged(model.objects.filter(id__in=[item.id for item in shown]))
     }
+    states = {name: state for name, state in found.items() if _may_read(request, name[0])}
     authors = names_of([state.content_author for state in states.values()], request.user)
     named(request, [hold for item in shown for hold in item.holds])
     rows = []
     for item in shown:
-        state = states.get((item.aggregate_type, item.id))
-        rows.append((item, state, state and authors.get(state.content_author or "")))
+        state = states.get(name := (item.aggregate_type, item.id))
+        author = state and authors.get(state.content_author or "")
+        created_at = found[name].created_at if name in found else None
+        rows.append((item, registry.noun(item.aggregate_type), created_at, state, author))
     return {"rows": rows, "count": len(items), "unlisted": len(items) - len(shown)}
 
 

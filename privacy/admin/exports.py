@@ -3,14 +3,14 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from ledger import entities
+from ledger import entities, reading
 from ledger.admin import pages
 from ledger.admin.commands import Command, commands_of
 from ledger.admin.names import names_of
 from ledger.admin.navigation import Entry
 from ledger.jobs.models import Job
 from ledger.runtime import heartbeats
-from privacy import acts, permissions
+from privacy import acts, events, permissions
 from privacy.admin.base import ResourceAdmin, badge, named
 from privacy.api import downloads
 from privacy.models import Export
@@ -47,6 +47,10 @@ def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
     return {
         "export": export,
         "status": badge(export.status_now),
+        "withdrawn": any(
+            isinstance(event.data, events.ExportExpired) and event.data.cause == "erasure"
+            for event in reading.history(Export.aggregate_type, request_id)
+        ),
         "requested_by": names_of([export.requested_by], request.user).get(export.requested_by or ""),
         "job": next((job for job in latest if job.params["request_id"] == request_id), None),
         "worker_trouble": export.status == Export.Status.PENDING and heartbeats.trouble("worker"),

@@ -10,6 +10,8 @@ from privacy.scope import coverage
 
 # Follows the type of content whose author's text stays, and where only what others left goes, such as metadata.
 TRACES = "/traces"
+# Records about the member, whose plural would read as a count of other people.
+OWN_RECORDS = {"user": "Profile", "moderation.reporter": "Record of being muted as a reporter"}
 
 
 def of(keys: Iterable[DataKey]) -> dict[str, int]:
@@ -40,4 +42,4 @@ def label_of(counted: str) -> str:
     aggregate_type = counted.removesuffix(TRACES)
     if counted != aggregate_type:
         return f"{registry.plural(aggregate_type)}: only metadata and other traces of people besides the author"
-    return "Profile" if aggregate_type == "user" else registry.plural(aggregate_type)
+    return OWN_RECORDS.get(aggregate_type) or registry.plural(aggregate_type)

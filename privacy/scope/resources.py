@@ -11,6 +11,7 @@ from ledger.aggregates import Aggregate
 from ledger.db import locks, units
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import SERVER_PREFIXES, checked_id, stream_of
+from ledger.identity import accounts
 from ledger.identity.events import STAFF, USER
 from ledger.keys import ciphertext
 from ledger.keys.vault import AGGREGATES_OWN
@@ -50,11 +51,16 @@ class Resource(NamedTuple):
 
     @classmethod
     def named(cls, resource_type: str, resource_id: str, *, field: str = "resource_id") -> Self:
-        """The resource, which must exist: with a mistyped id, a hold keeps nothing and an erasure bars a new member."""
+        """The resource, which must exist: with a mistyped id, a hold keeps nothing and an erasure bars a new member.
+
+        A staff account can also be given by its name, so first refuse a caller who may not learn which names exist.
+        """
         if resource_type not in labels():
             raise Invalid(f"Must be one of: {', '.join(labels())}.", field="resource_type")
         resource_id = checked_id(resource_id, field)
         resource = cls.person(resource_id) if resource_type == USER else cls(resource_type, resource_id)
+        if resource_type == "staff" and not resource.is_known() and (staff := accounts.find(resource_id)):
+            return cls(resource_type, staff.id)
         if (resource.type == USER and resource_id.startswith(SERVER_PREFIXES)) or not resource.is_known():
             raise NotFound(f"The ledger knows no such {labels()[resource.type].lower()}.", field=field)
         return resource

@@ -3,11 +3,13 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 from django.db import transaction
+from django.utils import timezone
 
 from attachments import services, tasks
 from attachments.storage import removal
 from ledger.jobs.models import Job
 from ledger.recorder import record
+from tests.support import privacy
 from tests.support.accounts import refusal
 from tests.support.background import in_thread, run_jobs, wait_until_blocked
 from tests.support.database import count_events, sql
@@ -78,6 +80,35 @@ def test_operator_cannot_tell_a_held_files_removal_from_another(api, held):
     jobs = [job for job in api("operator").get("jobs/").json()["results"] if job["kind"] == services.REMOVE]
     assert [(job["status"], job["result"]) for job in jobs] == [("completed", {"bytes": removal.OUTCOME})] * 2
     assert stored_keys() == set(kept.stored_files())
+
+
+def test_released_files_go_without_a_second_job_though_one_fails(held, monkeypatch):
+    stuck, *others = (scanned() for _ in range(3))
+    for attachment in (stuck, *others):
+        held.add(attachment.id)
+        services.delete(attachment_id=attachment.id)
+    run_jobs()
+    held.clear()
+    remove = removal.files.remove
+    with monkeypatch.context() as patch:
+        patch.setattr(removal.files, "remove", lambda *keys: 1 / 0 if stuck.object_key in keys else remove(*keys))
+        tasks.pick_up()
+    assert stored_keys() == set(stuck.stored_files())
+    tasks.pick_up()
+    assert (stored_keys(), Job.objects.filter(kind=services.REMOVE).count()) == (set(), 3)
+
+
+def test_erasure_of_a_file_that_a_hold_kept_starts_no_second_job():
+    attachment = scanned()
+    placed = privacy.hold("attachment", attachment.id)
+    services.delete(attachment_id=attachment.id)
+    deletion = privacy.erased("attachment", attachment.id)
+    privacy.release(placed)
+    privacy.settled(deletion)
+    tasks.pick_up()
+    Job.objects.filter(status__in=Job.OPEN).update(due_at=timezone.now())
+    assert privacy.settled(deletion).status == "completed"
+    assert (stored_keys(), Job.objects.filter(kind=services.REMOVE).count()) == (set(), 1)
 
 
 def test_upgrade_takes_the_word_of_a_hold_out_of_earlier_results():

@@ -107,7 +107,7 @@ def test_release_page_says_what_it_sets_off(visit, page):
     policies.activate(subject="deleted_posts")
     erased()
     visit(f"hold/{on_thread.id}/do/release/")
-    expect(page.get_by_text("is approved, and goes ahead at once")).to_contain_text("Deletion of member u1")
+    expect(page.get_by_text("is approved, and part of it is erased at once")).to_contain_text("Deletion of member u1")
     expect(page.locator("tr", has_text="Posts").locator("td")).to_have_text(["Posts", "2", "1"])
     expect(page.locator("section", has_text="would take 1")).to_contain_text("p4")
     expect(page.locator("section", has_text="1 deleted file would be removed")).to_contain_text(file.file_name)

@@ -7,7 +7,7 @@ from ledger.errors import InvalidTransition
 from ledger.identity import services as identity
 from ledger.identity.models import Staff
 from ledger.models import DataKey
-from moderation.models import Report
+from moderation.models import Action, Report
 from privacy.services import policies
 from tests.support import uploads
 from tests.support.accounts import as_operator, staff_with
@@ -160,3 +160,23 @@ def test_erased_post_can_be_held_for_as_long_as_it_has_attachments():
     assert settled(deletion).status == "completed"
     with pytest.raises(InvalidTransition):
         hold("post", "p1")
+
+
+def test_policy_says_that_the_decision_to_quarantine_keeps_its_reason(api):
+    api("moderator").post(f"attachments/{uploads.scanned().id}/quarantine/", {"reason": "Gore"})
+    policies.draft(subject="quarantined_files", days=0)
+    policies.activate(subject="quarantined_files")
+    run_jobs()
+    assert (uploads.stored_keys(), Action.objects.get().reason) == (set(), "Gore")
+    assert "each decision about it, with its reason" in retention.policy_subjects["quarantined_files"].scope
+
+
+def test_officer_names_a_staff_account_and_the_platform_learns_no_names(api):
+    staff, officer, platform = staff_with("moderator"), api("privacy_officer"), api("platform")
+    about = {"resource_type": "staff", "resource_id": staff.username.upper()}
+    assert officer.post("privacy/holds/", about | {"reason": "Court"}).json()["resource_id"] == staff.id
+    for name in (staff.username, "nobody"):
+        assert platform.post("privacy/deletions/", about | {"resource_id": name}).status_code == 403
+    with as_operator():
+        identity.deactivate_staff(staff_id=staff.id)
+    assert officer.post("privacy/deletions/", about).json()["resource_id"] == staff.id

@@ -6,7 +6,8 @@ from privacy.deletions import previews
 from privacy.models import Export, Policy
 from tests.support.background import run_jobs
 from tests.support.facts import ago
-from tests.support.privacy import exported, hold, requested
+from tests.support.moderating import Desk, made
+from tests.support.privacy import erased, exported, hold, requested
 
 pytestmark = pytest.mark.usefixtures("community")
 
@@ -71,3 +72,31 @@ def test_names_are_only_for_those_who_may_read_members(admin_as, monkeypatch):
     monkeypatch.setattr(account, "has_perm", lambda user, name, *_: "view_member" not in name and has_perm(user, name))
     assert (naming(), file_name()) == ([], f"export-u1-{export.created_at:%Y-%m-%d}.zip")
     assert deletion.id not in officer.get("/admin/privacy/deletion/?q=ada").text
+
+
+def test_policy_preview_dates_each_report_and_describes_it_only_to_its_readers(api, admin_as):
+    report = Desk().report()
+    api("moderator").post(f"reports/{report['id']}/resolve/", {"resolution": "dismissed"})
+    for role, may_read in (("privacy_officer", False), ("owner", True)):
+        draft = {"subject": "report_details", "days": 0}
+        page = admin_as(role).post("/admin/privacy/policy/do/draft", draft, follow=True).text
+        assert ("Report, created " in page, "Report on post p1" in page) == (True, may_read)
+
+
+def test_release_form_says_that_part_stays_under_another_hold(admin_as):
+    placed, _ = hold(), hold("thread", "t1")
+    erased()
+    page = admin_as("privacy_officer").get(f"/admin/privacy/hold/{placed.id}/do/release/").text
+    assert ("The rest stays under another hold" in page, "goes ahead at once" in page) == (True, False)
+
+
+def test_export_says_that_an_erasure_removed_it(admin_as):
+    path, officer = f"/admin/privacy/export/{exported().id}/change/", admin_as("privacy_officer")
+    assert "<dt>Removed" not in officer.get(path).text
+    erased("post", "p1")
+    assert "because some of the member's data was erased" in officer.get(path).text
+
+
+def test_members_own_mute_is_not_counted_as_a_reporter():
+    made(Desk().ann.post("muted-reporters/", {"user_id": "u1", "reason": "Floods the queue"}))
+    assert ("Record of being muted as a reporter", 1, 0) in previews.preview(requested()).rows

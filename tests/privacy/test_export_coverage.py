@@ -17,7 +17,7 @@ from tests.support import uploads
 from tests.support.accounts import staff_with
 from tests.support.facts import fact, member
 from tests.support.moderating import Desk, done, made
-from tests.support.privacy import contents, erased, exported, hold
+from tests.support.privacy import contents, erased, exported, hold, requested
 
 pytestmark = pytest.mark.usefixtures("community")
 
@@ -109,3 +109,12 @@ def test_members_name_is_only_text_in_the_downloads_name(api):
     answer = api("platform").get(f"privacy/exports/{exported('u9').id}/download/")
     assert answer.getvalue().startswith(b"PK")
     assert answer["Content-Disposition"].startswith("attachment; filename*=utf-8''export-%E0%A4%B0%E0%A4%AE_x-u9-2")
+
+
+def test_export_lists_the_members_own_requests_and_calls_a_held_one_open():
+    earlier, _, _ = exported(), exported("u2"), requested("user", "u2")
+    hold()
+    deletion = erased()
+    rows = contents(exported())["data/privacy_requests.json"]
+    assert deletion.status == "held"
+    assert [(row["id"], row["status"]) for row in rows] == [(deletion.id, "open"), (earlier.id, "completed")]

@@ -7,6 +7,7 @@ from zipfile import ZipFile, is_zipfile
 
 from django.conf import settings
 
+from attachments.tasks import pick_up
 from config import embedded
 from ledger import erasure, reading, registry
 from ledger.identity import services as identity
@@ -117,7 +118,8 @@ def test_marker_in_every_personal_field_is_nowhere_after_erasure(api, processes,
             identity.deactivate_staff(staff_id=staff.id)
     approved("user", "u1", MARKER)
     approved("staff", staff.id, MARKER)
-    wait_for(lambda: resend_due_jobs() or not deadlines.open_requests().exists(), 90)
+    # No beat runs here, and its rounds remove the files that were deleted before their erasure.
+    wait_for(lambda: pick_up() or resend_due_jobs() or not deadlines.open_requests().exists(), 90)
 
     # What is left is the bystander's, or is declared to be nobody's, such as a rule's wording.
     nobodys = {

@@ -6,6 +6,7 @@ from random import Random
 
 from django.core.files.storage import default_storage
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from attachments import services
 from attachments.models import Attachment
@@ -13,6 +14,9 @@ from attachments.storage import files
 from tests.support.background import run_jobs
 
 PDF = b"%PDF-1.4\n1 0 obj<</Type/Catalog>>endobj\ntrailer<</Root 1 0 R>>\n%%EOF\n"
+
+# Tests write HEIC files before any scan has loaded the library.
+register_heif_opener()
 
 
 def picture(kind="PNG", *, seed=0, mode="RGB", frames=1, **options):

@@ -1,19 +1,29 @@
 """A post without its code, whether that is written in Markdown, HTML or BBCode."""
 
 import re
+from functools import cache
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
-_MARKDOWN = MarkdownIt("zero", {"html": True}).enable(["code", "fence", "list", "blockquote", "html_block"])
-# Paragraphs stay as they are: the library takes quadratic time over some.
-_MARKDOWN.disable(["inline", "text_join"])
 _TICKS = re.compile(r"(`+)")
 _TAGGED = re.compile(r"<(code|pre)[\s>].*?(?:</\1>|\Z)|\[code[=\]].*?(?:\[/code]|\Z)", re.DOTALL | re.IGNORECASE)
 
 
 def of(text: str) -> str:
-    blocks = [token.content for token in _MARKDOWN.parse(text) if token.type in ("inline", "html_block")]
+    blocks = [token.content for token in _markdown().parse(text) if token.type in ("inline", "html_block")]
     return _TAGGED.sub(" ", "\n".join(map(_without_spans, blocks)))
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    """Loaded at first use, since the web process never needs it."""
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("zero", {"html": True}).enable(["code", "fence", "list", "blockquote", "html_block"])
+    # Paragraphs stay as they are: the library takes quadratic time over some.
+    return parser.disable(["inline", "text_join"])
 
 
 def _without_spans(block: str) -> str:

@@ -9,6 +9,8 @@ from moderation.content.search.text import Words
 
 # Phones type curly quotes.
 _TERM = re.compile(r'(-*)(?:["“”„]([^"“”„]*)["“”„]?|([^\s"“”„!&|()]+))')
+# What an address may begin with or not, and still be the same.
+_ADDRESS_START = re.compile(r"^(?:https?://)?(?:www\.)?(?=[\w-]+\.\w)", re.IGNORECASE)
 
 
 class Query(NamedTuple):
@@ -18,7 +20,10 @@ class Query(NamedTuple):
 
 
 def parsed(q: str) -> Query:
-    terms = [(minus == "-", bare, text.split(quoted or bare)) for minus, quoted, bare in _TERM.findall(q)]
+    terms = [
+        (minus == "-", bare, text.split(_ADDRESS_START.sub("", quoted or bare)))
+        for minus, quoted, bare in _TERM.findall(q)
+    ]
     lexicon = Lexicon(written for _, _, written in terms)
     alternatives: list[list[str]] = [[]]
     wanted: set[str] = set()

@@ -49,6 +49,22 @@ def test_names_are_told_from_addresses_and_punctuation(text, found):
     assert names.names_in(text) == found
 
 
+def test_mention_is_of_the_member_who_is_meant():
+    everyone = ["o", "o'brien", "d", "ann", "mia", "mia_", "bo", "李", "李明"]
+    record(*[member(name, name) for name in everyone])
+    meant = {
+        "@o'brien": ["o'brien"],
+        "@O\u2019Brien\u2019s": ["o'brien"],
+        "@d'souza": [],
+        "@ann's post, '@bo' and @o'll": ["ann", "bo", "o"],
+        "_@mia_": ["mia"],
+        "__@ann__ _thanks @bo_ @mia_": ["ann", "bo", "mia_"],
+        "x_@ann @anna": [],
+        "@李明你好 @annさん": ["李明", "ann"],
+    }
+    assert {text: names.members_named(names.names_in(text), registered_by=timezone.now()) for text in meant} == meant
+
+
 def test_new_post_notifies_each_member_named_once_but_not_its_author(api):
     record(member("u1", "ada"), member("u2", "Zoë"), member("u3", "bo"), member("u4", "Bo"), member("u5", "cy"))
     delivered(post(body="@ada @ZOË @zoë @Bo @nobody"), edit(body="@cy"))
@@ -153,7 +169,9 @@ def test_name_is_looked_up_in_an_index():
     assert "identity_member_name" in str(plan)
 
 
-@pytest.mark.parametrize("piece", ["`", "`a``", "<code ", "> ", "- a\n", "a\n", "\u0301@", "www.", "@a.", "[a]: b\n"])
+@pytest.mark.parametrize(
+    "piece", ["`", "`a``", "<code ", "> ", "- a\n", "a\n", "\u0301@", "www.", "@a.", "_", "_@", "@a'", "[a]: b\n"]
+)
 def test_names_are_found_in_time_in_proportion_to_the_text(piece):
     def seconds(count):
         started = time.process_time()

@@ -1,11 +1,11 @@
 -- name: members
 -- An accent can be stored as part of its letter or after it.
-SELECT member.id FROM unnest(%b::text[]) WITH ORDINALITY AS mention (name, place), LATERAL (
+SELECT mention.name, member.id FROM unnest(%b::text[]) AS mention (name), LATERAL (
     SELECT id FROM identity_member
     WHERE upper(username) = ANY(ARRAY[upper(name), upper(normalize(name, NFC)), upper(normalize(name, NFD))])
         AND created_at <= %s
     ORDER BY username = mention.name DESC, created_at, id LIMIT 1
-) member ORDER BY mention.place
+) member
 
 -- name: any_missing
 -- A sample: the members whom a replay reaches last, and the first to register, in case members are rare.

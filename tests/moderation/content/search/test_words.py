@@ -71,6 +71,12 @@ def test_words_are_found_in_any_script_beside_any_punctuation_and_shown_as_writt
     assert misses() == {}
 
 
+@pytest.mark.parametrize("q", ["https://spam.example/x", "http://www.spam.example/x", "WWW.spam.example/x"])
+def test_address_is_found_with_or_without_www(q):
+    write("https://www.spam.example/x", "https://spam.example/x", "https://www.spam.example/y")
+    assert excerpts(q) == ["https://[spam.example]/[x]", "https://www.[spam.example]/[x]"]
+
+
 def test_same_words_are_found_in_a_database_with_another_locale(tmp_path):
     sql("CREATE DATABASE other TEMPLATE template0 LOCALE_PROVIDER libc LOCALE 'C.UTF-8'")
     try:
