@@ -70,7 +70,7 @@ def _append_fresh(drafts: list[Draft], rows: list[tuple[Head, Aggregate | None]]
         if draft.stream not in chains:
             chains[draft.stream] = locked[draft.stream][0] if draft.stream in locked else _new_head(draft)
     heads.inherit(chains.values())
-    states = entities.in_step([locked.get(stream, (head, None)) for stream, head in chains.items()])
+    states = entities.in_step([locked.get(stream, (head, None)) for stream, head in chains.items() if head.version])
     written = [(draft, _decide(draft, chains[draft.stream], states)) for draft in drafts]
     vault = _pass_gates(drafts, chains, unit)
     _encrypt([(draft, event) for draft, event in written if draft.owners], chains, vault)

@@ -1,6 +1,7 @@
 """The SQL of a write: event, chain head, outbox entry and idempotency key."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 
 import msgspec
 
@@ -57,7 +58,7 @@ def write_few(
 
     An event whose key or version is in the way has no receipt.
     """
-    query = f"SELECT {', '.join([SQL['append']] * len(events))}"
+    query = _appending(len(events))
     values: list[object] = []
     if beside:
         query = f"WITH {', '.join(f'step{n} AS ({step})' for n, (step, _) in enumerate(beside))} {query}"
@@ -99,3 +100,8 @@ def write_many(
         db.copy(SQL["copy_keys"], _KEY_TYPES, keys)
     db.copy(SQL["copy_events"], _EVENT_TYPES, rows)
     db.rows(SQL["fill_outbox"], [b"".join([row[0] for row in rows if row[1] == MAIN])])
+
+
+@cache
+def _appending(events: int) -> str:
+    return f"SELECT {', '.join([SQL['append']] * events)}"
