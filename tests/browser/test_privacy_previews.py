@@ -1,5 +1,7 @@
 """What the privacy pages say before and after an act."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -44,7 +46,9 @@ def test_policys_preview_lists_what_goes_what_stays_and_what_goes_along(visit, p
     exported()
     policies.draft(subject="deleted_posts", days=30)
     visit("policy/deleted_5Fposts/change/", "owner")
-    expect(page.locator("#due tr")).to_have_text([f"p1 Tidied words by {NAME}"], use_inner_text=True)
+    expect(page.locator("#due tr")).to_have_text(
+        [re.compile(rf"^\s*p1\s+Post, created .+Tidied words by {NAME}\s*$", re.DOTALL)]
+    )
     expect(page.locator("#due")).to_contain_text("1 finished export of the members concerned would be removed too")
     expect(page.locator("#disputed tr")).to_contain_text(["Words of post 2"])
     expect(page.locator("#held tr")).to_contain_text(["Hold on post p3"])
