@@ -55,7 +55,7 @@ def test_policys_preview_lists_what_goes_what_stays_and_what_goes_along(visit, p
 
     visit("policy/deleted_5Fposts/do/activate/", "operator")
     expect(page.locator("#due h3")).to_have_text("With 30 days, 1 would go now")
-    expect(page.locator("form .ml-table tr")).to_have_text(["p1", "p2"])
+    expect(page.locator("form .ml-table td:first-child")).to_have_text(["p1", "p2"])
 
 
 def test_drafting_says_that_an_active_policy_goes_on(visit, page):
