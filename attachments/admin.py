@@ -70,7 +70,7 @@ class AttachmentAdmin(AggregateAdmin):
 
 @admin.register(BlockedHash)
 class BlockedHashAdmin(AggregateAdmin):
-    list_display = ("__str__", "blocked", "created_at")
+    list_display = ("__str__", "updated_at")
     search_fields = ("id__exact",)
     search_help_text = "A whole SHA-256, in hex"
     sortable_by = ()
@@ -86,6 +86,9 @@ class BlockedHashAdmin(AggregateAdmin):
             when=lambda listed: listed.blocked,
         )
     ]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).filter(blocked=True)
 
 
 def quarantine_badge(request: HttpRequest) -> object:

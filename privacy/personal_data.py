@@ -25,7 +25,7 @@ member_export.withheld.add(
 )
 
 
-@member_export.section("privacy_requests", title="Requests to erase or export your data", order=45)
+@member_export.section("privacy_requests", title="Your other requests to erase or export your data", order=45)
 def requests_about(member_id: str) -> Iterator[member_export.Item]:
     about = {"resource_type": USER, "resource_id": member_id}
     for deletion in Deletion.objects.filter(**about).order_by("created_at", "id").iterator():

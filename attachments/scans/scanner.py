@@ -38,7 +38,7 @@ def examine(attachment: Attachment, *, clamd_address: str, keep_alive: Callable[
             verdict.findings.append("The stored bytes are not those that were uploaded.")
         verdict.engines.append("blocklist")
         if is_blocked(sha256):
-            verdict.findings.append("Its hash is on the blocklist.")
+            verdict.findings.append("Its hash was on the blocklist when it was scanned.")
         if attachment.media_type in images.FORMATS:
             verdict.engines.append("pillow")
             try:

@@ -13,10 +13,10 @@ from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from ledger.runtime.conf import options
 from moderation import events
-from moderation.models import Action, Appeal, Case, Report, Resolution, Suspension, verdict
+from moderation.models import Action, Appeal, Batch, Case, Report, Resolution, Suspension, verdict
 from moderation.queries import disputes, standing, targets
 from moderation.queries.standing import Standing
-from moderation.services import actions, cases, suspensions
+from moderation.services import actions, bulk, cases, suspensions
 
 Contested = Action | Suspension | Report
 WINDOW_MONTHS = 6
@@ -59,6 +59,12 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str, all_measures: bo
         undone_ids = [one.id for one in _undo([decision, *others], reason, appeal.id)]
         appeals = entities.lock_all((Appeal, one.id) for one in entities.where(Appeal.against, undone_ids))
         record_steps(*(_answer(one, outcome, SETTLED) for one in appeals if one.status == Appeal.Status.PENDING))
+        batch = (
+            entities.find(Batch, batch_id) if all_measures and (batch_id := getattr(decision, "batch_id", "")) else None
+        )
+        # All of a spam removal is against one member, so nothing of it is left.
+        if batch and batch.user_id and batch.status == Action.Status.ACTIVE:
+            bulk.reverse(batch_id=batch.id, reason=reason)
     return entities.get(Appeal, appeal_id)
 
 

@@ -5,11 +5,12 @@ from moderation.models import Action, Case
 from moderation.services import rules
 from tests.support import uploads
 from tests.support.accounts import staff_with
-from tests.support.background import drift
+from tests.support.background import drift, in_thread
 from tests.support.browser import log_in
 from tests.support.database import count_events
+from tests.support.delivery import deliver
 from tests.support.facts import member, post, thread
-from tests.support.moderating import Desk
+from tests.support.moderating import Desk, done
 
 
 def press(page, *keys):
@@ -147,3 +148,44 @@ def test_spammer_is_removed_from_a_case_and_brought_back_from_their_record(proce
     page.get_by_role("button", name="Reverse all").click()
     expect(page.locator("body")).to_contain_text("The bulk action is reversed. The member is not suspended.")
     assert (desk.state("thread", "t1")["hidden"], Case.objects.get().status) == (False, "assigned")
+
+
+def test_undoing_shows_what_stands_before_and_what_came_of_it_after(processes, page):
+    record(member("u1", "ada"), thread(), post())
+    desk, url = Desk(), processes.serve().url
+    first, _ = desk.act(), desk.suspend()
+    done(desk.resolve(desk.report(), actions=["hide", "suspend"], reason="An advert"))
+    appeal = desk.appeal(desk.read("actions/", action="hide")[0])
+    log_in(page, url, staff_with("moderator"))
+
+    page.goto(f"{url}/admin/moderation/appeal/{appeal['id']}/change/")
+    expect(page.locator("section", has_text="Decided with it").last).to_contain_text("Indefinite suspension")
+    expect(page.locator("#standing")).to_contain_text("Hide post p1")
+    page.get_by_label("also undo what was decided with it").check()
+    press(page, "o")
+    page.keyboard.type("It was a joke")
+    press(page, "Control+Enter")
+    expect(page.locator("#outcome")).to_contain_text("The post stays hidden")
+    expect(page.locator("#outcome")).to_contain_text("still suspended indefinitely")
+
+    moot = desk.appeal(first)
+    desk.act("restore")
+    page.goto(f"{url}/admin/moderation/appeal/{moot['id']}/change/")
+    expect(page.locator("form.mod-decision")).to_contain_text("The action was already lifted.")
+    expect(page.locator("[value=upheld]")).to_have_count(0)
+    expect(page.locator("#record dd").nth(2)).to_have_text("1")
+
+
+def test_next_returns_to_ones_own_case_and_a_takeover_is_told(processes, page):
+    record(member("u1", "ada"), thread(), post())
+    desk, url = Desk(), processes.serve().url
+    report, _ = desk.report(), desk.report(target="t1", target_type="thread")
+    log_in(page, url, staff_with("moderator"))
+    for _ in range(2):
+        page.goto(f"{url}/admin/moderation/queue/")
+        press(page, "n")
+        page.wait_for_url(f"**/{report['case_id']}/")
+    done(desk.ben.post(f"cases/{report['case_id']}/assign/", {"takeover": True}))
+    in_thread(deliver).result(30)
+    page.goto(f"{url}/admin/notifications/")
+    expect(page.locator("#inbox")).to_contain_text("took over a case of yours")

@@ -264,3 +264,12 @@ def test_reasons_of_a_large_case_say_how_many_reports_they_count(desk, admin_as)
     desk.report()
     sql("UPDATE moderation_case SET report_count = 300")
     assert "in the first 100" in admin_as("moderator").get("/admin/moderation/queue/").text
+
+
+def test_unblocked_hash_leaves_the_list_of_blocked_ones(desk, admin_as):
+    file, client = uploads.quarantined(b"A flyer", "flyer.txt", "u1"), admin_as("moderator")
+    done(desk.ann.post(f"attachments/{file.id}/block-hash/"))
+    url = "/admin/attachments/blockedhash/"
+    before = client.get(url).context["cl"].result_count
+    client.post(f"{url}{file.sha256}/do/unblock/")
+    assert (before, client.get(url).context["cl"].result_count) == (1, 0)

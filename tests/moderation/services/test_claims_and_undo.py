@@ -187,3 +187,4 @@ def test_spam_removal_closes_a_case_on_hidden_content_and_one_appeal_can_undo_al
     )
     hidden = [desk.state(*name)["hidden"] for name in (("thread", "t1"), ("post", "p1"), ("post", "p2"))]
     assert (hidden, desk.state("user", "u1")["suspended"]) == ([False, False, True], False)
+    assert (desk.read("bulk-actions/")[0]["status"], len(desk.read("cases/", status="open"))) == ("reversed", 1)
