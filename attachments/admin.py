@@ -1,25 +1,28 @@
 """The quarantine gallery, an attachment's commands, and its tiles on other apps' pages."""
 
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.template.loader import render_to_string
 from django.utils.text import Truncator
 
 from attachments import acts, permissions, services
-from attachments.models import Attachment, BlockedHash, Status, with_blocks
+from attachments.models import PARENTS, Attachment, BlockedHash, Status, with_blocks
 from attachments.scans import scanner
 from attachments.services import downloads
-from ledger import entities
+from ledger import entities, visibility
 from ledger.admin import pages
 from ledger.admin.commands import Command
 from ledger.admin.links import entity_url
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.names import names_of
 from ledger.admin.navigation import Entry
+from ledger.identity import merges
 from ledger.jobs.models import Job
 from ledger.runtime.conf import options
 
@@ -41,12 +44,12 @@ class AttachmentAdmin(AggregateAdmin):
     sidebar = Entry("Community", "Attachments", "attach_file", 25)
     list_display = ("name", "status", "media_type", "size", "owner", "post_id", "created_at")
     list_filter = ("status",)
-    search_fields = ("id__exact", "post_id__exact")
+    search_fields = ("id__exact", "post_id__exact", "item_id__exact")
     member_search_fields = ("owner_user_id",)
-    search_help_text = "An owner's name, or the id of an owner, attachment or post"
+    search_help_text = "An owner's name, or the id of an owner, attachment, post or item"
     ordering: Any = ("-id",)
     sortable_by = ()
-    references = {"owner_user_id": "user", "post_id": "post", "thread_id": "thread"}
+    references = {"owner_user_id": "user", "post_id": "post", "thread_id": "thread", "item_id": "content.item"}
     overview_template = "attachments/overview.html"
     commands = COMMANDS
 
@@ -143,29 +146,45 @@ def preview(request: HttpRequest, attachment_id: str) -> dict[str, Any] | None:
     return {"tile": _tiles(request, [attachment])[0]} if attachment else None
 
 
-@pages.panel("post", TILES_PANEL, permission=permissions.VIEW, order=20)
-def of_post(request: HttpRequest, post_id: str) -> dict[str, Any] | None:
-    return _panel(request, Attachment.objects.filter(post_id=post_id), search=post_id)
+def of_parent(parent_type: str, request: HttpRequest, parent_id: str) -> dict[str, Any] | None:
+    return _panel(request, visibility.public(_attached_to(parent_type, parent_id)), search=parent_id)
+
+
+for _type in PARENTS:
+    pages.panel(_type, TILES_PANEL, permission=permissions.VIEW, order=20)(partial(of_parent, _type))
 
 
 @pages.panel("user", TILES_PANEL, permission=permissions.VIEW, order=70)
 def of_member(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
-    return _panel(request, Attachment.objects.filter(owner_user_id=member_id), search=member_id)
+    theirs = Attachment.objects.filter(owner_user_id__in=merges.accounts(member_id))
+    return _panel(request, visibility.public(theirs), search=member_id)
 
 
 @pages.panel("case target", TILES_PANEL, permission=permissions.VIEW)
 def of_case_target(request: HttpRequest, target_type: str, target_id: str) -> dict[str, Any] | None:
     if target_type == "attachment":
         return _panel(request, Attachment.objects.filter(id=target_id), search=target_id)
-    return of_post(request, target_id) if target_type == "post" else None
+    return _panel(request, _attached_to(target_type, target_id), search=target_id)
 
 
 @pages.panel("deletion preview", "attachments/staying.html", permission=permissions.VIEW)
 def left_by_deletion(request: HttpRequest, resource_type: str, resource_id: str) -> dict[str, Any] | None:
-    if resource_type != "post":
-        return None
-    staying = list(Attachment.objects.filter(post_id=resource_id, sha256__isnull=False).order_by("-id")[: TILES + 1])
+    staying = list(_attached_to(resource_type, resource_id).filter(sha256__isnull=False).order_by("-id")[: TILES + 1])
+    _unname_private(staying)
     return {"staying": staying[:TILES], "more": len(staying) > TILES, "search": resource_id} if staying else None
+
+
+def _attached_to(parent_type: str, parent_id: str) -> QuerySet[Attachment]:
+    files = Attachment.objects
+    return files.filter(Attachment.inside(parent_type, [parent_id])) if parent_type in PARENTS else files.none()
+
+
+def _unname_private(files: list[Attachment]) -> set[Attachment]:
+    """Gives those that are private. Even in a case, only the recorded download tells their names."""
+    private = set(files).difference(visibility.public_among(files))
+    for file in private:
+        file.file_name, file.reason = file.file_name and visibility.PLACEHOLDER, None
+    return private
 
 
 def _panel(request: HttpRequest, attachments: Any, *, search: str) -> dict[str, Any] | None:
@@ -179,16 +198,18 @@ def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str
     hashes = [attachment.sha256 for attachment in attachments]
     blocked = set(BlockedHash.objects.filter(id__in=hashes, blocked=True).values_list("id", flat=True))
     names = names_of((attachment.owner_user_id for attachment in attachments), user)
+    private = _unname_private(attachments)
     return [
         {
             "file": file,
             "owner": names[file.owner_user_id],
             "may_open": (may_open := downloads.may_open(user, file)),
             "may_open_original": file.media_type.startswith("image/") and downloads.may_open(user, file, "original"),
+            "is_private": file in private,
             "is_blocked": file.sha256 in blocked,
             "is_withheld": file.status == Status.AVAILABLE and file.is_hidden(),
             "has_preview": file.has_thumbnail
-            and (may_open or not file.is_gone)
+            and (may_open or not (file.is_gone or file in private))
             and user.has_perm(permissions.VIEW_QUARANTINE),
             "buttons": [
                 (command, entity_url(file.aggregate_type, file.id, "command", command.name) + come_back)

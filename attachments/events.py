@@ -28,6 +28,7 @@ class Uploaded(Payload):
     post_id: OptionalId = None
     # The post's thread, if the ledger knew the post.
     thread_id: OptionalId = None
+    item_id: OptionalId = None
 
 
 @event("attachment.scanned", on=ATTACHMENT, says="scanned the file")

@@ -6,11 +6,12 @@ from django.db.models import Q
 
 from attachments import events
 from attachments.storage import files
-from ledger import access, entities, retention
+from ledger import access, aggregates, entities, retention
 from ledger.aggregates import Aggregate, Content, Fact, Lookup
 from ledger.db import locks
 
 ANTIVIRUS = "clamav"
+PARENTS = {"post": "post_id", "content.item": "item_id"}
 
 
 class Status(models.TextChoices):
@@ -30,11 +31,12 @@ class Attachment(Aggregate):
     readers = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
     personal_fields = ("file_name", "sha256", "reason")
     of_post = Lookup["Attachment"]("post_id")
+    of_item = Lookup["Attachment"]("item_id")
     content = Content(
         text="file_name",
         author="owner_user_id",
-        parent=("post", "post_id"),
-        embedded=of_post,
+        parents=PARENTS,
+        embedded={"post": of_post, "content.item": of_item},
         flags={"hidden": (events.Hidden, events.Restored)},
     )
     internal_fields = ("quarantine_action_id",)
@@ -45,6 +47,7 @@ class Attachment(Aggregate):
     owner_user_id = models.TextField("owner")
     post_id = models.TextField("post", null=True)
     thread_id = models.TextField("thread", null=True)
+    item_id = models.TextField("item", null=True)
     media_type = models.TextField()
     byte_size = models.BigIntegerField("size in bytes")
     sha256 = models.TextField("SHA-256", null=True)
@@ -67,6 +70,7 @@ class Attachment(Aggregate):
             models.Index(fields=["status", "-id"], name="attachments_status"),
             models.Index(fields=["owner_user_id", "-id"], name="attachments_owner"),
             models.Index(fields=["post_id", "-id"], name="attachments_post"),
+            models.Index(fields=["item_id", "-id"], name="attachments_item", condition=Q(item_id__isnull=False)),
             models.Index(fields=["sha256", "id"], name="attachments_hash"),
             models.Index(fields=["id"], name="attachments_awaiting_removal", condition=AWAITING_REMOVAL),
             models.Index(
@@ -100,6 +104,11 @@ class Attachment(Aggregate):
     def is_hidden(self) -> bool:
         return self.hidden or any(getattr(state, "hidden", False) for state in entities.ancestors(self))
 
+    def has_a_case(self) -> bool:
+        """Whether it, or what it is attached to, was reported."""
+        names = [(self.aggregate_type, self.id), *filter(None, [self.parent()])]
+        return any(check(names) for check in aggregates.case_checks)
+
     def caution(self) -> str | None:
         listed = self.sha256 and entities.find(BlockedHash, self.sha256)
         return (
@@ -114,7 +123,7 @@ class Attachment(Aggregate):
             case events.Uploaded() as uploaded:
                 self.file_name, self.sha256 = uploaded.file_name, uploaded.sha256
                 self.owner_user_id = uploaded.owner_user_id
-                self.post_id, self.thread_id = uploaded.post_id, uploaded.thread_id
+                self.post_id, self.thread_id, self.item_id = uploaded.post_id, uploaded.thread_id, uploaded.item_id
                 self.media_type, self.byte_size = uploaded.media_type, uploaded.byte_size
                 # Derived again, so that an imported event cannot name somebody else's object.
                 self.object_key = files.key_of(self.id)

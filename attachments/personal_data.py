@@ -15,7 +15,18 @@ from ledger.jobs import services as jobs
 from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
 
-EXPORTED = ("id", "file_name", "media_type", "byte_size", "sha256", "post_id", "status", "reason", "created_at")
+EXPORTED = (
+    "id",
+    "file_name",
+    "media_type",
+    "byte_size",
+    "sha256",
+    "post_id",
+    "item_id",
+    "status",
+    "reason",
+    "created_at",
+)
 
 
 @retention.erasure_steps.register

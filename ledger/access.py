@@ -49,6 +49,10 @@ def permission(name: str, description: str, *, roles: Iterable[str] = (), reads_
     return name
 
 
+def is_platform(principal: Principal) -> bool:
+    return getattr(principal, "role", None) == PLATFORM
+
+
 def require(principal: Principal, name: str) -> None:
     if not principal.has_perm(name):
         raise Forbidden(f"Your role lacks the permission {name}.")

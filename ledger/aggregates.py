@@ -1,15 +1,16 @@
 """The base of all domain state."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import deepcopy
 from datetime import datetime
-from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
 import msgspec
 from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models.functions import Left
 from django.db.models.query import ModelIterable
+from django.utils.text import capfirst
 
 from ledger import access, registry
 from ledger.db import locks
@@ -45,25 +46,34 @@ class Content:
     text: str
     # The field with the id of the member who answers for it.
     author: str
-    # The aggregate type of what it is part of, and the field with that one's id.
-    parent: tuple[str, str] | None = None
+    # For each aggregate type that it can be part of: the field with that one's id.
+    parents: Mapping[str, str] = dataclasses.field(default_factory=dict)
     # For each of the fields `hidden` and `locked` that it has: the event that sets it, and the one that clears it.
     flags: Mapping[str, tuple[type[Moderated], type[Moderated]]] = dataclasses.field(default_factory=dict)
     searched: bool = False
-    # Where members see it as a piece of its parent, like a post's picture: its lookup by the parent's id.
-    embedded: "Lookup[Any] | None" = None
+    # Where members see it as a piece of its parent, like a post's picture: its lookup by each type of parent.
+    embedded: Mapping[str, "Lookup[Any]"] = dataclasses.field(default_factory=dict)
+    # Where one field has the id of any type of parent: the field that says which type.
+    parent_type: str | None = None
+    # Where `text` is derived: the personal field that events bring it in.
+    text_from: str | None = None
+    # If it can change owner: its lookup, by the present one, of those that did.
+    reassigned: "Lookup[Any] | None" = None
+    # If it has a field `private`: its lookup, by `aggregate_type`, of those where that is set.
+    private: "Lookup[Any] | None" = None
 
 
 class Lookup(Generic[A]):
     """Lets `entities.where` find aggregates by these fields, even while their table is empty or behind.
 
     Declare it on the model. The values are hashed with no key, so they must be ids, and never somebody's text.
+    With `either`, one value finds those that have it in any of the fields.
     """
 
     model: type[A]
 
-    def __init__(self, *fields: str, when: Callable[[Any], object] = lambda state: True) -> None:
-        self._fields, self._when = fields, when
+    def __init__(self, *fields: str, when: Callable[[Any], object] = lambda state: True, either: bool = False) -> None:
+        self._fields, self._when, self._either = fields, when, either
 
     def __set_name__(self, model: type[A], name: str) -> None:
         self.model, self._name = model, name
@@ -72,15 +82,18 @@ class Lookup(Generic[A]):
     def key(self, *values: str) -> bytes:
         return stream_of(f"{self.model.aggregate_type}\0{self._name}", "\0".join(values), "")
 
-    def key_of(self, state: A) -> bytes | None:
-        values = [getattr(state, name) for name in self._fields]
-        return self.key(*values) if None not in values and self._when(state) else None
+    def keys_of(self, state: A) -> list[bytes]:
+        if not self._when(state) or None in (values := [getattr(state, name) for name in self._fields]):
+            return []
+        return list(map(self.key, values)) if self._either else [self.key(*values)]
 
 
 # An app calls these when it withholds some content itself, or gives it back. The first takes the content, the reason,
 # and whether software decided. The second takes the id of the action that the content's `hidden` event named.
 on_withheld: Hook[Callable[["Aggregate", str, bool], None]] = Hook()
 on_given_back: Hook[Callable[[str, str], None]] = Hook()
+# Whether a case is about any of these, by type and id. Only then may staff read one that is private.
+case_checks: Hook[Callable[[list[tuple[str, str]]], bool]] = Hook()
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
@@ -105,7 +118,10 @@ class StateQuerySet(models.QuerySet[A]):
 def abridged(rows: models.QuerySet[A]) -> models.QuerySet[A]:
     """For lists: with only the start of each text. A hundred whole ones could take 400 MB."""
     names = _texts_of(rows.model)
-    rows = rows.defer(*names).annotate(**{f"{name}_start": Left(name, ABRIDGED_CHARACTERS) for name in names})
+    source = rows.model.content.text_from if rows.model.content else None
+    rows = rows.defer(*names, *filter(None, [source])).annotate(
+        **{f"{name}_start": Left(name, ABRIDGED_CHARACTERS) for name in names}
+    )
     rows._iterable_class = _Abridged
     return rows
 
@@ -140,7 +156,11 @@ class Aggregate(models.Model):
         base_manager_name = "objects"
 
     def __str__(self) -> str:
-        return f"{str(self._meta.verbose_name).capitalize()} {self.id}"
+        return f"{capfirst(self.noun)} {self.id}"
+
+    @property
+    def noun(self) -> str:
+        return str(self._meta.verbose_name)
 
     @property
     def content_text(self) -> str | None:
@@ -149,6 +169,14 @@ class Aggregate(models.Model):
     @property
     def content_author(self) -> str | None:
         return getattr(self, self.content.author) if self.content else None
+
+    def content_texts(self) -> dict[str, str]:
+        """All that a moderator judges, by field name. Empty once it is erased."""
+        return {self.content.text: text} if self.content and (text := self.content_text) is not None else {}
+
+    def former_authors(self) -> Collection[str]:
+        """The owners of its earlier revisions, if it changed owner."""
+        return ()
 
     def apply(self, event: Fact) -> None:
         """Change this state by one event. Pure: no clock, randomness or queries. Erased fields are None."""
@@ -160,8 +188,20 @@ class Aggregate(models.Model):
 
     def parent(self) -> tuple[str, str] | None:
         """The type and id of what it is part of. A hold on that covers this too."""
-        link = self.content and self.content.parent
-        return (link[0], getattr(self, link[1])) if link and getattr(self, link[1]) else None
+        if content := self.content:
+            for parent_type, field in content.parents.items():
+                if getattr(self, field) and (
+                    not content.parent_type or getattr(self, content.parent_type) == parent_type
+                ):
+                    return parent_type, getattr(self, field)
+        return None
+
+    @classmethod
+    def inside(cls, parent_type: str, parent_ids: Any) -> models.Q:
+        """The condition for the rows whose parent is one of these."""
+        content = cast(Content, cls.content)
+        of_type = {content.parent_type: parent_type} if content.parent_type else {}
+        return models.Q(**{f"{content.parents[parent_type]}__in": parent_ids}, **of_type)
 
     def about(self) -> tuple[str, str] | None:
         """What it is evidence about. A hold on that keeps this from retention policies, but not from its own author."""
@@ -238,6 +278,12 @@ class Aggregate(models.Model):
         if changed_at is None or event.effective_at >= changed_at:
             setattr(self, name, value)
             setattr(self, f"{name}_changed_at", event.effective_at)
+
+    def set_given(self, event: Fact, *names: str) -> None:
+        """As `set_if_newest`, for each of these fields that the payload does not leave out."""
+        for name in names:
+            if (value := getattr(event.data, name)) is not msgspec.UNSET:
+                self.set_if_newest(event, name, value)
 
     save = save_base = delete = _refuse
 

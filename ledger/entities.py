@@ -1,7 +1,7 @@
 """An aggregate's state, for services that decide on it and for readers who ask."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
@@ -81,7 +81,7 @@ def where(lookup: Lookup[A], values: Iterable[str | tuple[str, ...]]) -> list[A]
         return []
     rows = state_tables.load_with_heads(heads.looking_up(keys), [lookup.model], locking=False, hot=False)
     states = cast("Iterable[A]", in_step(rows).values())
-    return sorted((state for state in states if lookup.key_of(state) in keys), key=lambda state: state.id)
+    return sorted((state for state in states if keys.intersection(lookup.keys_of(state))), key=lambda state: state.id)
 
 
 def in_step(rows: Collection[tuple[Head, Aggregate | None]]) -> dict[bytes, Aggregate]:
@@ -90,23 +90,40 @@ def in_step(rows: Collection[tuple[Head, Aggregate | None]]) -> dict[bytes, Aggr
     return states | at_heads(head for head, _ in rows if head.stream not in states)
 
 
-def ancestors(state: Aggregate) -> Iterator[Aggregate]:
+def ancestors(state: Aggregate) -> list[Aggregate]:
     """Its parent, that one's parent and so on, as far as the ledger has them."""
-    while (parent := state.parent()) and (above := find_all([parent]).get(parent)):
-        yield (state := above)
+    name = (state.aggregate_type, state.id)
+    known = with_ancestors({name: state})
+    return [known[each] for each in lineage(name, known)[1:] if each in known]
+
+
+def with_ancestors(states: Mapping[Name, Aggregate]) -> dict[Name, Aggregate]:
+    """These and all that they are part of, in one query for each level."""
+    known, level = dict(states), states
+    while wanted := {parent for state in level.values() if (parent := state.parent()) and parent not in known}:
+        known |= (level := find_all(wanted))
+    return known
+
+
+def lineage(name: Name, known: Mapping[Name, Aggregate]) -> list[Name]:
+    """Its own name, and then its ancestors'. The platform names parents freely, so they may form a loop."""
+    line = {name: None}
+    while name in known and (parent := known[name].parent()) and parent not in line:
+        line[name := parent] = None
+    return list(line)
 
 
 def lineages(states: Mapping[Name, Aggregate]) -> dict[Name, set[Name]]:
-    """For each, its own name and its ancestors', in one query for each level."""
-    parents = {name: parent for name, state in states.items() if (parent := state.parent())}
-    above = lineages(find_all(parents.values())) if parents else {}
-    return {name: {name, *(above.get(parents[name], [parents[name]]) if name in parents else ())} for name in states}
+    known = with_ancestors(states)
+    return {name: set(lineage(name, known)) for name in states}
 
 
-def from_events(model: type[A], aggregate_id: str, *, version: int | None = None) -> A | None:
-    """The state now or just after a version, whatever its row says."""
+def from_events(
+    model: type[A], aggregate_id: str, *, version: int | None = None, until: datetime | None = None
+) -> A | None:
+    """The state now or just after a version, whatever its row says. `until` leaves out what took effect later."""
     head = heads.of(model.aggregate_type, aggregate_id)
-    return cast("A", projection.fold_to(head, version or head.version)) if head.version else None
+    return cast("A", projection.fold_to(head, version or head.version, until=until)) if head.version else None
 
 
 def at_versions(versions: Mapping[Name, int]) -> list[Aggregate]:

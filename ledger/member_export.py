@@ -1,7 +1,8 @@
 """What apps register so that a member's export holds their part of the member's data."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextvars import ContextVar
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ledger.formats import limits
@@ -34,6 +35,11 @@ class Section(NamedTuple):
     collect: Collect
     # Event types that it presents, so that the page's history need not repeat them.
     presents: Collection[str] = ()
+    # Whether `collect` follows merges itself. If not, it is called for each of the member's ids.
+    by_person: bool = False
+
+    def items(self, accounts: Sequence[str]) -> Iterator[Item]:
+        return chain.from_iterable(map(self.collect, accounts[:1] if self.by_person else accounts))
 
 
 class Withheld(NamedTuple):
@@ -53,9 +59,11 @@ withheld: Registry[Withheld] = Registry("withheld part of an export")
 keep_alive: ContextVar[Callable[[], None]] = ContextVar("export_keep_alive", default=lambda: None)
 
 
-def section(name: str, *, title: str, order: int = 50, presents: Collection[str] = ()) -> Callable[[Collect], Collect]:
+def section(
+    name: str, *, title: str, order: int = 50, presents: Collection[str] = (), by_person: bool = False
+) -> Callable[[Collect], Collect]:
     def register(collect: Collect) -> Collect:
-        sections.add(name, Section(title, collect, presents), order=order)
+        sections.add(name, Section(title, collect, presents, by_person), order=order)
         return collect
 
     return register

@@ -31,6 +31,7 @@ class Identifier:
 Id = Annotated[str, Identifier()]
 OptionalId = Annotated[str | None, Identifier()]
 # As an id, and the platform may not use the server's prefixes in it.
+MemberId = Annotated[str, Identifier(of_member=True)]
 OptionalMemberId = Annotated[str | None, Identifier(of_member=True)]
 
 

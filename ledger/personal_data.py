@@ -17,6 +17,7 @@ from ledger import entities, registry
 from ledger.formats import canonical, limits
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import SERVER_PREFIXES
+from ledger.identity import merges
 from ledger.identity.events import USER
 from ledger.keys import ciphertext
 from ledger.keys.vault import key_id_of
@@ -119,10 +120,11 @@ def metadata(member_id: str) -> Iterator[Item]:
             yield _record(event.stored, "metadata", event.metadata)
 
 
-@section("withheld", title="What is withheld, and why", order=100)
+@section("withheld", title="What is withheld, and why", order=100, by_person=True)
 def what_is_withheld(member_id: str) -> Iterator[Item]:
     event_types = {name for rule in withheld.values() for name in rule.event_types}
-    counts = Counter(rule.what for step in _steps(member_id, event_types) if (rule := step.withheld_as()))
+    steps = (step for account in merges.accounts(member_id) for step in _steps(account, event_types))
+    counts = Counter(rule.what for step in steps if (rule := step.withheld_as()))
     for name, rule in withheld.items():
         if counts[rule.what] or not rule.event_types:
             fields = {"name": name, "what": rule.what, "why": rule.why, "records": counts.get(rule.what)}
@@ -196,7 +198,7 @@ def _record(event: StoredEvent, name: str, values: dict[str, Any]) -> Item:
 
 
 def _heading(event: StoredEvent) -> str:
-    kind = registry.event_types.get(event.event_type)
+    kind = registry.kind_of(event.event_type, event.aggregate_type)
     return capfirst(kind.says if kind else event.event_type.replace(".", " ").replace("_", " "))
 
 

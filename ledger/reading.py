@@ -1,11 +1,12 @@
 """Stored events opened for a reader: decrypted, upcast, and shown as far as permissions allow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from ledger import registry, schema
 from ledger.access import Principal
@@ -33,10 +34,12 @@ class Event(msgspec.Struct):
     metadata: Fields | None
     # When each erased field was erased.
     erased: dict[str, datetime]
+    # The fields that are None because this reader may not have them.
+    withheld: Sequence[str] = ()
 
     @property
     def kind(self) -> registry.EventType | None:
-        return registry.event_types.get(self.stored.event_type)
+        return registry.kind_of(self.stored.event_type, self.stored.aggregate_type)
 
     @property
     def data(self) -> Any:
@@ -54,21 +57,23 @@ class Event(msgspec.Struct):
         document = summary(self.stored)
         if self.kind and self.stored.schema_version:
             document["schema_version"] = self.kind.version
-        return document | {"payload": self.payload, "metadata": self.metadata, "erased": list(self.erased)}
+        document |= {"payload": self.payload, "metadata": self.metadata, "erased": list(self.erased)}
+        return document | {"withheld": self.withheld} if self.withheld else document
+
+    def without(self, names: Iterable[str]) -> Self:
+        """With None for these fields and for the metadata."""
+        payload = self.payload or {}
+        withheld = [name for name in names if payload.get(name) is not None]
+        shown = self.payload and payload | dict.fromkeys(withheld)
+        withheld += [] if self.metadata is None else [ciphertext.METADATA]
+        return replace(self, payload=shown, metadata=None, withheld=[*self.withheld, *withheld])
 
     def impersonal_document(self) -> dict[str, Any]:
         """As `document`, with null for each personal field. `withheld` names them."""
-        withheld: list[str] = []
-        payload = self.payload
+        if self.stored.schema_version:
+            return {"withheld": []} | self.without(self.kind.personal if self.kind else ()).document()
         # Nothing says which fields of the platform's own payloads are text.
-        if not self.stored.schema_version:
-            payload, withheld = None, [ciphertext.WHOLE_PAYLOAD]
-        elif self.kind and payload:
-            withheld = [name for name in self.kind.personal if payload.get(name) is not None]
-            payload = payload | dict.fromkeys(withheld)
-        if self.metadata is not None:
-            withheld.append(ciphertext.METADATA)
-        return self.document() | {"payload": payload, "metadata": None, "withheld": withheld}
+        return replace(self, payload=None, withheld=[ciphertext.WHOLE_PAYLOAD]).without(()).document()
 
 
 def summary(event: StoredEvent) -> dict[str, Any]:
@@ -97,17 +102,6 @@ def opened(events: Sequence[StoredEvent], *, parse: bool = True) -> list[Event]:
         raise
 
 
-def documents(reader: Principal, events: Sequence[StoredEvent], *, payloads: bool = True) -> list[dict[str, Any]]:
-    """Events for a reader. One that they may not read shows as its position and hash only."""
-    allowed = [event for event in events if may_read(reader, event)]
-    shown = [event.document() for event in opened(allowed, parse=False)] if payloads else map(summary, allowed)
-    by_id = {document["event_id"]: document for document in shown}
-    return [
-        by_id.get(event.event_id) or {"position": event.position, "audit_hash": event.audit_hash.hex()}
-        for event in events
-    ]
-
-
 def stored_event(event_id: str) -> StoredEvent:
     spelled = as_uuid(event_id)
     found = event_store.by_id([spelled]).get(spelled) if spelled else None
@@ -133,7 +127,8 @@ def history(aggregate_type: str, aggregate_id: str, *, first: int = 1) -> Iterat
 
 def _open(event: StoredEvent, vault: Vault, decode_own: Callable[[bytes], Any]) -> Event:
     payload: Any
-    is_own = event.subject_id is not None or not (event.schema_version or event.event_type in registry.event_types)
+    kind = registry.kind_of(event.event_type, event.aggregate_type)
+    is_own = event.subject_id is not None or not (event.schema_version or kind)
     decode = decode_own if is_own else canonical.decode
     if ciphertext.is_encrypted(event):
         payload, erased = ciphertext.decrypt_fields(event.payload, vault, decode)
@@ -141,7 +136,7 @@ def _open(event: StoredEvent, vault: Vault, decode_own: Callable[[bytes], Any]) 
         payload, erased = decode(event.payload), {}
     if event.subject_id is not None:
         payload = payload[ciphertext.WHOLE_PAYLOAD]
-    elif kind := registry.event_types.get(event.event_type):
+    elif kind:
         stored, payload = payload, schema.upcast(kind, event.schema_version, payload)
         erased = erased and schema.upcast_erased(kind, stored, payload, erased)
     elif event.schema_version:

@@ -46,6 +46,7 @@ class EventType:
     first: bool | None
     platform: bool
     read_permission: str | None
+    shared_name: bool = False
     # Each takes the fields of the version that it is filed under, and gives the next version's.
     upcasters: dict[int, Upcaster] = field(default_factory=dict)
 
@@ -75,16 +76,18 @@ def event(
     platform: bool = False,
     version: int = 1,
     read_permission: str | None = None,
+    shared_name: bool = False,
 ) -> Callable[[P], P]:
     """Register a payload class as an event type on an aggregate type.
 
     `says` follows the actor's name in a timeline. `first` is True if the event starts its aggregate, False if
     it needs one that exists, and None for either. A type is reserved for workflows unless `platform` is set.
-    `read_permission` replaces the aggregate's for this type.
+    `read_permission` replaces the aggregate's for this type. With `shared_name`, the platform can still use the name
+    on aggregate types of its own, as it may have done before this type existed.
     """
 
     def register(payload: P) -> P:
-        kind = EventType(name, on, payload, says, version, first, platform, read_permission)
+        kind = EventType(name, on, payload, says, version, first, platform, read_permission, shared_name)
         by_payload[payload] = event_types.add(name, kind)
         family = name.partition(".")[0]
         _open_families[family] = _open_families.get(family, False) or platform
@@ -99,8 +102,14 @@ def aggregate(name: str, *, read_permission: str, model: type[Aggregate] | None 
     return name
 
 
-def is_reserved(event_type: str) -> bool:
-    if kind := event_types.get(event_type):
+def kind_of(event_type: str, aggregate_type: str) -> EventType | None:
+    """None for one of the platform's own."""
+    kind = event_types.get(event_type)
+    return None if kind and kind.shared_name and aggregate_type not in aggregate_types else kind
+
+
+def is_reserved(event_type: str, aggregate_type: str) -> bool:
+    if kind := kind_of(event_type, aggregate_type):
         return not kind.platform
     return not _open_families.get(event_type.partition(".")[0], True)
 
@@ -123,10 +132,9 @@ def contents() -> dict[str, Content]:
     return {name: model.content for name, model in models().items() if model.content}
 
 
-def parts_of(aggregate_type: str) -> dict[type[Aggregate], str]:
-    """The models whose parent is of this type, each with the field that holds the parent's id."""
-    links = {models()[name]: content.parent for name, content in contents().items()}
-    return {model: link[1] for model, link in links.items() if link and link[0] == aggregate_type}
+def parts_of(aggregate_type: str) -> list[type[Aggregate]]:
+    """The models whose parent can be of this type."""
+    return [models()[name] for name, content in contents().items() if aggregate_type in content.parents]
 
 
 def noun(aggregate_type: str) -> str:

@@ -15,6 +15,7 @@ from ledger.acts.inputs import (
     Input,
     MemberIdField,
     MomentField,
+    PersonalObject,
     PersonalText,
     VersionField,
 )
@@ -23,7 +24,7 @@ from ledger.identity.models import Staff
 from ledger.runtime import context
 from moderation import permissions
 from moderation.content.events import POST
-from moderation.models import Action, Batch, Case, Rule
+from moderation.models import Action, Batch, Case, Report, Rule
 from moderation.permissions import ACT, KEEP_RULES, WORK_CASES
 from moderation.queries import outcomes, standing, targets
 from moderation.services import actions, appeals, bulk, cases, claims, reports, rules, suspensions
@@ -78,6 +79,11 @@ class NewReport(Input):
     target_id = IdField(label="With the id")
     reason = PersonalText(max_length=1000, help_text="Best a short label, such as a rule's id.")
     details = PersonalText(allow_blank=True, **OPTIONAL)
+    occurred_at = MomentField(help_text="When it was reported; now by default.", **OPTIONAL)
+    content = PersonalObject(help_text="The payload of the target's `created` event, as the target is now.", **OPTIONAL)
+    content_occurred_at = MomentField(
+        help_text="When the target was made; by default, when it was reported.", **OPTIONAL
+    )
 
 
 class Assignment(Input):
@@ -191,6 +197,12 @@ class AppealDecision(Input):
     all_measures = s.BooleanField(label="Also undo the other measures of the same decision", required=False)
 
 
+def _file_report(*, by: access.Principal, **report: Any) -> Report:
+    if report.get("content") is not None:
+        access.require(by, access.APPEND)
+    return reports.file_report(**report)
+
+
 def _resolve(*, by: access.Principal, **decision: Any) -> Case:
     for measure in decision.get("measures", ()):
         access.require(by, permissions.for_measure(measure))
@@ -216,9 +228,11 @@ FILE_REPORT = Act(
     "file",
     "File a report",
     permissions.FILE_REPORT,
-    reports.file_report,
+    _file_report,
     NewReport,
+    by_caller=True,
     status=201,
+    asks=("reporter_id", "target_type", "target_id", "reason", "details"),
     explanation="If the member has an open report on the same thing, that one stands for both.",
     done="The report is filed.",
 )
@@ -306,8 +320,8 @@ REMOVE_SPAM = Act(
     SpamRemoval,
     by_caller=True,
     status=201,
-    explanation="Hides all of this member's posts, threads and files, suspends them, and closes the cases about them, "
-    "except those that are escalated or a colleague's. "
+    explanation="Hides all of this member's posts, threads, items, files and profile, suspends them, "
+    "and closes the cases about them, except those that are escalated or a colleague's. "
     "It is one bulk action, so it can be undone at once.",
     asks=("rule", "reason", "valid_to"),
     done=outcomes.of_spam_removal,

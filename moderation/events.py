@@ -12,6 +12,7 @@ from ledger.registry import event
 REPORT = "report"
 CASE = "moderation.case"
 NOTE = "moderation.note"
+READING = "moderation.reading"
 REPORTER = "moderation.reporter"
 RULE = "moderation.rule"
 ACTION = "moderation_action"
@@ -23,6 +24,8 @@ ReportersText = Annotated[str | None, Personal("reporter_id")]
 AppellantsText = Annotated[str | None, Personal("appellant_id")]
 AboutMember = Annotated[str | None, Personal("user_id")]
 OwnText = Annotated[str | None, Personal()]
+# An item's `kind`. Null for any other target.
+TargetKind = str | None
 
 
 class ReportStep(Payload):
@@ -35,7 +38,7 @@ class ReportStep(Payload):
 
 @event("report.created", on=REPORT, says="filed the report", first=True)
 class ReportCreated(ReportStep):
-    """A member reported a post, thread, member or attachment."""
+    """A member reported some content, or another member."""
 
     reporter_id: Id
     target_version: int
@@ -43,6 +46,7 @@ class ReportCreated(ReportStep):
     details: ReportersText = None
     # Who already holds the case that it joins.
     assigned_moderator_user_id: OptionalId = None
+    target_kind: TargetKind = None
 
 
 @event("report.duplicate_blocked", on=REPORT, says="reported the same thing again")
@@ -107,6 +111,23 @@ class CaseOpened(Payload):
     target_version: int
     # The member reported, or the content's author.
     user_id: OptionalId
+    target_kind: TargetKind = None
+
+
+@event("moderation.case_reattributed", on=CASE, says="moved the case to the new owner's record")
+class CaseReattributed(Payload):
+    """The target changed owner while the case was open."""
+
+    user_id: OptionalId
+
+
+@event("moderation.private_content_read", on=READING, says="read private content", first=True)
+class PrivateContentRead(Payload):
+    """Somebody was shown a case's private target, or private messages beside it."""
+
+    case_id: Id
+    # The ids of all that they were shown, by type.
+    shown: dict[str, list[str]]
 
 
 @event("moderation.case_joined", on=CASE, says="added a report")
@@ -224,6 +245,7 @@ class ActionTaken(Decided):
     user_id: OptionalId
     # False where a thread is locked for a reply in it: `user_id` is then the reply's author.
     own_target: bool = True
+    target_kind: TargetKind = None
 
 
 @event("user.warned", on=ACTION, says="warned the member")

@@ -1,13 +1,14 @@
 """What sanctions forbid. Each event is judged at its effective time, so that older history still imports."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ledger import entities, gates, registry
 from ledger.formats.ids import MAIN
 from ledger.identity.events import USER
+from ledger.identity.models import Member
 from ledger.recorder.drafts import Draft
 from moderation import events
+from moderation.content.events import ItemCreated, PostCreated, PostReassigned
 from moderation.content.models import Thread
 from moderation.models import Suspension
 from moderation.services import suspensions
@@ -21,35 +22,43 @@ registry.aggregate_types[events.SUSPENSION].computed["status"] = lambda suspensi
 
 def _writers(draft: Draft) -> set[str]:
     """The members who must not be suspended for this draft to be recorded."""
-    # Others may correct what a suspended member wrote, so an edit counts as the author's only if it has no actor.
-    if not draft.brings_text or draft.fork_id != MAIN:
+    if not draft.brings_text or draft.observed or draft.fork_id != MAIN or isinstance(draft.data, PostReassigned):
         return set()
+    # Others may correct what a suspended member wrote, so an edit counts as the author's only if it has no actor.
     author = draft.state.content_author
     writers = (draft.actor_id, author) if draft.kind and draft.kind.first else (draft.actor_id or author,)
     return set(filter(None, writers))
 
 
-@gates.gate(
-    "suspended_member", order=20, personal=True, only_if=lambda draft: map(Suspension.of_member.key, _writers(draft))
-)
+def _signs_of_suspension(draft: Draft) -> list[bytes]:
+    return [lookup.key(writer) for writer in _writers(draft) for lookup in (Suspension.of_member, Member.in_merge)]
+
+
+@gates.gate("suspended_member", order=20, personal=True, only_if=_signs_of_suspension)
 def deny_suspended_members(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    theirs = defaultdict(list)
-    for suspension in entities.where(Suspension.of_member, set().union(*map(_writers, drafts))):
-        theirs[suspension.user_id].append(suspension)
+    theirs = suspensions.of_people(set().union(*map(_writers, drafts)))
     for draft in drafts:
         if any(each.covers(draft.effective_at) for writer in _writers(draft) for each in theirs[writer]):
             yield draft, "The member was suspended at that time."
 
 
+def _thread_of(draft: Draft) -> list[str]:
+    """The thread that must not be locked, if there is one."""
+    match draft.data:
+        case PostCreated(thread_id=thread_id) | ItemCreated(parent_type="thread", parent_id=str(thread_id)):
+            return [] if draft.observed else [thread_id]
+    return []
+
+
 @gates.gate(
     "locked_thread",
     order=30,
-    event_types=["post.created"],
-    only_if=lambda draft: [Thread.ever_locked.key(draft.data.thread_id)],
+    event_types=["post.created", "content.item.created"],
+    only_if=lambda draft: map(Thread.ever_locked.key, _thread_of(draft)),
 )
 def deny_posts_in_locked_threads(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    threads = entities.where(Thread.ever_locked, {draft.data.thread_id for draft in drafts})
+    threads = entities.where(Thread.ever_locked, {_thread_of(draft)[0] for draft in drafts})
     changes = {thread.id: thread.lock_changes for thread in threads}
     for draft in drafts:
-        if sum(moment <= draft.effective_at for moment in changes.get(draft.data.thread_id, ())) % 2:
+        if sum(moment <= draft.effective_at for moment in changes.get(_thread_of(draft)[0], ())) % 2:
             yield draft, "The thread was locked at that time."

@@ -7,6 +7,7 @@ from typing import Any
 from ledger import entities, registry, retention
 from ledger.member_export import ERASED, Item, Withheld, readable, section, withheld
 from moderation import events
+from moderation.content.models import noun_for
 from moderation.models import Action, Appeal, Case, Report
 from moderation.models.cases import SPENT
 from moderation.queries import disputes, statements
@@ -17,8 +18,11 @@ PAGE = 200
 @section("reports", title="Reports that you filed", order=40, presents=["report.created"])
 def reports_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "target_type", "target_id", "reason", "details", "resolution", "resolved_at")
-    for report in Report.objects.filter(reporter_id=member_id).order_by("id").values(*fields).iterator(PAGE):
-        heading = f"About {registry.noun(report['target_type'])} {report['target_id']}"
+    for filed in Report.objects.filter(reporter_id=member_id).order_by("id").iterator(PAGE):
+        report, heading = (
+            {name: getattr(filed, name) for name in fields},
+            f"About {filed.target_noun} {filed.target_id}",
+        )
         shown = readable(report, "id", "target_type", "target_id", erased=["reason"])
         yield Item(report, heading=heading, shown=shown)
 
@@ -28,6 +32,7 @@ def reports_filed(member_id: str) -> Iterator[Item]:
     title="Moderation decisions about you",
     order=41,
     presents=["moderation_action.taken", "user.warned", "user.suspended"],
+    by_person=True,
 )
 def decisions_about(member_id: str) -> Iterator[Item]:
     before = None
@@ -45,8 +50,9 @@ def appeals_filed(member_id: str) -> Iterator[Item]:
 
 
 def _in_words(statement: dict[str, Any]) -> dict[str, Any]:
+    noun = noun_for(statement["target_kind"] or registry.noun(statement["target_type"]))
     return {
-        "concerns": f"{registry.noun(statement['target_type']).capitalize()} {statement['target_id']}",
+        "concerns": f"{noun.capitalize()} {statement['target_id']}",
         "reason": statement["facts"] or ERASED,
         "rule": readable(statement["rule"], "id", "ground"),
         **{name: statement[name] for name in ("status", "valid_from", "valid_to", "lifted_at", "automated")},

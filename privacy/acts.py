@@ -153,7 +153,7 @@ PLACE_HOLD = Act(
     holds.place_hold,
     HoldInput,
     status=201,
-    explanation="Nothing that a hold covers is erased. A thread includes its posts, and a post its files.",
+    explanation="Nothing that a hold covers is erased. That includes its parts: a thread's posts, a post's files.",
     done=_placed,
 )
 RELEASE_HOLD = Act(

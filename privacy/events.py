@@ -36,7 +36,7 @@ class HoldStep(Payload):
 
 @event("privacy.deletion_requested", on=DELETION, says="requested the deletion", first=True)
 class DeletionRequested(RequestStep):
-    """Somebody asked for a person, thread, post or attachment to be erased."""
+    """Somebody asked for a person, thread, post, item or attachment to be erased."""
 
     received_at: datetime
     due_at: datetime

@@ -24,7 +24,7 @@ def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draf
     closed = entities.existing(ERASED_CONTENT, marks)
     for draft, mark in zip(drafts, marks, strict=True):
         if mark in closed:
-            yield draft, f"The {draft.aggregate_type} was erased on request, and takes no new text."
+            yield draft, f"The {draft.state.noun} was erased on request, and takes no new text."
         elif draft.fork_id != MAIN and Resource(draft.aggregate_type, draft.aggregate_id).is_erased():
             yield draft, f"The {draft.aggregate_type} was erased on main, so a fork takes no new text for it."
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 
-from ledger import erasure, member_export, retention
+from ledger import entities, erasure, member_export, retention
 from ledger.aggregates import Aggregate
 from ledger.formats.ids import SERVER_PREFIXES
 from ledger.identity.events import USER
@@ -62,7 +62,10 @@ def held_keys(keys: Sequence[DataKey]) -> set[str]:
 
 @retention.erasure_steps.register
 def withdraw_exports(keys: Sequence[DataKey]) -> None:
-    exports.withdraw(member_ids={key.owner for key in keys if key.owner and not key.owner.startswith(SERVER_PREFIXES)})
+    # An export also has the revisions that a former owner wrote.
+    states = entities.find_all(map(coverage.name_of, keys)).values()
+    owners = {key.owner for key in keys} | {state.content_author for state in states if state.former_authors()}
+    exports.withdraw(member_ids={owner for owner in owners if owner and not owner.startswith(SERVER_PREFIXES)})
 
 
 @retention.member_steps.register

@@ -14,7 +14,7 @@ from attachments.models import Attachment, Status, with_blocks
 from attachments.scans import scanner
 from attachments.services import downloads
 from attachments.storage import files
-from ledger import entities
+from ledger import access, entities, visibility
 from ledger.acts.inputs import IdField, Input, MemberIdField
 from ledger.api import bodies, idempotency
 from ledger.api.views import AggregateViewSet, routes
@@ -30,10 +30,16 @@ class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
     class Meta:
         model = Attachment
         fields = (
-            *("id", "status", "owner_user_id", "post_id", "file_name", "media_type", "byte_size", "sha256"),
+            *("id", "status", "owner_user_id", "post_id", "item_id", "file_name", "media_type", "byte_size", "sha256"),
             *("object_key", "scan_status", "engines", "virus_checked", "finding", "reason", "stored"),
             *("hidden", "blocked", "created_at", "updated_at"),
         )
+
+    def to_representation(self, attachment: Attachment) -> dict[str, Any]:
+        shown = super().to_representation(attachment)
+        if access.is_platform(self.context["request"].user) or not visibility.is_private(attachment):
+            return shown
+        return shown | dict.fromkeys(attachment.personal_fields)
 
     def get_blocked(self, attachment: Attachment) -> bool:
         return attachment.blocked if hasattr(attachment, "blocked") else scanner.is_blocked(str(attachment.sha256))
@@ -43,6 +49,7 @@ class AttachmentUpload(Input):
     file = serializers.FileField(allow_empty_file=True)
     owner_user_id = MemberIdField()
     post_id = IdField(required=False, allow_null=True)
+    item_id = IdField(required=False, allow_null=True)
 
 
 class FileVersion(serializers.Serializer[Any]):
@@ -54,9 +61,13 @@ class FileVersion(serializers.Serializer[Any]):
 class Attachments(AggregateViewSet):
     queryset = with_blocks()
     serializer_class = AttachmentSerializer
-    filterset_fields = ("status", "owner_user_id", "post_id")
+    filterset_fields = ("status", "owner_user_id", "post_id", "item_id")
     requires = {"create": permissions.UPLOAD, "content": permissions.VIEW}
     acts = acts.ON_A_FILE
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        found = super().filter_queryset(queryset)
+        return found if access.is_platform(self.principal) else visibility.public(found)
 
     def get_parsers(self) -> list[Any]:
         uploading = getattr(self, "action_map", {}).get("post") == "create"

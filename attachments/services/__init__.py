@@ -39,11 +39,14 @@ def upload(
     file_name: str,
     owner_user_id: str,
     post_id: str | None = None,
+    item_id: str | None = None,
     occurred_at: datetime | None = None,
 ) -> Attachment:
     """Store the file, then record it. A crash in between leaves bytes that nothing serves, for the sweep."""
     owner_user_id = checked_member_id(owner_user_id, "owner_user_id")
     post_id = None if post_id is None else checked_id(post_id, "post_id")
+    if post_id and item_id:
+        raise Invalid("A file belongs to a post or to an item, not to both.", field="item_id")
     byte_size, media_type = _admit(file)
     attachment_id = new_id()
     uploaded = events.Uploaded(
@@ -56,6 +59,7 @@ def upload(
         sha256=files.sha256_of(file),
         post_id=post_id,
         thread_id=_thread_of(post_id),
+        item_id=item_id,
     )
     key = f"attachment.uploaded:{attachment_id}"
     try:

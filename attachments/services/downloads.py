@@ -10,7 +10,7 @@ from attachments import events, permissions
 from attachments.formats import images, location, media_types
 from attachments.models import Attachment, Status
 from attachments.storage import files
-from ledger import access, entities, retention
+from ledger import access, entities, retention, visibility
 from ledger.access import Principal
 from ledger.errors import Forbidden, InvalidTransition, NotFound
 from ledger.recorder import WorkflowEvent, record
@@ -49,7 +49,7 @@ def blurred_thumbnail(reader: Principal, attachment_id: str) -> FileResponse:
     """Blurred here and not in the browser, so that nobody sees a quarantined picture unrecorded."""
     access.require(reader, permissions.VIEW_QUARANTINE)
     attachment = entities.get(Attachment, attachment_id)
-    if attachment.is_gone:
+    if attachment.is_gone or visibility.is_private(attachment):
         _opening(reader, attachment, "thumbnail")
     with files.read(_thumbnail_key(attachment)) as file:
         return _response(BytesIO(images.blurred(file)), images.THUMBNAIL_TYPE, filename="blurred.jpg")
@@ -75,6 +75,14 @@ def _admit(reader: Principal, attachment_id: str, part: events.Part) -> Attachme
 
 def _opening(reader: Principal, attachment: Attachment, part: events.Part) -> Opening | None:
     """Refuse the reader, or give the event that records their look, if it needs one."""
+    if access.is_platform(reader) or not visibility.is_private(attachment):
+        return _opening_by_status(reader, attachment, part)
+    if not attachment.has_a_case():
+        raise Forbidden(visibility.EXPLANATION)
+    return _opening_by_status(reader, attachment, part) or events.Opened
+
+
+def _opening_by_status(reader: Principal, attachment: Attachment, part: events.Part) -> Opening | None:
     if attachment.is_gone:
         if attachment.stored and not attachment.is_erased:
             if reader.has_perm(permissions.REVIEW) and retention.is_in_dispute(attachment):
@@ -91,7 +99,7 @@ def _opening(reader: Principal, attachment: Attachment, part: events.Part) -> Op
         return events.Opened
     if attachment.is_hidden():
         if not reader.has_perm(permissions.FETCH_ORIGINAL):
-            raise Forbidden("The file, its post or its thread is hidden.")
+            raise Forbidden("The file, or what it is part of, is hidden.")
         return events.Opened
     return events.Opened if part == "original" else None
 

@@ -70,6 +70,10 @@ class PersonalText(serializers.CharField):
         super().__init__(max_length=max_length, **options)
 
 
+class PersonalObject(serializers.DictField):
+    """As `PersonalText`, for a JSON object."""
+
+
 class MomentField(serializers.DateTimeField):
     """A time with a zone, or a bare date for midnight UTC."""
 

@@ -27,8 +27,8 @@ class Change(NamedTuple):
     diff: SafeString | None
     # The state's field, if it is one.
     field: str = ""
-    # Whether the reader may know only that it differs.
-    withheld: bool = False
+    # Where the reader may know only that it differs: what they are told.
+    withheld: str = ""
 
 
 def label_of(aggregate_type: str, name: str) -> str:
@@ -40,10 +40,20 @@ def label_of(aggregate_type: str, name: str) -> str:
 def changes(aggregate_type: str, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
     """The fields that differ between two states. If `old` is empty, those that are set in `new`."""
     return [
-        change(label_of(aggregate_type, name), old.get(name), value, name)
+        change(label, before, after, name)
         for name, value in new.items()
-        if (old.get(name) != value if old else value not in (None, False, "", [], {}))
+        for label, before, after in spread(aggregate_type, name, old.get(name), value)
+        if (before != after if old else after not in (None, False, "", [], {}))
     ]
+
+
+def spread(aggregate_type: str, name: str, old: Any, new: Any) -> list[tuple[str, Any, Any]]:
+    """A field's label and its two values. Content with named texts has those of each text."""
+    content = getattr(registry.model_of(aggregate_type), "content", None)
+    if not (content and name == content.text_from and new and isinstance(new, dict)):
+        return [(label_of(aggregate_type, name), old, new)]
+    old = old or {}
+    return [(capfirst(key.replace("_", " ")), old.get(key), new.get(key)) for key in new | old]
 
 
 def change(label: str, old: Any, new: Any, field: str = "") -> Change:

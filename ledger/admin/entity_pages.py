@@ -10,9 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.text import capfirst
 
-from ledger import access, entities, registry
+from ledger import access, entities, registry, visibility
 from ledger.admin import diffs, form_keys, large_pages, pages, redaction, references, timeline
-from ledger.admin.links import actor_url, entity_url, url_of
+from ledger.admin.links import actor_url, entity_url, url_of, web_link
 from ledger.admin.names import MEMBER, names_of
 from ledger.admin.time_zones import TimeField
 from ledger.errors import Invalid
@@ -86,6 +86,7 @@ def compare(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Htt
     old, new = asked["old"] or 1, asked["new"] or head.version
     states = [entities.snapshot(head, version=version).state for version in (old, new)]
     changes = diffs.changes(head.aggregate_type, *states)
+    redaction.for_reader(request.user, head, changes)
     references.show_names([changes], head.aggregate_type, states[1], request.user)
     return _render(request, head, "ledger/entity_compare.html", tab="compare", old=old, new=new, changes=changes)
 
@@ -105,12 +106,13 @@ def replay_entity(request: HttpRequest, aggregate_type: str, aggregate_id: str) 
         diffs.change(diffs.label_of(head.aggregate_type, drift.field), drift.stored, drift.expected, drift.field)
         for drift in replay.preview(head.aggregate_type, head.aggregate_id)
     ]
+    redaction.for_reader(request.user, head, changes)
     return _render(
         request,
         head,
         "ledger/entity_replay.html",
         tab="replay",
-        changes=redaction.for_reader(request.user, head.aggregate_type, changes),
+        changes=changes,
         may_replay=request.user.has_perm(access.REPLAY),
     )
 
@@ -145,17 +147,24 @@ def _fields(head: Head, state: dict[str, Any], reader: access.Principal) -> list
     personal = registry.models()[head.aggregate_type].personal_fields
     erasures = DataKey.objects.filter(stream=head.main_stream, erased_at__isnull=False)
     erased_at = erasures.order_by("-erased_at").values_list("erased_at", flat=True).first()
+    if visibility.withholds(reader, head):
+        state = state | dict.fromkeys(visibility.withheld_fields(head.aggregate_type, state), visibility.EXPLANATION)
     return [
         Field(
-            diffs.label_of(head.aggregate_type, name),
+            label,
             names.get(value) if name in people else value,
-            (actor_url(value) if referred[name] == MEMBER else entity_url(referred[name], value))
-            if value and name in referred
-            else None,
+            _link(name, value, referred.get(name)) if value else None,
             erased_at if value is None and name in personal else None,
         )
-        for name, value in state.items()
+        for name, whole in state.items()
+        for label, _, value in diffs.spread(head.aggregate_type, name, None, whole)
     ]
+
+
+def _link(name: str, value: Any, refers_to: str | None) -> str | None:
+    if refers_to:
+        return actor_url(value) if refers_to == MEMBER else entity_url(refers_to, value)
+    return web_link(value) if name == "url" else None
 
 
 def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> HttpResponse:
@@ -173,7 +182,7 @@ def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> 
         "replay": ("Replay", model and head.version and user.has_perm(access.CHECK_STATE)),
     }
     name = (head.aggregate_type, head.aggregate_id)
-    noun = capfirst(registry.noun(head.aggregate_type)) if model else head.aggregate_type
+    noun = capfirst(state.noun if state else registry.noun(head.aggregate_type)) if model else head.aggregate_type
     offered = [
         command
         for command in getattr(model_admin, "commands", ())

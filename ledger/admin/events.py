@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.timezone import get_current_timezone
 
-from ledger import access, db, reading, registry
+from ledger import access, db, reading, registry, visibility
 from ledger.admin import large_pages, pages, timeline
 from ledger.admin.names import MEMBER, members_named, names_of
 from ledger.admin.navigation import Entry
@@ -81,7 +81,7 @@ def one_event(request: HttpRequest, event_id: str) -> HttpResponse:
     cause_id = as_uuid(stored.causation_id or "")
     # A failed verification links to this page, so it must open for a damaged event too.
     try:
-        event, damage = reading.opened([stored])[0], None
+        event, damage = visibility.opened(request.user, [stored])[0], None
     except Damaged as error:
         event, damage = None, error
     return pages.render(
@@ -91,6 +91,7 @@ def one_event(request: HttpRequest, event_id: str) -> HttpResponse:
         entry=timeline.described([stored], request.user)[0],
         event=event,
         damage=damage,
+        why_withheld=visibility.EXPLANATION,
         stored=stored,
         cause=timeline.described(_events([cause_id] if cause_id else []), request.user),
         effects=timeline.described(_events(_effects(stored, request.user)), request.user),

@@ -35,3 +35,8 @@ def actor_url(actor_id: str) -> str:
         if actor_id.startswith(f"{prefix}:"):
             return entity_url(f"identity.{prefix}", actor_id)
     return entity_url("user", actor_id)
+
+
+def web_link(url: object) -> str | None:
+    """An address that came from outside, if it is safe to link to."""
+    return url if isinstance(url, str) and url.lower().startswith(("http://", "https://")) else None

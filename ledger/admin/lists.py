@@ -14,7 +14,7 @@ from django.urls import path, reverse
 from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
-from ledger import access, entities, registry
+from ledger import access, entities, registry, visibility
 from ledger.admin import entity_pages, names, navigation
 from ledger.admin.commands import Command, ask_and_run, named
 from ledger.admin.links import entity_url
@@ -65,7 +65,8 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         found, may_repeat = super().get_search_results(request, queryset, search_term)
-        if members := self._members_named(request, search_term):
+        if self.member_search_fields and search_term:
+            members = names.with_merged([search_term.strip(), *self._members_named(request, search_term)])
             for column in self.member_search_fields:
                 # A post can have the same id as a member.
                 is_member = Q(**{names.TYPE_FIELDS[column]: names.MEMBER}) if column in names.TYPE_FIELDS else Q()
@@ -125,7 +126,13 @@ class AggregateAdmin(ReadOnlyAdmin):
             navigation.link(**self.sidebar._asdict(), url_name=name, permission=permission)
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return abridged(super().get_queryset(request))
+        return abridged(visibility.public(super().get_queryset(request)))
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        found = super().get_changelist_instance(request)
+        if self.model.content:
+            found.result_list = visibility.public_among(found.result_list)
+        return found
 
     def get_urls(self) -> list[Any]:
         views: dict[str, Any] = {

@@ -29,6 +29,8 @@ _SYSTEM = {
 sources: Hook[Callable[[Collection[str], Principal], dict[str, str]]] = Hook()
 # Each takes a name and a limit, and gives the ids of the members who have it, in any case.
 finders: Hook[Callable[[str, int], list[str]]] = Hook()
+# Each takes members' ids, and gives those of the accounts that were merged with them.
+merged: Hook[Callable[[Collection[str]], set[str]]] = Hook()
 
 
 def names_of(actor_ids: Iterable[str | None], reader: Principal) -> dict[str, str]:
@@ -52,6 +54,10 @@ def members_named(text: str, reader: Principal) -> list[str]:
     if not name or not may_read_members(reader):
         return []
     return [member_id for find in finders for member_id in find(name, MOST_NAMED)]
+
+
+def with_merged(member_ids: Collection[str]) -> set[str]:
+    return set(member_ids).union(*(find(member_ids) for find in merged))
 
 
 def who_was_found(member_ids: list[str], reader: Principal) -> str:

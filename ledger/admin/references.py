@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib import admin
 from django.utils.text import Truncator
 
-from ledger import registry
+from ledger import registry, visibility
 from ledger.access import Principal
 from ledger.admin.diffs import Change
 from ledger.admin.names import MEMBER, TYPE_FIELDS, names_of
@@ -23,6 +23,9 @@ def admin_of(aggregate_type: str) -> Any:
 def of(aggregate_type: str, state: Mapping[str, Any]) -> dict[str, str]:
     """The aggregate type that each such field refers to."""
     members = {name: MEMBER for name, type_field in TYPE_FIELDS.items() if state.get(type_field) == MEMBER}
+    content = getattr(registry.model_of(aggregate_type), "content", None)
+    if content and (parent_type := state.get(content.parent_type, "")) in content.parents:
+        members[content.parents[parent_type]] = parent_type
     return members | getattr(admin_of(aggregate_type), "references", {})
 
 
@@ -42,6 +45,8 @@ def show_names(lists: Iterable[list[Change]], aggregate_type: str, state: Mappin
 
 def title_of(entity: object, reader: Principal) -> str:
     """As `str`, but a title that ends in a member's id, like "Hold on member 42", also gives their name."""
+    if isinstance(entity, Aggregate) and entity.content and visibility.is_private(entity):
+        return f"Private {entity.noun} {entity.id}"
     title = str(entity)
     # The title of content is its author's own text.
     if isinstance(entity, Aggregate) and not entity.content:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ledger import reading, registry
 from ledger.access import Principal
-from ledger.admin import diffs, references, time_zones
+from ledger.admin import diffs, redaction, references, time_zones
 from ledger.admin.names import MEMBER, names_of
 from ledger.aggregates import Aggregate, Fact
 from ledger.formats.envelope import StoredEvent
@@ -69,9 +69,10 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
             entry.changes = diffs.changes(head.aggregate_type, before, _without(after, event.erased))
             if event.kind:
                 entry.superseded = [
-                    diffs.change(diffs.label_of(head.aggregate_type, name), None, value)
-                    for name, value in (event.payload or {}).items()
+                    diffs.change(label, None, value, name)
+                    for name, whole in (event.payload or {}).items()
                     if state and name not in event.erased and _is_superseded(state, name, fact)
+                    for label, _, value in diffs.spread(head.aggregate_type, name, None, whole)
                 ]
                 entry.changes += diffs.changes(head.aggregate_type, {}, rest)
             else:
@@ -80,7 +81,8 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
             entry.erased = [(diffs.label_of(head.aggregate_type, name), when) for name, when in event.erased.items()]
     latest_first = list(entries.values())[::-1]
     _set_times(latest_first, moments, is_cut=last < head.version)
-    changes = (entry.changes for entry in latest_first)
+    changes = [entry.changes for entry in latest_first]
+    redaction.for_reader(reader, head, *changes, *(entry.superseded for entry in latest_first))
     references.show_names(changes, head.aggregate_type, state.state() if state else {}, reader)
     return latest_first
 
@@ -107,7 +109,7 @@ def _without(state: dict[str, Any], erased: dict[str, datetime]) -> dict[str, An
 
 def _sender(event: StoredEvent) -> str | None:
     """Whom to name if the event has no actor: `recorded_by` for a workflow's event, and nobody for the platform's."""
-    return event.recorded_by if registry.is_reserved(event.event_type) else None
+    return event.recorded_by if registry.is_reserved(event.event_type, event.aggregate_type) else None
 
 
 def _member(event: StoredEvent) -> str:
@@ -115,5 +117,5 @@ def _member(event: StoredEvent) -> str:
 
 
 def says(event: StoredEvent) -> str:
-    kind = registry.event_types.get(event.event_type)
+    kind = registry.kind_of(event.event_type, event.aggregate_type)
     return kind.says if kind else f"recorded {event.event_type}"

@@ -5,7 +5,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import access, entities, registry
+from ledger import access, entities, registry, visibility
 from ledger.api import filters, serializers
 from ledger.api.events import PAGE_PARAMETERS, event_page
 from ledger.api.pagination import page_limit, whole_number
@@ -45,7 +45,12 @@ class Entity(EntityView):
             if on_main and (found := entities.known_only_by_id(aggregate_type, aggregate_id, moment)):
                 return Response(found._asdict())
             raise
-        return Response(entities.snapshot(head, version=version, at=moment)._asdict())
+        snapshot = entities.snapshot(head, version=version, at=moment)
+        if not visibility.withholds(self.principal, head):
+            return Response(snapshot._asdict())
+        withheld = visibility.withheld_fields(aggregate_type, snapshot.state)
+        state = snapshot.state | dict.fromkeys(withheld)
+        return Response({"version": snapshot.version, "state": state, "withheld": withheld})
 
 
 class History(EntityView):

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from ledger import access, reading, registry
+from ledger import access, reading, registry, visibility
 from ledger.api import idempotency, serializers
 from ledger.api.codecs import BatchParser
 from ledger.api.pagination import page_limit, whole_number
@@ -37,7 +37,19 @@ def event_page(view: ApiView, events: Sequence[StoredEvent], *, next_after: int 
     if shown not in ("full", "summary"):
         raise Invalid("Must be full or summary.", field="view")
     link = None if next_after is None else replace_query_param(view.request.build_absolute_uri(), "after", next_after)
-    return Response({"results": reading.documents(view.principal, events, payloads=shown == "full"), "next": link})
+    return Response({"results": _documents(view.principal, events, payloads=shown == "full"), "next": link})
+
+
+def _documents(reader: access.Principal, events: Sequence[StoredEvent], *, payloads: bool) -> list[dict[str, Any]]:
+    """An event that the reader may not read shows as its position and hash only."""
+    allowed = [event for event in events if reading.may_read(reader, event)]
+    whole = visibility.opened(reader, allowed, parse=False) if payloads else None
+    shown = map(reading.summary, allowed) if whole is None else (event.document() for event in whole)
+    by_id = {document["event_id"]: document for document in shown}
+    return [
+        by_id.get(event.event_id) or {"position": event.position, "audit_hash": event.audit_hash.hex()}
+        for event in events
+    ]
 
 
 class Events(ApiView):
@@ -78,7 +90,7 @@ class OneEvent(ApiView):
     def get(self, request: Request, event_id: str) -> Response:
         event = reading.stored_event(event_id)
         access.require(self.principal, registry.read_permission(event.aggregate_type, event.event_type))
-        return Response(reading.opened([event], parse=False)[0].document())
+        return Response(visibility.opened(self.principal, [event], parse=False)[0].document())
 
 
 class EventProof(ApiView):

@@ -38,7 +38,7 @@ def once(
         return work(), False
     caller: Any = request.user
     # The platform's tokens share their keys, so that a request can be repeated after its token was replaced.
-    owner = access.PLATFORM if shared or getattr(caller, "role", None) == access.PLATFORM else caller.id
+    owner = access.PLATFORM if shared or access.is_platform(caller) else caller.id
     # 0.1.0 stored keys with no owner.
     hashes = [key_hash(key, f"request {owner}", scope), key_hash(key, "request", scope)]
     digest = sha256(canonical.encode([request.method, request.path, public])).digest()

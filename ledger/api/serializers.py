@@ -6,6 +6,8 @@ from rest_framework import serializers as s
 
 from ledger.acts.inputs import OPTIONAL, IdField
 
+WITHHELD = "The fields that are null because the content is private."
+
 
 class NewEvent(s.Serializer[Any]):
     event_type = s.CharField(max_length=512)
@@ -22,6 +24,7 @@ class NewEvent(s.Serializer[Any]):
     schema_version = s.IntegerField(min_value=0, **OPTIONAL)
     fork_id = IdField(**OPTIONAL)
     subject_id = IdField(help_text="For your own types. The actor by default; null for nobody.", **OPTIONAL)
+    observed = s.BooleanField(help_text="It has happened already, so no suspension or lock refuses it.", **OPTIONAL)
 
 
 class Receipt(s.Serializer[Any]):
@@ -58,6 +61,7 @@ class Event(s.Serializer[Any]):
     payload = s.DictField(**OPTIONAL)
     metadata = s.DictField(**OPTIONAL)
     erased = s.ListField(child=s.CharField(), required=False)
+    withheld = s.ListField(child=s.CharField(), required=False, help_text=WITHHELD)
 
 
 class EventPage(s.Serializer[Any]):
@@ -77,3 +81,4 @@ class Proof(Consistency):
 class Entity(s.Serializer[Any]):
     version = s.IntegerField()
     state = s.DictField()
+    withheld = s.ListField(child=s.CharField(), required=False, help_text=WITHHELD)

@@ -17,7 +17,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from ledger import access, entities, registry
 from ledger.acts import Act
-from ledger.acts.inputs import Input, PersonalText
+from ledger.acts.inputs import Input, PersonalObject, PersonalText
 from ledger.aggregates import Aggregate
 from ledger.api import bodies, filters, idempotency, query
 from ledger.formats import limits
@@ -90,7 +90,7 @@ class WorkflowViewSet(ApiView, GenericViewSet[Any]):
         personal = {
             name: given[name]
             for name, field in serializer.fields.items()
-            if isinstance(field, PersonalText) and name in given
+            if isinstance(field, PersonalText | PersonalObject) and name in given
         }
         public = {name: name in personal or value for name, value in given.items()}
         made = []

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from ledger import access, registry
-from ledger.payloads import Id, OptionalId, Payload, Personal
+from ledger.payloads import Id, MemberId, Moderated, OptionalId, Payload, Personal
 from ledger.registry import event
 
 USER = "user"
@@ -21,20 +21,50 @@ LOGIN = registry.aggregate("identity.login", read_permission=READ_SECURITY)
 BLOCK = registry.aggregate("identity.block", read_permission=READ_SECURITY)
 
 
-@event("user.registered", on=USER, says="registered", first=True, platform=True)
-class UserRegistered(Payload):
-    """A member joined."""
+OwnText = Annotated[str | UnsetType | None, Personal("id")]
+LANGUAGE = Meta(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,3}$", examples=["pt-BR"])
 
+
+class Profile(Payload):
     username: Annotated[str | None, Personal("id")]
-    email: Annotated[str | UnsetType | None, Personal("id")] = UNSET
+    email: OwnText = UNSET
+    display_name: OwnText = UNSET
+    bio: OwnText = UNSET
+    url: OwnText = UNSET
+    # A tag such as `de` or `pt-BR`. It is kept in the clear, so it can be nothing else.
+    language: Annotated[str, LANGUAGE] | UnsetType | None = UNSET
+
+
+@event("user.registered", on=USER, says="registered", first=True, platform=True)
+class UserRegistered(Profile):
+    """A member joined."""
 
 
 @event("user.updated", on=USER, says="changed the profile", platform=True)
-class UserUpdated(Payload):
-    """A member's profile changed. An `email` that is left out stays as it was, and null removes it."""
+class UserUpdated(Profile):
+    """A member's profile changed. A field that is left out stays as it was, and null removes it."""
 
-    username: Annotated[str | None, Personal("id")]
-    email: Annotated[str | UnsetType | None, Personal("id")] = UNSET
+
+@event("user.merged", on=USER, says="merged the account", first=None, platform=True, shared_name=True)
+class UserMerged(Payload):
+    """The account became part of another. From now on both ids are one person."""
+
+    into_user_id: MemberId
+
+
+@event("user.deleted", on=USER, says="closed the account", first=None, platform=True, shared_name=True)
+class UserDeleted(Payload):
+    """The account was closed on the platform. The member's data stays until they are erased."""
+
+
+@event("identity.profile_hidden", on=USER, says="hid the profile")
+class ProfileHidden(Moderated):
+    """A moderator hid a member's display name and bio."""
+
+
+@event("identity.profile_restored", on=USER, says="restored the profile")
+class ProfileRestored(Moderated):
+    """A member's display name and bio are no longer hidden."""
 
 
 @event("identity.staff_created", on=STAFF, says="created the staff account", first=True)

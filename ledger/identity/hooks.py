@@ -3,9 +3,12 @@ from collections.abc import Collection
 from django.db.models import Q
 
 from ledger.access import Principal
-from ledger.admin.names import finders, sources
+from ledger.admin.names import finders, merged, sources
 from ledger.aggregates import abridged
+from ledger.identity import merges
 from ledger.identity.models import Member, Staff, Token
+
+merged.register(merges.all_accounts)
 
 
 @sources.register

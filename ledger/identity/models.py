@@ -13,7 +13,6 @@ from django.contrib.postgres.indexes import HashIndex
 from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
-from msgspec import UNSET
 
 from ledger import access, entities
 from ledger.aggregates import Aggregate, Content, Fact, Lookup, StateQuerySet
@@ -27,13 +26,25 @@ OWN_ACCOUNT = access.permission("identity.own_account", "Set up one's own login"
 class Member(Aggregate):
     aggregate_type = events.USER
     readers = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
-    personal_fields = ("username", "email")
-    internal_fields = ("username_changed_at", "email_changed_at")
-    content = Content(text="username", author="id")
+    personal_fields = ("username", "email", "display_name", "bio", "url")
+    internal_fields = tuple(f"{name}_changed_at" for name in events.Profile.__struct_fields__)
+    content = Content(text="username", author="id", flags={"hidden": (events.ProfileHidden, events.ProfileRestored)})
+    in_merge = Lookup["Member"]("id", "merged_into", either=True)
     username = models.TextField(null=True)
     email = models.TextField(null=True)
+    display_name = models.TextField(null=True)
+    bio = models.TextField(null=True)
+    url = models.TextField("address", null=True)
+    language = models.TextField(null=True)
+    hidden = models.BooleanField("profile hidden", default=False)
+    deleted = models.BooleanField("account closed", default=False)
+    merged_into = models.TextField(null=True)
     username_changed_at = models.DateTimeField(null=True)
     email_changed_at = models.DateTimeField(null=True)
+    display_name_changed_at = models.DateTimeField(null=True)
+    bio_changed_at = models.DateTimeField(null=True)
+    url_changed_at = models.DateTimeField(null=True)
+    language_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -45,15 +56,29 @@ class Member(Aggregate):
     def __str__(self) -> str:
         return self.username or self.id
 
+    @property
+    def has_registered(self) -> bool:
+        """An account can be merged or closed that the ledger knew only by id."""
+        return self.username_changed_at is not None
+
+    def content_texts(self) -> dict[str, str]:
+        return {name: text for name in ("username", "display_name", "bio") if (text := getattr(self, name))}
+
     def apply(self, event: Fact) -> None:
         match event.data:
-            case (
-                events.UserRegistered(username=username, email=email)
-                | events.UserUpdated(username=username, email=email)
-            ):
-                self.set_if_newest(event, "username", username)
-                if email is not UNSET:
-                    self.set_if_newest(event, "email", email)
+            case events.Profile():
+                self.set_given(event, *events.Profile.__struct_fields__)
+            case events.UserMerged(into_user_id=into_user_id):
+                self.merged_into = self.merged_into or into_user_id
+            case events.UserDeleted():
+                self.deleted = True
+            case events.ProfileHidden():
+                self.hidden = True
+            case events.ProfileRestored():
+                self.hidden = False
+
+    def guards(self) -> Iterable[locks.Guard]:
+        return [locks.member(each) for each in (self.id, self.merged_into) if each]
 
 
 class StaffManager(models.Manager.from_queryset(StateQuerySet)):  # type: ignore[misc]

@@ -94,7 +94,9 @@ def page(channels: Collection[Channel], start: int, end: int) -> tuple[list[Fram
     else:
         entries = db.rows(SQL["of_types"], wanted | {"types": list(set().union(*watched.values()))})
     positions = [position for position, _ in next(limits.in_pages(entries, size=lambda entry: entry[1]), [])]
-    events = event_store.at_positions(positions)
+    events = [
+        each for each in event_store.at_positions(positions) if registry.kind_of(each.event_type, each.aggregate_type)
+    ]
     frames = [
         Frame(family.frame_type, Channel(family, subject).name, ids, event.position, event.event_id, event.occurred_at)
         for family, subjects in followed.items()

@@ -40,6 +40,8 @@ class NewEvent(msgspec.Struct):
     fork_id: str | None = None
     # Left out, it is the actor. None says that the payload is nobody's.
     subject_id: str | int | UnsetType | None = UNSET
+    # Whether it has happened on the platform already, so that no sanction could have stopped it.
+    observed: bool | None = None
 
     @classmethod
     def from_json(cls, fields: object) -> Self:
@@ -105,6 +107,7 @@ class Draft(msgspec.Struct):
     given: int = 0
     origin: str | None = None
     gated: bool = True
+    observed: bool = False
     # Its place in the batch.
     index: int = 0
     # Set under the aggregate's lock, for gates: its state after the batch, and whose each personal field is.
@@ -123,7 +126,7 @@ class Draft(msgspec.Struct):
     def brings_text(self) -> bool:
         """Whether it makes or edits what a member shows to others. A member's own profile does not count."""
         content = self.state and self.aggregate_type != "user" and self.state.content
-        return bool(content and self.owners and content.text in self.owners)
+        return bool(content and self.owners and (content.text_from or content.text) in self.owners)
 
     def set_key(self, key: str, namespace: str) -> None:
         self.idempotency_key = key
@@ -199,6 +202,10 @@ def _from_platform(event: NewEvent, context: Context, now: datetime) -> Draft:
             draft.subject_id, draft.subject_is_default = draft.actor_id, True
     elif event.subject_id is not None:
         draft.subject_id = checked_member_id(event.subject_id, "subject_id")
+    if event.observed is not None:
+        if not isinstance(event.observed, bool):
+            raise Invalid("Must be true or false.", field="observed")
+        draft.observed = event.observed
     if event.idempotency_key is not None:
         draft.set_key(checked_id(event.idempotency_key, "idempotency_key"), CALLER)
     return draft
@@ -232,9 +239,9 @@ def _from_workflow(event: WorkflowEvent, context: Context, now: datetime) -> Dra
 
 
 def _platform_kind(event_type: str, aggregate_type: str) -> EventType | None:
-    if registry.is_reserved(event_type):
+    if registry.is_reserved(event_type, aggregate_type):
         raise ReservedEventType(f"Only its own workflow records {event_type}.", field="event_type")
-    kind = registry.event_types.get(event_type)
+    kind = registry.kind_of(event_type, aggregate_type)
     if aggregate_type in registry.aggregate_types and (kind is None or kind.aggregate_type != aggregate_type):
         raise UnknownEventType(
             f"The aggregate type {aggregate_type} has no event type {event_type}.", field="event_type"

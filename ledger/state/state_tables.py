@@ -127,7 +127,7 @@ def _lookup_entries(states: Iterable[Aggregate]) -> list[db.Statement]:
         (key, stream_of(state.aggregate_type, state.id))
         for state in states
         for lookup in state.lookups
-        if (key := lookup.key_of(state))
+        for key in lookup.keys_of(state)
     ]
     return [(ADD_LOOKUPS, list(map(list, zip(*entries, strict=True))))] if entries else []
 

@@ -17,6 +17,7 @@ register.simple_tag(links.url_of)
 register.simple_tag(links.actor_url)
 register.filter("title_for", references.title_of)
 register.filter(time_zones.exactly)
+register.filter(links.web_link)
 
 
 @register.filter

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
-from ledger import access, entities
+from ledger import access, entities, visibility
 from ledger.admin import form_keys, pages
 from ledger.admin.commands import show_on
 from ledger.admin.names import names_of
@@ -17,7 +17,7 @@ from ledger.admin.references import title_of
 from ledger.errors import Forbidden, InvalidTransition, LedgerError, NotFound, VersionConflict
 from ledger.identity.events import USER
 from moderation import acts, events, permissions
-from moderation.admin import case_timeline, evidence, forms
+from moderation.admin import case_timeline, evidence, forms, surroundings
 from moderation.admin.queue_page import move_on
 from moderation.models import Action, Case, Suspension
 from moderation.permissions import READ_CASES, WORK_CASES
@@ -94,7 +94,7 @@ def step(request: HttpRequest, case_id: str) -> HttpResponse:
 
 def _effects(measures: list[str], case: Case) -> list[str]:
     """What came of each measure. The decision was all or none."""
-    noun = targets.NOUNS[case.target_type]
+    noun = "profile" if case.target_type == USER else case.target_noun
     said = {"hide": f"The {noun} is hidden.", "restore": f"The {noun} is restored.", "lock": "The thread is locked."}
     said |= {"warn": "The member is warned.", "suspend": "The member is suspended."}
     if "restore" in measures:
@@ -105,7 +105,11 @@ def _effects(measures: list[str], case: Case) -> list[str]:
 def _question_on_dismissal(target: Target, user: Any) -> str | None:
     if withheld := target.state and target.state.withheld_because():
         return f"The {target.noun} {withheld}. Release it first, or say that it stays hidden."
-    return f"The {target.noun} is hidden. Say whether to restore it." if _offered(target, user, ["restore"]) else None
+    return (
+        f"The {target.object_noun} is hidden. Say whether to restore it."
+        if _offered(target, user, ["restore"])
+        else None
+    )
 
 
 def _offered(target: Target, user: Any, among: Sequence[str] = cases.MEASURES) -> dict[str, Target]:
@@ -135,7 +139,14 @@ def _render(
     ]
     names, reasons = names_of([case.assigned_moderator_user_id, case.decided_by], user), queue.reasons_of([case.id])
     may_work, holder = user.has_perm(WORK_CASES), case.assigned_moderator_user_id
+    member_id = case.user_id if case.resolved_at else target.user_id
     may_decide = may_work and not case.resolved_at and holder in (None, user.id)
+    private = bool(target.state and visibility.is_private(target.state))
+    # A refresh replaces only the timeline, so it gets no private text and is no reading.
+    withheld = private and "HX-Request" in request.headers
+    around = None if withheld else surroundings.of(target, user, private=private)
+    if private and not withheld:
+        cases.record_reading(case.id, [target.state, *(around.shown if around else ())])
     return pages.render(
         request,
         "moderation/case.html",
@@ -149,10 +160,11 @@ def _render(
         mine=holder == user.id,
         may_work=may_work,
         may=evidence.permitted(user),
-        content=evidence.content(target, case.target_version, user),
+        private=private,
+        content=evidence.content(target, case, user, withheld=withheld),
         panels=pages.panels_for("case target", request, target.type, target.id),
-        surroundings=evidence.surroundings(target, user),
-        record=evidence.record_of(case.user_id) if case.user_id else None,
+        surroundings=around,
+        record=evidence.record_of(member_id) if member_id else None,
         decisions=evidence.with_statuses(decisions),
         reason=next((one.reason for one in decisions if one.created_at == case.resolved_at), None),
         story=case_timeline.of(case, decisions, user),
@@ -175,7 +187,9 @@ def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None
         {
             "name": measure,
             "key": KEYS[measure],
-            "label": f"{measure.capitalize()} {subject.noun}" if measure in actions.SETS else measure.capitalize(),
+            "label": f"{measure.capitalize()} {subject.object_noun}"
+            if measure in actions.SETS
+            else measure.capitalize(),
         }
         for measure, subject in _offered(target, user).items()
     ]

@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Count, Max
+
 from ledger import entities, reading, registry
 from ledger.admin import timeline
 from ledger.admin.diffs import Change
 from ledger.admin.links import url_of
 from ledger.admin.names import names_of
-from ledger.formats import limits
+from ledger.formats import limits, times
 from moderation import events
 from moderation.content.events import Moderated
-from moderation.models import Action, Appeal, Case, Note, Report, Resolution, Suspension
+from moderation.models import Action, Appeal, Case, Note, Reading, Report, Resolution, Suspension
 
 STEPS_SHOWN = 40
 EDITS_SHOWN = 10
@@ -56,6 +58,10 @@ def of(case: Case, decisions: Sequence[Action | Suspension], reader: Any) -> lis
         moments += [
             Moment(note.created_at, note.written_by, "noted", "sticky_note_2", text=note.text) for note in notes
         ]
+    looks = Reading.objects.filter(case_id=case.id).values_list("read_by").annotate(Count("id"), Max("created_at"))
+    for who, count, latest in looks[:STEPS_SHOWN]:
+        says = "read the private content" + (f" {count} times, last" if count > 1 else "")
+        moments.append(Moment(latest, who, says, "visibility"))
     names = names_of((person for moment in moments for person in (moment.who, moment.whom)), reader)
     for moment in moments:
         moment.who, moment.whom = names.get(moment.who or ""), names.get(moment.whom or "")
@@ -78,7 +84,7 @@ def _steps(case: Case) -> Iterator[Moment]:
         [step.data.report_id for step in steps if isinstance(step.data, events.CaseJoined)]
     )
     for step in steps:
-        when, who = step.occurred_at, step.actor_id
+        when, who = times.effective(step.occurred_at, step.created_at), step.actor_id
         match step.data:
             case events.CaseJoined(report_id=report_id) if report := reports.get(report_id):
                 says = "reported it" if report.created_at == when else "had their report added"
@@ -87,6 +93,8 @@ def _steps(case: Case) -> Iterator[Moment]:
                 yield Moment(when, who, "handed the case to", "person", whom=holder)
             case events.CaseAssigned(taken_from=previous):
                 yield Moment(when, who, "took the case over from" if previous else "took the case", "person", previous)
+            case events.CaseReattributed(user_id=owner):
+                yield Moment(when, None, f"It now belongs to{'' if owner else ' nobody'}", "person", whom=owner)
             case events.CaseReleased(cause=cause):
                 yield Moment(when, None if cause else who, RELEASED[cause], "undo")
             case events.CaseReopened(appeal_id=appeal_id):
@@ -104,7 +112,7 @@ def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator
     for one in (*decisions, *on_target.order_by("-id")[:EDITS_SHOWN]):
         if isinstance(one, Action):
             says, undone = (
-                DONE[one.action].format(registry.noun(one.target_type)),
+                DONE[one.action].format(one.object_noun),
                 f"The {one.action} action was reversed",
             )
             undone_at, why = one.reversed_at, one.reversal_reason

@@ -1,89 +1,86 @@
-"""What a moderator reads before deciding: the content, its surroundings, and its author's record."""
+"""What a moderator reads before deciding: the content, and its author's record."""
 
 from typing import Any
 
-from django.contrib.admin.utils import quote
 from django.http import HttpRequest
 from django.template.loader import render_to_string
-from django.urls import reverse
+from django.utils.text import capfirst
 
-from ledger import entities, erasure, registry
+from ledger import entities, erasure
 from ledger.admin import diffs, large_pages, pages
 from ledger.admin.names import names_of
-from ledger.aggregates import abridged
+from ledger.aggregates import Aggregate
 from ledger.entities import Name
 from ledger.formats.ids import as_uuid
+from ledger.identity import merges
 from ledger.identity.events import USER
 from moderation import permissions
-from moderation.content.events import POST, THREAD
-from moderation.content.models import Post
-from moderation.models import Action, Case, Suspension
+from moderation.content.events import ITEM
+from moderation.content.models import Item, Post
+from moderation.models import Action, Case, Report, Suspension
 from moderation.queries import queue, standing, statements, targets
 from moderation.queries.targets import Target
-from moderation.services import reports
+from moderation.services import reports, suspensions
 
-NEIGHBOURS = 2
 RECORD_SHOWN = 6
 
 
-def content(target: Target, version: int, reader: Any) -> dict[str, Any]:
-    """The target as it was at a version, and what has become of it."""
+def content(target: Target, about: Case | Action | Report, reader: Any, *, withheld: bool) -> dict[str, Any]:
+    """The target as it was when it was reported or acted on, and what has become of it."""
     large_pages.take_turn_for(entities.head(target.type, target.id).largest)
-    then = target
-    if 0 < version < target.version:
-        then = target._replace(state=entities.from_events(type(target.state), target.id, version=version))
-    reworded = then.text != target.text and then.text is not None and target.text is not None
-    flags = [flag for flag in ("deleted", "hidden", "locked") if getattr(target.state, flag, False)]
+    now = target.state
+    then = now and _as_it_was(now, about)
+    old, new = (each.content_texts() if each and not withheld else {} for each in (then, now))
+    # A single text needs no label.
+    labels = {name: capfirst(name.replace("_", " ")) for name in old | new} if target.type in (USER, ITEM) else {}
+    reworded = [name for name in old | new if old and new and old.get(name) != new.get(name)]
+    flags = [flag for flag in ("deleted", "hidden", "locked") if getattr(now, flag, False)]
     return {
         "target": target,
-        "then": then,
+        "is_known": now is not None and getattr(now, "has_registered", True),
+        "is_erased": then is not None and then.content_text is None,
+        "withheld": withheld,
+        "texts": [(labels.get(name), text) for name, text in old.items()],
+        "diffs": [(labels.get(name), diffs.text_diff(old.get(name, ""), new.get(name, ""))) for name in reworded],
+        "url": None if withheld else getattr(now, "url", None),
         "author": names_of([target.user_id], reader).get(target.user_id or ""),
-        "diff": diffs.text_diff(str(then.text), str(target.text)) if reworded else None,
-        "flags": [flag if getattr(then.state, flag, False) else f"{flag} since" for flag in flags],
+        "flags": [flag if getattr(then, flag, False) else f"{flag} since" for flag in flags],
+        "while_suspended": _while_suspended(target),
+        "is_dated_by_report": now is not None and now.created_at == about.created_at,
     }
 
 
-def surroundings(target: Target, reader: Any) -> dict[str, Any] | None:
-    """A post among its neighbours, a thread's opening, a member's latest posts, or an attachment's post."""
-    if not (targets.exists(target) and reader.has_perm(registry.read_permission(POST))):
+def _as_it_was(now: Aggregate, about: Case | Action | Report) -> Aggregate:
+    """A report that arrives late is about the text of its own time."""
+    until = about.created_at if now.created_at <= about.created_at < now.updated_at else None
+    if not (about.target_version and (until or about.target_version < now.version)):
+        return now
+    return entities.from_events(type(now), now.id, version=about.target_version, until=until) or now
+
+
+def _while_suspended(target: Target) -> str | None:
+    if target.type == USER or not (target.state and target.user_id):
         return None
-    if target.type == POST:
-        at = target.state.created_at
-        others = abridged(Post.objects.filter(thread_id=target.state.thread_id).exclude(id=target.id))
-        before = list(others.filter(created_at__lte=at).order_by("-created_at")[:NEIGHBOURS])
-        posts = [*before[::-1], target.state, *others.filter(created_at__gt=at).order_by("created_at")[:NEIGHBOURS]]
-    else:
-        found = {
-            THREAD: Post.objects.filter(thread_id=target.id).order_by("created_at"),
-            USER: Post.objects.filter(author_user_id=target.id).order_by("-created_at"),
-        }
-        parent = target.state and target.state.parent()
-        its_post = Post.objects.filter(id=parent[1]) if parent and parent[0] == POST else Post.objects.none()
-        posts = list(abridged(found.get(target.type, its_post))[: 2 * NEIGHBOURS])
-    names = names_of((post.author_user_id for post in posts), reader)
-    headings = {POST: "In the thread", THREAD: "The first posts", USER: "Their latest posts"}
-    thread = targets.find(THREAD, target.state.thread_id).state if target.type == POST else None
-    rows = [(post, names.get(post.author_user_id or "", "No author"), post is target.state) for post in posts]
-    if not posts:
-        return None
-    shown = {"heading": headings.get(target.type, "Its post"), "thread": thread, "posts": rows}
-    start = target.state if target.type == POST else posts[0]
-    whole = reverse("admin:content_read_thread", args=[quote(start.thread_id)], query={"from": start.id})
-    return shown if target.type == USER else shown | {"whole": whole}
+    content, theirs = target.state.content, suspensions.of_people([target.user_id])[target.user_id]
+    edited_at = getattr(target.state, f"{content.text_from or content.text}_changed_at", None)
+    moments = {"posted while suspended": target.state.created_at, "edited while its author was suspended": edited_at}
+    return next((says for says, at in moments.items() if at and any(one.covers(at) for one in theirs)), None)
 
 
 def record_of(member_id: str) -> dict[str, Any]:
-    member = targets.find(USER, member_id)
-    ends = list(standing.suspensions(standing.ACTIVE).filter(user_id=member_id).values_list("valid_to", flat=True))
+    accounts = merges.accounts(member_id)
+    member, ends = targets.find(USER, accounts[0]), [one.valid_to for one in standing.on_member(member_id)]
     return {
         "member": member,
+        "merged": accounts[1:],
         "erased": erasure.is_member_erased(member_id),
         "suspended": ends and standing.until(max(filter(None, ends)) if all(ends) else None),
-        "muted": reports.is_muted(member_id),
-        "posts": queue.count(Post.objects.filter(author_user_id=member_id)),
-        "cases": queue.count(Case.objects.filter(user_id=member_id, merged_into=None)),
+        "muted": next(iter(reports.mutes_of(accounts)), None),
+        "posts": queue.count(Post.objects.filter(author_user_id__in=accounts)),
+        "made": queue.count(Item.objects.filter(author_user_id__in=accounts)),
+        "cases": queue.count(Case.objects.filter(user_id__in=accounts, merged_into=None)),
         "sanctions": standing.counts([member_id])[member_id],
-        "served": queue.count(standing.suspensions("expired").filter(user_id=member_id)),
+        "served": queue.count(standing.suspensions("expired").filter(user_id__in=accounts)),
         "decisions": with_statuses(statements.latest(member_id, limit=RECORD_SHOWN)),
     }
 
@@ -108,7 +105,9 @@ def _in_words(decision: Action | Suspension, texts: dict[Name, targets.Excerpt])
         return "Warning"
     if (excerpt := texts.get((decision.target_type, decision.target_id))) is None:
         return str(decision)
-    return f"{decision.action.capitalize()} {registry.noun(decision.target_type)} {excerpt.text or '(erased)'}"
+    return (
+        f"{decision.action.capitalize()} {decision.object_noun} {'(erased)' if excerpt.text is None else excerpt.text}"
+    )
 
 
 def standing_notice(says: str, decisions: list[Any]) -> list[str]:

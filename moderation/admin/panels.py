@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from ledger import entities
+from ledger import entities, visibility
 from ledger.admin import pages
 from ledger.admin.names import names_of
 from ledger.formats.ids import SERVER_PREFIXES
@@ -39,7 +39,7 @@ def members_record(request: HttpRequest, member_id: str) -> dict[str, Any] | Non
 
 def moderation_of(target_type: str, request: HttpRequest, target_id: str) -> dict[str, Any] | None:
     target = targets.find(target_type, target_id)
-    if not targets.exists(target):
+    if target.state is None or (target.is_blank_profile and not target.state.hidden):
         return None
     on_it = {"target_type": target.type, "target_id": target.id}
     changing = [
@@ -49,7 +49,7 @@ def moderation_of(target_type: str, request: HttpRequest, target_id: str) -> dic
     ]
     return {
         "target": target,
-        "offered": [*changing, *(["warn"] if target.user_id else [])]
+        "offered": [*changing, *(["warn"] if target.user_id and target.type != USER else [])]
         if evidence.permitted(request.user)["act"]
         else [],
         "cases": Case.objects.filter(**on_it).order_by("-id")[:SHOWN],
@@ -94,6 +94,8 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
     about: Any = case if isinstance(decision, Suspension) else decision
     names = names_of([appeal.appellant_id, appeal.decided_by, decision.decided_by], user)
     ruled = None if isinstance(decision, Report) else decision
+    target = about and targets.find(about.target_type, about.target_id)
+    private = bool(target and target.state and visibility.is_private(target.state))
     return {
         "appeal": appeal,
         "appellant": names[appeal.appellant_id],
@@ -111,8 +113,8 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
         "files": pages.panels_for("case target", request, about.target_type, about.target_id) if about else [],
         "rule": rules.as_cited(ruled.rule, ruled.rule_version) if ruled else None,
         "case": case,
-        "content": about
-        and evidence.content(targets.find(about.target_type, about.target_id), about.target_version, user),
+        "private": private,
+        "content": about and evidence.content(target, about, user, withheld=private),
         "record": evidence.record_of(appeal.appellant_id),
         "may_decide": user.has_perm(permissions.DECIDE_APPEALS),
         "is_own": not appeals.may_decide(user.id, decision),

@@ -15,22 +15,33 @@ from ledger.admin.names import members_named, names_of, who_was_found
 from ledger.admin.navigation import Entry
 from ledger.errors import Invalid
 from ledger.formats import limits
+from ledger.identity import merges
+from moderation.content import kinds
 from moderation.models import Case, Report
 from moderation.permissions import READ_CASES, WORK_CASES
 from moderation.queries import queue, standing, targets
 from moderation.services import claims
 
 ROWS = 50
+KIND = "kind:"
 EXCERPT_CHARACTERS = 600
 TABS = {"open": "All open", "waiting": "Unclaimed", "mine": "Mine", "escalated": "Escalated", "decided": "Decided"}
 
 
 class Filters(forms.Form):
     tab = forms.ChoiceField(choices=TABS, required=False)
-    type = forms.ChoiceField(choices={"": "Any kind"} | targets.PLURALS, required=False)
+    # An aggregate type, or an item's kind after `KIND`.
+    type = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
+    category = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
     reason = forms.CharField(required=False, max_length=100)
     member = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
     after = forms.CharField(required=False, max_length=limits.ID_CHARACTERS)
+
+    def clean_type(self) -> str:
+        chosen = self.cleaned_data["type"]
+        if chosen and chosen not in targets.PLURALS and not chosen.startswith(KIND):
+            raise forms.ValidationError(f"Must be one of: {', '.join(targets.PLURALS)}, or {KIND} and a kind of item.")
+        return chosen
 
 
 def open_cases_badge(request: HttpRequest) -> str:
@@ -52,7 +63,8 @@ def queue_page(request: Any) -> HttpResponse:
     asked = form.cleaned_data
     tab = asked["tab"] or "open"
     named = members_named(asked["member"], request.user)
-    by_tab = {name: _filtered(found, asked, named) for name, found in _tabs(request.user.id).items()}
+    members = merges.all_accounts([asked["member"], *named])
+    by_tab = {name: _filtered(found, asked, members) for name, found in _tabs(request.user.id).items()}
     last = get_object_or_404(Case, id=asked["after"]) if asked["after"] else None
     page = list((queue.decided_before if tab == "decided" else queue.following)(by_tab[tab], last)[: ROWS + 1])
     return pages.render(
@@ -60,12 +72,13 @@ def queue_page(request: Any) -> HttpResponse:
         "moderation/queue.html",
         "Queue",
         form=form,
+        types={"": "Any kind"} | targets.PLURALS | {KIND + kind: label for kind, label in kinds.in_use().items()},
         found=named and who_was_found(named, request.user),
         tab=tab,
         tabs=[(name, TABS[name], None if name == "decided" else queue.count(found)) for name, found in by_tab.items()],
         rows=_rows(page[:ROWS], request.user),
         after=page[ROWS - 1].id if page[ROWS:] else None,
-        filtered=any(asked[name] for name in ("type", "reason", "member")),
+        filtered=any(asked[name] for name in ("type", "category", "reason", "member")),
         may_work=request.user.has_perm(WORK_CASES),
     )
 
@@ -93,11 +106,15 @@ def _tabs(moderator_id: str) -> dict[str, QuerySet[Case]]:
     }
 
 
-def _filtered(found: QuerySet[Case], asked: dict[str, str], named: list[str]) -> QuerySet[Case]:
-    if asked["type"]:
+def _filtered(found: QuerySet[Case], asked: dict[str, str], members: set[str]) -> QuerySet[Case]:
+    if asked["type"].startswith(KIND):
+        found = found.filter(target_kind=asked["type"].removeprefix(KIND))
+    elif asked["type"]:
         found = found.filter(target_type=asked["type"])
+    if asked["category"]:
+        found = queue.in_category(found, asked["category"])
     if asked["member"]:
-        found = found.filter(user_id__in=[asked["member"], *named])
+        found = found.filter(user_id__in=members)
     if asked["reason"]:
         found = found.filter(Exists(Report.objects.filter(case_id=OuterRef("id"), reason__icontains=asked["reason"])))
     return found

@@ -11,6 +11,7 @@ from ledger.admin.names import names_of
 from ledger.aggregates import abridged
 from ledger.errors import Invalid
 from ledger.formats.ids import checked_member_id
+from ledger.identity import merges
 from moderation import acts
 from moderation.admin import evidence
 from moderation.models import Action, Appeal, Case, Suspension
@@ -34,10 +35,11 @@ def record_page(request: HttpRequest, user_id: str) -> HttpResponse:
     if tab == "decisions":
         rows = statements.latest(member_id, limit=ROWS + 1, before=before)
     else:
+        accounts = merges.accounts(member_id)
         theirs: Any = (
-            abridged(Appeal.objects.filter(appellant_id=member_id))
+            abridged(Appeal.objects.filter(appellant_id__in=accounts))
             if tab == "appeals"
-            else Case.objects.filter(user_id=member_id)
+            else Case.objects.filter(user_id__in=accounts)
         )
         rows = list((theirs.filter(id__lt=before) if before else theirs).order_by("-id")[: ROWS + 1])
     shown = rows[:ROWS]

@@ -22,7 +22,7 @@ from moderation.queries import targets
 from moderation.services import actions, bulk
 
 
-@pages.page("moderation/act/<slug:action>/<slug:target_type>/<str:target_id>/", name="moderation_act", permission=ACT)
+@pages.page("moderation/act/<slug:action>/<str:target_type>/<str:target_id>/", name="moderation_act", permission=ACT)
 def act(request: HttpRequest, action: str, target_type: str, target_id: str) -> HttpResponse:
     actions.check_applies(action, target_type)
 
@@ -32,7 +32,7 @@ def act(request: HttpRequest, action: str, target_type: str, target_id: str) -> 
     )
     command = Command.of(
         chosen,
-        label=action.capitalize(),
+        label=action.capitalize() + (" the profile" if target_type == USER and action in actions.SETS else ""),
         panels=_before_acting,
         initial=lambda target: {"expected_version": target.version},
     )
@@ -64,7 +64,10 @@ def remove_spam(request: HttpRequest, user_id: str) -> HttpResponse:
 
     def panels(request: HttpRequest, member: targets.Target) -> list[str]:
         preview = {
-            "counts": [(targets.PLURALS[kind], count) for kind, count in Counter(name[0] for name in names).items()],
+            "counts": [
+                ("Profile" if kind == USER else targets.PLURALS[kind], count)
+                for kind, count in Counter(name[0] for name in names).items()
+            ],
             "replies": replies.exclude(author_user_id=member.id).count(),
             "is_cut": len(names) == bulk.MOST_SPAM,
         }

@@ -19,6 +19,7 @@ from moderation import acts
 from moderation.api import serializers
 from moderation.models import Case, Note, Report, Reporter
 from moderation.permissions import WORK_CASES
+from moderation.queries import queue
 from moderation.services import cases, claims
 
 STEPS = (acts.ASSIGN, acts.RELEASE, acts.ESCALATE, acts.RESOLVE)
@@ -37,16 +38,20 @@ def _on_a_report(step: Act) -> Act:
 class Reports(AggregateViewSet):
     queryset = Report.objects.all()
     serializer_class = serializers.ReportSerializer
-    filterset_fields = ("status", "target_type", "target_id", "reporter_id", "case_id")
+    filterset_fields = ("status", "target_type", "target_id", "target_kind", "reporter_id", "case_id")
     acts = (acts.FILE_REPORT, *map(_on_a_report, STEPS))
 
 
 class CaseFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=Case.Status.choices, method="with_status")
+    category_id = filters.CharFilter(method="in_category")
 
     class Meta:
         model = Case
-        fields = ("target_type", "target_id", "user_id", "assigned_moderator_user_id", "escalated")
+        fields = ("target_type", "target_id", "target_kind", "user_id", "assigned_moderator_user_id", "escalated")
+
+    def in_category(self, found: Any, name: str, category_id: str) -> Any:
+        return queue.in_category(found, category_id)
 
     def with_status(self, found: Any, name: str, status: str) -> Any:
         # The condition on `resolved_at` is redundant, but lets PostgreSQL use the queue's partial indexes.

@@ -157,6 +157,7 @@ class Statement(s.Serializer[Any]):
     summary = s.CharField()
     target_type = s.CharField()
     target_id = s.CharField()
+    target_kind = s.CharField(allow_null=True, help_text="An item's `kind`.")
     territorial_scope = s.CharField()
     duration = s.CharField(help_text="One of: timed, indefinite, none.")
     valid_from = s.DateTimeField()

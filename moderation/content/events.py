@@ -1,14 +1,25 @@
-"""Threads and posts. A title or body is the author's, whoever edits it."""
+"""Threads, posts and items. Their text is the author's, whoever edits it.
+
+A `url` or `private` that an edit leaves out stays as it was.
+"""
 
 from typing import Annotated
+
+from msgspec import UNSET, Meta, UnsetType
 
 from ledger.payloads import Id, Moderated, OptionalId, OptionalMemberId, Payload, Personal
 from ledger.registry import event
 
 THREAD = "thread"
 POST = "post"
-
+ITEM = "content.item"
+MOST_FIELDS = 50
 AuthorsText = Annotated[str | None, Personal("author_user_id")]
+Address = Annotated[str | UnsetType | None, Personal("author_user_id")]
+FieldName = Annotated[str, Meta(min_length=1, max_length=100)]
+NamedTexts = Annotated[Annotated[dict[FieldName, str], Meta(max_length=MOST_FIELDS)] | None, Personal("author_user_id")]
+# It is kept in the clear and shown in sentences, so it is a noun and not free text.
+Kind = Annotated[str, Meta(pattern=r"^\w[\w -]{0,39}(?![\s\S])", examples=["listing"])]
 
 
 @event("thread.created", on=THREAD, says="started the thread", first=True, platform=True)
@@ -18,6 +29,8 @@ class ThreadCreated(Payload):
     title: AuthorsText
     author_user_id: OptionalMemberId = None
     category_id: OptionalId = None
+    url: Address = UNSET
+    private: bool | UnsetType = UNSET
 
 
 @event("thread.updated", on=THREAD, says="renamed the thread", platform=True)
@@ -25,6 +38,8 @@ class ThreadUpdated(Payload):
     """A thread's title changed."""
 
     title: AuthorsText
+    url: Address = UNSET
+    private: bool | UnsetType = UNSET
 
 
 @event("thread.moved", on=THREAD, says="moved the thread", platform=True)
@@ -51,12 +66,31 @@ class PostCreated(Payload):
     thread_id: Id
     body: AuthorsText
     author_user_id: OptionalMemberId = None
+    url: Address = UNSET
+    private: bool | UnsetType = UNSET
 
 
 @event("post.updated", on=POST, says="edited the post", platform=True)
 class PostUpdated(Payload):
     """A post was edited."""
 
+    body: AuthorsText
+    url: Address = UNSET
+    private: bool | UnsetType = UNSET
+
+
+@event("post.moved", on=POST, says="moved the post", platform=True, shared_name=True)
+class PostMoved(Payload):
+    """A post moved to another thread."""
+
+    thread_id: Id
+
+
+@event("post.reassigned", on=POST, says="gave the post another owner", platform=True, shared_name=True)
+class PostReassigned(Payload):
+    """A post changed owner. It brings the present text, which is the new owner's from now on."""
+
+    author_user_id: OptionalMemberId
     body: AuthorsText
 
 
@@ -98,3 +132,50 @@ class PostHidden(Moderated):
 @event("post.restored", on=POST, says="restored the post")
 class PostRestored(Moderated):
     """A post is no longer hidden."""
+
+
+@event("content.item.created", on=ITEM, says="created it", first=True, platform=True, shared_name=True)
+class ItemCreated(Payload):
+    """Something was made that is neither a thread nor a post. `kind` is the platform's noun for it."""
+
+    kind: Kind
+    fields: NamedTexts
+    author_user_id: OptionalMemberId = None
+    parent_type: OptionalId = None
+    parent_id: OptionalId = None
+    category_id: OptionalId = None
+    url: Address = UNSET
+    private: bool | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if (self.parent_type is None) != (self.parent_id is None):
+            raise ValueError("Give both `parent_type` and `parent_id`, or neither")
+
+
+@event("content.item.updated", on=ITEM, says="edited it", platform=True, shared_name=True)
+class ItemUpdated(Payload):
+    """An item was edited. `fields` has all of its text as it is now."""
+
+    fields: NamedTexts
+    url: Address = UNSET
+    private: bool | UnsetType = UNSET
+
+
+@event("content.item.deleted", on=ITEM, says="deleted it", platform=True, shared_name=True)
+class ItemDeleted(Payload):
+    """An item was deleted on the platform. Its text stays in the ledger."""
+
+
+@event("content.item.undeleted", on=ITEM, says="undeleted it", platform=True, shared_name=True)
+class ItemUndeleted(Payload):
+    """An item's deletion was undone."""
+
+
+@event("content.item.hidden", on=ITEM, says="hid it", shared_name=True)
+class ItemHidden(Moderated):
+    """A moderator hid an item."""
+
+
+@event("content.item.restored", on=ITEM, says="restored it", shared_name=True)
+class ItemRestored(Moderated):
+    """An item is no longer hidden."""

@@ -1,4 +1,5 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any, ClassVar
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -10,6 +11,7 @@ from ledger.db import locks
 from moderation.content import events
 
 READERS = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
+HEADINGS = ("title", "name", "subject")
 
 
 def _newest_flagged(model: str, *flags: str) -> list[models.Index]:
@@ -22,11 +24,45 @@ def _newest_flagged(model: str, *flags: str) -> list[models.Index]:
     ]
 
 
-class Thread(Aggregate):
-    aggregate_type = events.THREAD
+class Written(Aggregate):
+    """What threads, posts and items share."""
+
     readers = READERS
-    personal_fields = ("title",)
-    internal_fields = ("lock_changes", "title_changed_at", "category_id_changed_at", "deleted_changed_at")
+    internal_fields: ClassVar[tuple[str, ...]] = ("url_changed_at", "private_changed_at", "deleted_changed_at")
+    author_user_id = models.TextField("author", null=True)
+    url = models.TextField("address", null=True)
+    private = models.BooleanField(default=False)
+    deleted = models.BooleanField(default=False)
+    hidden = models.BooleanField(default=False)
+    url_changed_at = models.DateTimeField(null=True)
+    private_changed_at = models.DateTimeField(null=True)
+    deleted_changed_at = models.DateTimeField(null=True)
+
+    class Meta(Aggregate.Meta):
+        abstract = True
+
+    def apply(self, event: Fact) -> None:
+        match event.data:
+            case events.ThreadCreated() | events.PostCreated() | events.ItemCreated() as new:
+                self.author_user_id, self.url, self.private = new.author_user_id, new.url or None, bool(new.private)
+            case events.ThreadUpdated() | events.PostUpdated() | events.ItemUpdated():
+                self.set_given(event, "url", "private")
+            case events.ThreadDeleted() | events.PostDeleted() | events.ItemDeleted():
+                self.set_if_newest(event, "deleted", True)
+            case events.ThreadUndeleted() | events.PostUndeleted() | events.ItemUndeleted():
+                self.set_if_newest(event, "deleted", False)
+            # Moderators act on the state as it is, under its lock, so their events count in the order of versions.
+            case events.ThreadHidden() | events.PostHidden() | events.ItemHidden():
+                self.hidden = True
+            case events.ThreadRestored() | events.PostRestored() | events.ItemRestored():
+                self.hidden = False
+
+
+class Thread(Written):
+    aggregate_type = events.THREAD
+    personal_fields = ("title", "url")
+    internal_fields = (*Written.internal_fields, "lock_changes", "title_changed_at", "category_id_changed_at")
+    marked_private = Lookup["Thread"]("aggregate_type", when=lambda thread: thread.private)
     content = Content(
         text="title",
         author="author_user_id",
@@ -35,19 +71,16 @@ class Thread(Aggregate):
             "locked": (events.ThreadLocked, events.ThreadUnlocked),
         },
         searched=True,
+        private=marked_private,
     )
     ever_locked = Lookup["Thread"]("id", when=lambda thread: thread.lock_changes)
     title = models.TextField(null=True)
-    author_user_id = models.TextField("author", null=True)
     category_id = models.TextField("category", null=True)
-    deleted = models.BooleanField(default=False)
-    hidden = models.BooleanField(default=False)
     locked = models.BooleanField(default=False)
     # When it was locked, unlocked, locked again and so on, so that a gate can judge a post at its own time.
     lock_changes = ArrayField(models.DateTimeField(), default=list)
     title_changed_at = models.DateTimeField(null=True)
     category_id_changed_at = models.DateTimeField(null=True)
-    deleted_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -57,26 +90,17 @@ class Thread(Aggregate):
         ]
 
     def __str__(self) -> str:
-        return Truncator(self.title).chars(120) if self.title else super().__str__()
+        return Truncator(self.title).chars(120) if self.title and not self.private else super().__str__()
 
     def apply(self, event: Fact) -> None:
+        super().apply(event)
         match event.data:
-            case events.ThreadCreated() as created:
-                self.title, self.author_user_id = created.title, created.author_user_id
-                self.category_id = created.category_id
+            case events.ThreadCreated(title=title, category_id=category_id):
+                self.title, self.category_id = title, category_id
             case events.ThreadUpdated(title=title):
                 self.set_if_newest(event, "title", title)
             case events.ThreadMoved(category_id=category_id):
                 self.set_if_newest(event, "category_id", category_id)
-            case events.ThreadDeleted():
-                self.set_if_newest(event, "deleted", True)
-            case events.ThreadUndeleted():
-                self.set_if_newest(event, "deleted", False)
-            # Moderators act on the state as it is, under its lock, so their events count in the order of versions.
-            case events.ThreadHidden():
-                self.hidden = True
-            case events.ThreadRestored():
-                self.hidden = False
             case events.ThreadLocked() if not self.locked:
                 self.locked, self.lock_changes = True, [*self.lock_changes, event.effective_at]
             case events.ThreadUnlocked() if self.locked:
@@ -86,27 +110,34 @@ class Thread(Aggregate):
         return [*super().guards(), locks.thread(self.id)]
 
 
-class Post(Aggregate):
+class Post(Written):
     aggregate_type = events.POST
-    readers = READERS
-    personal_fields = ("body",)
-    internal_fields = ("body_changed_at", "deleted_changed_at", "has_text")
+    personal_fields = ("body", "url")
+    internal_fields = (
+        *Written.internal_fields,
+        *("has_text", "former_author_ids", "body_changed_at", "thread_id_changed_at", "author_user_id_changed_at"),
+    )
+    marked_private = Lookup["Post"]("aggregate_type", when=lambda post: post.private)
+    moved_to = Lookup["Post"]("thread_id", when=lambda post: post.thread_id_changed_at)
+    reassigned_to = Lookup["Post"]("author_user_id", when=lambda post: post.former_author_ids)
     content = Content(
         text="body",
         author="author_user_id",
-        parent=(events.THREAD, "thread_id"),
+        parents={events.THREAD: "thread_id"},
         flags={"hidden": (events.PostHidden, events.PostRestored)},
         searched=True,
+        reassigned=reassigned_to,
+        private=marked_private,
     )
     body = models.TextField(null=True)
     thread_id = models.TextField("thread")
-    author_user_id = models.TextField("author", null=True)
-    deleted = models.BooleanField(default=False)
-    hidden = models.BooleanField(default=False)
     # Whether any revision can be read. One that arrived late can, though `body` is erased.
     has_text = models.BooleanField(default=False)
+    # Null until it changes owner. It has "" if it once had no author.
+    former_author_ids = ArrayField(models.TextField(), null=True)
     body_changed_at = models.DateTimeField(null=True)
-    deleted_changed_at = models.DateTimeField(null=True)
+    thread_id_changed_at = models.DateTimeField(null=True)
+    author_user_id_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -118,21 +149,98 @@ class Post(Aggregate):
             models.Index(fields=["id"], condition=models.Q(deleted=True, has_text=True), name="content_post_deleted"),
         ]
 
+    def former_authors(self) -> Collection[str]:
+        return self.former_author_ids or ()
+
     def apply(self, event: Fact) -> None:
         self.has_text = self.has_text or getattr(event.data, "body", None) is not None
+        super().apply(event)
         match event.data:
             case events.PostUpdated(body=body):
                 self.set_if_newest(event, "body", body)
-            case events.PostCreated() as created:
-                self.body, self.thread_id, self.author_user_id = created.body, created.thread_id, created.author_user_id
-            case events.PostDeleted():
-                self.set_if_newest(event, "deleted", True)
-            case events.PostUndeleted():
-                self.set_if_newest(event, "deleted", False)
-            case events.PostHidden():
-                self.hidden = True
-            case events.PostRestored():
-                self.hidden = False
+            case events.PostCreated(body=body, thread_id=thread_id):
+                self.body, self.thread_id = body, thread_id
+            case events.PostMoved(thread_id=thread_id):
+                self.set_if_newest(event, "thread_id", thread_id)
+            case events.PostReassigned(author_user_id=owner, body=body):
+                owners = {*self.former_authors(), self.author_user_id or "", owner or ""}
+                self.set_if_newest(event, "author_user_id", owner)
+                self.former_author_ids = sorted(owners - {self.author_user_id or ""})
+                self.set_if_newest(event, "body", body)
+                # A newer edit that arrived first is under the former owner's key, and goes when they are erased.
+                if self.body is None and owner == self.author_user_id:
+                    self.body = body
 
     def guards(self) -> Iterable[locks.Guard]:
         return [*super().guards(), locks.thread(self.thread_id)]
+
+
+class Item(Written):
+    """Anything else that members make or that moderators judge, under the platform's own noun."""
+
+    aggregate_type = events.ITEM
+    personal_fields = ("fields", "text", "url")
+    internal_fields = (*Written.internal_fields, "text", "has_text", "fields_changed_at")
+    marked_private = Lookup["Item"]("aggregate_type", when=lambda item: item.private)
+    content = Content(
+        text="text",
+        text_from="fields",
+        author="author_user_id",
+        # A parent of any other type only says which items belong together.
+        parents=dict.fromkeys((events.THREAD, events.POST, events.ITEM), "parent_id"),
+        parent_type="parent_type",
+        flags={"hidden": (events.ItemHidden, events.ItemRestored)},
+        searched=True,
+        private=marked_private,
+    )
+    fields = models.JSONField(null=True)
+    # All of the fields' text, for lists and search.
+    text = models.TextField(null=True)
+    kind = models.TextField()
+    parent_type = models.TextField(null=True)
+    parent_id = models.TextField("parent", null=True)
+    category_id = models.TextField("category", null=True)
+    has_text = models.BooleanField(default=False)
+    fields_changed_at = models.DateTimeField(null=True)
+
+    class Meta(Aggregate.Meta):
+        indexes = [
+            models.Index(fields=["-created_at", "-id"], name="content_item_newest"),
+            models.Index(fields=["parent_id", "created_at"], name="content_item_parent"),
+            models.Index(fields=["author_user_id", "created_at"], name="content_item_author"),
+            models.Index(fields=["kind", "-created_at"], name="content_item_kind"),
+            *_newest_flagged("item", "deleted", "hidden"),
+            models.Index(fields=["id"], condition=models.Q(deleted=True, has_text=True), name="content_item_deleted"),
+        ]
+
+    @property
+    def noun(self) -> str:
+        return noun_for(self.kind) if self.kind else super().noun
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"fields": None if self.fields is None else self.content_texts()}
+
+    def content_texts(self) -> dict[str, str]:
+        """Stored JSON has no order, so a heading comes first and the rest by name."""
+        return dict(sorted((self.fields or {}).items(), key=lambda field: (field[0].lower() not in HEADINGS, field[0])))
+
+    def apply(self, event: Fact) -> None:
+        super().apply(event)
+        match event.data:
+            case events.ItemCreated() as new:
+                self.kind, self.fields, self.category_id = new.kind, new.fields, new.category_id
+                self.parent_type, self.parent_id = new.parent_type, new.parent_id
+            case events.ItemUpdated(fields=fields):
+                self.set_if_newest(event, "fields", fields)
+            case _:
+                return
+        self.has_text = self.has_text or event.data.fields is not None
+        self.text = None if self.fields is None else "\n\n".join(filter(None, self.content_texts().values()))
+
+    def guards(self) -> Iterable[locks.Guard]:
+        in_thread = [locks.thread(str(self.parent_id))] if self.parent_type == events.THREAD else []
+        return [*super().guards(), *in_thread]
+
+
+def noun_for(kind: str) -> str:
+    return kind.replace("_", " ")

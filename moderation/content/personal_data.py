@@ -1,56 +1,92 @@
-"""Threads and posts in exports, holds and retention policies."""
+"""Threads, posts and items in exports and retention policies."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
+from itertools import chain
+
+from django.utils.text import capfirst
 
 from ledger import retention
+from ledger.formats import limits
 from ledger.member_export import Item, events_of, readable, section
-from moderation.content import events
-from moderation.content.models import Post, Thread
+from ledger.models import DataKey
+from moderation.content import models
+from moderation.content.models import Post, Thread, Written, noun_for
+
+THREAD_WORDINGS = ("thread.created", "thread.updated")
+POST_WORDINGS = ("post.created", "post.updated", "post.reassigned")
+ITEM_WORDINGS = ("content.item.created", "content.item.updated")
+PLACE = ("kind", "thread_id", "parent_type", "parent_id", "category_id")
 
 
-@section("threads", title="Your threads", order=20, presents=["thread.created", "thread.updated"])
+@section("threads", title="Your threads", order=20, presents=THREAD_WORDINGS)
 def threads(member_id: str) -> Iterator[Item]:
-    return _revisions(Thread, member_id, "title")
+    return _revisions(Thread, _owned(Thread, member_id), member_id, "title", THREAD_WORDINGS)
 
 
-@section("posts", title="Your posts", order=30, presents=["post.created", "post.updated"])
+@section("posts", title="Your posts", order=30, presents=POST_WORDINGS)
 def posts(member_id: str) -> Iterator[Item]:
-    return _revisions(Post, member_id, "body")
+    return _revisions(Post, chain(_owned(Post, member_id), _given_away(member_id)), member_id, "body", POST_WORDINGS)
 
 
-def _revisions(model: type[Thread | Post], member_id: str, text: str) -> Iterator[Item]:
-    kind = model.aggregate_type
+@section("items", title="What else you made", order=32, presents=ITEM_WORDINGS)
+def items(member_id: str) -> Iterator[Item]:
+    return _revisions(models.Item, _owned(models.Item, member_id), member_id, "fields", ITEM_WORDINGS)
+
+
+def _owned(model: type[Written], member_id: str) -> Iterator[tuple[str, bool]]:
     ids = model.objects.filter(author_user_id=member_id).order_by("created_at", "id").values_list("id", flat=True)
-    wordings = (f"{kind}.created", f"{kind}.updated")
-    revision = 0
-    place: dict[str, str | None] = {}
-    for event in events_of(((kind, name) for name in ids.iterator()), lambda stored: stored.event_type in wordings):
-        stored, payload = event.stored, event.payload or {}
-        if stored.aggregate_version == 1:
-            revision, place = 0, {name: payload[name] for name in ("thread_id", "category_id") if name in payload}
-        revision += 1
-        about = {f"{kind}_id": stored.aggregate_id, **place, "revision": revision, "at": stored.occurred_at}
-        # Who else edited it is not the member's data.
-        by_another = stored.actor_id not in (member_id, None)
-        fields = about | {"by_someone_else": by_another, text: payload[text]}
-        heading = f"{kind.capitalize()} {stored.aggregate_id}{f', revision {revision}' if revision > 1 else ''}"
-        shown = readable(fields | {"by_someone_else": by_another or None}, f"{kind}_id", "revision", erased=[text])
-        yield Item(fields, heading=heading, shown=shown)
+    return ((each, True) for each in ids.iterator())
 
 
-def deleted_posts(before: datetime, after: str) -> Iterable[str]:
-    deleted = Post.objects.filter(deleted=True, has_text=True, updated_at__lt=before, id__gt=after)
+def _given_away(member_id: str) -> Iterator[tuple[str, bool]]:
+    keyed = DataKey.objects.filter(owner=member_id, aggregate_type=Post.aggregate_type).values("aggregate_id")
+    former = Post.objects.filter(id__in=keyed, former_author_ids__contains=[member_id]).order_by("created_at", "id")
+    return ((each, False) for each in former.values_list("id", flat=True).iterator())
+
+
+def _revisions(
+    model: type[Written], ids: Iterable[tuple[str, bool]], member_id: str, text: str, wordings: tuple[str, ...]
+) -> Iterator[Item]:
+    """Each id comes with whether it is the member's now. If not, only what was written while it was is given."""
+    noun = str(model._meta.verbose_name)
+    for page in map(dict, limits.in_pages(ids, most=limits.PAGE_ROWS)):
+        revision, owner, place = 0, None, dict[str, str | None]()
+        for event in events_of(((model.aggregate_type, each) for each in page), lambda one: one.event_type in wordings):
+            stored, payload = event.stored, event.payload or {}
+            if stored.aggregate_version == 1:
+                revision, place = 0, {name: payload[name] for name in PLACE if name in payload}
+            revision, owner = revision + 1, payload.get("author_user_id", owner)
+            if not (page[stored.aggregate_id] or owner == member_id):
+                continue
+            about = {f"{noun}_id": stored.aggregate_id, **place, "revision": revision, "at": stored.occurred_at}
+            # Who else edited it is not the member's data.
+            by_another = stored.actor_id not in (member_id, None) or owner != member_id
+            fields = (
+                about
+                | {"by_someone_else": by_another}
+                | {name: payload[name] for name in (text, "url") if name in payload}
+            )
+            what = capfirst(noun_for(place.get("kind") or noun))
+            heading = f"{what} {stored.aggregate_id}{f', revision {revision}' if revision > 1 else ''}"
+            shown = fields | {"by_someone_else": by_another or None}
+            yield Item(fields, heading=heading, shown=readable(shown, f"{noun}_id", "kind", "revision", erased=[text]))
+
+
+def _deleted(model: type[Post | models.Item], before: datetime, after: str) -> Iterable[str]:
+    deleted = model.objects.filter(deleted=True, has_text=True, updated_at__lt=before, id__gt=after)
     return deleted.order_by("id").values_list("id", flat=True)
 
 
-retention.policy_subjects.add(
-    "deleted_posts",
-    retention.PolicySubject(
-        "Deleted posts",
-        events.POST,
-        deleted_posts,
-        "Every revision goes, with its search entry, the notifications of its mentions, and the metadata of its "
-        "events. Its files stay, and so do the reports and decisions about it.",
-    ),
-)
+for _name, _model, _also in (("posts", Post, "the notifications of its mentions, "), ("items", models.Item, "")):
+    retention.policy_subjects.add(
+        f"deleted_{_name}",
+        retention.PolicySubject(
+            f"Deleted {_name}",
+            _model.aggregate_type,
+            partial(_deleted, _model),
+            f"Every revision goes, with its search entry, {_also}and the metadata of its events. "
+            "Its files stay, and so do the reports and decisions about it.",
+        ),
+    )

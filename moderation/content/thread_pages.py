@@ -22,7 +22,7 @@ class Page(NamedTuple):
 
 def page_of(thread_id: str, *, start: str | None = None, before: str | None = None, end: bool = False) -> Page:
     """The page that starts with a post, or stops short of one, or ends the thread. By default, the first."""
-    thread = Post.objects.filter(thread_id=thread_id).order_by("created_at", "id")
+    thread = Post.objects.filter(thread_id=thread_id, private=False).order_by("created_at", "id")
     if start:
         wanted = thread.filter(_beyond(_key_of(thread, start), "gt", inclusive=True))
     elif before:

@@ -1,4 +1,4 @@
-from moderation.models.cases import Case, Note, Report, Reporter, Resolution, verdict
+from moderation.models.cases import Case, Note, Reading, Report, Reporter, Resolution, verdict
 from moderation.models.decisions import Action, Appeal, Batch, Decision, Rule, Suspension
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "Case",
     "Decision",
     "Note",
+    "Reading",
     "Report",
     "Reporter",
     "Resolution",

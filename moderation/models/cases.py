@@ -8,6 +8,7 @@ from django.db.models import Q
 from ledger import access
 from ledger.aggregates import Aggregate, Fact, Lookup
 from moderation import events
+from moderation.models.targets import AboutTarget
 
 UNDECIDED = Q(resolved_at=None)
 # A report that nobody will read again, and that still holds the reporter's words.
@@ -29,7 +30,7 @@ def verdict(resolution: str | None) -> Resolution | None:
     return Resolution.DISMISSED if word in DISMISSALS else Resolution.UPHELD if word == Resolution.UPHELD else None
 
 
-class Report(Aggregate):
+class Report(AboutTarget, Aggregate):
     aggregate_type = events.REPORT
     readers = (access.PLATFORM, access.MODERATOR)
     personal_fields = ("reason", "details")
@@ -43,8 +44,6 @@ class Report(Aggregate):
         MUTED = "muted"
 
     status = models.TextField(choices=Status)
-    target_type = models.TextField()
-    target_id = models.TextField("target")
     target_version = models.IntegerField()
     reporter_id = models.TextField("reporter")
     reason = models.TextField(null=True)
@@ -65,12 +64,12 @@ class Report(Aggregate):
         ]
 
     def __str__(self) -> str:
-        return f"Report on {self.target_type} {self.target_id}"
+        return f"Report on {self.target_noun} {self.target_id}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.ReportCreated() as new:
-                self.target_type, self.target_id = new.target_type, new.target_id
+                self.target_type, self.target_id, self.target_kind = new.target_type, new.target_id, new.target_kind
                 self.target_version, self.case_id = new.target_version, new.case_id
                 self.reporter_id, self.reason, self.details = new.reporter_id, new.reason, new.details
                 self._held_by(new.assigned_moderator_user_id)
@@ -95,7 +94,7 @@ class Report(Aggregate):
         self.status = (self.Status.ASSIGNED if moderator_id else waiting).value
 
 
-class Case(Aggregate):
+class Case(AboutTarget, Aggregate):
     """All the open reports on one target. It refers to the content by version, and never copies it."""
 
     aggregate_type = events.CASE
@@ -108,8 +107,6 @@ class Case(Aggregate):
         RESOLVED = "resolved"
 
     status = models.TextField(choices=Status)
-    target_type = models.TextField()
-    target_id = models.TextField("target")
     target_version = models.IntegerField("version reported")
     user_id = models.TextField("member", null=True)
     report_count = models.IntegerField("reports", default=0)
@@ -138,14 +135,16 @@ class Case(Aggregate):
         ]
 
     def __str__(self) -> str:
-        return f"Case on {self.target_type} {self.target_id}"
+        return f"Case on {self.target_noun} {self.target_id}"
 
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.CaseOpened() as new:
-                self.target_type, self.target_id = new.target_type, new.target_id
-                self.target_version, self.user_id, self.queued_at = new.target_version, new.user_id, event.occurred_at
+                self.target_type, self.target_id, self.target_kind = new.target_type, new.target_id, new.target_kind
+                self.target_version, self.user_id, self.queued_at = new.target_version, new.user_id, event.effective_at
                 self._held_by(None)
+            case events.CaseReattributed(user_id=user_id):
+                self.user_id = user_id
             case events.CaseJoined(points=points):
                 self.report_count += 1
                 self.queued_at -= timedelta(hours=points)
@@ -194,6 +193,23 @@ class Note(Aggregate):
         match event.data:
             case events.NoteAdded(case_id=case_id, user_id=user_id, text=text):
                 self.case_id, self.user_id, self.text, self.written_by = case_id, user_id, text, event.actor_id
+
+
+class Reading(Aggregate):
+    """One look at private content."""
+
+    aggregate_type = events.READING
+    readers = (access.MODERATOR,)
+
+    case_id = models.TextField("case")
+    read_by = models.TextField(null=True)
+    shown = models.JSONField()
+
+    class Meta(Aggregate.Meta):
+        indexes = [models.Index(fields=["case_id", "id"], name="reading_case")]
+
+    def apply(self, event: Fact) -> None:
+        self.case_id, self.shown, self.read_by = event.data.case_id, event.data.shown, event.actor_id
 
 
 class Reporter(Aggregate):

@@ -6,10 +6,12 @@ from datetime import datetime
 from django.db import models
 from django.db.models import Q
 
-from ledger import access
+from ledger import access, registry
 from ledger.aggregates import Aggregate, Fact, Lookup
 from ledger.db import locks
+from ledger.identity.events import USER
 from moderation import events
+from moderation.models.targets import AboutTarget
 
 READERS = (access.PLATFORM, access.MODERATOR)
 NOT_ENDED = Q(revoked_at=None, expiry_recorded=False)
@@ -67,7 +69,7 @@ class Decision(Aggregate):
         self.batch_id = new.batch_id
 
 
-class Action(Decision):
+class Action(AboutTarget, Decision):
     aggregate_type = events.ACTION
     personal_fields = ("reason", "reversal_reason")
     on_target = Lookup["Action"]("target_type", "target_id")
@@ -90,8 +92,6 @@ class Action(Decision):
 
     action = models.TextField(choices=Kind)
     status = models.TextField(choices=Status)
-    target_type = models.TextField()
-    target_id = models.TextField("target")
     target_version = models.IntegerField()
     own_target = models.BooleanField("the member's own", default=True)
     reversed_at = models.DateTimeField("reversed", null=True)
@@ -108,7 +108,13 @@ class Action(Decision):
     def __str__(self) -> str:
         if self.action == self.Kind.WARN:
             return f"Warn member {self.user_id}"
-        return f"{self.action.capitalize()} {self.target_type} {self.target_id}"
+        whose = "the profile of " if self.target_type == USER else ""
+        return f"{self.action.capitalize()} {whose}{self.target_noun} {self.target_id}"
+
+    @property
+    def object_noun(self) -> str:
+        """What it hides or restores. Of a member, that is only their profile."""
+        return "profile" if self.target_type == USER else self.target_noun
 
     def apply(self, event: Fact) -> None:
         match event.data:
@@ -116,7 +122,7 @@ class Action(Decision):
                 self._decided(event)
                 self.action, self.status, self.own_target = new.action, self.Status.ACTIVE.value, new.own_target
                 self.target_type, self.target_id = new.target_type, new.target_id
-                self.target_version = new.target_version
+                self.target_version, self.target_kind = new.target_version, new.target_kind
             case events.ActionReversed(reason=reason):
                 self.status = self.Status.REVERSED.value
                 self.reversed_at, self.reversal_reason = event.occurred_at, reason
@@ -140,7 +146,8 @@ class Batch(Aggregate):
     def __str__(self) -> str:
         if self.user_id:
             return f"Remove the spam of member {self.user_id}"
-        return f"{self.action.capitalize()} {self.applied} {self.target_type}{'' if self.applied == 1 else 's'}"
+        noun = registry.noun(self.target_type)
+        return f"{self.action.capitalize()} {self.applied} {noun}{'' if self.applied == 1 else 's'}"
 
     def apply(self, event: Fact) -> None:
         match event.data:

@@ -12,6 +12,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from ledger import entities, registry
+from ledger.identity import merges
 from ledger.identity.events import USER
 from moderation import events
 from moderation.models import Action, Appeal, Case, Report, Suspension
@@ -28,8 +29,9 @@ def among(names: Collection[Name]) -> set[Name]:
 def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QuerySet[Appeal]]:
     """The open cases and pending appeals that would lose evidence if this were erased."""
     if target_type == USER:
-        about, member_ids = Q(user_id=target_id), [target_id]
-        reported = Q(id__in=Report.objects.filter(reporter_id=target_id).values("case_id"))
+        member_ids = merges.accounts(target_id)
+        about = Q(user_id__in=member_ids)
+        reported = Q(id__in=Report.objects.filter(reporter_id__in=member_ids).values("case_id"))
     else:
         name = (target_type, target_id)
         related = _related([name]).get(name, {name})
@@ -46,25 +48,27 @@ def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QueryS
     return cases.filter(resolved_at=None).order_by("queued_at", "id"), appeals.order_by("id")
 
 
-def _parts(aggregate_type: str, ids: Any) -> Q:
-    """What is about their parts, at any depth."""
+def _parts(aggregate_type: str, ids: Any, above: tuple[str, ...] = ()) -> Q:
+    """What is about their parts, and the parts of those. Items can nest without end, so no type is opened twice."""
     about = Q()
-    for model, parent_field in registry.parts_of(aggregate_type).items():
-        part_ids = model.objects.filter(**{f"{parent_field}__in": ids}).values("id")
-        about |= Q(target_type=model.aggregate_type, target_id__in=part_ids) | _parts(model.aggregate_type, part_ids)
+    for model in registry.parts_of(aggregate_type) if aggregate_type not in above else ():
+        part_ids = model.objects.filter(model.inside(aggregate_type, ids)).values("id")
+        about |= Q(target_type=model.aggregate_type, target_id__in=part_ids)
+        about |= _parts(model.aggregate_type, part_ids, (*above, aggregate_type))
     return about
 
 
 def _related(names: Collection[Name]) -> dict[Name, set[Name]]:
     """For each, the targets whose disputes rest on it: itself, its author, its ancestors and what is embedded in it."""
     states = entities.find_all(names)
+    people = merges.accounts_of(state.content_author for state in states.values())
     related = {
-        name: lineage | ({(USER, author)} if (author := states[name].content_author) else set())
+        name: lineage | {(USER, each) for each in people.get(states[name].content_author or "", ())}
         for name, lineage in entities.lineages(states).items()
     }
     for content in CONTENTS.values():
-        if content.embedded and content.parent:
-            for part in entities.where(content.embedded, [id_ for kind, id_ in states if kind == content.parent[0]]):
+        for parent_type, lookup in content.embedded.items():
+            for part in entities.where(lookup, [id_ for kind, id_ in states if kind == parent_type]):
                 related[part.parent()].add((part.aggregate_type, part.id))
     return related
 

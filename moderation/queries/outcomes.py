@@ -3,6 +3,7 @@
 from django.template.defaultfilters import pluralize
 
 from ledger import entities
+from ledger.identity import merges
 from moderation.models import Appeal, Batch, Report, Suspension
 from moderation.queries import queue, standing
 from moderation.services import actions, appeals, bulk
@@ -29,7 +30,7 @@ def of_spam_removal(batch: Batch) -> str:
     said = [f"Hid {batch.applied:,} thing{pluralize(batch.applied)}.", _suspension(batch)]
     if batch.applied == bulk.MOST_SPAM:
         said.append("They may have more than one removal takes, so repeat it.")
-    if left := queue.undecided().filter(user_id=batch.user_id).count():
+    if left := queue.undecided().filter(user_id__in=merges.all_accounts([batch.user_id])).count():
         said.append(f"{left:,} case{pluralize(left)} about them {pluralize(left, 'is,are')} still open.")
     return " ".join(said)
 

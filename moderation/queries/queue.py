@@ -3,13 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import timedelta
+from functools import reduce
+from operator import or_
 from statistics import median_low
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from ledger import db, entities
 from ledger.entities import Name
+from moderation.content.events import ITEM, POST, THREAD
+from moderation.content.models import Item, Post, Thread
 from moderation.models import Case
 
 SQL = db.queries(__file__, "queue")
@@ -50,6 +54,19 @@ def decided_before(cases: QuerySet[Case], last: Case | None) -> QuerySet[Case]:
     if last is None or last.resolved_at is None:
         return cases
     return cases.filter(Q(resolved_at__lt=last.resolved_at) | Q(id__lt=last.id), resolved_at__lte=last.resolved_at)
+
+
+def in_category(cases: QuerySet[Case], category_id: str) -> QuerySet[Case]:
+    """Those whose target is in a category now. A post, or an item with none of its own, is in its thread's."""
+    threads = Thread.objects.filter(category_id=category_id)
+    inherits = Q(Exists(threads.filter(id=OuterRef("parent_id"))), parent_type=THREAD, category_id=None)
+    members: dict[str, QuerySet[Any]] = {
+        THREAD: threads,
+        POST: Post.objects.filter(Exists(threads.filter(id=OuterRef("thread_id")))),
+        ITEM: Item.objects.filter(Q(category_id=category_id) | inherits),
+    }
+    each = (Q(Exists(rows.filter(id=OuterRef("target_id"))), target_type=name) for name, rows in members.items())
+    return cases.filter(reduce(or_, each))
 
 
 def count(rows: QuerySet[Any]) -> str:

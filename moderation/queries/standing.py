@@ -13,8 +13,9 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Whe
 from django.utils import timezone
 from django.utils.formats import date_format
 
-from ledger import entities, registry
+from ledger import entities
 from ledger.aggregates import Aggregate
+from ledger.identity import merges
 from ledger.identity.events import USER
 from ledger.runtime import context
 from moderation.models import Action, Case, Suspension
@@ -53,7 +54,8 @@ def actions() -> QuerySet[Any]:
 
 def suspensions(status: str, among: QuerySet[Suspension] | None = None) -> QuerySet[Suspension]:
     """Those with a status now, as `Suspension.status_at` gives it."""
-    revoked, over = Q(revoked_at__lte=context.now()), Q(valid_to__lte=context.now())
+    now = context.now()
+    revoked, over = Q(revoked_at__lte=now), Q(valid_to__lte=now)
     wanted = {"revoked": revoked, "expired": over & ~revoked, ACTIVE: ~over & ~revoked}[status]
     return (Suspension.objects.all() if among is None else among).filter(wanted)
 
@@ -87,32 +89,36 @@ def for_a_rule(decision: Decision) -> Standing:
 
 def counts(member_ids: Collection[str]) -> Counter[str | None]:
     """By member, how many sanctions stand."""
-    found: Counter[str | None] = Counter()
+    people, found = merges.accounts_of(member_ids), Counter[str | None]()
+    everyone = {each for accounts in people.values() for each in accounts}
     for standing in (sanctions().filter(status=ACTIVE, lifted_at=None), suspensions(ACTIVE)):
-        found.update(dict(standing.filter(user_id__in=member_ids).values_list("user_id").annotate(Count("id"))))
-    return found
+        found.update(dict(standing.filter(user_id__in=everyone).values_list("user_id").annotate(Count("id"))))
+    return Counter({member_id: sum(found[each] for each in accounts) for member_id, accounts in people.items()})
 
 
 def on(target_type: str, target_id: str) -> list[Decision]:
-    """The hides and locks that stand on some content, or the suspensions that stand on a member."""
-    if target_type == USER:
-        return list(suspensions(ACTIVE).filter(user_id=target_id).order_by("id"))
+    """The hides and locks that stand on some content. On a member, their suspensions too."""
     standing = actions().filter(action__in=LIFTED_BY, status=ACTIVE, lifted_at=None)
-    return list(standing.filter(target_type=target_type, target_id=target_id).order_by("id"))
+    hides = standing.filter(target_type=target_type, target_id=target_id).order_by("id")
+    return [*(on_member(target_id) if target_type == USER else ()), *hides]
+
+
+def on_member(member_id: str) -> list[Suspension]:
+    return list(suspensions(ACTIVE).filter(user_id__in=merges.accounts(member_id)).order_by("id"))
 
 
 def alongside(decision: Decision) -> list[Decision]:
     """The other decisions that keep the same restriction in force."""
     if isinstance(decision, Suspension):
-        return [one for one in on(USER, decision.user_id) if one.id != decision.id]
+        return [one for one in on_member(decision.user_id) if one.id != decision.id]
     standing: list[Any] = on(decision.target_type, decision.target_id)
-    return [one for one in standing if one.action == decision.action and one.id != decision.id]
+    return [one for one in standing if getattr(one, "action", None) == decision.action and one.id != decision.id]
 
 
 def outcome(decision: Decision) -> str:
     """In a sentence, how things are now for what the decision was about."""
     if isinstance(decision, Suspension):
-        ends = [one.valid_to for one in suspensions(ACTIVE).filter(user_id=decision.user_id)]
+        ends = [one.valid_to for one in on_member(decision.user_id)]
         if not ends:
             return "The member is not suspended."
         still = "" if of([decision])[decision.id].stands else "still "
@@ -122,17 +128,17 @@ def outcome(decision: Decision) -> str:
     target = targets.find(decision.target_type, decision.target_id)
     flag = "hidden" if decision.action in ("hide", "restore") else "locked"
     if not getattr(target.state, flag):
-        return f"The {target.noun} is not {flag}.{after_showing(target.state) if flag == 'hidden' else ''}"
+        return f"The {target.object_noun} is not {flag}.{after_showing(target.state) if flag == 'hidden' else ''}"
     if decision.action in LIFTED_BY and not of([decision])[decision.id].stands:
-        return f"The {target.noun} stays {flag}, because another decision still calls for it."
-    return f"The {target.noun} is {flag}."
+        return f"The {target.object_noun} stays {flag}, because another decision still calls for it."
+    return f"The {target.object_noun} is {flag}."
 
 
 def after_showing(state: Aggregate) -> str:
     """What to add to the news that some content is not hidden: what else keeps it out of sight, and any caution."""
     causes = [f"it {withheld}"] if (withheld := state.withheld_because()) else []
     for each in (state, *entities.ancestors(state)):
-        whose = "it" if each is state else f"its {registry.noun(each.aggregate_type)}"
+        whose = "it" if each is state else f"its {each.noun}"
         causes += [f"{whose} is {flag}" for flag in ("hidden", "deleted") if getattr(each, flag, False)]
     unseen = f"Members still cannot see it, because {' and '.join(causes)}." if causes else None
     return "".join(f" {sentence}" for sentence in (unseen, state.caution()) if sentence)

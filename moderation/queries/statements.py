@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from ledger import entities, registry
+from ledger import entities
+from ledger.identity import merges
 from ledger.identity.events import USER
 from moderation.models import Action, Appeal, Suspension
 from moderation.queries import standing
@@ -39,7 +40,11 @@ def find(decision_id: str) -> Restriction | None:
 
 def latest(user_id: str | None, *, limit: int, before: str | None = None, **filters: Any) -> list[Restriction]:
     """The decisions that restrict a member, or anybody."""
-    wanted = filters | ({"user_id": user_id} if user_id else {}) | ({"id__lt": before} if before else {})
+    wanted = (
+        filters
+        | ({"user_id__in": merges.accounts(user_id)} if user_id else {})
+        | ({"id__lt": before} if before else {})
+    )
     found: list[Restriction] = []
     for decisions in (standing.sanctions(), Suspension.objects.all()):
         found += decisions.filter(**wanted).order_by("-id")[:limit]
@@ -60,7 +65,7 @@ def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Sta
     if isinstance(decision, Action):
         kind, target_type, target_id = decision.action, decision.target_type, decision.target_id
         valid_from, valid_to = decision.created_at, None
-        summary = RESTRICTIONS[kind] if decision.own_target else LOCKED_FOR_A_REPLY
+        summary = (RESTRICTIONS[kind] if decision.own_target else LOCKED_FOR_A_REPLY).format(decision.object_noun)
     else:
         kind, target_type, target_id = "suspend", USER, decision.user_id
         valid_from, valid_to, summary = decision.valid_from, decision.valid_to, RESTRICTIONS["suspend"]
@@ -72,9 +77,10 @@ def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Sta
         "status": now.status,
         "still_restricted": now.stands or bool(standing.alongside(decision)),
         "restriction": kind,
-        "summary": summary.format(registry.noun(target_type)),
+        "summary": summary,
         "target_type": target_type,
         "target_id": target_id,
+        "target_kind": getattr(decision, "target_kind", None),
         "territorial_scope": "everywhere",
         "duration": "none" if kind == Action.Kind.WARN else "timed" if valid_to else "indefinite",
         "valid_from": valid_from,

@@ -7,14 +7,13 @@ The order of locks is: targets, then cases, decisions and reports, then appeals.
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from django.db.models.functions import Left
-
-from ledger import entities, registry
-from ledger.aggregates import Aggregate
+from ledger import entities, registry, visibility
+from ledger.aggregates import Aggregate, abridged
 from ledger.entities import Name
 from ledger.errors import Invalid, NotFound, VersionConflict
 from ledger.formats.ids import checked_id, checked_member_id
 from ledger.identity.events import USER
+from moderation.content.events import ITEM
 
 CONTENTS = registry.contents()
 NOUNS = {name: registry.noun(name) for name in CONTENTS}
@@ -41,7 +40,24 @@ class Target(NamedTuple):
 
     @property
     def noun(self) -> str:
-        return NOUNS[self.type]
+        return self.state.noun if self.state else NOUNS[self.type]
+
+    @property
+    def object_noun(self) -> str:
+        """What a hide acts on. Of a member, that is only their profile."""
+        return "profile" if self.type == USER else self.noun
+
+    @property
+    def kind(self) -> str | None:
+        return self.state.kind if self.type == ITEM else None
+
+    @property
+    def is_blank_profile(self) -> bool:
+        return self.type == USER and not (self.state and (self.state.display_name or self.state.bio))
+
+    @property
+    def public_text(self) -> str | None:
+        return visibility.PLACEHOLDER if self.text is not None and visibility.is_private(self.state) else self.text
 
     @property
     def text(self) -> str | None:
@@ -61,12 +77,15 @@ def of(state: Aggregate) -> Target:
     return Target(state.aggregate_type, state.id, state)
 
 
+def name_of(target_type: str, target_id: str) -> Name:
+    _require_content(target_type)
+    return target_type, (checked_member_id if target_type == USER else checked_id)(target_id, "target_id")
+
+
 def find_all(target_type: str, target_ids: Iterable[str]) -> list[Target]:
     """In the order given, each once. One that the ledger does not have has no state."""
-    if target_type not in CONTENTS:
-        raise Invalid(f"Must be one of: {', '.join(CONTENTS)}.", field="target_type")
-    check = checked_member_id if target_type == USER else checked_id
-    names = [(target_type, target_id) for target_id in dict.fromkeys(check(one, "target_id") for one in target_ids)]
+    _require_content(target_type)
+    names = list(dict.fromkeys(name_of(target_type, one) for one in target_ids))
     return _loaded(names, entities.find_all(names))
 
 
@@ -102,21 +121,26 @@ def require_unchanged(target: Target, seen: int | None, field: str) -> None:
 
 def excerpts(versions: dict[Name, int | None], *, length: int) -> dict[Name, Excerpt]:
     """The start of each target's text, at a version or now, in the same few queries however many there are."""
-    found, outdated = {}, {}
-    for target_type in {target_type for target_type, _ in versions}:
-        rows = registry.models()[target_type].objects.filter(
-            id__in=[name[1] for name in versions if name[0] == target_type]
+    now: dict[Name, Aggregate] = {
+        (model.aggregate_type, state.id): state
+        for model in registry.models_of(name[0] for name in versions)
+        for state in abridged(
+            model.objects.filter(id__in=[name[1] for name in versions if name[0] == model.aggregate_type])
         )
-        for target_id, version, text in rows.values_list("id", "version", Left(CONTENTS[target_type].text, length)):
-            name = (target_type, target_id)
-            found[name] = Excerpt(text)
-            if (wanted := versions[name]) and wanted < version:
-                outdated[name] = wanted
+    }
+    private = visibility.private_among(now)
+    found = {name: Excerpt(state.content_text and state.content_text[:length]) for name, state in now.items()}
+    outdated = {name: wanted for name, state in now.items() if (wanted := versions[name]) and wanted < state.version}
     for state in entities.at_versions(outdated):
         name = (state.aggregate_type, state.id)
         if text := state.content_text:
             found[name] = Excerpt(text[:length], edited_since=text[:length] != found[name].text)
-    return found
+    return found | {name: Excerpt(visibility.PLACEHOLDER) for name in private if found[name].text is not None}
+
+
+def _require_content(target_type: str) -> None:
+    if target_type not in CONTENTS:
+        raise Invalid(f"Must be one of: {', '.join(CONTENTS)}.", field="target_type")
 
 
 def _loaded(names: Sequence[Name], states: dict[Name, Aggregate]) -> list[Target]:

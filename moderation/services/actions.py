@@ -9,6 +9,7 @@ from ledger import entities, erasure
 from ledger.entities import Name
 from ledger.errors import Invalid, InvalidTransition, LedgerError
 from ledger.formats.ids import new_id, required
+from ledger.identity import merges
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation import events
 from moderation.models import Action, Case
@@ -36,7 +37,7 @@ def take_action(
     why = rules.grounds(reason, rule, automated)
     seen = targets.get(target_type, target_id)
     (target,) = targets.lock([seen.name], exclusively=changes_locking(action))
-    if action in SETS and getattr(seen.state, flag := SETS[action][0]) != getattr(target.state, flag):
+    if action in SETS and getattr(seen.state, flag := SETS[action][0], False) != getattr(target.state, flag, False):
         raise InvalidTransition(f"Another moderator acted on the {target.noun} at the same moment, and was first.")
     targets.require_unchanged(target, expected_version, "expected_version")
     return record_steps(*taking([(action, target)], why, cases=queue.open_on([target.name])))
@@ -55,7 +56,7 @@ def check_applies(action: str, target_type: str) -> None:
         raise Invalid(f"Must be one of: {', '.join(Action.Kind.values)}.", field="action")
     possible = [name for name in targets.CONTENTS if applies(action, name)]
     if target_type not in possible and action in SETS:
-        raise Invalid(f"You can {action} only a {' or a '.join(sorted(possible))}.", field="target_type")
+        raise Invalid(f"To {action}, it must be one of: {', '.join(sorted(possible))}.", field="target_type")
 
 
 def applies(action: str, target_type: str) -> bool:
@@ -70,9 +71,13 @@ def obstacle(action: str, target: Target) -> LedgerError | None:
     if action == Action.Kind.WARN:
         return None if target.user_id else Invalid(f"The {target.noun} has no author to warn.", field="target_id")
     flag, value = SETS[action]
+    if target.is_blank_profile and (value or not target.state):
+        return InvalidTransition(f"The member has no display name or bio to {action}.")
     if action == Action.Kind.RESTORE and (withheld := target.state.withheld_because()):
         return InvalidTransition(f"The {target.noun} {withheld}, so restoring it would not show it.")
-    return None if value or getattr(target.state, flag) else InvalidTransition(f"The {target.noun} is not {flag}.")
+    return (
+        None if value or getattr(target.state, flag) else InvalidTransition(f"The {target.object_noun} is not {flag}.")
+    )
 
 
 def why_needless(action: str, target: Target) -> str | None:
@@ -80,7 +85,7 @@ def why_needless(action: str, target: Target) -> str | None:
     if refusal := obstacle(action, target):
         return refusal.message
     flag, value = SETS.get(action, ("", False))
-    return f"The {target.noun} is already {flag}." if value and getattr(target.state, flag) else None
+    return f"The {target.object_noun} is already {flag}." if value and getattr(target.state, flag) else None
 
 
 def taking(
@@ -90,15 +95,15 @@ def taking(
 
     `cases` has each target's open case, if it has one. An action concerns the member whom its case is about.
     """
-    members = {target.name: (cases.get(target.name) or target).user_id for _, target in wanted}
+    members = {target.name: _concerned(target, cases.get(target.name)) for _, target in wanted}
     members |= _behind_locks([target.name for action, target in wanted if action == Action.Kind.UNLOCK])
-    erased = erasure.erased_among(members.values())
+    people, erased = merges.accounts_of(members.values()), erasure.erased_among(members.values())
     steps = []
     for action, target in wanted:
         if refusal := obstacle(action, target):
             raise refusal
-        action_id, user_id = new_id(), members[target.name]
-        reason = None if user_id in erased else why.reason
+        action_id, concerned = new_id(), members[target.name]
+        user_id, reason = concerned and people[concerned][0], None if concerned in erased else why.reason
         taken = events.ActionTaken(
             moderation_action_id=action_id,
             action=action,
@@ -106,11 +111,12 @@ def taking(
             target_id=target.id,
             target_version=target.version,
             user_id=user_id,
-            own_target=user_id == target.user_id,
+            own_target=concerned == target.user_id,
             reason=reason,
             rule=why.rule.id,
             rule_version=why.rule.version,
             automated=why.automated,
+            target_kind=target.kind,
             case_id=cases[target.name].id if target.name in cases else None,
             batch_id=batch_id,
         )
@@ -118,7 +124,7 @@ def taking(
         if action in SETS:
             steps.append(_effect(target, *SETS[action], action_id, reason if taken.own_target else None))
         else:
-            warned = events.UserWarned(action_id, target.type, target.id, str(target.user_id), reason)
+            warned = events.UserWarned(action_id, target.type, target.id, str(user_id), reason)
             steps.append(WorkflowEvent(action_id, warned))
     return steps
 
@@ -142,6 +148,11 @@ def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None
                 steps.append(_effect(target, flag, value, action.id, words if action.own_target else None))
     record_steps(*steps)
     return len(standing)
+
+
+def _concerned(target: Target, case: Case | None) -> str | None:
+    """The target's owner now, unless the case is about something else in it."""
+    return case.user_id if case and (case.target_type, case.target_id) != target.name else target.user_id
 
 
 def _behind_locks(threads: Sequence[Name]) -> dict[Name, str | None]:

@@ -8,6 +8,7 @@ from ledger import entities, erasure
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
 from ledger.formats import times
 from ledger.formats.ids import checked_id, checked_member_id, new_id, required
+from ledger.identity import merges
 from ledger.identity.events import USER
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
@@ -30,7 +31,7 @@ def file_appeal(*, decision_id: str, appellant_id: str, statement: str) -> Appea
     statement = required(statement, "statement")
     decision = contested(decision_id)
     decision = entities.lock(type(decision), decision.id)
-    if appellant_id != appellant_of(decision):
+    if appellant_of(decision) not in merges.accounts(appellant_id):
         raise Invalid("Only the member whom the decision concerns can appeal it.", field="appellant_id")
     if why_not := why_not_appealable(decision, latest_appeal(decision.id), _standing_of(decision)):
         raise InvalidTransition(why_not, field="decision_id")

@@ -11,6 +11,7 @@ from ledger.entities import Name
 from ledger.errors import Invalid, InvalidTransition, TooLarge, VersionConflict
 from ledger.formats import limits
 from ledger.formats.ids import checked_member_id, new_id, required
+from ledger.identity import merges
 from ledger.identity.events import USER
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
@@ -33,7 +34,7 @@ class Preview(NamedTuple):
 def preview(
     *, action: str, target_type: str, target_ids: Sequence[str] = (), author_user_id: str | None = None
 ) -> Preview:
-    """What a bulk action would do to the listed targets, or to one author's posts or threads."""
+    """What a bulk action would do to the listed targets, or to one author's content."""
     return _sorted_out(action, _selected(action, target_type, target_ids, author_user_id))
 
 
@@ -71,15 +72,12 @@ def apply(
 
 def spam_of(user_id: str) -> list[Name]:
     """A member's newest content that can be hidden. What is hidden already is left out, unless it has an open case."""
-    found = []
-    for target_type, content in targets.CONTENTS.items():
+    found, accounts = [], merges.accounts(user_id)
+    for target_type in targets.CONTENTS:
         if actions.applies("hide", target_type):
-            reported = queue.undecided().filter(user_id=user_id, target_type=target_type).values("target_id")
-            theirs = registry.models()[target_type].objects.filter(
-                Q(hidden=False) | Q(id__in=reported), **{content.author: user_id}
-            )
-            newest = theirs.order_by("-created_at").values_list("created_at", "id")[:MOST_SPAM]
-            found += [(created_at, target_type, target_id) for created_at, target_id in newest]
+            reported = queue.undecided().filter(user_id__in=accounts, target_type=target_type).values("target_id")
+            newest = _made_by(target_type, accounts).filter(Q(hidden=False) | Q(id__in=reported))[:MOST_SPAM]
+            found += [(created_at, target_type, each) for created_at, each in newest.values_list("created_at", "id")]
     return [(target_type, target_id) for _, target_type, target_id in sorted(found, reverse=True)[:MOST_SPAM]]
 
 
@@ -154,11 +152,10 @@ def _record(applied: WorkflowEvent, steps: list[WorkflowEvent], answered: Iterab
     return record_steps(applied, *steps, *cases.closing(free, Resolution.UPHELD.value, steps, moment), at=moment)
 
 
-def _by_author(action: str, target_type: str, user_id: str) -> QuerySet[Any]:
-    """Only what would change, so that repeating the action works through a prolific author."""
-    flag, value = actions.SETS[action]
-    wanted = {targets.CONTENTS[target_type].author: user_id, flag: not value}
-    return registry.models()[target_type].objects.filter(**wanted).order_by("-created_at")
+def _made_by(target_type: str, accounts: list[str]) -> QuerySet[Any]:
+    """The newest first."""
+    theirs = registry.models()[target_type].objects.filter(**{f"{targets.CONTENTS[target_type].author}__in": accounts})
+    return theirs.filter(Q(display_name__gt="") | Q(bio__gt="") if target_type == USER else Q()).order_by("-created_at")
 
 
 def _selected(action: str, target_type: str, target_ids: Sequence[str], author_user_id: str | None) -> list[Target]:
@@ -170,7 +167,10 @@ def _selected(action: str, target_type: str, target_ids: Sequence[str], author_u
     if author_user_id:
         if action not in actions.SETS:
             raise Invalid("Selects only content to hide, restore, lock or unlock.", field="author_user_id")
-        target_ids = list(_by_author(action, target_type, author_user_id).values_list("id", flat=True)[:MOST_TARGETS])
+        # Only what would change, so that repeating the action works through a prolific author.
+        flag, value = actions.SETS[action]
+        theirs = _made_by(target_type, merges.accounts(author_user_id)).filter(**{flag: not value})
+        target_ids = list(theirs.values_list("id", flat=True)[:MOST_TARGETS])
     return targets.find_all(target_type, target_ids)
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from ledger import entities, erasure
+from ledger.aggregates import Aggregate
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
 from ledger.formats.ids import new_id, required
+from ledger.identity import merges
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation import events
@@ -28,6 +30,14 @@ LABEL = re.compile(r"\w[\w .:-]{0,49}")
 def add_note(*, case_id: str, text: str) -> Note:
     case = entities.get(Case, case_id)
     return record_steps(WorkflowEvent(new_id(), events.NoteAdded(case.id, case.user_id, required(text, "text"))))
+
+
+def record_reading(case_id: str, shown: Iterable[Aggregate]) -> None:
+    """It is no step of the case, so that it makes nobody's open form stale."""
+    ids = defaultdict(set)
+    for state in shown:
+        ids[state.aggregate_type].add(state.id)
+    record_steps(WorkflowEvent(new_id(), events.PrivateContentRead(case_id, {name: sorted(ids[name]) for name in ids})))
 
 
 @unit_of_work
@@ -119,7 +129,7 @@ def reopen(case_ids: Collection[str], *, appeal_id: str | None = None) -> list[R
             steps.append(WorkflowEvent(merged.id, events.CaseMerged(case.id)))
             counted = {report.reporter_id for report in reports[case.id]}
             for report in reports[merged.id]:
-                points = 0 if report.reporter_id in counted else points_of(report.reporter_id)
+                points = 0 if report.reporter_id in counted else points_of(merges.accounts(report.reporter_id))
                 steps.append(WorkflowEvent(report.id, events.ReportMoved(*_names(report, case.id), holder)))
                 steps.append(WorkflowEvent(case.id, events.CaseJoined(report.id, points), actor_id=report.reporter_id))
     record_steps(*steps)

@@ -1,10 +1,13 @@
 """Suspending members. Whether one is suspended at a moment follows from all their suspensions and the clock."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 
 from ledger import entities, erasure
 from ledger.errors import Invalid, InvalidTransition
 from ledger.formats.ids import checked_member_id, new_id, required
+from ledger.identity import merges
 from ledger.identity.events import USER
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
@@ -40,7 +43,8 @@ def suspending(
     """Build the event that suspends a member. The caller holds the member's guard exclusively."""
     if valid_to is not None and valid_to <= valid_from:
         raise Invalid("Must be in the future.", field="valid_to")
-    suspension_id = new_id()
+    # The platform enforces it on the account that the member uses now.
+    suspension_id, user_id = new_id(), merges.accounts(user_id)[0]
     suspended = events.UserSuspended(
         suspension_id=suspension_id,
         user_id=user_id,
@@ -87,5 +91,13 @@ def record_expiries() -> int:
     return len(steps)
 
 
+def of_people(member_ids: Iterable[str | None]) -> dict[str, list[Suspension]]:
+    """For each member, every suspension of any of their accounts."""
+    people, found = merges.accounts_of(member_ids), defaultdict(list)
+    for suspension in entities.where(Suspension.of_member, {each for some in people.values() for each in some}):
+        found[suspension.user_id].append(suspension)
+    return {member_id: [one for each in accounts for one in found[each]] for member_id, accounts in people.items()}
+
+
 def is_suspended(member_id: str, moment: datetime) -> bool:
-    return any(each.covers(moment) for each in entities.where(Suspension.of_member, [member_id]))
+    return any(each.covers(moment) for each in of_people([member_id])[member_id])

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 
-from ledger import registry
+from ledger import registry, visibility
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.names import names_of
 from ledger.aggregates import abridged
@@ -48,7 +48,8 @@ def listing(request: HttpRequest, items: list[Fate]) -> dict[str, Any]:
         for model in registry.models_of({item.aggregate_type for item in shown})
         for state in abridged(model.objects.filter(id__in=[item.id for item in shown]))
     }
-    states = {name: state for name, state in found.items() if _may_read(request, name[0])}
+    private = visibility.private_among(found)
+    states = {name: state for name, state in found.items() if _may_read(request, name[0]) and name not in private}
     authors = names_of([state.content_author for state in states.values()], request.user)
     named(request, [hold for item in shown for hold in item.holds])
     rows = []
@@ -56,7 +57,8 @@ def listing(request: HttpRequest, items: list[Fate]) -> dict[str, Any]:
         state = states.get(name := (item.aggregate_type, item.id))
         author = state and authors.get(state.content_author or "")
         created_at = found[name].created_at if name in found else None
-        rows.append((item, registry.noun(item.aggregate_type), created_at, state, author))
+        noun = found[name].noun if name in found else registry.noun(item.aggregate_type)
+        rows.append((item, f"private {noun}" if name in private else noun, created_at, state, author))
     return {"rows": rows, "count": len(items), "unlisted": len(items) - len(shown)}
 
 

@@ -1,4 +1,4 @@
-"""The Privacy panel on the page of each member, staff account, thread, post and attachment."""
+"""The Privacy panel on the page of each member, staff account and piece of content."""
 
 from functools import partial
 from typing import Any

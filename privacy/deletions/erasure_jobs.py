@@ -36,8 +36,8 @@ def erase(job: Job) -> bool:
             _mark_held(deletion, holds)
             return True
         # From here on a person gets no new keys, so one pass finds them all.
-        if resource.is_person:
-            erasure.close_member(resource.id, cause=deletion.id)
+        for account in resource.with_merged() if resource.is_person else ():
+            erasure.close_member(account.id, cause=deletion.id)
         job.cursor, job.total = {"after": ""}, resource.live_keys().count()
         return False
     keys = coverage.page(resource.live_keys(), job.cursor["after"])
@@ -81,7 +81,7 @@ def confirm(job: Job) -> bool:
         return False
     elif locked(Deletion, deletion.id).status == Deletion.Status.APPROVED:
         with unattended(deletion.id):
-            destruction.forget_reasons([resource], cause=deletion.id)
+            destruction.forget_reasons(resource.with_merged(), cause=deletion.id)
             if not resource.is_person:
                 # Its keys may have spanned pages, each of which counted it.
                 counted = Counter(counts.erased_by(deletion.id, resource.erased_keys()))

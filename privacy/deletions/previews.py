@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
+from ledger.identity import merges
 from ledger.models import DataKey
 from privacy.deletions import counts
 from privacy.models import Deletion, Export, Hold
@@ -62,4 +63,6 @@ def preview(deletion: Deletion, *, without: Hold | None = None) -> Preview:
 
 def exports_of(member_ids: Iterable[str]) -> int:
     """How many finished exports would go along with some of these members' data."""
-    return Export.objects.filter(resource_id__in=set(member_ids), status=Export.Status.COMPLETED).count()
+    return Export.objects.filter(
+        resource_id__in=merges.all_accounts(member_ids), status=Export.Status.COMPLETED
+    ).count()

@@ -50,7 +50,7 @@ def build(job: Job) -> bool:
             export_zip.write(archive, export, progress)
         finally:
             member_export.keep_alive.reset(before)
-        locks.shared([locks.member(export.resource_id)])
+        locks.shared([locks.member(account.id) for account in export.resource.with_merged()])
         if export.resource.erased_keys().count() != erased_before:
             return False
         if entities.lock(Export, export.id).status != Export.Status.PENDING:

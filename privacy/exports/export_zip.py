@@ -41,22 +41,23 @@ class _Writer:
 
     def write(self, export: Export) -> None:
         sections = member_export.sections.items()
+        accounts = [account.id for account in export.resource.with_merged()]
         for name, section in sections:
-            self._add(f"data/{name}.json", self._section(name, section, export.resource_id))
+            self._add(f"data/{name}.json", self._section(name, section, accounts))
         for path, key in self.files.items():
             with default_storage.open(key) as file:
                 self._add(path, file.chunks(CHUNK_BYTES))
         contents = [(name, section.title, self.on_page[name]) for name, section in sections]
         self._add("index.html", self._index(export, contents))
         manifest = {"export_id": export.id, "user_id": export.resource_id, "created_at": self.made_at}
-        manifest |= {"items": self.counts, "files": self.entries}
+        manifest |= {"accounts": accounts, "items": self.counts, "files": self.entries}
         self._add("manifest.json", [msgspec.json.format(canonical.encode(manifest))])
 
-    def _section(self, name: str, section: member_export.Section, member_id: str) -> Iterator[bytes]:
+    def _section(self, name: str, section: member_export.Section, accounts: list[str]) -> Iterator[bytes]:
         """Gives its JSON, and adds its part to the page on the way."""
         count = 0
         yield b"["
-        for count, item in enumerate(section.collect(member_id), 1):
+        for count, item in enumerate(section.items(accounts), 1):
             path = self._path_for(*item.file) if item.file else None
             yield (b",\n" if count > 1 else b"\n") + canonical.encode(item.fields | ({"file": path} if path else {}))
             if card := export_page.card(item, path):

@@ -15,6 +15,8 @@ from django.db.models import QuerySet
 from ledger import db, entities
 from ledger.aggregates import Aggregate
 from ledger.entities import Name
+from ledger.identity import merges
+from ledger.identity.events import USER
 from ledger.models import DataKey
 from privacy.models import Hold, Reasons
 from privacy.scope.resources import Resource, author_of
@@ -51,8 +53,10 @@ def holds_by_key(
     lineages = _lineages({name_of(key) for key in keys}, states, evidence=whole_aggregates)
     covers = {}
     for key in keys:
-        state = states.get(name_of(key)) if whole_aggregates else None
-        covers[key.key_id] = lineages[name_of(key)] | _people(key.owner, author_of(state) if state else "")
+        state = states.get(name_of(key))
+        # A former owner's revisions are part of the present owner's content.
+        author = author_of(state) if state and (whole_aggregates or key.owner in state.former_authors()) else ""
+        covers[key.key_id] = lineages[name_of(key)] | _people(key.owner, author)
     keeping = _keeping(set().union(*covers.values()), confirmed)
     return {key_id: [hold for resource in some for hold in keeping[resource]] for key_id, some in covers.items()}
 
@@ -91,29 +95,28 @@ def name_of(key: DataKey) -> Name:
     return key.aggregate_type, key.aggregate_id
 
 
-def _keeping(resources: Collection[Resource], confirmed: Container[str]) -> defaultdict[Resource, list[Hold]]:
+def _keeping(resources: Collection[Resource], confirmed: Container[str]) -> dict[Resource, list[Hold]]:
     if db.in_transaction():
         db.rows(SQL["keep_holds_steady"])
-    filed = DataKey.objects.filter(owner__in=[resource.dossier for resource in resources])
+    people = merges.accounts_of(resource.id for resource in resources if resource.type == USER)
+    alike = {each: _people(*people[each.id]) if each.type == USER else {each} for each in resources}
+    filed = DataKey.objects.filter(owner__in={each.dossier for some in alike.values() for each in some})
     names = [name for name in filed.values_list("aggregate_type", "aggregate_id") if name[0] == Hold.aggregate_type]
     found = defaultdict(list)
     for hold in entities.find_all(names).values():
         if isinstance(hold, Hold) and hold.is_standing and (hold.status == "active" or hold.id not in confirmed):
             found[hold.resource].append(hold)
-    return found
+    return {resource: [hold for each in some for hold in found[each]] for resource, some in alike.items()}
 
 
 def _lineages(
     names: Collection[Name], states: dict[Name, Aggregate], *, evidence: bool = False
 ) -> dict[Name, set[Resource]]:
     """For each aggregate, itself and what it is part of, as far as those can be held."""
-    links = {name: state.parent() or (state.about() if evidence else None) for name, state in states.items()}
-    parents = {name: parent for name, parent in links.items() if parent}
-    above = _lineages(set(parents.values()), entities.find_all(parents.values())) if parents else {}
-    lineages = {name: set(filter(None, [Resource.of_aggregate(*name)])) for name in names}
-    for name, parent in parents.items():
-        lineages[name] |= above[parent]
-    return lineages
+    subjects = {name: about for name, state in states.items() if evidence and (about := state.about())}
+    known = entities.with_ancestors(states | entities.find_all(subjects.values()))
+    lines = {name: [name, *entities.lineage(subjects.get(name, name), known)] for name in names}
+    return {name: set(filter(None, (Resource.of_aggregate(*each) for each in line))) for name, line in lines.items()}
 
 
 def _people(*member_ids: str) -> set[Resource]:

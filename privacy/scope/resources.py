@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple, Self
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from ledger import entities, erasure, reading, registry, retention
 from ledger.aggregates import Aggregate
 from ledger.db import locks, units
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import SERVER_PREFIXES, checked_id, stream_of
-from ledger.identity import accounts
+from ledger.identity import accounts, merges
 from ledger.identity.events import STAFF, USER
 from ledger.keys import ciphertext
 from ledger.keys.vault import AGGREGATES_OWN
@@ -20,7 +20,7 @@ from privacy.events import ERASED_CONTENT
 
 # What a request leaves that somebody might expect it to take.
 PERSONS_SCOPES = {
-    USER: "Other people's data stays, even where it names them.",
+    USER: "This covers any account that was merged with theirs. Other people's data stays, even where it names them.",
     "staff": "Their decisions and notes stay, under the account's id.",
 }
 
@@ -71,7 +71,8 @@ class Resource(NamedTuple):
 
     @property
     def scope(self) -> str:
-        parts = "".join(f"Its {model._meta.verbose_name_plural} stay. " for model in registry.parts_of(self.type))
+        plurals = " and ".join(str(model._meta.verbose_name_plural) for model in registry.parts_of(self.type))
+        parts = f"Its {plurals} stay. " if plurals else ""
         whole = f"This covers every revision of the {registry.noun(self.type)}."
         return PERSONS_SCOPES.get(self.type, f"{whole} {parts}Reports and decisions about it stay.")
 
@@ -87,6 +88,10 @@ class Resource(NamedTuple):
         lets holds be found by their keys, which are there even while the state tables are being rebuilt.
         """
         return f"{retention.DOSSIER_PREFIX}{self.type}/{self.id}"
+
+    def with_merged(self) -> list[Self]:
+        """A member under each of their ids, the present one first. Anything else is only itself."""
+        return [self._replace(id=each) for each in merges.accounts(self.id)] if self.type == USER else [self]
 
     @property
     def erased_mark(self) -> str:
@@ -109,15 +114,26 @@ class Resource(NamedTuple):
     def has_parts(self) -> bool:
         """Whether anything that is not erased names it as its parent. It can then be held without events of its own."""
         return any(
-            model.objects.filter(**{parent_field: self.id, f"{model.content.text}__isnull": False}).exists()
-            for model, parent_field in registry.parts_of(self.type).items()
+            model.objects.filter(
+                model.inside(self.type, [self.id]), **{f"{model.content.text}__isnull": False}
+            ).exists()
+            for model in registry.parts_of(self.type)
             if model.content
         )
 
     def keys(self) -> QuerySet[DataKey]:
-        """A person's keys, wherever they are. For anything else, everybody's keys in it."""
+        """A person's keys, wherever they are, and all in what they took over. For anything else, all keys in it."""
         keys = DataKey.objects.defer("wrapped")
-        return keys.filter(owner=self.id) if self.is_person else keys.filter(stream=stream_of(self.type, self.id))
+        if not self.is_person:
+            return keys.filter(stream=stream_of(self.type, self.id))
+        ids = [account.id for account in self.with_merged()]
+        taken_over = [
+            stream_of(name, state.id)
+            for name, content in registry.contents().items()
+            if content.reassigned
+            for state in entities.where(content.reassigned, ids)
+        ]
+        return keys.filter(Q(owner__in=ids) | Q(stream__in=taken_over))
 
     def live_keys(self) -> QuerySet[DataKey]:
         return self.keys().filter(erased_at=None)
@@ -127,7 +143,8 @@ class Resource(NamedTuple):
 
     def unencrypted_events(self) -> int:
         """How many of a member's acts no erasure can reach."""
-        return sum(map(ciphertext.lacks_subject, reading.acts_of(self.id))) if self.type == USER else 0
+        accounts = self.with_merged() if self.type == USER else ()
+        return sum(ciphertext.lacks_subject(act) for account in accounts for act in reading.acts_of(account.id))
 
     def is_closed(self) -> bool:
         """Whether a request erased this content."""
@@ -146,8 +163,9 @@ class Resource(NamedTuple):
     def lock(self) -> None:
         """Wait for whatever is writing or erasing it, and keep both out until the transaction ends."""
         state = None if self.is_person else self.state()
-        own = [locks.member(self.id)] if self.is_person else guards_of(state) if state else []
-        units.exclusive([locks.member(self.dossier), *own])
+        alike = self.with_merged()
+        own = [locks.member(each.id) for each in alike] if self.is_person else guards_of(state) if state else []
+        units.exclusive([*(locks.member(each.dossier) for each in alike), *own])
 
 
 def author_of(state: Aggregate) -> str:

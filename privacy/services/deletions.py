@@ -34,8 +34,9 @@ def request_deletion(*, resource_type: str, resource_id: str, received_at: datet
         raise Invalid("Cannot be in the future.", field="received_at")
     refuse_if_ancient(received_at, "received_at")
     _require_erasable(resource)
-    locks.serialize(f"deletion {resource.dossier}")
-    for existing in entities.lock_all((Deletion, each.id) for each in entities.where(Deletion.open_on, [resource])):
+    alike = resource.with_merged()
+    locks.serialize(f"deletion {alike[0].dossier}")
+    for existing in entities.lock_all((Deletion, each.id) for each in entities.where(Deletion.open_on, alike)):
         if existing.is_open:
             return _repeated(existing, received_at or now)
     request_id, received_at = new_id(), received_at or now

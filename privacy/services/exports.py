@@ -7,6 +7,7 @@ from django.db import transaction
 from ledger import entities
 from ledger.errors import InvalidTransition, NotFound
 from ledger.formats.ids import checked_member_id, new_id
+from ledger.identity import merges
 from ledger.jobs import services as jobs
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from privacy import events
@@ -52,6 +53,7 @@ def carry_on(*, request_id: str) -> None:
 
 def withdraw(*, member_ids: Collection[str]) -> None:
     """Remove these members' exports, which hold text that is being erased. The caller has locked the members."""
+    member_ids = merges.all_accounts(member_ids)
     theirs = entities.where(Export.of_member, member_ids)
     for export in entities.lock_all((Export, each.id) for each in theirs if each.status == Export.Status.COMPLETED):
         _expire(export, "erasure")

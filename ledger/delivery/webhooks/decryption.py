@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from time import monotonic
 
-from ledger import db, reading
+from ledger import db, reading, visibility
 from ledger.errors import LedgerError
 from ledger.formats.envelope import StoredEvent
 from ledger.keys import ciphertext
@@ -36,7 +36,7 @@ class Opener:
     def _open(self, run: list[StoredEvent]) -> None:
         self._ready, self._key_ids = {}, ",".join(ciphertext.key_ids(run))
         self._erased = self._look()
-        self._ready = {each.stored.event_id: each for each in reading.opened(run, parse=False)}
+        self._ready = {each.stored.event_id: each for each in visibility.opened(None, run, parse=False)}
 
     def _look(self) -> int:
         """How many of the run's keys are erased. Erasure is final, so the same count means the same keys."""

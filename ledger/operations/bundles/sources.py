@@ -132,7 +132,7 @@ def _is_local_account(account_id: str) -> bool:
 
 
 def _kind_of(event: StoredEvent) -> EventType | None:
-    kind = registry.event_types.get(event.event_type)
+    kind = registry.kind_of(event.event_type, event.aggregate_type)
     if kind is None and event.schema_version:
         raise FutureVersion(f"This release does not know the event type {event.event_type}.")
     known_here = kind is not None or event.aggregate_type in registry.aggregate_types

@@ -106,7 +106,8 @@ def compare(request: HttpRequest, name: str, aggregate_type: str, aggregate_id: 
     if not main.version and not forked.version:
         raise NotFound("Neither main nor the fork has such an entity.")
     old, new = (entities.snapshot(head).state if head.version else {} for head in (main, forked))
-    changes = redaction.for_reader(request.user, aggregate_type, diffs.changes(aggregate_type, old, new))
+    changes = diffs.changes(aggregate_type, old, new)
+    redaction.for_reader(request.user, forked if forked.version > forked.inherited else main, changes)
     references.show_names([changes], aggregate_type, new, request.user)
     known_as = names_of([aggregate_id], request.user)[aggregate_id] if aggregate_type == MEMBER else aggregate_id
     return pages.render(

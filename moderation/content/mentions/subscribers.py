@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from ledger import entities, reading
 from ledger.db import locks
 from ledger.delivery.handlers import caused_by, subscriber
+from ledger.identity import merges
+from ledger.identity.events import USER
 from ledger.notifications import services
 from ledger.notifications.models import Notification
 from ledger.reading import Event
@@ -12,11 +14,14 @@ from ledger.recorder import WorkflowEvent, record
 from ledger.runtime import context
 from moderation.content.events import POST, THREAD
 from moderation.content.mentions import events, names, visibility
+from moderation.content.models import Post
 
 LIMIT = 10
 MENTION = services.kind("mention", says="mentioned you in a post")
 VISIBILITY_EVENTS = [
-    f"{kind}.{change}" for kind in (POST, THREAD) for change in ("hidden", "restored", "deleted", "undeleted")
+    *(f"{kind}.{change}" for kind in (POST, THREAD) for change in ("hidden", "restored", "deleted", "undeleted")),
+    # These can make it private.
+    *("post.moved", "post.updated", "thread.created", "thread.updated"),
 ]
 
 
@@ -47,12 +52,19 @@ def notify_mentioned(created: Sequence[Event]) -> None:
 def follow_visibility(changes: Sequence[Event]) -> None:
     """It goes by the state as it is now, so doing it twice or late does no harm."""
     _take_turn()
-    changed = {(event.stored.aggregate_type, event.stored.aggregate_id) for event in changes}
+    changed = {(event.stored.aggregate_type, event.stored.aggregate_id) for event in filter(_bears_on_it, changes)}
+    # A notification names the thread that its post was in at first.
+    moved = entities.where(Post.moved_to, [thread_id for kind, thread_id in changed if kind == THREAD])
+    changed |= {(POST, post.id) for post in moved}
     sent = services.sent_for([occasion_of(post_id) for kind, post_id in changed if kind == POST])
     sent += entities.where(Notification.by_parent, [thread_id for kind, thread_id in changed if kind == THREAD])
     posts = {each.id: each.target_id for each in sent if each.kind == MENTION.name and each.target_id}
     concealed = visibility.concealed_among(set(posts.values()))
     services.set_withheld({own_id: post_id in concealed for own_id, post_id in posts.items()})
+
+
+def _bears_on_it(event: Event) -> bool:
+    return not event.stored.event_type.endswith((".created", ".updated")) or "private" in (event.payload or {})
 
 
 def _take_turn() -> None:
@@ -63,7 +75,10 @@ def _take_turn() -> None:
 def _members(event: Event, named: list[str]) -> list[str]:
     # If the post is delivered again, a member who registered the name after it was written is not notified.
     found = names.members_named(named, registered_by=event.stored.created_at)
-    return [member_id for member_id in found if member_id != event.data.author_user_id]
+    people = merges.accounts_of(found)
+    present = dict.fromkeys(people[each][0] for each in found if event.data.author_user_id not in people[each])
+    members = entities.find_all((USER, each) for each in present)
+    return [each for each in present if not getattr(members.get((USER, each)), "deleted", False)]
 
 
 def _guards(event: Event, members: list[str]) -> list[locks.Guard]:

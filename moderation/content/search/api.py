@@ -26,6 +26,7 @@ class SearchHit(serializers.Serializer[Any]):
     aggregate_type = serializers.CharField()
     aggregate_id = serializers.CharField()
     thread_id = serializers.CharField(allow_null=True)
+    kind = serializers.CharField(allow_null=True, help_text="An item's.")
     title = serializers.CharField(allow_null=True, help_text="The thread's, as plain text.")
     category_id = serializers.CharField(allow_null=True)
     author_user_id = serializers.CharField(allow_null=True)
@@ -53,7 +54,7 @@ class Search(ApiView):
         responses=SearchPage,
     )
     def get(self, request: Request) -> Response:
-        """Threads and posts that hold the words, the best first."""
+        """Threads, posts and items that hold the words, the best first."""
         asked = request.query_params
         if "q" not in asked:
             raise Invalid("Is required.", field="q")
@@ -65,7 +66,7 @@ class Search(ApiView):
 
 class SearchRebuildSerializer(serializers.ModelSerializer[Rebuild]):
     status = serializers.CharField(help_text="`running` or `completed`.")
-    others = serializers.IntegerField(help_text="How much of the apps' own content is done.")
+    others = serializers.IntegerField(help_text="How many items, and pieces of the apps' own content, are done.")
 
     class Meta:
         model = Rebuild

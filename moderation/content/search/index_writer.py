@@ -19,7 +19,7 @@ def take_turn() -> None:
 
 
 def index(streams: Collection[bytes]) -> None:
-    """Index these aggregates, in a transaction that has called `take_turn`."""
+    """Index these aggregates, in a transaction that has called `take_turn`, or that holds their guards alone."""
     groups = list(loader.groups(streams))
     # In one call, since taking more while holding some could deadlock with a sanction or an erasure.
     locks.shared({guard for group in groups for content in loader.load(group) for guard in _guards(content)})
@@ -48,11 +48,11 @@ def _vectors(texts: set[str]) -> dict[str, str]:
 
 
 def _title(content: Entry) -> str:
-    return "" if content.state.aggregate_type == THREAD else content.setting.title or ""
+    return "" if content.state.aggregate_type == THREAD else content.title or ""
 
 
 def _row(content: Entry, part: int) -> db.Row:
     state, setting = content.state, content.setting
     thread_stream = stream_of(THREAD, content.thread_id) if content.thread_id else content.stream
-    thread = thread_stream, setting.version, setting.category_id
+    thread = thread_stream, setting.version, content.category_id
     return content.stream, part, state.aggregate_type, state.created_at, *thread, content.concealed

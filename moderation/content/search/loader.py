@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, cast
 
-from ledger import entities, registry
+from ledger import entities, registry, visibility
 from ledger.aggregates import Aggregate
 from ledger.entities import Head
 from ledger.formats import limits
@@ -31,10 +31,20 @@ class Entry(NamedTuple):
     state: Aggregate
     thread_id: str | None
     setting: Setting
+    private: bool
 
     @property
     def text(self) -> str | None:
-        return self.state.content_text
+        """Private content has an entry with no words, so that it follows its thread if that becomes public."""
+        return "" if self.private else self.state.content_text
+
+    @property
+    def title(self) -> str | None:
+        return None if self.private else self.setting.title
+
+    @property
+    def category_id(self) -> str | None:
+        return getattr(self.state, "category_id", None) or self.setting.category_id
 
     @property
     def hidden(self) -> bool:
@@ -58,8 +68,9 @@ def load(group: list[Head]) -> list[Entry]:
     states = entities.at_heads(group)
     thread_ids = {stream: _thread_of(state) for stream, state in states.items()}
     settings = _settings(set(filter(None, thread_ids.values())))
+    public = set(visibility.public_among(states.values()))
     return [
-        Entry(stream, state, thread_ids[stream], settings.get(thread_ids[stream] or "", Setting()))
+        Entry(stream, state, thread_ids[stream], settings.get(thread_ids[stream] or "", Setting()), state not in public)
         for stream, state in states.items()
     ]
 

@@ -16,7 +16,7 @@ from moderation.content.models import READERS
 from moderation.content.search import excerpts, loader, query, text
 from moderation.content.search.loader import Entry
 
-SEARCH = access.permission("search.search", "Search threads and posts", roles=READERS, reads_only=True)
+SEARCH = access.permission("search.search", "Search threads, posts and items", roles=READERS, reads_only=True)
 FIND_CONCEALED = access.permission(
     "search.find_concealed", "Find hidden and deleted content", roles=[access.MODERATOR], reads_only=True
 )
@@ -42,6 +42,8 @@ class Hit(NamedTuple):
     aggregate_type: str
     aggregate_id: str
     thread_id: str | None
+    # An item's.
+    kind: str | None
     title: str | None
     category_id: str | None
     author_user_id: str | None
@@ -120,7 +122,7 @@ def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]], lexemes: set[
     hits = {}
     for group in loader.groups(ranks):
         # The index lags a little, so check the current state: hidden or erased text must disappear at once.
-        current = [each for each in loader.load(group) if each.text is not None]
+        current = [each for each in loader.load(group) if each.text is not None and not each.private]
         allowed = [each for each in current if asked["concealed"] or not each.concealed]
         texts = [text.parts(each.text or "")[: parts[each.stream] + 1][-1] for each in allowed]
         for content, excerpt in zip(allowed, excerpts.of(texts, lexemes), strict=True):
@@ -129,13 +131,14 @@ def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]], lexemes: set[
 
 
 def _hit(content: Entry, rank: float, excerpt: SafeString) -> Hit:
-    state, setting = content.state, content.setting
+    state = content.state
     return Hit(
         aggregate_type=state.aggregate_type,
         aggregate_id=state.id,
         thread_id=content.thread_id,
-        title=setting.title,
-        category_id=setting.category_id,
+        kind=getattr(state, "kind", None),
+        title=content.title,
+        category_id=content.category_id,
         author_user_id=state.content_author,
         created_at=state.created_at,
         hidden=content.hidden,

@@ -45,7 +45,7 @@ document.addEventListener("DOMContentLoaded", () => {
     try {
       if (ids.length) {
         const onlyBadges = ids.every((id) => document.getElementById(id).closest("#nav-sidebar-apps"));
-        const response = await fetch(onlyBadges ? "/admin/live/badges/" : location.href);
+        const response = await fetch(onlyBadges ? "/admin/live/badges/" : location.href, { headers: { "HX-Request": "true" } });
         if (response.status >= 500) throw new Error(response.statusText);
         const page = new DOMParser().parseFromString(await response.text(), "text/html");
         for (const id of ids) {

@@ -1,0 +1,17 @@
+from django.db import models
+
+from ledger import registry
+from moderation.content.models import noun_for
+
+
+class AboutTarget(models.Model):
+    target_type = models.TextField()
+    target_id = models.TextField("target")
+    target_kind = models.TextField("kind of item", null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def target_noun(self) -> str:
+        return noun_for(self.target_kind) if self.target_kind else registry.noun(self.target_type)
