@@ -7,15 +7,16 @@ exchange has one deadline. No proxy is used and no redirect is followed, so the 
 import io
 import socket
 import ssl
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from email.message import Message as Headers
 from email.utils import parsedate_to_datetime
 from functools import cache
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ledger import __version__
 from ledger.delivery.http import addresses
@@ -32,6 +33,7 @@ PROMPT_SECONDS = 0.002
 Message = tuple[dict[str, str], bytes]
 # Called before a wait for the server that may be long.
 BeforeWait = Callable[[], None]
+T = TypeVar("T")
 
 
 class Reply(NamedTuple):
@@ -46,6 +48,9 @@ class Stream:
     def __init__(self, connected: socket.socket, before_wait: BeforeWait) -> None:
         self.socket, self._before_wait = connected, before_wait
         self.prompt_until = self.deadline = 0.0
+        self.reply_bytes = REPLY_BYTES
+        # Whether the body being read may end with the connection.
+        self.may_end = self._is_kept = False
 
     def transfer(self, call: Callable[[Any], int], buffer: Any) -> int:
         with suppress(TimeoutError):
@@ -64,14 +69,27 @@ class Stream:
         return io.BufferedReader(Reader(self))
 
     def close(self) -> None:
-        self.socket.close()
+        if not self._is_kept:
+            self.socket.close()
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """http.client closes the socket on reading `Connection: close`, before the body is read."""
+        self._is_kept = True
+        try:
+            yield
+        except BaseException:
+            self.socket.close()
+            raise
+        finally:
+            self._is_kept = False
 
 
 class Reader(io.RawIOBase):
-    """Reads one reply, of at most `REPLY_BYTES`."""
+    """Reads one reply, of at most the stream's `reply_bytes`."""
 
     def __init__(self, stream: Stream) -> None:
-        self._stream, self._allowance = stream, REPLY_BYTES
+        self._stream, self._allowance = stream, stream.reply_bytes
 
     def readable(self) -> bool:
         return True
@@ -81,7 +99,7 @@ class Reader(io.RawIOBase):
         self._allowance -= size
         if self._allowance < 0:
             raise HTTPException
-        if not size:
+        if not (size or self._stream.may_end):
             raise ConnectionResetError
         return size
 
@@ -108,31 +126,55 @@ class Connection:
 
     def post(self, message: Callable[[], Message]) -> Reply:
         """Raises `Refused` unless the server answers. Connecting can take long, so the message is made after."""
-        try:
-            return self._exchange(message, monotonic() + options.webhook_timeout_seconds)
-        except (OSError, HTTPException) as error:
-            self.close()
-            raise Refused(_in_words(error)) from None
+        return self._exchange(lambda deadline: self._post(message(), deadline))
+
+    def request(
+        self, method: str, target: str, message: Callable[[], Message], *, most_bytes: int
+    ) -> tuple[int, Headers, bytes]:
+        """As `post`, for an API on the same host: gives the status, the headers and the whole body."""
+
+        def send(deadline: float) -> tuple[int, Headers, bytes]:
+            stream: Any = self._http.sock
+            with stream.kept_open():
+                reply = self._send(method, target, message(), deadline, most_bytes)
+                stream.may_end = reply.will_close
+                body = reply.read(most_bytes)
+            if reply.will_close:
+                stream.close()
+            if reply.length:
+                raise ConnectionResetError
+            return reply.status, reply.headers, body
+
+        return self._exchange(send)
 
     def close(self) -> None:
         self._http.close()
 
-    def _exchange(self, message: Callable[[], Message], deadline: float) -> Reply:
-        if self._http.sock:
-            # A server may close a kept connection at any moment.
-            with suppress(ConnectionError, ssl.SSLEOFError):
-                return self._send(message(), deadline)
-        self.close()
-        self._before_wait()
-        self._http.sock = Stream(self._connect(deadline), self._before_wait)
-        return self._send(message(), deadline)
+    def _exchange(self, send: Callable[[float], T]) -> T:
+        deadline = monotonic() + options.webhook_timeout_seconds
+        try:
+            if self._http.sock:
+                # A server may close a kept connection at any moment.
+                with suppress(ConnectionError, ssl.SSLEOFError):
+                    return send(deadline)
+            self.close()
+            self._before_wait()
+            self._http.sock = Stream(self._connect(deadline), self._before_wait)
+            return send(deadline)
+        except (OSError, HTTPException) as error:
+            self.close()
+            raise Refused(_in_words(error)) from None
 
-    def _send(self, message: Message, deadline: float) -> Reply:
+    def _send(self, method: str, target: str, message: Message, deadline: float, most_bytes: int) -> HTTPResponse:
         headers, body = message
         stream: Any = self._http.sock
-        stream.prompt_until, stream.deadline = monotonic() + PROMPT_SECONDS, deadline
-        self._http.request("POST", self._url.target, body, self._headers | headers)
-        reply = self._http.getresponse()
+        stream.prompt_until, stream.deadline, stream.reply_bytes = monotonic() + PROMPT_SECONDS, deadline, most_bytes
+        self._http.request(method, target, None if method == "GET" else body, self._headers | headers)
+        return self._http.getresponse()
+
+    def _post(self, message: Message, deadline: float) -> Reply:
+        stream: Any = self._http.sock
+        reply = self._send("POST", self._url.target, message, deadline, REPLY_BYTES)
         stream.deadline = min(deadline, monotonic() + BODY_SECONDS)
         try:
             reply.read(REPLY_BYTES)

@@ -1,0 +1,1 @@
+"""Connections to community platforms: one interface, and a module for each platform."""
