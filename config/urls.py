@@ -7,6 +7,7 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from ledger.api import problems
 from ledger.runtime import hooks
 from ledger.site import health
+from moderation.connectors import webhooks
 
 # An app offers REST paths by having an `api` module with `urlpatterns`.
 _api = [pattern for module in hooks.modules_named("api") for pattern in getattr(module, "urlpatterns", [])]
@@ -15,6 +16,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("healthz", health.healthz),
     path("metrics", health.Metrics.as_view()),
+    path("hooks/<str:name>/", webhooks.receive),
     path("admin/", admin.site.urls),
     path("api/v1/", include([path("", include("ledger.site.urls")), *_api])),
     path("api/schema/", SpectacularAPIView.as_view(content_negotiation_class=DefaultContentNegotiation), name="schema"),

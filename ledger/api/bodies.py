@@ -4,7 +4,7 @@ The server first runs a request without its body. Whatever refuses the caller an
 far as needing the body raises `BodyNeeded`; the server then receives it with no thread waiting, and runs it again.
 """
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from django.http import HttpRequest
 
@@ -35,6 +35,12 @@ def require(request: HttpRequest, most: int | None, too_large: str, *, is_stream
         raise TooLarge(too_large, field="file" if is_streamed else None)
     if isinstance(request.META.get("wsgi.input"), NotReceived):
         raise BodyNeeded(most, is_streamed=is_streamed)
+
+
+def limited_by_the_view(view: Any) -> Any:
+    """Marks a view that takes more than a stranger's limit with no login, and calls `require` itself."""
+    view.limits_body = True
+    return view
 
 
 def is_small_and_here(request: HttpRequest) -> bool:

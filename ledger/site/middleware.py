@@ -43,7 +43,8 @@ class Outages(MiddlewareMixin):
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         """Limit the body's size here, because the CSRF check reads the whole form before any login check."""
-        if bodies.is_small_and_here(request) or issubclass(getattr(view, "cls", object), ApiView):
+        is_api = hasattr(view, "limits_body") or issubclass(getattr(view, "cls", object), ApiView)
+        if is_api or bodies.is_small_and_here(request):
             return None
         try:
             if not request.user.is_authenticated:

@@ -29,6 +29,7 @@ class Site(NamedTuple):
     private_messages: bool
     connected_at: datetime
     # `known(type, after, limit)`: in text order, the ids above `after` of what the ledger has and is not deleted.
+    # For FLAG, those of the flags that are open here.
     known: Callable[[str, str, int], list[str]]
 
 
@@ -49,7 +50,7 @@ class Order(NamedTuple):
     # The same on every attempt, so it can serve as an idempotency key.
     id: str
     kind: Kind
-    # A member for `warn`, `suspend`, `unsuspend` and `anonymise`, and Ref("flag", id) for `close_flag`.
+    # A member for `warn`, `suspend`, `unsuspend` and `anonymise`, and Ref(FLAG, id) for `close_flag`.
     # To hide or restore a member means their profile.
     target: Ref
     # What the target is part of, such as a message's room.
@@ -61,7 +62,8 @@ class Order(NamedTuple):
     statement: str | None = None
     # The same in one line, of at most 300 characters.
     reason: str | None = None
-    # When a suspension ends, or None for never. An `unsuspend` follows at that time.
+    # When a suspension ends, or None for never. An `unsuspend` follows at that time, and has it here too. One that
+    # follows a revocation has None.
     until: datetime | None = None
     # For `close_flag`: False if the reports were dismissed.
     upheld: bool = False
@@ -72,7 +74,7 @@ class Order(NamedTuple):
 class Manual(NamedTuple):
     """The platform has no call for it, so a person must do it."""
 
-    # What to do, in a sentence.
+    # What to do, in a sentence. It is stored in the clear, so it quotes nobody.
     instruction: str
     url: str | None = None
 
@@ -85,6 +87,10 @@ class Platform(ABC):
     # For the admin's guide, in plain sentences: how to make the key, and how to add the webhook, if it has them.
     key_steps: ClassVar[Sequence[str]]
     webhook_steps: ClassVar[Sequence[str]] = ()
+    # Whether the platform makes the webhook's secret, so that it is pasted here and not there.
+    makes_secret: ClassVar[bool] = False
+    # What `api_username` is for, if the platform takes one.
+    username_help: ClassVar[str] = ""
     # By kind of order, what a moderator must know first, such as that it cannot be undone there.
     cautions: ClassVar[Mapping[str, str]] = {}
     poll_seconds: ClassVar[int] = 60

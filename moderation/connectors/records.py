@@ -18,11 +18,12 @@ from moderation.content.events import ITEM, POST, THREAD
 
 __all__ = ["ITEM", "POST", "THREAD", "USER"]
 
+FLAG = "flag"
 Text = str | UnsetType | None
 
 
 class Ref(NamedTuple):
-    # USER, THREAD, POST or ITEM. In a `Fetch` it may be any word that the module knows, such as "flag".
+    # USER, THREAD, POST or ITEM. In a `Fetch` it may be FLAG, or any word that the module knows.
     type: str
     id: str
 
@@ -108,6 +109,8 @@ class Restriction(Struct):
     reason: str | None = None
     # A moderator's name.
     by: str | None = None
+    # Whether it comes from a list that lacks the details. If the ledger differs, the target is fetched.
+    partial: bool = False
 
 
 class Warned(Struct):
@@ -145,7 +148,7 @@ class Fetch(Struct):
 
 
 class Unlisted(Struct):
-    """A list that should have had this lacked it. It is fetched if the ledger has it as public and still there."""
+    """A list that should have had this lacked it. It is fetched if the ledger has it as public and in sight."""
 
     target: Ref
 

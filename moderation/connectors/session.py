@@ -13,7 +13,7 @@ from ledger.delivery.retries import LONGEST_SECONDS, Refused
 from ledger.formats import limits
 
 ANSWER_BYTES = 16 * limits.MIB
-QUOTED_CHARACTERS = 500
+QUOTED_BYTES = 500
 # A list as a value repeats its name. None leaves it out.
 Parameters = Mapping[str, Any]
 
@@ -76,8 +76,8 @@ class Rejected(Trouble):
         self.status = response.status
         # It could quote a member, so it is stored only encrypted.
         self.answer = " ".join(
-            response.body[: 4 * QUOTED_CHARACTERS].decode(errors="replace").replace("\0", "").split()
-        )[:QUOTED_CHARACTERS]
+            response.body[: 4 * QUOTED_BYTES].decode(errors="replace").replace("\0", "").split()
+        )[:QUOTED_BYTES]
 
 
 class Session:

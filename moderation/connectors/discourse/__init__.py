@@ -1,0 +1,112 @@
+"""Discourse: its webhooks, its admin API and its review queue."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+
+from moderation.connectors.discourse import enforcer, walks
+from moderation.connectors.discourse.translator import Translator
+from moderation.connectors.interface import Cursor, Manual, Order, Page, Platform, Site, has_signature, platform
+from moderation.connectors.records import FLAG, POST, THREAD, USER, Deletion, Fetch, Post, Record, Ref
+from moderation.connectors.session import KeyRefused, Rejected, Response, Trouble, segment
+
+# Their bodies need not show what happened, and the event's name is not signed, so it only prompts a look.
+DOUBTFUL = ("_destroyed", "_recovered", "_anonymized")
+NEEDS = {
+    "/admin/users/list/staff.json": "The key cannot list members. Its user must be an admin, and its scope global.",
+    "/review.json": "The key cannot read the review queue. Its user must be an admin, and its scope global.",
+    "/posts.json": "The key cannot read posts. Its scope must be global.",
+}
+
+
+@platform
+class Discourse(Platform):
+    name = "discourse"
+    title = "Discourse"
+    username_help = "The admin whom the key acts as. If left empty, it is system."
+    key_steps = (
+        "In Discourse, open /admin/api/keys and add a key.",
+        "Choose the user level Single User, the user system, and the scope Global.",
+    )
+    webhook_steps = (
+        "In Discourse, open /admin/api/web_hooks and add a webhook.",
+        "Paste the payload URL and the secret.",
+        "Choose to be sent everything, tick Active, and save.",
+    )
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.read = Translator(site)
+
+    def credentials(self) -> dict[str, str]:
+        return {"Api-Key": self.site.api_key, "Api-Username": self.site.api_username or "system"}
+
+    def trouble(self, response: Response) -> Trouble:
+        # A bad key and a forbidden act are both 403. Any good key may read the latest topics.
+        if response.status == 403:
+            probe = self.http.request("GET", "/latest.json", query={"per_page": 1}, allow=[403])
+            return KeyRefused() if probe.status == 403 else Rejected(response)
+        return super().trouble(response)
+
+    def check(self) -> list[str]:
+        if "topic_list" not in (self.http.find("/latest.json", {"per_page": 1}) or {}):
+            return ["No Discourse answers at this address."]
+        return [lack for path, lack in NEEDS.items() if self.http.request("GET", path, allow=[403, 404]).status >= 400]
+
+    def is_signed(self, headers: Mapping[str, str], body: bytes, secret: str) -> bool:
+        return has_signature(headers.get("X-Discourse-Event-Signature"), body, secret)
+
+    def translate(self, headers: Mapping[str, str], body: bytes) -> Iterator[Record]:
+        match json.loads(body):
+            case {"post": subject}:
+                ref, records = Ref(POST, str(subject["id"])), self.read.webhook_post(subject)
+            case {"topic": subject}:
+                ref, records = Ref(THREAD, str(subject["id"])), self.read.topic(subject)
+            case {"user": subject}:
+                ref, records = Ref(USER, str(subject["id"])), self.read.user(subject)
+            case {"reviewable": {"target_type": "Post", "id": flag_id}}:
+                # Who flagged it, and why, is not in the body.
+                yield Fetch(Ref(FLAG, str(flag_id)))
+                return
+            case _:
+                return
+        yield from records
+        if subject.get("is_warning") or headers.get("X-Discourse-Event", "").endswith(DOUBTFUL):
+            yield Fetch(ref)
+
+    def fetch(self, target: Ref) -> Iterable[Record]:
+        their_id = segment(target.id)
+        if target.type == FLAG:
+            return self._flags(their_id)
+        if target.type == POST:
+            return self._post(their_id) or [Deletion(target)]
+        if target.type == THREAD:
+            topic = self.http.find(f"/t/{their_id}.json")
+            return self.read.topic(topic) if topic else [Deletion(target)]
+        user = self.http.find(f"/admin/users/{their_id}.json")
+        return self.read.user(user) if user else [Deletion(target)]
+
+    def _post(self, post_id: str) -> list[Record]:
+        if not (post := self.http.find(f"/posts/{post_id}.json")):
+            return []
+        # Only its topic says whether a post is private.
+        if topic := self.http.find(f"/t/{segment(post['topic_id'])}.json"):
+            return [*self.read.topic(topic), *self.read.post(post, private=topic["archetype"] != "regular")]
+        return [Deletion(Ref(THREAD, str(post["topic_id"]))), *self.read.post(post, private=True)]
+
+    def _flags(self, flag_id: str) -> Iterable[Record]:
+        if not (found := self.http.find(f"/review/{flag_id}.json")):
+            return []
+        flagged = found["reviewable"]
+        evidence = self._post(segment(flagged["target_id"]))
+        if not any(isinstance(one, Post) for one in evidence):
+            evidence = self.read.quoted_post(flagged)
+        return self.read.flags(flagged, found.get("reviewable_scores", []), evidence)
+
+    def backfill(self, cursor: Cursor) -> Page:
+        return walks.Walks(self.http, self.read).everything(cursor)
+
+    def poll(self, cursor: Cursor) -> Page:
+        return walks.Walks(self.http, self.read).poll(cursor)
+
+    def enforce(self, order: Order) -> Manual | None:
+        return enforcer.Enforcer(self.http, self.site, order).run()

@@ -1,0 +1,69 @@
+"""A platform's flags become reports, once each. A case whose flags were all closed there is closed here."""
+
+from collections.abc import Sequence
+
+from django.db import IntegrityError, transaction
+
+from ledger import db, entities, erasure
+from ledger.errors import NotFound
+from ledger.formats.ids import operation_key
+from ledger.recorder import record_steps
+from ledger.runtime import context
+from moderation.connectors.intake.batch import Batch, storable
+from moderation.connectors.models import FiledFlag
+from moderation.connectors.records import USER, Flag
+from moderation.models import Case, Report
+from moderation.queries import targets
+from moderation.services import cases, reports
+
+CHARACTERS = 10_000
+
+
+def take(batch: Batch, found: Sequence[Flag]) -> None:
+    ours = batch.connection.ours
+    by_key = {
+        operation_key("flag", ours(one.id), *one.target, one.reporter_id, int(one.at.timestamp())): one for one in found
+    }
+    filed = FiledFlag.objects.in_bulk(by_key) if by_key else {}
+    for key, one in by_key.items():
+        if key not in filed and not one.outcome:
+            _file(batch, key, one)
+        elif key in filed and one.outcome and FiledFlag.objects.filter(key=key, closed=False).update(closed=True):
+            _close_case(batch, entities.get(Report, filed[key].report_id), one.outcome)
+
+
+def _file(batch: Batch, key: str, flag: Flag) -> None:
+    ours = batch.connection.ours
+    if flag.target in batch.left_out or erasure.is_member_erased(ours(flag.reporter_id)):
+        return
+    if flag.target.type != USER and not batch.states([flag.target]):
+        return batch.refuse(flag.target, NotFound("It was flagged, and the platform did not give it."))
+    report = reports.file_report(
+        target_type=flag.target.type,
+        target_id=ours(flag.target.id),
+        reporter_id=ours(flag.reporter_id),
+        reason=storable(flag.reason.strip()[:CHARACTERS]) or "other",
+        details=flag.details and storable(flag.details[:CHARACTERS]),
+        occurred_at=min(flag.at, batch.now),
+        rate_limited=False,
+    )
+    try:
+        with transaction.atomic():
+            FiledFlag.objects.create(key=key, flag_id=ours(flag.id), report_id=report.id)
+    except IntegrityError:
+        raise db.LostRace from None
+    batch.changed = True
+
+
+def _close_case(batch: Batch, report: Report, outcome: str) -> None:
+    if not report.case_id:
+        return
+    targets.lock([report.about()])
+    case = entities.lock(Case, report.case_id)
+    ids = {one.id for one in entities.where(Report.in_case, [case.id])}
+    flags = list(FiledFlag.objects.filter(report_id__in=ids))
+    all_closed = {one.report_id for one in flags} == ids and all(one.closed for one in flags)
+    # A moderator who holds the case decides it.
+    if all_closed and case.status == Case.Status.OPEN:
+        record_steps(*cases.closing([case], outcome, [], context.now()))
+        batch.changed = True
