@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from ledger.recorder import NewEvent, record
 from ledger.runtime import context
+from moderation.content.events import ITEM
 from moderation.content.models import Post, Thread
 from moderation.models import Suspension
 from moderation.services import appeals, cases, claims, reports, rules
@@ -51,6 +52,18 @@ OPEN: list[tuple[int, str, str, Complaints]] = [
     (20, "u31", "Does anybody know a good plumber?", [("off-topic", None)]),
     (1, "u6", "I disagree: feeding weekly does more harm than good.", [("abuse", "They keep contradicting me.")]),
 ]
+LISTINGS = [
+    ("u14", "Six tomato seedlings", "3.00", "Two each of three kinds. Collect from the allotments."),
+    ("u22", "Wooden cold frame", "25.00", "One pane is cracked, and the hinges are new."),
+    ("u9", "Comfrey roots", "Free", "Bring a bucket."),
+    (SELLER, "Rare blue rose seeds", "49.00", "Guaranteed to flower in a week. Payment by gift card only."),
+]
+MESSAGES = [
+    (GROUCH, "Take down your reply about my dahlias."),
+    ("u8", "It was only advice about staking them."),
+    (GROUCH, "Take it down, you clueless fool, or I will follow you into every thread."),
+    ("u8", "Please stop writing to me."),
+]
 
 
 def populate(rng: Random) -> None:
@@ -59,7 +72,9 @@ def populate(rng: Random) -> None:
         with demo.hours_ago(24 * 40 - turn):
             rules.save(id=rule_id, title=title, text=text)
     with demo.hours_ago(24 * 30):
-        demo.fact("user.registered", SELLER, SELLER, username="miracle_root")
+        demo.fact(
+            "user.registered", SELLER, SELLER, username="miracle_root", bio="Triple your harvest: miracleroot.example"
+        )
         demo.fact("user.registered", GROUCH, GROUCH, username="thorny_bramble")
     for hours, author, body, complaints, measures in DECIDED:
         case_id = demo.reported_post(hours, author, body, complaints)
@@ -84,6 +99,26 @@ def populate(rng: Random) -> None:
         claims.escalate(case_id=opened[2], note="Is this against the law as well as our rules?")
     with demo.hours_ago(2):
         reports.file_report(target_type="user", target_id=SELLER, reporter_id="u3", reason="spam")
+    _market(demo)
+    _conversation(demo)
+
+
+def _market(demo: "Trouble") -> None:
+    for number, (author, title, price, description) in enumerate(LISTINGS, 1):
+        with demo.hours_ago(200 - 48 * number):
+            fields = {"title": title, "price": price, "description": description}
+            demo.item(f"listing-{number}", author, kind="listing", category_id="market", fields=fields)
+    with demo.hours_ago(6):
+        reports.file_report(target_type=ITEM, target_id=f"listing-{len(LISTINGS)}", reporter_id="u5", reason="spam")
+
+
+def _conversation(demo: "Trouble") -> None:
+    place = {"kind": "message", "private": True, "parent_type": "conversation", "parent_id": "c1"}
+    for number, (author, text) in enumerate(MESSAGES, 1):
+        with demo.hours_ago(12 - number / 4):
+            demo.item(f"message-{number}", author, fields={"text": text}, **place)
+    with demo.hours_ago(10):
+        reports.file_report(target_type=ITEM, target_id="message-3", reporter_id="u8", reason="abuse")
 
 
 class Trouble:
@@ -97,6 +132,9 @@ class Trouble:
 
     def fact(self, event_type: str, aggregate_id: str, actor: str, **payload: Any) -> None:
         record(NewEvent(event_type, event_type.partition(".")[0], aggregate_id, payload, actor, context.now()))
+
+    def item(self, item_id: str, author: str, **payload: Any) -> None:
+        record(NewEvent(f"{ITEM}.created", ITEM, item_id, {"author_user_id": author, **payload}, author, context.now()))
 
     def reported_post(self, hours: float, author: str, body: str, complaints: Complaints) -> str:
         """Write a post in a thread of its time, report it, and give the case's id."""

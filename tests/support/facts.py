@@ -61,5 +61,22 @@ def edit(post_id="p1", body="An edited body", **envelope):
     return fact("post.updated", post_id, {"body": body}, **envelope)
 
 
+def item(item_id="l1", fields=None, author="u1", kind="listing", occurred_at=None, **more):
+    payload = {"kind": kind, "author_user_id": author, "fields": {"title": "A bike"} if fields is None else fields}
+    return NewEvent("content.item.created", "content.item", item_id, payload | more, author, occurred_at)
+
+
+def item_fact(change, item_id="l1", payload=None, **envelope):
+    return NewEvent(f"content.item.{change}", "content.item", item_id, payload or {}, **envelope)
+
+
+def merge(member_id, into):
+    return fact("user.merged", member_id, {"into_user_id": into})
+
+
+def reassign(post_id="p1", to="u2", body="A body", **envelope):
+    return fact("post.reassigned", post_id, {"author_user_id": to, "body": body}, **envelope)
+
+
 def order(order_id="o1", payload=None, **envelope):
     return fact("order.placed", order_id, payload, **envelope)

@@ -48,8 +48,9 @@ def send(api, content, name="photo.png", *, key=None, owner_user_id="u1", **fiel
     return api.client.generic("POST", "/api/v1/attachments/", body, content_type, headers=headers)
 
 
-def pending(content=None, name="photo.png", owner="u1", post_id=None):
-    return services.upload(file=BytesIO(content or picture()), file_name=name, owner_user_id=owner, post_id=post_id)
+def pending(content=None, name="photo.png", owner="u1", post_id=None, **more):
+    file = BytesIO(content or picture())
+    return services.upload(file=file, file_name=name, owner_user_id=owner, post_id=post_id, **more)
 
 
 def scanned(*args, **kwargs):

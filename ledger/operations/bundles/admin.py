@@ -89,7 +89,7 @@ COMMANDS = (
         exporter.EXPORT_READABLE,
         _export_readable,
         form=Scope,
-        explanation="Also holds the files, and the keys to all personal data that is not erased. "
+        explanation="Also holds the files, and the keys to all personal data that is not erased, private messages too. "
         "A later erasure cannot reach it, so delete it after use.",
         dangerous=True,
     ),
