@@ -14,7 +14,7 @@ from moderation.models import Suspension
 from moderation.services import suspensions
 
 registry.aggregate_types[USER].computed["suspended"] = suspensions.is_suspended
-registry.aggregate_types[USER].known_by_id = lambda member_id: bool(entities.where(Suspension.of_member, [member_id]))
+registry.aggregate_types[USER].known_by_id = lambda member_id: any(suspensions.of_people([member_id]).values())
 registry.aggregate_types[events.SUSPENSION].computed["status"] = lambda suspension_id, moment: entities.get(
     Suspension, suspension_id
 ).status_at(moment)

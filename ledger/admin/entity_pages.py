@@ -144,9 +144,9 @@ def _asked(request: HttpRequest) -> dict[str, Any]:
 def _fields(head: Head, state: dict[str, Any], reader: access.Principal) -> list[Field]:
     referred, people = references.of(head.aggregate_type, state), references.people_in(head.aggregate_type, state)
     names = names_of(map(state.get, people), reader)
-    personal = registry.models()[head.aggregate_type].personal_fields
     erasures = DataKey.objects.filter(stream=head.main_stream, erased_at__isnull=False)
     erased_at = erasures.order_by("-erased_at").values_list("erased_at", flat=True).first()
+    personal = _ever_given(head) if erased_at else ()
     if visibility.withholds(reader, head):
         state = state | dict.fromkeys(visibility.withheld_fields(head.aggregate_type, state), visibility.EXPLANATION)
     return [
@@ -159,6 +159,13 @@ def _fields(head: Head, state: dict[str, Any], reader: access.Principal) -> list
         for name, whole in state.items()
         for label, _, value in diffs.spread(head.aggregate_type, name, None, whole)
     ]
+
+
+def _ever_given(head: Head) -> list[str]:
+    """Its personal fields, except those that are null only because no event set them."""
+    state = entities.at_heads([head])[head.stream]
+    text = state.content and (state.content.text_from or state.content.text)
+    return [name for name in state.personal_fields if name == text or getattr(state, f"{name}_changed_at", True)]
 
 
 def _link(name: str, value: Any, refers_to: str | None) -> str | None:

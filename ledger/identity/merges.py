@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ledger import entities, erasure, gates
+from ledger.db import locks
+from ledger.events import ERASED_MEMBER
+from ledger.formats.ids import stream_of
 from ledger.identity.models import Member
+from ledger.recorder import guarded
 from ledger.recorder.drafts import Draft
 
 
@@ -30,6 +34,16 @@ def accounts(member_id: str) -> list[str]:
 
 def all_accounts(member_ids: Iterable[str | None]) -> set[str]:
     return {each for some in accounts_of(member_ids).values() for each in some}
+
+
+def addressees(member_ids: Iterable[str | None]) -> tuple[dict[str, str], set[str]]:
+    """For a decision's unit of work: each one's present id, and those who are erased. It is mostly one round trip."""
+    given = set(filter(None, member_ids))
+    marks = {stream_of(ERASED_MEMBER, each): each for each in given}
+    merged = {Member.in_merge.key(each): each for each in given}
+    found = guarded.read(set(map(locks.member, given)), [*marks, *merged]).found if given else set()
+    people = accounts_of(merged[key] for key in found & merged.keys())
+    return {each: people.get(each, [each])[0] for each in given}, {marks[key] for key in found & marks.keys()}
 
 
 def _last(member_id: str, into: dict[str, str]) -> str:

@@ -41,10 +41,16 @@ class Written(Aggregate):
     class Meta(Aggregate.Meta):
         abstract = True
 
+    def state(self) -> dict[str, Any]:
+        """What is particular to it comes first."""
+        shared = {field.attname for field in Written._meta.fields}
+        return dict(sorted(super().state().items(), key=lambda field: field[0] in shared))
+
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.ThreadCreated() | events.PostCreated() | events.ItemCreated() as new:
-                self.author_user_id, self.url, self.private = new.author_user_id, new.url or None, bool(new.private)
+                self.author_user_id = new.author_user_id
+                self.set_given(event, "url", "private")
             case events.ThreadUpdated() | events.PostUpdated() | events.ItemUpdated():
                 self.set_given(event, "url", "private")
             case events.ThreadDeleted() | events.PostDeleted() | events.ItemDeleted():

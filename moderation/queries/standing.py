@@ -93,7 +93,7 @@ def counts(member_ids: Collection[str]) -> Counter[str | None]:
     everyone = {each for accounts in people.values() for each in accounts}
     for standing in (sanctions().filter(status=ACTIVE, lifted_at=None), suspensions(ACTIVE)):
         found.update(dict(standing.filter(user_id__in=everyone).values_list("user_id").annotate(Count("id"))))
-    return Counter({member_id: sum(found[each] for each in accounts) for member_id, accounts in people.items()})
+    return +Counter({member_id: sum(found[each] for each in accounts) for member_id, accounts in people.items()})
 
 
 def on(target_type: str, target_id: str) -> list[Decision]:

@@ -97,13 +97,13 @@ def taking(
     """
     members = {target.name: _concerned(target, cases.get(target.name)) for _, target in wanted}
     members |= _behind_locks([target.name for action, target in wanted if action == Action.Kind.UNLOCK])
-    people, erased = merges.accounts_of(members.values()), erasure.erased_among(members.values())
+    present, erased = merges.addressees(members.values())
     steps = []
     for action, target in wanted:
         if refusal := obstacle(action, target):
             raise refusal
         action_id, concerned = new_id(), members[target.name]
-        user_id, reason = concerned and people[concerned][0], None if concerned in erased else why.reason
+        user_id, reason = concerned and present[concerned], None if concerned in erased else why.reason
         taken = events.ActionTaken(
             moderation_action_id=action_id,
             action=action,

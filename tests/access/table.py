@@ -159,11 +159,13 @@ ENDPOINTS = {
 # Who may read an entity and its events. `order` stands for the platform's own types.
 READERS = {
     "order": PLATFORM | AUDITOR,
-    **dict.fromkeys(("user", "thread", "post", "attachment", "mention.fanout"), COMMUNITY),
+    **dict.fromkeys(("user", "thread", "post", "content.item", "attachment", "mention.fanout"), COMMUNITY),
     **dict.fromkeys(("identity.staff", "identity.role", "identity.binding", "identity.token"), AUDITOR),
     **dict.fromkeys(("identity.login", "identity.block", "ledger.notification"), AUDITOR),
     **dict.fromkeys(("report", "moderation_action", "suspension", "appeal"), PLATFORM | MODERATOR | AUDITOR),
-    **dict.fromkeys(("moderation.case", "moderation.note", "moderation.reporter"), MODERATOR | AUDITOR),
+    **dict.fromkeys(
+        ("moderation.case", "moderation.note", "moderation.reporter", "moderation.reading"), MODERATOR | AUDITOR
+    ),
     **dict.fromkeys(("moderation.batch", "attachments.blocked_hash"), MODERATOR | AUDITOR),
     "moderation.rule": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
     **dict.fromkeys(("privacy.deletion", "privacy.export"), PLATFORM | PRIVACY | AUDITOR),

@@ -78,7 +78,8 @@ def filled_in(form, typed):
 
 def effects():
     return (
-        count_events(),
+        # Each view of a private case is recorded.
+        count_events() - count_events("moderation.private_content_read"),
         Job.objects.count(),
         TokenSecret.objects.count(),
         list(StaffSecret.objects.values("password")),

@@ -30,6 +30,7 @@ def _history():
 )
 def test_state_now_at_a_version_and_at_a_time(api, query, version, body, deleted):
     state = {"thread_id": "t1", "author_user_id": "u1", "body": body, "deleted": deleted, "hidden": False}
+    state |= {"url": None, "private": False}
     assert api("platform").get(f"entities/post/p1/?{query}").json() == {"version": version, "state": state}
 
 

@@ -254,4 +254,4 @@ def test_lists_and_the_queue_find_a_member_by_name_and_a_case_leads_to_its_whole
         assert client.get(f"/admin/moderation/{model}/", {"q": name}).context["cl"].result_count == 1, model
     found = client.get("/admin/moderation/queue/", {"member": "author-ada"})
     assert (len(found.context["rows"]), "Member found: author-ada" in found.text) == (1, True)
-    assert "Buy my pills" in client.get(client.get(page_of(report)).context["surroundings"]["whole"]).text
+    assert "Buy my pills" in client.get(client.get(page_of(report)).context["surroundings"].whole).text

@@ -198,7 +198,7 @@ def test_private_file_opens_for_staff_only_once_it_or_its_message_has_a_case(des
     file, client = uploads.scanned(item_id="m1"), admin_as("moderator")
     paths = [f"/admin/files/{file.id}/{part}" for part in ("", "thumbnail/", "blurred/")]
     assert [client.get(path).status_code for path in paths] == [403] * 3
-    assert desk.platform.get(f"attachments/{file.id}/content/").status_code == 200
+    assert b"".join(desk.platform.get(f"attachments/{file.id}/content/").streaming_content)
     desk.report(target="m1", target_type=ITEM)
-    assert [client.get(path).status_code for path in paths] == [200] * 3
+    assert all(b"".join(client.get(path).streaming_content) for path in paths)
     assert EventRow.objects.filter(event_type="attachment.opened").count() == 2

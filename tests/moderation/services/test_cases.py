@@ -156,7 +156,7 @@ def test_escalated_case_is_not_handed_out_again(desk):
 def test_case_closes_with_any_label_and_only_a_verdict_counts_for_the_reporter(desk, label, points):
     report = desk.report()
     assert done(desk.ann.post(f"reports/{report['id']}/resolve/", {"resolution": label}))["resolution"] == label
-    assert reports.points_of("u2") == points
+    assert reports.points_of(["u2"]) == points
 
 
 def test_reason_for_a_decision_with_no_action_is_kept_as_a_note(desk):

@@ -132,8 +132,8 @@ def test_suspension_needs_an_end_in_the_future_with_a_zone(desk, valid_to):
 def test_member_known_only_by_id_has_a_status_once_suspended(desk):
     assert desk.platform.get("entities/user/stranger/").status_code == 404
     suspension = desk.suspend("stranger")
-    state = {"username": None, "email": None, "suspended": True}
-    assert done(desk.platform.get("entities/user/stranger/")) == {"version": 0, "state": state}
+    entity = done(desk.platform.get("entities/user/stranger/"))
+    assert (entity["version"], {name for name, value in entity["state"].items() if value}) == (0, {"suspended"})
     done(desk.ann.post(f"suspensions/{suspension['id']}/revoke/", {"reason": "A mistake"}))
     assert desk.state("user", "stranger")["suspended"] is False
 

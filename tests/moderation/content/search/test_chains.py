@@ -104,7 +104,7 @@ def test_rebuild_repairs_the_index_a_batch_a_message_while_search_answers(long_t
             subscribers.index_batch(last)
     assert sorted(ids(platform, "squeal")) == POSTS
     assert Document.objects.count() == 11
-    assert (last.data.step, last.data.totals) == (4, {"thread": 1, "post": 10})
+    assert (last.data.step, last.data.totals) == (5, {"thread": 1, "post": 10, "content.item": 0})
     assert operator.get(f"search/rebuilds/{started.json()['id']}/").json()["status"] == "completed"
     assert platform.post("search/rebuilds/").status_code == 403
 
