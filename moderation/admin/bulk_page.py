@@ -8,7 +8,7 @@ from ledger.admin import form_keys, pages
 from ledger.admin.commands import show_on
 from ledger.admin.links import entity_url
 from ledger.errors import InvalidTransition, LedgerError, VersionConflict
-from moderation.admin import forms
+from moderation.admin import evidence, forms
 from moderation.permissions import ACT, WORK_CASES
 from moderation.services import bulk
 
@@ -37,6 +37,6 @@ def bulk_action(request: HttpRequest) -> HttpResponse:
             closing = len(bulk.cases_answered(given["action"], preview.affected)) if may_close else 0
         except LedgerError as error:
             show_on(form, error)
-    return pages.render(
-        request, "moderation/bulk.html", "Bulk action", form=form, preview=preview, conflict=conflict, closing=closing
-    )
+    cautions = preview and evidence.cautions(request, [given["action"]], [one.id for one in preview.affected])
+    shown = {"preview": preview, "conflict": conflict, "closing": closing, "cautions": cautions}
+    return pages.render(request, "moderation/bulk.html", "Bulk action", form=form, **shown)

@@ -163,6 +163,7 @@ def _render(
         private=private,
         content=evidence.content(target, case, user, withheld=withheld),
         panels=pages.panels_for("case target", request, target.type, target.id),
+        cautions=evidence.cautions(request, cases.measures_for(target), [target.id]) if ":" in target.id else [],
         surroundings=around,
         record=evidence.record_of(member_id) if member_id else None,
         decisions=evidence.with_statuses(decisions),

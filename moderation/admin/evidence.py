@@ -1,5 +1,6 @@
 """What a moderator reads before deciding: the content, and its author's record."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django.http import HttpRequest
@@ -118,6 +119,11 @@ def standing_notice(says: str, decisions: list[Any]) -> list[str]:
 
 def on_target(request: HttpRequest, target: Target) -> list[str]:
     return standing_notice(f"This stands on the {target.noun} already:", standing.on(*target.name))
+
+
+def cautions(request: HttpRequest, kinds: Collection[str], ids: Collection[str] | None = None) -> list[str]:
+    """What these measures do for good on the targets' platforms, or on any if the targets are not known yet."""
+    return pages.panels_for("before deciding", request, kinds, ids)
 
 
 def alongside(request: HttpRequest, decision: Action | Suspension) -> list[str]:

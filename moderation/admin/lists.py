@@ -99,7 +99,9 @@ class ActionAdmin(ModerationAdmin):
         ("New bulk action", "admin:moderation_bulk", ACT),
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
     )
-    list_commands = commands_of(acts.TAKE_ACTION)
+    list_commands = [
+        Command.of(acts.TAKE_ACTION, panels=lambda request: evidence.cautions(request, Action.Kind.values))
+    ]
     commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -137,7 +139,7 @@ class SuspensionAdmin(ModerationAdmin):
     search_fields = ("id__exact",)
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member or suspension"
-    list_commands = commands_of(acts.SUSPEND)
+    list_commands = [Command.of(acts.SUSPEND, panels=lambda request: evidence.cautions(request, ["suspend"]))]
     commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
     @admin.display(description="Status")

@@ -33,7 +33,9 @@ def act(request: HttpRequest, action: str, target_type: str, target_id: str) -> 
     command = Command.of(
         chosen,
         label=action.capitalize() + (" the profile" if target_type == USER and action in actions.SETS else ""),
-        panels=_before_acting,
+        panels=lambda request, target: (
+            _before_acting(request, target) + evidence.cautions(request, [action], [target.id])
+        ),
         initial=lambda target: {"expected_version": target.version},
     )
     return _ask(request, command, target_type, target_id)
@@ -43,7 +45,9 @@ def act(request: HttpRequest, action: str, target_type: str, target_id: str) -> 
 def suspend(request: HttpRequest, user_id: str) -> HttpResponse:
     command = Command.of(
         replace(acts.SUSPEND, label="Suspend", subject="user_id", asks=("rule", "reason", "valid_to")),
-        panels=evidence.on_target,
+        panels=lambda request, member: (
+            evidence.on_target(request, member) + evidence.cautions(request, ["suspend"], [member.id])
+        ),
     )
     return _ask(request, command, USER, user_id)
 
@@ -71,7 +75,12 @@ def remove_spam(request: HttpRequest, user_id: str) -> HttpResponse:
             "replies": replies.exclude(author_user_id=member.id).count(),
             "is_cut": len(names) == bulk.MOST_SPAM,
         }
-        return [render_to_string("moderation/panels/spam.html", preview), *evidence.on_target(request, member)]
+        cautions = evidence.cautions(request, ["hide", "suspend"], [member.id])
+        return [
+            render_to_string("moderation/panels/spam.html", preview),
+            *evidence.on_target(request, member),
+            *cautions,
+        ]
 
     # No count is carried along: a spammer goes on posting while the form is open.
     return _ask(request, Command.of(replace(acts.REMOVE_SPAM, subject="user_id"), panels=panels), USER, user_id)

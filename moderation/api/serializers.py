@@ -6,6 +6,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from ledger.runtime import context
+from moderation.connectors import queries as enforcements
 from moderation.models import Action, Appeal, Batch, Case, Note, Report, Reporter, Rule, Suspension
 from moderation.queries import standing
 from moderation.services import bulk
@@ -67,7 +68,14 @@ class RuleSerializer(Resource):
         return "retired" if rule.retired else "active"
 
 
-class ActionSerializer(Resource):
+class DecisionSerializer(Resource):
+    enforcement = s.SerializerMethodField(help_text="pending, enforced, failed or manual. Null with no connection.")
+
+    def get_enforcement(self, decision: Action | Suspension) -> str | None:
+        return enforcements.status_of(decision)
+
+
+class ActionSerializer(DecisionSerializer):
     stands = s.SerializerMethodField(help_text="False once it is reversed, or lifted by a restore or an unlock.")
 
     class Meta:
@@ -78,7 +86,7 @@ class ActionSerializer(Resource):
         return standing.of([action])[action.id].stands
 
 
-class SuspensionSerializer(Resource):
+class SuspensionSerializer(DecisionSerializer):
     status = s.SerializerMethodField(help_text="One of: active, expired, revoked.")
 
     class Meta:

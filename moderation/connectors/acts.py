@@ -113,9 +113,24 @@ DELETE = _on_connection(
 )
 
 FOLLOW_UPS = tuple(
-    Act(name, label, FOLLOW_UP, service, subject="enforcement_id", explanation=explanation, done=done, when=lambda one: one.waiting)
+    Act(
+        name,
+        label,
+        FOLLOW_UP,
+        service,
+        subject="enforcement_id",
+        explanation=explanation,
+        done=done,
+        when=lambda one: one.waiting,
+    )
     for name, label, service, explanation, done in (
-        ("done", "Mark as done", enforcements.mark_done, "Says that you did it on the platform.", "It is marked as done."),
+        (
+            "done",
+            "Mark as done",
+            enforcements.mark_done,
+            "Says that you did it on the platform.",
+            "It is marked as done.",
+        ),
         ("retry", "Try again", enforcements.retry, "Sends it to the platform again.", "It will be tried again."),
         (
             "give-up",

@@ -6,7 +6,7 @@ from ledger.errors import Forbidden, InvalidTransition, Unavailable
 from ledger.jobs import runner
 from ledger.jobs.models import Job
 from moderation.connectors import intake, links
-from moderation.connectors.models import Connection, Link
+from moderation.connectors.models import Connection
 from moderation.connectors.records import Entity
 from moderation.connectors.session import Rejected
 

@@ -21,6 +21,12 @@ class Health(NamedTuple):
     # Failed and manual enforcements that wait for a person.
     waiting: int
 
+    @property
+    def is_unsigned(self) -> bool:
+        """Whether the latest webhook had a wrong signature."""
+        refused, taken = self.link.unsigned_at, self.link.last_webhook_at
+        return refused is not None and (taken is None or taken < refused)
+
 
 def of(connection: Connection) -> Health | None:
     """None once it is deleted."""

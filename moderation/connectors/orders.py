@@ -50,7 +50,10 @@ def _was_upheld(one: Enforcement) -> bool:
 
 def _in_words(statement: dict[str, Any]) -> str:
     rule, appeal, end = statement["rule"], statement["appeal"], statement["valid_to"]
-    lasts = {"timed": end and f" It ends on {end.astimezone(UTC):%Y-%m-%d at %H:%M} UTC.", "indefinite": " It has no end date."}
+    lasts = {
+        "timed": end and f" It ends on {end.astimezone(UTC):%Y-%m-%d at %H:%M} UTC.",
+        "indefinite": " It has no end date.",
+    }
     source = "followed a report" if statement["source"] == "report" else "was the moderators' own initiative"
     means = "by automated means" if statement["automated"] else "by a person"
     paragraphs = [

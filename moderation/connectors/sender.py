@@ -9,7 +9,7 @@ from ledger.jobs.models import Job
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation.connectors import enforcements, events, links, orders
 from moderation.connectors.interface import Platform
-from moderation.connectors.models import Attempt, Connection, Enforcement, Link
+from moderation.connectors.models import Attempt, Connection, Enforcement
 from moderation.connectors.session import Limited, Rejected, Trouble
 
 Status = Enforcement.Status

@@ -75,9 +75,9 @@ class Rejected(Trouble):
         super().__init__(f"The platform answered {response.status}.{moved}")
         self.status = response.status
         # It could quote a member, so it is stored only encrypted.
-        self.answer = " ".join(
-            response.body[: 4 * QUOTED_BYTES].decode(errors="replace").replace("\0", "").split()
-        )[:QUOTED_BYTES]
+        self.answer = " ".join(response.body[: 4 * QUOTED_BYTES].decode(errors="replace").replace("\0", "").split())[
+            :QUOTED_BYTES
+        ]
 
 
 class Session:

@@ -13,9 +13,12 @@ from moderation.connectors.models import Connection, Enforcement, Tombstone
 # Longer than any backfill or late webhook takes.
 TOMBSTONES_KEPT = timedelta(days=30)
 
-job(backfill.JOB, title="Backfill a connection", permission=permissions.READ_CONNECTIONS, cancel_permission=permissions.OPERATE)(
-    backfill.take_page
-)
+job(
+    backfill.JOB,
+    title="Backfill a connection",
+    permission=permissions.READ_CONNECTIONS,
+    cancel_permission=permissions.OPERATE,
+)(backfill.take_page)
 job(enforcements.JOB, title="Enforce decisions", permission=permissions.READ_CONNECTIONS, persistent=True)(
     sender.send_next
 )

@@ -32,6 +32,7 @@ def file_report(
     occurred_at: datetime | None = None,
     content: Fields | None = None,
     content_occurred_at: datetime | None = None,
+    rate_limited: bool = True,
 ) -> Report:
     """File a report. If the reporter has an open one on the target, give that, with `repeated` set.
 
@@ -41,7 +42,8 @@ def file_report(
     if content is None and content_occurred_at:
         raise Invalid("Is only for a report with `content`.", field="content_occurred_at")
     name = targets.get(target_type, target_id).name if content is None else targets.name_of(target_type, target_id)
-    rate_limits.hit("reports", reporter_id, limit=options.reports_per_minute, seconds=60, about=reporter_id)
+    if rate_limited:
+        rate_limits.hit("reports", reporter_id, limit=options.reports_per_minute, seconds=60, about=reporter_id)
     with context.as_of(occurred_at or context.now()):
         return _file(name, reporter_id, reason, details or None, content, content_occurred_at)
 

@@ -8,11 +8,13 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
+from moderation.connectors import queries as enforcements
 from moderation.queries import targets
 
 register = template.Library()
 
 TONES = {"upheld": "good", "overturned": "warning", "pending": "warning", "active": "bad", "open": "warning"}
+TONES |= {"enforced": "good", "failed": "bad", "manual": "warning"}
 
 
 @register.filter
@@ -48,6 +50,11 @@ def noun(target_type: str) -> str:
 @register.filter
 def badge(status: str) -> SafeString:
     return format_html('<span class="ml-badge {}">{}</span>', TONES.get(status, ""), status)
+
+
+@register.filter
+def enforcement(decision: enforcements.Decision) -> str:
+    return badge(status) if (status := enforcements.status_of(decision)) else ""
 
 
 @register.simple_tag

@@ -16,11 +16,14 @@ NOBODY = frozenset()
 COMMUNITY = PLATFORM | MODERATOR | PRIVACY | AUDITOR
 _DECISIONS = ("reports", "actions", "suspensions", "appeals")
 _CASEWORK = ("cases", "bulk-actions", "muted-reporters")
+_OPERATING = ("check", "backfill", "pause", "resume")
 
 ENDPOINTS = {
     "* /healthz": OPEN,
     "* /admin/login/": OPEN,
     "* / (redirect)": OPEN,
+    # A webhook has its signature in place of a login.
+    "* /hooks/ID/": OPEN,
     # The admin's frame, and one's own account.
     "* /admin/": LOGGED_IN,
     "* /admin/* (redirect)": LOGGED_IN,
@@ -93,6 +96,20 @@ ENDPOINTS = {
     },
     **{f"* /admin/moderation/{name}/*": MODERATOR for name in ("act", "bulk", "mute", "next-case", "spam", "suspend")},
     "POST /api/v1/spam-removals/": MODERATOR,
+    # Connections
+    "GET /api/v1/connections/*": OPERATOR | AUDITOR,
+    **{f"POST /api/v1/connections/ID/{name}/": OPERATOR for name in _OPERATING},
+    "* /api/v1/connections/*": OWNER,
+    **{f"* /admin/connectors/connection/ID/do/{name}/": OPERATOR for name in _OPERATING},
+    "* /admin/connectors/connection/ID/do/*": OWNER,
+    "* /admin/connectors/connection/*": OPERATOR | AUDITOR,
+    "* /admin/connect/ID/": OWNER,
+    "GET /api/v1/enforcements/*": MODERATOR | AUDITOR,
+    "POST /api/v1/enforcements/*": MODERATOR,
+    "* /admin/connectors/enforcement/ID/do/*": MODERATOR,
+    "* /admin/connectors/enforcement/*": MODERATOR | AUDITOR,
+    "POST /api/v1/anonymisations/": PRIVACY,
+    "* /admin/anonymise/ID/": PRIVACY,
     # Attachments
     "POST /api/v1/attachments/": PLATFORM,
     "DELETE /api/v1/attachments/ID/": PLATFORM | MODERATOR,
@@ -167,6 +184,8 @@ READERS = {
         ("moderation.case", "moderation.note", "moderation.reporter", "moderation.reading"), MODERATOR | AUDITOR
     ),
     **dict.fromkeys(("moderation.batch", "attachments.blocked_hash"), MODERATOR | AUDITOR),
+    "moderation.connection": OPERATOR | AUDITOR,
+    "moderation.enforcement": MODERATOR | AUDITOR,
     "moderation.rule": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
     **dict.fromkeys(("privacy.deletion", "privacy.export"), PLATFORM | PRIVACY | AUDITOR),
     **dict.fromkeys(("privacy.hold", "privacy.reasons", "ledger.erasure", "ledger.erased_member"), PRIVACY | AUDITOR),

@@ -57,11 +57,11 @@ def test_each_role_reaches_in_the_api_what_the_table_says(role, api, admin_as):
     assert not found, "\n".join(found)
 
 
-def test_only_health_the_login_page_and_static_files_are_open_without_credentials():
+def test_only_health_the_login_page_webhooks_and_static_files_are_open_without_credentials():
     stranger = Client()
     answered = {each.path for each in all_endpoints() if not is_refusal(stranger.generic(each.method, each.url))}
     # These two only redirect to /admin/.
-    assert answered - {"/", "/admin/logout/"} == {"/healthz", "/admin/login/"}
+    assert answered - {"/", "/admin/logout/"} == {"/healthz", "/admin/login/", "/hooks/ID/"}
     assert stranger.get("/").url == stranger.post("/admin/logout/").url == "/admin/"
     style = stranger.get("/static/ledger/ledger.css")
     style.close()

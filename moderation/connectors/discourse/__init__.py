@@ -32,6 +32,7 @@ class Discourse(Platform):
         "Paste the payload URL and the secret.",
         "Choose to be sent everything, tick Active, and save.",
     )
+    cautions = {"anonymise": "Discourse replaces the name and e-mail address for good. The member's posts stay there."}
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)

@@ -128,7 +128,9 @@ class Enforcer:
         if found is None or found["reviewable"]["status"] != PENDING:
             return None
         offered = {action.get("server_action") for action in found.get("actions", ())}
-        if not (action := next((one for one in (UPHOLDING if self.order.upheld else DISMISSING) if one in offered), None)):
+        if not (
+            action := next((one for one in (UPHOLDING if self.order.upheld else DISMISSING) if one in offered), None)
+        ):
             return Manual("Decide the flag in Discourse's review queue.", f"{self.site.url}/review/{self.id}")
         version = {"version": found["reviewable"]["version"]}
         if self.http.request("PUT", f"/review/{self.id}/perform/{action}", form=version, allow=[409]).status == 409:

@@ -53,7 +53,9 @@ class Walks:
             return Page(list(found), cursor | {"step": step + 1} | changes, more=True)
         page = self.everything(cursor.get("sweep", {}))
         more = page.more and step + 1 < len(newest) + SWEPT_PAGES
-        return Page(page.records, cursor | {"step": step + 1 if more else 0, "sweep": page.cursor if page.more else {}}, more)
+        return Page(
+            page.records, cursor | {"step": step + 1 if more else 0, "sweep": page.cursor if page.more else {}}, more
+        )
 
     def _new_posts(self, cursor: Cursor) -> tuple[Iterable[Record], Cursor]:
         """Back to the newest that the last pass saw."""

@@ -24,7 +24,11 @@ def take(
         return [one for one in everything if isinstance(one, kind)]
 
     reported = {
-        one.ref for flag in of(records.Flag) if not flag.outcome for one in flag.evidence if isinstance(one, records.Entity)
+        one.ref
+        for flag in of(records.Flag)
+        if not flag.outcome
+        for one in flag.evidence
+        if isinstance(one, records.Entity)
     }
     recorded_by = context.IMPORTED if is_backfill else f"system:connection:{connection.id}"
     with context.acting(recorded_by=recorded_by, actor_id=None, correlation_id=None, causation_id=None):

@@ -143,7 +143,9 @@ def take_deletions(batch: Batch, found: Sequence[Deletion]) -> None:
             elif one.deleted and ref not in batch.left_out:
                 batch.trusts(ref)
                 name = {"connection": batch.connection.id, "type": ref.type, "their_id": ref.id}
-                Tombstone.objects.bulk_create([Tombstone(**name, deleted_at=one.at or batch.now)], ignore_conflicts=True)
+                Tombstone.objects.bulk_create(
+                    [Tombstone(**name, deleted_at=one.at or batch.now)], ignore_conflicts=True
+                )
         batch.record(changes, states)
 
 
@@ -172,7 +174,9 @@ def _unburied(batch: Batch) -> list[Deletion]:
     waiting, found = Tombstone.objects.filter(connection=batch.connection.id), []
     for aggregate_type in waiting.values_list("type", flat=True).distinct():
         our_id = Concat(Value(batch.connection.ours("")), OuterRef("their_id"), output_field=Tombstone.their_id.field)
-        found += waiting.filter(Exists(registry.models()[aggregate_type].objects.filter(id=our_id)), type=aggregate_type)
+        found += waiting.filter(
+            Exists(registry.models()[aggregate_type].objects.filter(id=our_id)), type=aggregate_type
+        )
     if found:
         waiting.filter(id__in=[one.id for one in found]).delete()
     # It may have been brought back since.

@@ -1,0 +1,3 @@
+from moderation.connectors.admin import connections, enforcements
+
+__all__ = ["connections", "enforcements"]
