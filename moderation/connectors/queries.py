@@ -62,9 +62,9 @@ def is_settled(
 
 def _unrequested(connection: Connection, decision: Decision) -> bool:
     """Whether it has a step that the subscriber has yet to get."""
-    if isinstance(decision, Suspension) and not decision.expiry_recorded:
-        if decision.status_at(context.now()) == Suspension.Status.EXPIRED:
-            return True
+    ran_out = isinstance(decision, Suspension) and decision.status_at(context.now()) == Suspension.Status.EXPIRED
+    if ran_out and not getattr(decision, "expiry_recorded", True):
+        return True
     steps = {
         event.stored.event_id
         for event in reading.history(decision.aggregate_type, decision.id)

@@ -18,7 +18,7 @@ CLIENTS = 8
 REQUESTS = 150
 
 
-def client(port, requests):
+def client(port, requests, status=201):
     """On a bare socket, to leave the cores to the server."""
     with socket.create_connection(("127.0.0.1", port), timeout=30) as server:
         for request in requests:
@@ -26,7 +26,7 @@ def client(port, requests):
             answer = b""
             while not answer.endswith(b"}"):
                 answer += server.recv(4096) or b"}"
-            assert answer.startswith(b"HTTP/1.1 201"), answer
+            assert answer.startswith(b"HTTP/1.1 %d" % status), answer
 
 
 def load(port, path, token, shape):
