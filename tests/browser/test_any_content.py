@@ -21,7 +21,7 @@ def test_unseen_listing_goes_from_its_report_through_a_hide_and_an_appeal_to_era
     page.get_by_label("Kind").select_option(label="Listing")
     page.get_by_role("button", name="Filter").click()
     page.get_by_role("link", name="New <b>bike</b>").click()
-    expect(page.locator("#content blockquote")).to_have_text(list(fields.values()))
+    expect(page.locator("#evidence blockquote")).to_have_text(list(fields.values()))
     expect(page.get_by_role("link", name="Open on the platform")).to_have_attribute("href", listing["url"])
     page.get_by_text("Hide listing").click()
     page.get_by_role("button", name="Decide and stay").click()
@@ -32,7 +32,7 @@ def test_unseen_listing_goes_from_its_report_through_a_hide_and_an_appeal_to_era
     appeal = desk.appeal(statement)
     log_in(page, url, staff_with("moderator", "privacy_officer"))
     page.goto(f"{url}/admin/moderation/appeal/{appeal['id']}/change/")
-    expect(page.locator("#content")).to_contain_text("Gift cards only")
+    expect(page.locator("#evidence")).to_contain_text("Gift cards only")
     page.get_by_text("Overturn: undo it").click()
     page.fill("#reason", "On a second look, it is a real bike.")
     page.get_by_role("button", name="Decide").click()
@@ -46,8 +46,8 @@ def test_unseen_listing_goes_from_its_report_through_a_hide_and_an_appeal_to_era
     page.get_by_role("button", name="Approve and erase").click()
     expect(page.locator("#status")).to_have_text("Completed")
     page.goto(f"{url}/admin/moderation/queue/{report['case_id']}/")
-    expect(page.locator("#content")).to_contain_text("Its text was erased.")
-    expect(page.locator("#content")).not_to_contain_text("market.example")
+    expect(page.locator("#evidence")).to_contain_text("Its text was erased.")
+    expect(page.locator("#evidence")).not_to_contain_text("market.example")
 
 
 def test_private_case_that_stays_open_is_read_once(processes, page):
@@ -58,8 +58,8 @@ def test_private_case_that_stays_open_is_read_once(processes, page):
     log_in(page, url, staff_with("moderator"))
     page.goto(f"{url}/admin/moderation/queue/")
     page.get_by_role("link", name="(private)").click()
-    expect(page.locator("#content blockquote")).to_have_text("Between us")
+    expect(page.locator("#evidence blockquote")).to_have_text("Between us")
     desk.report("u3", "m1", ITEM, reason="threat")
     expect(page.locator("#story")).to_contain_text("threat")
-    expect(page.locator("#content blockquote")).to_have_text("Between us")
+    expect(page.locator("#evidence blockquote")).to_have_text("Between us")
     assert Reading.objects.count() == 1
