@@ -107,18 +107,18 @@ def _market(demo: "Trouble") -> None:
     for number, (author, title, price, description) in enumerate(LISTINGS, 1):
         with demo.hours_ago(200 - 48 * number):
             fields = {"title": title, "price": price, "description": description}
-            demo.item(f"listing-{number}", author, kind="listing", category_id="market", fields=fields)
+            demo.item(f"l{number}", author, kind="listing", category_id="market", fields=fields)
     with demo.hours_ago(6):
-        reports.file_report(target_type=ITEM, target_id=f"listing-{len(LISTINGS)}", reporter_id="u5", reason="spam")
+        reports.file_report(target_type=ITEM, target_id=f"l{len(LISTINGS)}", reporter_id="u5", reason="spam")
 
 
 def _conversation(demo: "Trouble") -> None:
     place = {"kind": "message", "private": True, "parent_type": "conversation", "parent_id": "c1"}
     for number, (author, text) in enumerate(MESSAGES, 1):
         with demo.hours_ago(12 - number / 4):
-            demo.item(f"message-{number}", author, fields={"text": text}, **place)
+            demo.item(f"m{number}", author, fields={"text": text}, **place)
     with demo.hours_ago(10):
-        reports.file_report(target_type=ITEM, target_id="message-3", reporter_id="u8", reason="abuse")
+        reports.file_report(target_type=ITEM, target_id="m3", reporter_id="u8", reason="abuse")
 
 
 class Trouble:

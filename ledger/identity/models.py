@@ -34,7 +34,7 @@ class Member(Aggregate):
     email = models.TextField(null=True)
     display_name = models.TextField(null=True)
     bio = models.TextField(null=True)
-    url = models.TextField("address", null=True)
+    url = models.TextField("web address", null=True)
     language = models.TextField(null=True)
     hidden = models.BooleanField("profile hidden", default=False)
     deleted = models.BooleanField("account closed", default=False)

@@ -30,7 +30,7 @@ class Written(Aggregate):
     readers = READERS
     internal_fields: ClassVar[tuple[str, ...]] = ("url_changed_at", "private_changed_at", "deleted_changed_at")
     author_user_id = models.TextField("author", null=True)
-    url = models.TextField("address", null=True)
+    url = models.TextField("web address", null=True)
     private = models.BooleanField(default=False)
     deleted = models.BooleanField(default=False)
     hidden = models.BooleanField(default=False)
@@ -241,7 +241,9 @@ class Item(Written):
             case _:
                 return
         self.has_text = self.has_text or event.data.fields is not None
-        self.text = None if self.fields is None else "\n\n".join(filter(None, self.content_texts().values()))
+        self.text = (
+            None if self.fields is None else " \N{MIDDLE DOT} ".join(filter(None, self.content_texts().values()))
+        )
 
     def guards(self) -> Iterable[locks.Guard]:
         in_thread = [locks.thread(str(self.parent_id))] if self.parent_type == events.THREAD else []

@@ -57,7 +57,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="member",
             name="url",
-            field=models.TextField(null=True, verbose_name="address"),
+            field=models.TextField(null=True, verbose_name="web address"),
         ),
         migrations.AddField(
             model_name="member",

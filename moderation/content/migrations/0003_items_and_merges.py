@@ -38,7 +38,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="post",
             name="url",
-            field=models.TextField(null=True, verbose_name="address"),
+            field=models.TextField(null=True, verbose_name="web address"),
         ),
         migrations.AddField(
             model_name="post",
@@ -58,7 +58,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="thread",
             name="url",
-            field=models.TextField(null=True, verbose_name="address"),
+            field=models.TextField(null=True, verbose_name="web address"),
         ),
         migrations.AddField(
             model_name="thread",
@@ -73,7 +73,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(verbose_name="created")),
                 ("updated_at", models.DateTimeField(verbose_name="updated")),
                 ("author_user_id", models.TextField(null=True, verbose_name="author")),
-                ("url", models.TextField(null=True, verbose_name="address")),
+                ("url", models.TextField(null=True, verbose_name="web address")),
                 ("private", models.BooleanField(default=False)),
                 ("deleted", models.BooleanField(default=False)),
                 ("hidden", models.BooleanField(default=False)),
