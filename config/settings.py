@@ -79,6 +79,7 @@ INSTALLED_APPS = [
     "moderation.content.search",
     "moderation.content.mentions",
     "moderation",
+    "moderation.external",
     "attachments",
     "privacy",
 ]

@@ -285,7 +285,7 @@ REVERSE = Act(
     "action_id",
     explanation="This undoes the effect, unless another standing action still calls for it.",
     done=lambda action: f"The action is reversed. {standing.outcome(action)}",
-    when=lambda action: action.status == Action.Status.ACTIVE,
+    when=lambda action: action.status == Action.Status.ACTIVE and action.action != Action.UNSUSPEND,
 )
 APPLY_TO_MANY = Act(
     "apply",

@@ -297,6 +297,57 @@ class SuspensionExpired(SuspensionEnded):
     """A timed suspension ran out. It stopped counting at `valid_to`, whenever this was recorded."""
 
 
+class DecidedElsewhere(Payload, kw_only=True):
+    """These have types of their own, so that a platform which enforces every `user.suspended` never gets one."""
+
+    external_id: Id
+    decided_at: datetime
+    # The platform's own label, which need not be one of our rules.
+    rule: OptionalId = None
+    reason: AboutMember = None
+    external_decided_by: AboutMember = None
+
+
+@event("moderation.action_taken_elsewhere", on=ACTION, says="recorded an action decided elsewhere", first=True)
+class ActionTakenElsewhere(DecidedElsewhere):
+    """The platform hid, restored, locked, unlocked, warned or unsuspended. There is nothing to enforce."""
+
+    moderation_action_id: Id
+    action: Id
+    target_type: Id
+    target_id: Id
+    user_id: OptionalId
+
+
+@event("moderation.action_attributed", on=ACTION, says="found whom the action concerns")
+class ActionAttributed(Payload):
+    """The content of an action that was decided elsewhere has arrived. The action and its text are now its author's."""
+
+    moderation_action_id: Id
+    user_id: Id
+    reason: AboutMember = None
+    external_decided_by: AboutMember = None
+
+
+@event("moderation.suspended_elsewhere", on=SUSPENSION, says="recorded a suspension decided elsewhere", first=True)
+class SuspendedElsewhere(DecidedElsewhere):
+    """The platform suspended a member until `valid_to`, or indefinitely. There is nothing to enforce."""
+
+    suspension_id: Id
+    user_id: Id
+    valid_to: datetime | None
+
+
+@event("moderation.unsuspended_elsewhere", on=SUSPENSION, says="recorded that the suspension was ended elsewhere")
+class UnsuspendedElsewhere(Payload):
+    """The platform's `unsuspend` ended this suspension at `ended_at`. There is nothing to enforce."""
+
+    suspension_id: Id
+    user_id: Id
+    moderation_action_id: Id
+    ended_at: datetime
+
+
 class AppealStep(Payload):
     appeal_id: Id
     decision_id: Id

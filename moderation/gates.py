@@ -8,8 +8,9 @@ from ledger.formats.ids import MAIN
 from ledger.identity.events import USER
 from ledger.recorder.drafts import Draft
 from moderation import events
-from moderation.content.models import Thread
-from moderation.models import Suspension
+from moderation.content.events import THREAD
+from moderation.models import Action, Suspension
+from moderation.queries import standing
 from moderation.services import suspensions
 
 registry.aggregate_types[USER].computed["suspended"] = suspensions.is_suspended
@@ -45,11 +46,10 @@ def deny_suspended_members(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str
     "locked_thread",
     order=30,
     event_types=["post.created"],
-    only_if=lambda draft: [Thread.ever_locked.key(draft.data.thread_id)],
+    only_if=lambda draft: [Action.on_target.key(THREAD, draft.data.thread_id)],
 )
 def deny_posts_in_locked_threads(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    threads = entities.where(Thread.ever_locked, {draft.data.thread_id for draft in drafts})
-    changes = {thread.id: thread.lock_changes for thread in threads}
+    taken = standing.actions_on((THREAD, draft.data.thread_id) for draft in drafts)
     for draft in drafts:
-        if sum(moment <= draft.effective_at for moment in changes.get(draft.data.thread_id, ())) % 2:
+        if standing.in_force(taken[THREAD, draft.data.thread_id], Action.Kind.LOCK, draft.effective_at):
             yield draft, "The thread was locked at that time."

@@ -2,6 +2,7 @@ from ledger.access import MODERATOR, OPERATOR, PLATFORM, PRIVACY_OFFICER, permis
 
 FILE_REPORT = permission("moderation.file_report", "File members' reports", roles=[PLATFORM])
 FILE_APPEAL = permission("moderation.file_appeal", "File members' appeals", roles=[PLATFORM])
+RECORD_EXTERNAL = permission("moderation.record_external", "Record what was decided elsewhere", roles=[PLATFORM])
 WORK_CASES = permission("moderation.work_cases", "Take, escalate and decide cases; mute reporters", roles=[MODERATOR])
 ACT = permission("moderation.take_action", "Hide, lock and warn, and reverse those", roles=[MODERATOR])
 SUSPEND = permission("moderation.suspend_member", "Suspend members, and revoke suspensions", roles=[MODERATOR])

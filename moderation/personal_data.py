@@ -31,7 +31,7 @@ def reports_filed(member_id: str) -> Iterator[Item]:
 )
 def decisions_about(member_id: str) -> Iterator[Item]:
     before = None
-    while page := statements.latest(member_id, limit=PAGE, before=before):
+    while page := statements.latest(member_id, limit=PAGE, before=before, external_id=None):
         for statement in statements.of(page):
             yield Item(statement, heading=statement["summary"], shown=_in_words(statement))
         before = page[-1].id

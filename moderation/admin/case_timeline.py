@@ -23,6 +23,7 @@ DONE = {
     "lock": "locked the {}",
     "unlock": "unlocked the {}",
     "warn": "warned the member",
+    "unsuspend": "unsuspended the member",
 }
 RELEASED = {
     None: "released the case",
@@ -113,6 +114,7 @@ def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator
             undone_at, why = one.revoked_at, one.revocation_reason
         # The measures that closed the case share one reason, which its outcome shows.
         text = None if one.case_id == case.id and one.created_at == case.resolved_at else one.reason
+        says = f"Decided elsewhere: {says}" if one.external_id else says
         yield Moment(one.created_at, one.decided_by, says, "gavel", text=text, url=url_of(one))
         if undone_at:
             yield Moment(undone_at, None, undone, "undo", text=why, url=url_of(one))

@@ -86,18 +86,42 @@ class ActionStatus(admin.SimpleListFilter):
         return found.filter(status=self.value(), lifted_at=None) if self.value() else found
 
 
+class WhereDecided(admin.SimpleListFilter):
+    title = parameter_name = "decided"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return [("here", "Here"), ("elsewhere", "Elsewhere")]
+
+    def queryset(self, request: HttpRequest, found: Any) -> Any:
+        return found.filter(external_id__isnull=self.value() == "here") if self.value() else found
+
+
+class DecisionAdmin(ModerationAdmin):
+    neighbours: Any = (("Import past decisions", "admin:past_decisions", permissions.RECORD_EXTERNAL),)
+
+    @admin.display(description="Rule")
+    def cites(self, decision: Action | Suspension) -> str:
+        return decision.basis
+
+    @admin.display(description="Reason")
+    def why(self, entity: Any) -> str:
+        # The platform need not give one.
+        return "" if entity.external_id and entity.reason is None else super().why(entity)
+
+
 @admin.register(Action)
-class ActionAdmin(ModerationAdmin):
+class ActionAdmin(DecisionAdmin):
     sidebar = Entry("Moderation", "Actions", "gavel", 22)
-    list_display = ("what", "who", "rule", "why", "standing", "created_at")
+    list_display = ("what", "who", "cites", "why", "standing", "created_at")
     member_field = "user_id"
-    list_filter = ("action", ActionStatus)
+    list_filter = ("action", ActionStatus, WhereDecided)
     search_fields = ("id__exact", "target_id__exact")
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member, action or target"
     neighbours = (
         ("New bulk action", "admin:moderation_bulk", ACT),
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
+        *DecisionAdmin.neighbours,
     )
     list_commands = commands_of(acts.TAKE_ACTION)
     commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
@@ -129,11 +153,11 @@ class SuspensionStatus(admin.SimpleListFilter):
 
 
 @admin.register(Suspension)
-class SuspensionAdmin(ModerationAdmin):
+class SuspensionAdmin(DecisionAdmin):
     sidebar = Entry("Moderation", "Suspensions", "block", 23)
-    list_display = ("who", "rule", "why", "standing", "valid_from", "until")
+    list_display = ("who", "cites", "why", "standing", "valid_from", "until")
     member_field = "user_id"
-    list_filter = (SuspensionStatus,)
+    list_filter = (SuspensionStatus, WhereDecided)
     search_fields = ("id__exact",)
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member or suspension"

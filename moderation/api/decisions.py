@@ -93,6 +93,18 @@ class Rules(AggregateViewSet):
         return Response({"results": self.get_serializer(rules.in_force(), many=True).data, "next": None})
 
 
+def id_cursor(request: Request) -> str | None:
+    """For a list that merges actions and suspensions: the last id of the page before."""
+    cursor = request.query_params.get("cursor")
+    if cursor is not None and as_uuid(cursor) != cursor:
+        raise Invalid("Is not a cursor from a `next` link.", field="cursor")
+    return cursor
+
+
+def next_link(request: Request, found: list[Action | Suspension], limit: int) -> str | None:
+    return replace_query_param(request.build_absolute_uri(), "cursor", found[limit - 1].id) if found[limit:] else None
+
+
 class Statements(WorkflowViewSet):
     """Statements of reasons, the newest first. Each may be shown to its member as it is."""
 
@@ -107,20 +119,15 @@ class Statements(WorkflowViewSet):
         ]
     )
     def list(self, request: Request) -> Response:
-        limit, user_id, cursor = page_limit(request), *map(request.query_params.get, ("user_id", "cursor"))
-        if cursor is not None and as_uuid(cursor) != cursor:
-            raise Invalid("Is not a cursor from a `next` link.", field="cursor")
+        limit, user_id, cursor = page_limit(request), request.query_params.get("user_id"), id_cursor(request)
         whose = None if user_id is None else checked_id(user_id, "user_id")
         period = {
             f"created_at__{lookup}": moment(request.query_params[name], name)
             for side, (lookup, _) in BOUNDS.items()
             if (name := f"valid_from_{side}") in request.query_params
         }
-        found = statements.latest(whose, limit=limit + 1, before=cursor, **period)
-        more = (
-            replace_query_param(request.build_absolute_uri(), "cursor", found[limit - 1].id) if found[limit:] else None
-        )
-        return Response({"results": statements.of(found[:limit]), "next": more})
+        found = statements.latest(whose, limit=limit + 1, before=cursor, external_id=None, **period)
+        return Response({"results": statements.of(found[:limit]), "next": next_link(request, found, limit)})
 
     @extend_schema(parameters=[OpenApiParameter("id", str, OpenApiParameter.PATH)])
     def retrieve(self, request: Request, pk: str) -> Response:

@@ -9,10 +9,12 @@ from django.db.models import Q
 from ledger import access
 from ledger.aggregates import Aggregate, Fact, Lookup
 from ledger.db import locks
+from ledger.identity.events import USER
 from moderation import events
 
 READERS = (access.PLATFORM, access.MODERATOR)
 NOT_ENDED = Q(revoked_at=None, expiry_recorded=False)
+EXTERNAL = Q(external_id__isnull=False)
 
 
 class Rule(Aggregate):
@@ -56,9 +58,23 @@ class Decision(Aggregate):
     case_id = models.TextField("case", null=True)
     batch_id = models.TextField("bulk action", null=True)
     decided_by = models.TextField(null=True)
+    # Set if it was decided elsewhere. Its `rule` is then the platform's own label, or empty.
+    external_id = models.TextField(null=True)
+    external_decided_at = models.DateTimeField("decided elsewhere", null=True)
+    external_decided_by = models.TextField("decided elsewhere by", null=True)
 
     class Meta(Aggregate.Meta):
         abstract = True
+
+    @property
+    def basis(self) -> str:
+        """For lists: the rule, and whether it was decided elsewhere."""
+        return ", ".join(filter(None, (self.rule, self.external_id and "decided elsewhere")))
+
+    def _decided_elsewhere(self, new: events.ActionTakenElsewhere | events.SuspendedElsewhere) -> None:
+        self.user_id, self.reason, self.rule, self.rule_version = new.user_id, new.reason, new.rule or "", 0
+        self.external_id, self.external_decided_at = new.external_id, new.decided_at
+        self.external_decided_by = new.external_decided_by
 
     def _decided(self, event: Fact) -> None:
         new = event.data
@@ -69,7 +85,9 @@ class Decision(Aggregate):
 
 class Action(Decision):
     aggregate_type = events.ACTION
-    personal_fields = ("reason", "reversal_reason")
+    personal_fields = ("reason", "reversal_reason", "external_decided_by")
+    by_external_id = Lookup["Action"]("external_id")
+    external_on_content = Lookup["Action"]("user_id", when=lambda one: one.external_id and one.target_type != USER)
     on_target = Lookup["Action"]("target_type", "target_id")
     in_case = Lookup["Action"]("case_id")
     in_batch = Lookup["Action"]("batch_id")
@@ -87,8 +105,10 @@ class Action(Decision):
 
     # The kinds that count against a member.
     SANCTIONS = (Kind.HIDE, Kind.LOCK, Kind.WARN)
+    # Only decided elsewhere. A moderator here revokes one suspension, while this ends all that were running.
+    UNSUSPEND = "unsuspend"
 
-    action = models.TextField(choices=Kind)
+    action = models.TextField(choices=[*Kind.choices, (UNSUSPEND, "Unsuspend")])
     status = models.TextField(choices=Status)
     target_type = models.TextField()
     target_id = models.TextField("target")
@@ -103,11 +123,12 @@ class Action(Decision):
             models.Index(fields=["user_id", "id"], name="action_member"),
             models.Index(fields=["case_id"], condition=Q(case_id__isnull=False), name="action_case"),
             models.Index(fields=["batch_id"], condition=Q(batch_id__isnull=False), name="action_batch"),
+            models.Index(fields=["id"], condition=EXTERNAL, name="action_external"),
         ]
 
     def __str__(self) -> str:
-        if self.action == self.Kind.WARN:
-            return f"Warn member {self.user_id}"
+        if self.user_id and self.action in (self.Kind.WARN, self.UNSUSPEND):
+            return f"{self.action.capitalize()} member {self.user_id}"
         return f"{self.action.capitalize()} {self.target_type} {self.target_id}"
 
     def apply(self, event: Fact) -> None:
@@ -117,6 +138,12 @@ class Action(Decision):
                 self.action, self.status, self.own_target = new.action, self.Status.ACTIVE.value, new.own_target
                 self.target_type, self.target_id = new.target_type, new.target_id
                 self.target_version = new.target_version
+            case events.ActionTakenElsewhere() as new:
+                self._decided_elsewhere(new)
+                self.action, self.status = new.action, self.Status.ACTIVE.value
+                self.target_type, self.target_id, self.target_version = new.target_type, new.target_id, 0
+            case events.ActionAttributed() as new:
+                self.user_id, self.reason, self.external_decided_by = new.user_id, new.reason, new.external_decided_by
             case events.ActionReversed(reason=reason):
                 self.status = self.Status.REVERSED.value
                 self.reversed_at, self.reversal_reason = event.occurred_at, reason
@@ -157,7 +184,8 @@ class Batch(Aggregate):
 
 class Suspension(Decision):
     aggregate_type = events.SUSPENSION
-    personal_fields = ("reason", "revocation_reason")
+    personal_fields = ("reason", "revocation_reason", "external_decided_by")
+    by_external_id = Lookup["Suspension"]("external_id")
     of_member = Lookup["Suspension"]("user_id")
     in_case = Lookup["Suspension"]("case_id")
     in_batch = Lookup["Suspension"]("batch_id")
@@ -179,6 +207,7 @@ class Suspension(Decision):
             models.Index(fields=["user_id", "id"], name="suspension_member"),
             models.Index(fields=["valid_to"], condition=NOT_ENDED, name="suspension_running"),
             models.Index(fields=["case_id"], condition=Q(case_id__isnull=False), name="suspension_case"),
+            models.Index(fields=["id"], condition=EXTERNAL, name="suspension_external"),
         ]
 
     def __str__(self) -> str:
@@ -189,6 +218,12 @@ class Suspension(Decision):
             case events.UserSuspended(valid_from=valid_from, valid_to=valid_to):
                 self._decided(event)
                 self.valid_from, self.valid_to = valid_from, valid_to
+            case events.SuspendedElsewhere() as new:
+                self._decided_elsewhere(new)
+                # The platform ends its own suspension, so it gets no `user.suspension_expired` to act on.
+                self.valid_from, self.valid_to, self.expiry_recorded = event.effective_at, new.valid_to, True
+            case events.UnsuspendedElsewhere(ended_at=ended_at):
+                self.revoked_at = ended_at
             case events.SuspensionRevoked(reason=reason):
                 self.revoked_at, self.revocation_reason = event.occurred_at, reason
             case events.SuspensionExpired():

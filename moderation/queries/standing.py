@@ -1,11 +1,12 @@
 """Whether a sanction stands. Records, counts, statements, appeals and messages all ask here.
 
-One stands until it is reversed, revoked or runs out, or until a later restore or unlock lifts it.
+One stands until it is reversed, revoked or runs out, or until a later restore or unlock lifts it. Among our own
+actions, "later" goes by the target's version. One decided elsewhere can arrive at any time, so it goes by dates.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Case as SqlCase
@@ -15,9 +16,11 @@ from django.utils.formats import date_format
 
 from ledger import entities, registry
 from ledger.aggregates import Aggregate
+from ledger.entities import Name
 from ledger.identity.events import USER
 from ledger.runtime import context
 from moderation.models import Action, Case, Suspension
+from moderation.models.decisions import EXTERNAL
 from moderation.queries import targets
 
 Decision = Action | Suspension
@@ -38,17 +41,44 @@ class Standing(NamedTuple):
 
 def actions() -> QuerySet[Any]:
     """Actions, each with its `lifted_at`."""
-    later = Action.objects.filter(
-        target_type=OuterRef("target_type"),
-        target_id=OuterRef("target_id"),
-        target_version__gt=OuterRef("target_version"),
-        status=ACTIVE,
-    ).order_by("target_version")
+    others = Action.objects.filter(target_type=OuterRef("target_type"), target_id=OuterRef("target_id"), status=ACTIVE)
+    by_date, by_version = Q(created_at__gte=OuterRef("created_at")), Q(target_version__gt=OuterRef("target_version"))
     lifts = [
-        When(action=kind, status=ACTIVE, then=Subquery(later.filter(action=lift).values("created_at")[:1]))
+        When(whose, action=kind, status=ACTIVE, then=Subquery(later.order_by("created_at").values("created_at")[:1]))
         for kind, lift in LIFTED_BY.items()
+        for whose, is_later in ((EXTERNAL, by_date), (~EXTERNAL, (EXTERNAL & by_date) | (~EXTERNAL & by_version)))
+        for later in [others.filter(is_later, action=lift)]
     ]
     return Action.objects.annotate(lifted_at=SqlCase(*lifts))
+
+
+def in_force(taken: Iterable[Action], kind: str, at: datetime | None = None) -> list[Action]:
+    """Of one target's actions, the hides or locks that stand now, or stood at a time. It agrees with `actions`."""
+    active = [
+        one
+        for one in taken
+        if (one.created_at <= at and not (one.reversed_at and one.reversed_at <= at) if at else one.status == ACTIVE)
+    ]
+    lifts = [one for one in active if one.action == LIFTED_BY[kind]]
+    never = datetime.min.replace(tzinfo=UTC)
+    by_anybody = max((one.created_at for one in lifts), default=never)
+    elsewhere = max((one.created_at for one in lifts if one.external_id), default=never)
+    version = max((one.target_version for one in lifts), default=0)
+
+    def stands(one: Action) -> bool:
+        if one.external_id:
+            return one.created_at > by_anybody
+        return one.created_at > elsewhere and one.target_version >= version
+
+    return [one for one in active if one.action == kind and stands(one)]
+
+
+def actions_on(names: Iterable[Name]) -> defaultdict[Name, list[Action]]:
+    """By target, for a rule."""
+    found = defaultdict(list)
+    for one in entities.where(Action.on_target, names):
+        found[one.target_type, one.target_id].append(one)
+    return found
 
 
 def suspensions(status: str, among: QuerySet[Suspension] | None = None) -> QuerySet[Suspension]:
@@ -111,7 +141,7 @@ def alongside(decision: Decision) -> list[Decision]:
 
 def outcome(decision: Decision) -> str:
     """In a sentence, how things are now for what the decision was about."""
-    if isinstance(decision, Suspension):
+    if isinstance(decision, Suspension) or decision.action == Action.UNSUSPEND:
         ends = [one.valid_to for one in suspensions(ACTIVE).filter(user_id=decision.user_id)]
         if not ends:
             return "The member is not suspended."
@@ -120,6 +150,8 @@ def outcome(decision: Decision) -> str:
     if decision.action == Action.Kind.WARN:
         return f"The warning {'is on' if decision.status == ACTIVE else 'no longer counts on'} the member's record."
     target = targets.find(decision.target_type, decision.target_id)
+    if target.state is None:
+        return f"The ledger has not seen the {target.noun}."
     flag = "hidden" if decision.action in ("hide", "restore") else "locked"
     if not getattr(target.state, flag):
         return f"The {target.noun} is not {flag}.{after_showing(target.state) if flag == 'hidden' else ''}"

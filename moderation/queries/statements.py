@@ -30,11 +30,12 @@ LOCKED_FOR_A_REPLY = "The {} that you posted in was closed to new posts."
 
 
 def find(decision_id: str) -> Restriction | None:
-    """The action or suspension with this id, if it restricts a member."""
+    """The action or suspension with this id, if it restricts a member and was decided here."""
     if action := entities.find(Action, decision_id):
         entities.restore_where(Action.on_target, [(action.target_type, action.target_id)])
-        return standing.sanctions().filter(id=decision_id).first()
-    return entities.find(Suspension, decision_id)
+        return standing.sanctions().filter(id=decision_id, external_id=None).first()
+    suspension = entities.find(Suspension, decision_id)
+    return None if suspension and suspension.external_id else suspension
 
 
 def latest(user_id: str | None, *, limit: int, before: str | None = None, **filters: Any) -> list[Restriction]:

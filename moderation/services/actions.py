@@ -1,6 +1,6 @@
 """Hiding, locking and warning, and undoing them.
 
-A target is hidden, or locked, if the latest of its actions on that flag which still stands says so.
+A target is hidden, or locked, while a hide or a lock stands on it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,13 +12,14 @@ from ledger.formats.ids import new_id, required
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation import events
 from moderation.models import Action, Case
-from moderation.queries import queue, targets
+from moderation.queries import queue, standing, targets
 from moderation.queries.targets import Target
 from moderation.services import rules
 from moderation.services.rules import Grounds
 
 # The flag that each kind of action sets, and to what.
 SETS = {"hide": ("hidden", True), "restore": ("hidden", False), "lock": ("locked", True), "unlock": ("locked", False)}
+SET_BY = {flag: action for action, (flag, value) in SETS.items() if value}
 
 
 @unit_of_work
@@ -44,8 +45,10 @@ def take_action(
 
 @unit_of_work
 def reverse_action(*, action_id: str, reason: str) -> Action:
-    reason = required(reason)
-    if not reverse_all([entities.get(Action, action_id)], reason):
+    reason, action = required(reason), entities.get(Action, action_id)
+    if action.action == Action.UNSUSPEND:
+        raise InvalidTransition("The suspensions that it ended stay ended. Suspend the member again.")
+    if not reverse_all([action], reason):
         raise InvalidTransition("The action was already reversed.")
     return entities.get(Action, action_id)
 
@@ -128,36 +131,28 @@ def reverse_all(actions: Sequence[Action], reason: str, *, appeal_id: str | None
     kind, names = actions[0].action, [(action.target_type, action.target_id) for action in actions]
     locked = {target.name: target for target in targets.lock(names, exclusively=changes_locking(kind))}
     current = entities.lock_all((Action, action.id) for action in actions)
-    standing = [action for action in current if action.status == Action.Status.ACTIVE]
-    erased = erasure.erased_among(action.user_id for action in standing)
-    called_for = _called_for_without(standing, SETS[kind][0]) if standing and kind in SETS else {}
+    active = [action for action in current if action.status == Action.Status.ACTIVE]
+    erased = erasure.erased_among(action.user_id for action in active)
+    taken = standing.actions_on(names if active and kind in SETS else ())
     steps = []
-    for action in standing:
+    for action in active:
         target, words = locked[action.target_type, action.target_id], None if action.user_id in erased else reason
         undone = events.ActionReversed(action.id, target.type, target.id, action.user_id, words, appeal_id)
         steps.append(WorkflowEvent(action.id, undone, f"moderation_action.reversed:{action.id}"))
-        if kind in SETS:
-            flag, value = SETS[kind][0], called_for.get(target.name, False)
-            if getattr(target.state, flag) != value:
-                steps.append(_effect(target, flag, value, action.id, words if action.own_target else None))
+        if kind in SETS and target.state:
+            flag, others = SETS[kind][0], (one for one in taken[target.name] if one.id != action.id)
+            if getattr(target.state, flag) != (value := bool(standing.in_force(others, SET_BY[flag]))):
+                is_authors = action.own_target and action.user_id == target.user_id
+                steps.append(_effect(target, flag, value, action.id, words if is_authors else None))
     record_steps(*steps)
-    return len(standing)
+    return len(active)
 
 
 def _behind_locks(threads: Sequence[Name]) -> dict[Name, str | None]:
     """The member whom each thread's latest lock concerns. The reason for unlocking it is about them too."""
-    taken = sorted(entities.where(Action.on_target, threads), key=lambda one: one.target_version)
+    taken = sorted(entities.where(Action.on_target, threads), key=lambda one: (one.created_at, one.target_version))
     locks = [one for one in taken if one.action == Action.Kind.LOCK and one.status == Action.Status.ACTIVE]
     return {(one.target_type, one.target_id): one.user_id for one in locks}
-
-
-def _called_for_without(reversed_now: Sequence[Action], flag: str) -> dict[Name, bool]:
-    """By target, what the latest of the other standing actions sets the flag to."""
-    gone = {action.id for action in reversed_now}
-    taken = entities.where(Action.on_target, [(action.target_type, action.target_id) for action in reversed_now])
-    others = [one for one in taken if one.id not in gone and one.status == Action.Status.ACTIVE and one.action in SETS]
-    others.sort(key=lambda one: one.target_version)
-    return {(one.target_type, one.target_id): SETS[one.action][1] for one in others if SETS[one.action][0] == flag}
 
 
 def _effect(target: Target, flag: str, value: bool, action_id: str, reason: str | None) -> WorkflowEvent:

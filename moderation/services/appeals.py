@@ -120,6 +120,8 @@ def undone_how(decision: Contested, now: Standing | None) -> str | None:
 def why_not_appealable(decision: Contested, appeal: Appeal | None, now: Standing | None) -> str | None:
     if isinstance(decision, Action) and decision.action not in Action.SANCTIONS:
         return "The action restricts nobody, so there is nothing to appeal."
+    if not isinstance(decision, Report) and decision.external_id:
+        return "It was decided elsewhere, so it cannot be appealed here."
     if undone := undone_how(decision, now):
         return undone
     if isinstance(decision, Report) and _led_to_a_sanction(decision):

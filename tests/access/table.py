@@ -73,6 +73,9 @@ ENDPOINTS = {
     # Moderation
     "POST /api/v1/reports/": PLATFORM,
     "POST /api/v1/appeals/": PLATFORM,
+    "POST /api/v1/external-decisions/": PLATFORM,
+    "GET /api/v1/external-decisions/*": PLATFORM | MODERATOR | AUDITOR,
+    "* /admin/past-decisions/*": PLATFORM,
     **{f"POST /api/v1/{name}/*": MODERATOR for name in (*_DECISIONS, *_CASEWORK)},
     **{f"GET /api/v1/{name}/*": PLATFORM | MODERATOR | AUDITOR for name in (*_DECISIONS, "statements")},
     **{f"GET /api/v1/{name}/*": MODERATOR | AUDITOR for name in _CASEWORK},

@@ -42,13 +42,13 @@ def _measure(events):
     key = keyring.signer().verifier
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/bundle"
-        costs = {"Readable export": _cost("export_events", path, "--readable")}
-        costs["Verifying a bundle"] = _cost("verify", "--bundle", path, "--key", key)
+        costs = {"Readable export": cost("export_events", path, "--readable")}
+        costs["Verifying a bundle"] = cost("verify", "--bundle", path, "--key", key)
         start_afresh(compact=True)
-        return costs | {"Importing a bundle": _cost("import_events", path, "--key", key)}
+        return costs | {"Importing a bundle": cost("import_events", path, "--key", key)}
 
 
-def _cost(*arguments):
+def cost(*arguments):
     """Seconds, start-up included, and the peak of memory in MiB."""
     started, peak = time.perf_counter(), 0
     process = subprocess.Popen([*MANAGE, *map(str, arguments)], stdout=subprocess.DEVNULL)

@@ -17,7 +17,7 @@ LIMIT = 10
 MENTION = services.kind("mention", says="mentioned you in a post")
 VISIBILITY_EVENTS = [
     f"{kind}.{change}" for kind in (POST, THREAD) for change in ("hidden", "restored", "deleted", "undeleted")
-]
+] + [f"moderation.{kind}.{change}_elsewhere" for kind in (POST, THREAD) for change in ("hidden", "restored")]
 
 
 def occasion_of(post_id: str) -> str:

@@ -1,0 +1,77 @@
+"""Bringing targets in line with all of their decisions. It goes by dates, so the order of arrival does not matter."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from ledger import entities, erasure
+from ledger.entities import Name
+from ledger.formats import limits
+from ledger.identity.events import USER
+from ledger.recorder import STEPS_AT_ONCE, WorkflowEvent, record, unit_of_work
+from moderation import events
+from moderation.external import personal_data
+from moderation.external.events import ELSEWHERE
+from moderation.models import Action, Suspension
+from moderation.queries import standing, targets
+from moderation.queries.targets import Target
+from moderation.services import actions
+
+
+def settle(locked: Collection[Target]) -> None:
+    """Set their flags, and end the suspensions that an `unsuspend` ended. The caller has locked them."""
+    taken = standing.actions_on(target.name for target in locked)
+    flags = [step for target in locked if target.state for step in _flags(target, taken[target.name])]
+    _record([*flags, *_ends([one for name, some in taken.items() if name[0] == USER for one in some])])
+
+
+@unit_of_work
+def catch_up(names: Sequence[Name]) -> None:
+    """For content that arrived after decisions about it: give those to its author, and let them take effect."""
+    locked = {target.name: target for target in targets.lock(names)}
+    nobodys = [one for one in entities.where(Action.on_target, names) if one.external_id and not one.user_id]
+    authors = {one.id: author for one in nobodys if (author := locked[one.target_type, one.target_id].user_id)}
+    erased = erasure.erased_among(authors.values())
+    steps = []
+    for one in entities.lock_all((Action, action_id) for action_id in authors):
+        text = () if authors[one.id] in erased else (one.reason, one.external_decided_by)
+        steps.append(WorkflowEvent(one.id, events.ActionAttributed(one.id, authors[one.id], *text)))
+    _record(steps)
+    personal_data.erase_first_copies([action_id for action_id, author in authors.items() if author in erased])
+    settle(locked.values())
+
+
+def _flags(target: Target, taken: Sequence[Action]) -> Iterator[WorkflowEvent]:
+    for flag, (sets, clears) in targets.CONTENTS[target.type].flags.items():
+        kind = actions.SET_BY[flag]
+        in_force = standing.in_force(taken, kind)
+        lifts = [one for one in taken if one.action == standing.LIFTED_BY[kind] and one.status == standing.ACTIVE]
+        if bool(in_force) != getattr(target.state, flag) and (causes := in_force or lifts):
+            cause = max(causes, key=lambda one: one.created_at)
+            effect = ELSEWHERE[sets if in_force else clears](cause.id, *target.name)
+            yield WorkflowEvent(target.id, effect, occurred_at=cause.created_at)
+
+
+def _ends(on_members: Sequence[Action]) -> Iterator[WorkflowEvent]:
+    """A suspension, ours or theirs, ends with the first `unsuspend` that is dated while it ran."""
+    unsuspends = defaultdict(list)
+    for one in sorted(on_members, key=lambda one: one.created_at):
+        if one.action == Action.UNSUSPEND:
+            unsuspends[one.target_id].append(one)
+
+    def ended_by(suspension: Suspension) -> Action | None:
+        theirs = unsuspends[suspension.user_id]
+        place = bisect_left(theirs, suspension.valid_from, key=lambda one: one.created_at)
+        return theirs[place] if place < len(theirs) and suspension.covers(theirs[place].created_at) else None
+
+    ended = [one for one in entities.where(Suspension.of_member, unsuspends) if ended_by(one)]
+    for suspension in entities.lock_all((Suspension, one.id) for one in ended):
+        if cause := ended_by(suspension):
+            end = events.UnsuspendedElsewhere(suspension.id, suspension.user_id, cause.id, cause.created_at)
+            yield WorkflowEvent(suspension.id, end, occurred_at=cause.created_at)
+
+
+def _record(steps: Sequence[WorkflowEvent]) -> None:
+    """Unlike `record_steps`, it leaves each event its own time."""
+    for page in limits.in_pages(steps, most=STEPS_AT_ONCE):
+        record(*page)

@@ -1,0 +1,181 @@
+"""A file of decisions, row by row: CSV as people save it, or JSON Lines. No message quotes a cell."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+
+from ledger import schema
+from ledger.errors import Invalid
+from ledger.formats import limits
+from ledger.formats.ids import printable
+from moderation.external import dates
+from moderation.external.decisions import FIELDS, REQUIRED, ExternalDecision
+
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 50
+LINE_CHARACTERS = limits.MIB
+# How databases write a missing value, and how people write that a ban has no end.
+NULLS = ("", "NULL", "\\N")
+NO_END = ("-", "n/a", "na", "none", "null", "never", "permanent", "indefinite")
+_COLUMNS = {name.replace("_", ""): name for name in FIELDS}
+_REWRITTEN_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|\d+\.0+|\d{1,3}(,\d{3})+")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the file cannot say about itself."""
+
+    date_order: str | None = None
+    time_zone: str | None = None
+    encoding: str | None = None
+    ignore_other_columns: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            _ = self.zone
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise Invalid("Is not a time zone, such as UTC or Europe/Berlin.", field="--time-zone") from None
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise Invalid("Is not an encoding, such as cp1252.", field="--encoding") from None
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.time_zone) if self.time_zone else None
+
+
+class Row(NamedTuple):
+    # The line that it starts on, from 1.
+    line: int
+    decision: ExternalDecision | Invalid
+
+
+def read(file: IO[bytes], options: Options) -> Iterator[Row]:
+    """From the start of a file that can seek. A fault that spoils all later rows is raised as `Invalid`."""
+    file.seek(0)
+    encoding = options.encoding or json.detect_encoding(file.read(4))
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding, newline="")
+    try:
+        lines = _lines(text)
+        start = list(islice(lines, HEADER_WITHIN))
+        is_json = next(filter(None, map(str.strip, start)), "").startswith("{")
+        for line, fields in _json_rows(chain(start, lines)) if is_json else _csv_rows(start, lines, options):
+            try:
+                yield Row(line, fields if isinstance(fields, Invalid) else _decision(fields, options))
+            except Invalid as error:
+                yield Row(line, error)
+    except UnicodeError:
+        raise Invalid(
+            f"The file is not {encoding.removesuffix('-sig').upper()} text. Save it as CSV UTF-8, "
+            "or set --encoding, such as to cp1252 for Excel in western Europe and the Americas."
+        ) from None
+    finally:
+        # Otherwise the wrapper closes the file, which is the caller's.
+        with suppress(ValueError):
+            text.detach()
+
+
+def _lines(text: IO[str]) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(LINE_CHARACTERS), ""), 1):
+        if len(line) == LINE_CHARACTERS:
+            raise Invalid(f"Line {number} is too long: a line holds fewer than {LINE_CHARACTERS:,} characters.")
+        yield line.removeprefix("\ufeff")
+
+
+def _json_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | Invalid]]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                yield number, msgspec.json.decode(line, type=dict)
+            except (msgspec.DecodeError, RecursionError):
+                yield number, Invalid("Is not a JSON object. JSON Lines has one whole object on each line.")
+
+
+def _csv_rows(start: list[str], rest: Iterator[str], options: Options) -> Iterator[tuple[int, Any]]:
+    header_line, delimiter, header = _header(start)
+    names = _columns(header, options)
+    reader = csv.reader(chain(start[header_line:], rest), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = header_line + 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(header) :]):
+                yield line, Invalid(f"Has more cells than the header. Put quotes around text with a {delimiter!r}.")
+            # Files that were joined repeat their header.
+            elif any(cells) and cells != header:
+                yield line, _cells({name: cell for name, cell in zip(names, cells, strict=False) if name})
+            line = header_line + reader.line_num + 1
+    except csv.Error:
+        raise Invalid(f"Line {line} has a quote that is not closed, or text after a closing quote.") from None
+
+
+def _header(start: list[str]) -> tuple[int, str, list[str]]:
+    """The first line that names most of the required columns, with its number and its delimiter."""
+    for number, line in enumerate(start, 1):
+        for delimiter in DELIMITERS:
+            with suppress(csv.Error):
+                cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+                if len(set(map(_column, cells)) & set(REQUIRED)) > len(REQUIRED) // 2:
+                    return number, delimiter, cells
+    raise Invalid(
+        f"The file is neither JSON Lines nor CSV with a header in its first {HEADER_WITHIN} lines. "
+        f"The header names the columns {', '.join(REQUIRED)}."
+    )
+
+
+def _column(heading: str) -> str | None:
+    return _COLUMNS.get(re.sub(r"[\W_]", "", heading).casefold())
+
+
+def _columns(header: list[str], options: Options) -> list[str | None]:
+    names = list(map(_column, header))
+    if missing := [name for name in REQUIRED if name not in names]:
+        raise Invalid(f"The header has no column {' or '.join(missing)}.")
+    if twice := [name for name in FIELDS if names.count(name) > 1]:
+        raise Invalid(f"The header has the column {twice[0]} twice.")
+    # A misspelt `ends_at` would make every ban indefinite.
+    others = [printable(heading) for heading, name in zip(header, names, strict=True) if heading and not name]
+    if others and not options.ignore_other_columns:
+        raise Invalid(
+            f"The header has other columns: {', '.join(others[:10])}. "
+            f"Rename them to any of {', '.join(FIELDS)}, or set --ignore-other-columns."
+        )
+    return names
+
+
+def _cells(cells: dict[str, str]) -> dict[str, str] | Invalid:
+    for name in ("external_id", "target_id", "user_id"):
+        if _REWRITTEN_NUMBER.fullmatch(cells.get(name, "")):
+            return Invalid("Is an id that a spreadsheet rewrote as a number. Format the column as text.", field=name)
+    # A file's line ends change with the machine that saved it, and a repeat must read the same.
+    return {name: cell.replace("\r\n", "\n").replace("\r", "\n") for name, cell in cells.items() if cell not in NULLS}
+
+
+def _decision(given: dict[str, Any], options: Options) -> ExternalDecision:
+    if not options.ignore_other_columns and not set(given) <= set(FIELDS):
+        raise schema.unknown_field(given, frozenset(FIELDS))
+    fields = {name: given[name] for name in FIELDS if given.get(name) not in (None, "")}
+    if missing := [name for name in REQUIRED if name not in fields]:
+        raise Invalid("Is required.", field=missing[0])
+    if str(fields.get("ends_at")).casefold() in NO_END:
+        fields["ends_at"] = None
+    for name in ("action", "target_type"):
+        fields[name] = str(fields[name]).lower()
+    for name in ("decided_at", "ends_at"):
+        if fields[name] is not None:
+            try:
+                fields[name] = dates.read(fields[name], order=options.date_order, zone=options.zone)
+            except Invalid as error:
+                raise Invalid(error.message, field=name) from None
+    return ExternalDecision(**fields).checked()

@@ -1,0 +1,66 @@
+"""An uploaded file of decisions, between its preview and its import. It holds members' text, so it is encrypted."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import IO
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from ledger.errors import NotFound
+from ledger.formats.ids import new_id
+from ledger.formats.limits import MIB
+from ledger.keys import keyring
+
+FOLDER = "decision-uploads"
+KEPT_FOR = timedelta(hours=1)
+# A chunk, with its nonce and its tag.
+_SEALED_BYTES = MIB + 28
+
+
+class Gone(NotFound):
+    """The server no longer has the file. Upload it again."""
+
+
+def save(file: IO[bytes]) -> str:
+    """Gives its name."""
+    master = keyring.current_master_key()
+    name = f"{FOLDER}/{new_id()}.{master.id}"
+    with tempfile.TemporaryFile() as sealed:
+        for number, chunk in enumerate(iter(lambda: file.read(MIB), b"")):
+            sealed.write(master.wrap(chunk, f"{name} {number}"))
+        sealed.seek(0)
+        return default_storage.save(name, File(sealed))
+
+
+def exists(name: str) -> bool:
+    return default_storage.exists(name)
+
+
+@contextmanager
+def opened(name: str) -> Iterator[IO[bytes]]:
+    """Decrypted into a file that has no name, and so goes with the process."""
+    master = keyring.master_keys().get(name.rpartition(".")[2])
+    if master is None or not exists(name):
+        raise Gone
+    with tempfile.TemporaryFile() as plain:
+        with default_storage.open(name) as sealed:
+            for number, chunk in enumerate(iter(lambda: sealed.read(_SEALED_BYTES), b"")):
+                plain.write(master.unwrap(chunk, f"{name} {number}"))
+        yield plain
+
+
+def remove(name: str) -> None:
+    default_storage.delete(name)
+    # A versioned bucket would keep it.
+    default_storage.forget_deleted(name)  # type: ignore[attr-defined]
+
+
+def remove_old(in_use: set[str]) -> None:
+    with suppress(FileNotFoundError):
+        for name in {f"{FOLDER}/{name}" for name in default_storage.listdir(FOLDER)[1]} - in_use:
+            if default_storage.get_modified_time(name) < timezone.now() - KEPT_FOR:
+                remove(name)

@@ -1,0 +1,65 @@
+from datetime import timedelta
+
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from ledger.admin.links import entity_url
+from ledger.jobs.models import Job
+from moderation.external import tasks, uploads
+from moderation.models import Action
+from tests.moderation.external.test_recording import TEXT, send
+from tests.support.background import run_jobs
+from tests.support.moderating import made
+
+CSV = "external_id,action,target_type,target_id,decided_at,reason\n1,warn,user,u1,2019-01-01,Sold snake oil\n"
+
+
+def previewed(client, content):
+    page = client.post("/admin/past-decisions/", {"file": SimpleUploadedFile("bans.csv", content.encode())}).url
+    run_jobs()
+    return Job.objects.latest("id"), client.get(page).text
+
+
+def stored():
+    return default_storage.listdir(uploads.FOLDER)[1]
+
+
+def test_upload_is_encrypted_and_goes_once_it_is_imported(admin_as):
+    owner = admin_as("owner")
+    job, page = previewed(owner, CSV + "2,warn,user,u1,01/02/2019,Sold snake oil\n" + "\n" * 2**20)
+    assert "Set “Date order” to" in page
+    with default_storage.open(job.params["upload"]) as file:
+        assert b"snake" not in file.read()
+    assert not Action.objects.exists()
+    owner.post(f"/admin/past-decisions/{job.id}/import/")
+    run_jobs()
+    assert (Action.objects.get().reason, stored()) == ("Sold snake oil", [])
+    assert "snake" not in str(list(Job.objects.values()))
+    assert "Upload it again" in owner.post(f"/admin/past-decisions/{job.id}/import/").text
+
+
+def test_upload_that_is_unreadable_or_abandoned_is_removed(admin_as, monkeypatch):
+    owner = admin_as("owner")
+    assert ("no column action" in previewed(owner, CSV.replace("action", "what"))[1], stored()) == (True, [])
+    previewed(owner, CSV)
+    tasks.remove_old_uploads()
+    assert len(stored()) == 1
+    monkeypatch.setattr(uploads, "KEPT_FOR", timedelta(0))
+    tasks.remove_old_uploads()
+    assert stored() == []
+
+
+def test_every_page_that_shows_one_says_that_it_was_decided_elsewhere(desk, admin_as):
+    told = [("suspend", "u1"), ("unsuspend", "u1"), ("hide", "p1"), ("warn", "p1"), ("hide", "p9"), ("warn", "p9")]
+    decisions = [made(send(desk, *each, 2015, **TEXT)) for each in told]
+    cases = [desk.report()["case_id"], desk.report(target="u1", target_type="user")["case_id"]]
+    moderator = admin_as("moderator")
+    for url in [
+        *(entity_url(one["decision_type"], one["id"]) for one in decisions),
+        *(f"/admin/moderation/queue/{case_id}/" for case_id in cases),
+        *(f"/admin/moderation/{path}" for path in ("record/u1/", "action/?decided=elsewhere", "suspension/")),
+        entity_url("post", "p1"),
+        entity_url("user", "u1"),
+    ]:
+        page = moderator.get(url).text
+        assert ("decided elsewhere" in page.lower(), "as the member gets it" in page) == (True, False), url
