@@ -75,7 +75,7 @@ PREVIEW = Command(
     form=Upload,
     explanation="Bans, warnings and removals that were decided elsewhere go on members' records with their own dates. "
     "Nobody is notified, and nothing is sent to be enforced. You see what the file holds before anything is recorded.",
-    done="The file is being checked. Nothing is recorded yet.",
+    done="The file is uploaded. Nothing is recorded until you import it.",
 )
 
 

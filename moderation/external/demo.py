@@ -1,4 +1,4 @@
-"""What the demo's gardening forum had decided before it had a ledger."""
+"""What the demo's gardening forum decided with its own tools."""
 
 from datetime import timedelta
 from random import Random
@@ -10,8 +10,8 @@ from moderation.external import services
 
 # Days ago, action, its length in days, and the reason.
 PAST = [
-    (420, "warn", None, "Called another member an idiot in the rose pruning thread."),
-    (380, "suspend", 14, "More insults after a warning."),
+    (27, "warn", None, "Called another member an idiot in the rose pruning thread."),
+    (24, "suspend", 7, "More insults after a warning."),
 ]
 
 
@@ -19,7 +19,7 @@ def populate(rng: Random) -> None:
     for number, (days, action, length, reason) in enumerate(PAST, 1):
         decided_at = timezone.now() - timedelta(days=days)
         services.record_decision(
-            external_id=f"old-forum-{number}",
+            external_id=f"forum-{number}",
             action=action,
             target_type="user",
             target_id=GROUCH,

@@ -26,6 +26,7 @@ class Tally(msgspec.Struct):
 
     repeated: int = 0
     bad: int = 0
+    other_columns: list[str] = []
     # The rest is about the new decisions. By action:
     actions: dict[str, int] = {}
     indefinite: int = 0
@@ -63,6 +64,8 @@ class Tally(msgspec.Struct):
                 f"{count:,} {pluralize(count, 'is,are')} on no member's record until the content arrives, "
                 "as the ledger knows no author and the row has no user_id."
             )
+        if self.other_columns:
+            said.append(f"These columns are not read: {', '.join(self.other_columns)}.")
         if count := self.bad:
             said.append(f"{count:,} row{pluralize(count, ' is,s are')} bad{', and left out' if imported else ''}.")
         return said
@@ -73,7 +76,7 @@ def run(
 ) -> Tally:
     """Record the good rows or, with `check`, only count them. Each batch commits, and a second run passes over it."""
     tally = Tally()
-    for batch in limits.in_pages(_compared(rows.read(file, options)), most=services.BATCH):
+    for batch in limits.in_pages(_compared(rows.read(file, options, tally.other_columns.extend)), most=services.BATCH):
         decisions = [one for _, one in batch if isinstance(one, ExternalDecision)]
         # A job's own transaction would keep every batch's locks until the end.
         with nullcontext() if check else db.separate_connection():

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -28,6 +28,8 @@ NULLS = ("", "NULL", "\\N")
 NO_END = ("-", "n/a", "na", "none", "null", "never", "permanent", "indefinite")
 _COLUMNS = {name.replace("_", ""): name for name in FIELDS}
 _REWRITTEN_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|\d+\.0+|\d{1,3}(,\d{3})+")
+# Takes the headings of the columns that are passed over.
+OnColumns = Callable[[list[str]], None]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Row(NamedTuple):
     decision: ExternalDecision | Invalid
 
 
-def read(file: IO[bytes], options: Options) -> Iterator[Row]:
+def read(file: IO[bytes], options: Options, on_other_columns: OnColumns = lambda headings: None) -> Iterator[Row]:
     """From the start of a file that can seek. A fault that spoils all later rows is raised as `Invalid`."""
     file.seek(0)
     encoding = options.encoding or json.detect_encoding(file.read(4))
@@ -70,7 +72,8 @@ def read(file: IO[bytes], options: Options) -> Iterator[Row]:
         lines = _lines(text)
         start = list(islice(lines, HEADER_WITHIN))
         is_json = next(filter(None, map(str.strip, start)), "").startswith("{")
-        for line, fields in _json_rows(chain(start, lines)) if is_json else _csv_rows(start, lines, options):
+        found = _json_rows(chain(start, lines)) if is_json else _csv_rows(start, lines, options, on_other_columns)
+        for line, fields in found:
             try:
                 yield Row(line, fields if isinstance(fields, Invalid) else _decision(fields, options))
             except Invalid as error:
@@ -102,9 +105,11 @@ def _json_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | Inv
                 yield number, Invalid("Is not a JSON object. JSON Lines has one whole object on each line.")
 
 
-def _csv_rows(start: list[str], rest: Iterator[str], options: Options) -> Iterator[tuple[int, Any]]:
+def _csv_rows(
+    start: list[str], rest: Iterator[str], options: Options, on_other_columns: OnColumns
+) -> Iterator[tuple[int, Any]]:
     header_line, delimiter, header = _header(start)
-    names = _columns(header, options)
+    names = _columns(header, options, on_other_columns)
     reader = csv.reader(chain(start[header_line:], rest), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = header_line + 1
     try:
@@ -138,19 +143,20 @@ def _column(heading: str) -> str | None:
     return _COLUMNS.get(re.sub(r"[\W_]", "", heading).casefold())
 
 
-def _columns(header: list[str], options: Options) -> list[str | None]:
+def _columns(header: list[str], options: Options, on_other_columns: OnColumns) -> list[str | None]:
     names = list(map(_column, header))
     if missing := [name for name in REQUIRED if name not in names]:
         raise Invalid(f"The header has no column {' or '.join(missing)}.")
     if twice := [name for name in FIELDS if names.count(name) > 1]:
         raise Invalid(f"The header has the column {twice[0]} twice.")
-    # A misspelt `ends_at` would make every ban indefinite.
     others = [printable(heading) for heading, name in zip(header, names, strict=True) if heading and not name]
-    if others and not options.ignore_other_columns:
+    # If one of them held the ends, every ban would become indefinite.
+    if others and "ends_at" not in names and not options.ignore_other_columns:
         raise Invalid(
-            f"The header has other columns: {', '.join(others[:10])}. "
-            f"Rename them to any of {', '.join(FIELDS)}, or set --ignore-other-columns."
+            f"The header has no ends_at, but has other columns: {', '.join(others[:10])}. "
+            "If one says when a suspension ends, rename it to ends_at. If none does, set --ignore-other-columns."
         )
+    on_other_columns(others[:10])
     return names
 
 
@@ -171,7 +177,7 @@ def _decision(given: dict[str, Any], options: Options) -> ExternalDecision:
     if str(fields.get("ends_at")).casefold() in NO_END:
         fields["ends_at"] = None
     for name in ("action", "target_type"):
-        fields[name] = str(fields[name]).lower()
+        fields[name] = str(fields[name]).strip().lower()
     for name in ("decided_at", "ends_at"):
         if fields[name] is not None:
             try:

@@ -47,7 +47,7 @@ def test_file_reads_the_same_however_it_was_saved():
     expected = [ExternalDecision(**FIELDS).checked()]
     assert list(map(read, saved)) == [expected] * len(saved)
     assert read(CSV.encode("cp1252"), encoding="cp1252") == expected
-    assert read(CSV.replace("reason", "reason,name").encode(), ignore_other_columns=True) == expected
+    assert read(json.dumps(FIELDS | {"name": "Ann"}).encode(), ignore_other_columns=True) == expected
 
 
 def test_file_that_cannot_be_read_says_why():
@@ -107,13 +107,15 @@ def test_ambiguous_date_is_refused_with_what_settles_it():
 def test_import_records_each_decision_once_across_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(services, "BATCH", 2)
     lines = ["a,unsuspend,user,u1,02/01/2020", "b,hide,post,p1,02/01/2019", "c,suspend,user,u1,02/01/2019,never"]
-    (file := tmp_path / "bans.csv").write_text(HEADER + "\n".join([*lines, lines[0]]))
+    (file := tmp_path / "bans.csv").write_text(HEADER.replace("reason", "Notes") + "\n".join([*lines, lines[0]]))
     before, arguments = count_events(), ("import_decisions", file, "--date-order", "day-first")
     checked = command(*arguments, "--check")
     assert ("Found 3 new decisions; 1 was already there." in checked, count_events()) == (True, before)
     assert command(*arguments) == checked.replace("Found", "Imported").replace("Nothing was recorded.\n", "")
     assert Suspension.objects.get().revoked_at == datetime(2020, 1, 2, tzinfo=UTC)
-    assert command(*arguments) == "Imported 0 new decisions; 4 were already there.\n"
+    assert (
+        command(*arguments) == "Imported 0 new decisions; 4 were already there.\nThese columns are not read: Notes.\n"
+    )
 
 
 def test_every_bad_row_is_reported_and_nothing_is_recorded_unless_asked(tmp_path):

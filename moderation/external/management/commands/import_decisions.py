@@ -23,7 +23,7 @@ class Command(LedgerCommand):
         parser.add_argument("--date-order", choices=dates.ORDERS, help="how to read a date such as 01/02/2019")
         parser.add_argument("--time-zone", metavar="ZONE", help="of the times that name none, such as Europe/Berlin")
         parser.add_argument("--encoding", help="if the file is not Unicode, such as cp1252")
-        parser.add_argument("--ignore-other-columns", action="store_true", help="pass over columns of other names")
+        parser.add_argument("--ignore-other-columns", action="store_true", help="even where one might hold ends_at")
         parser.add_argument("--skip-bad-rows", action="store_true", help="import the good rows even if some are bad")
 
     def handle(self, *, file: str, check: bool, skip_bad_rows: bool, **given: Any) -> None:
