@@ -14,7 +14,7 @@ from ledger.runtime import context
 from moderation.content.events import ITEM
 from moderation.content.models import Post, Thread
 from moderation.models import Suspension
-from moderation.services import appeals, cases, claims, reports, rules
+from moderation.services import appeals, cases, claims, orders, reporters, reports, rules
 
 RULES = {
     "spam": ("No spam", "Do not post advertising, referral links or the same message again and again."),
@@ -101,6 +101,19 @@ def populate(rng: Random) -> None:
         reports.file_report(target_type="user", target_id=SELLER, reporter_id="u3", reason="spam")
     _market(demo)
     _conversation(demo)
+    with demo.hours_ago(24 * 20):
+        reporters.trust(user_id="u12", name="A generated wildlife charity", categories=["animal_welfare"])
+    with demo.hours_ago(3):
+        orders.receive(
+            authority="A generated consumer authority",
+            country="IE",
+            reference="DEMO-17",
+            kind="act",
+            target_type=ITEM,
+            target_id=f"l{len(LISTINGS)}",
+            category="scams_and_fraud",
+            due_at=demo.now + timedelta(days=2),
+        )
 
 
 def _market(demo: "Trouble") -> None:

@@ -2,11 +2,14 @@ from ledger.access import MODERATOR, OPERATOR, PLATFORM, PRIVACY_OFFICER, permis
 
 FILE_REPORT = permission("moderation.file_report", "File members' reports", roles=[PLATFORM])
 FILE_APPEAL = permission("moderation.file_appeal", "File members' appeals", roles=[PLATFORM])
+RECORD_EXTERNAL = permission("moderation.record_external", "Record what was decided elsewhere", roles=[PLATFORM])
 WORK_CASES = permission("moderation.work_cases", "Take, escalate and decide cases; mute reporters", roles=[MODERATOR])
 ACT = permission("moderation.take_action", "Hide, lock and warn, and reverse those", roles=[MODERATOR])
 SUSPEND = permission("moderation.suspend_member", "Suspend members, and revoke suspensions", roles=[MODERATOR])
 DECIDE_APPEALS = permission("moderation.decide_appeal", "Decide appeals", roles=[MODERATOR])
 KEEP_RULES = permission("moderation.keep_rules", "Write and retire rules", roles=[OPERATOR])
+RECORD_ORDERS = permission("moderation.record_orders", "Record authorities' orders", roles=[PLATFORM, MODERATOR])
+KEEP_FLAGGERS = permission("moderation.keep_flaggers", "Name and revoke trusted flaggers", roles=[MODERATOR, OPERATOR])
 READ_STATEMENTS = permission(
     "moderation.view_statements", "Read statements of reasons", roles=[PLATFORM, MODERATOR], reads_only=True
 )

@@ -6,7 +6,19 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from ledger.runtime import context
-from moderation.models import Action, Appeal, Batch, Case, Note, Report, Reporter, Rule, Suspension
+from moderation.models import (
+    Action,
+    Appeal,
+    Batch,
+    Case,
+    Note,
+    Order,
+    Report,
+    Reporter,
+    Rule,
+    Suspension,
+    TrustedFlagger,
+)
 from moderation.queries import standing
 from moderation.services import bulk
 
@@ -53,7 +65,24 @@ class MutedReporterSerializer(Resource):
         exclude = ["muted"]
 
     def get_status(self, reporter: Reporter) -> str:
-        return "muted" if reporter.muted else "unmuted"
+        return "muted" if reporter.is_muted else "unmuted"
+
+
+class OrderSerializer(Resource):
+    status = s.CharField(help_text="`open` or `completed`.")
+    overdue = s.BooleanField(help_text="Whether its deadline passed before it was answered.")
+
+    class Meta:
+        model = Order
+        fields = "__all__"
+
+
+class TrustedFlaggerSerializer(Resource):
+    status = s.CharField(help_text="`active` or `revoked`.")
+
+    class Meta:
+        model = TrustedFlagger
+        fields = "__all__"
 
 
 class RuleSerializer(Resource):
@@ -61,7 +90,7 @@ class RuleSerializer(Resource):
 
     class Meta:
         model = Rule
-        fields = ["id", "status", "version", "title", "text", "ground", "reference"]
+        fields = ["id", "status", "version", "title", "text", "ground", "reference", "category", "keyword"]
 
     def get_status(self, rule: Rule) -> str:
         return "retired" if rule.retired else "active"
@@ -153,7 +182,7 @@ class Statement(s.Serializer[Any]):
     user_id = s.CharField()
     status = s.CharField(help_text="One of: active, lifted, reversed, expired, revoked.")
     still_restricted = s.BooleanField(help_text="Whether this decision, or another, keeps the restriction in force.")
-    restriction = s.CharField(help_text="One of: hide, lock, warn, suspend.")
+    restriction = s.CharField(help_text="One of: hide, lock, warn, suspend, mute.")
     summary = s.CharField()
     target_type = s.CharField()
     target_id = s.CharField()
@@ -166,5 +195,11 @@ class Statement(s.Serializer[Any]):
     facts = s.CharField(allow_null=True)
     source = s.CharField(help_text="`report` or `own_initiative`.")  # type: ignore[assignment]
     automated = s.BooleanField()
+    automated_detection = s.BooleanField()
+    category = s.CharField(help_text="This and the next four are the EU Transparency Database's values.")
+    keyword = s.CharField(allow_null=True)
+    source_type = s.CharField()
+    content_type = s.ListField(child=s.CharField())
+    content_date = s.DateField()
     rule = CitedRule()
     appeal = Redress()

@@ -67,7 +67,7 @@ class Written(Aggregate):
 class Thread(Written):
     aggregate_type = events.THREAD
     personal_fields = ("title", "url")
-    internal_fields = (*Written.internal_fields, "lock_changes", "title_changed_at", "category_id_changed_at")
+    internal_fields = (*Written.internal_fields, "title_changed_at", "category_id_changed_at")
     marked_private = Lookup["Thread"]("aggregate_type", when=lambda thread: thread.private)
     content = Content(
         text="title",
@@ -79,12 +79,9 @@ class Thread(Written):
         searched=True,
         private=marked_private,
     )
-    ever_locked = Lookup["Thread"]("id", when=lambda thread: thread.lock_changes)
     title = models.TextField(null=True)
     category_id = models.TextField("category", null=True)
     locked = models.BooleanField(default=False)
-    # When it was locked, unlocked, locked again and so on, so that a gate can judge a post at its own time.
-    lock_changes = ArrayField(models.DateTimeField(), default=list)
     title_changed_at = models.DateTimeField(null=True)
     category_id_changed_at = models.DateTimeField(null=True)
 
@@ -107,10 +104,8 @@ class Thread(Written):
                 self.set_if_newest(event, "title", title)
             case events.ThreadMoved(category_id=category_id):
                 self.set_if_newest(event, "category_id", category_id)
-            case events.ThreadLocked() if not self.locked:
-                self.locked, self.lock_changes = True, [*self.lock_changes, event.effective_at]
-            case events.ThreadUnlocked() if self.locked:
-                self.locked, self.lock_changes = False, [*self.lock_changes, event.effective_at]
+            case events.ThreadLocked() | events.ThreadUnlocked():
+                self.locked = isinstance(event.data, events.ThreadLocked)
 
     def guards(self) -> Iterable[locks.Guard]:
         return [*super().guards(), locks.thread(self.id)]

@@ -1,3 +1,4 @@
+from moderation.models.authorities import Order, TrustedFlagger
 from moderation.models.cases import Case, Note, Reading, Report, Reporter, Resolution, verdict
 from moderation.models.decisions import Action, Appeal, Batch, Decision, Rule, Suspension
 
@@ -8,11 +9,13 @@ __all__ = [
     "Case",
     "Decision",
     "Note",
+    "Order",
     "Reading",
     "Report",
     "Reporter",
     "Resolution",
     "Rule",
     "Suspension",
+    "TrustedFlagger",
     "verdict",
 ]

@@ -1,11 +1,12 @@
 """Whether a sanction stands. Records, counts, statements, appeals and messages all ask here.
 
-One stands until it is reversed, revoked or runs out, or until a later restore or unlock lifts it.
+One stands until it is reversed, revoked or runs out, or until a later restore or unlock lifts it. Among our own
+actions, "later" goes by the target's version. One decided elsewhere can arrive at any time, so it goes by dates.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Case as SqlCase
@@ -15,10 +16,12 @@ from django.utils.formats import date_format
 
 from ledger import entities
 from ledger.aggregates import Aggregate
+from ledger.entities import Name
 from ledger.identity import merges
 from ledger.identity.events import USER
 from ledger.runtime import context
 from moderation.models import Action, Case, Suspension
+from moderation.models.decisions import EXTERNAL
 from moderation.queries import targets
 
 Decision = Action | Suspension
@@ -39,17 +42,44 @@ class Standing(NamedTuple):
 
 def actions() -> QuerySet[Any]:
     """Actions, each with its `lifted_at`."""
-    later = Action.objects.filter(
-        target_type=OuterRef("target_type"),
-        target_id=OuterRef("target_id"),
-        target_version__gt=OuterRef("target_version"),
-        status=ACTIVE,
-    ).order_by("target_version")
+    others = Action.objects.filter(target_type=OuterRef("target_type"), target_id=OuterRef("target_id"), status=ACTIVE)
+    by_date, by_version = Q(created_at__gte=OuterRef("created_at")), Q(target_version__gt=OuterRef("target_version"))
     lifts = [
-        When(action=kind, status=ACTIVE, then=Subquery(later.filter(action=lift).values("created_at")[:1]))
+        When(whose, action=kind, status=ACTIVE, then=Subquery(later.order_by("created_at").values("created_at")[:1]))
         for kind, lift in LIFTED_BY.items()
+        for whose, is_later in ((EXTERNAL, by_date), (~EXTERNAL, (EXTERNAL & by_date) | (~EXTERNAL & by_version)))
+        for later in [others.filter(is_later, action=lift)]
     ]
     return Action.objects.annotate(lifted_at=SqlCase(*lifts))
+
+
+def in_force(taken: Iterable[Action], kind: str, at: datetime | None = None) -> list[Action]:
+    """Of one target's actions, the hides or locks that stand now, or stood at a time. It agrees with `actions`."""
+    active = [
+        one
+        for one in taken
+        if (one.created_at <= at and not (one.reversed_at and one.reversed_at <= at) if at else one.status == ACTIVE)
+    ]
+    lifts = [one for one in active if one.action == LIFTED_BY[kind]]
+    never = datetime.min.replace(tzinfo=UTC)
+    by_anybody = max((one.created_at for one in lifts), default=never)
+    elsewhere = max((one.created_at for one in lifts if one.external_id), default=never)
+    version = max((one.target_version for one in lifts), default=0)
+
+    def stands(one: Action) -> bool:
+        if one.external_id:
+            return one.created_at > by_anybody
+        return one.created_at > elsewhere and one.target_version >= version
+
+    return [one for one in active if one.action == kind and stands(one)]
+
+
+def actions_on(names: Iterable[Name]) -> defaultdict[Name, list[Action]]:
+    """By target, for a rule."""
+    found = defaultdict(list)
+    for one in entities.where(Action.on_target, names):
+        found[one.target_type, one.target_id].append(one)
+    return found
 
 
 def suspensions(status: str, among: QuerySet[Suspension] | None = None) -> QuerySet[Suspension]:
@@ -58,6 +88,11 @@ def suspensions(status: str, among: QuerySet[Suspension] | None = None) -> Query
     revoked, over = Q(revoked_at__lte=now), Q(valid_to__lte=now)
     wanted = {"revoked": revoked, "expired": over & ~revoked, ACTIVE: ~over & ~revoked}[status]
     return (Suspension.objects.all() if among is None else among).filter(wanted)
+
+
+def ran_out() -> Q:
+    """The mutes whose time is up."""
+    return Q(status=ACTIVE, valid_to__lte=context.now())
 
 
 def sanctions() -> QuerySet[Any]:
@@ -91,9 +126,11 @@ def counts(member_ids: Collection[str]) -> Counter[str | None]:
     """By member, how many sanctions stand."""
     people, found = merges.accounts_of(member_ids), Counter[str | None]()
     everyone = {each for accounts in people.values() for each in accounts}
-    for standing in (sanctions().filter(status=ACTIVE, lifted_at=None), suspensions(ACTIVE)):
+    for standing in (sanctions().filter(status=ACTIVE, lifted_at=None).exclude(ran_out()), suspensions(ACTIVE)):
         found.update(dict(standing.filter(user_id__in=everyone).values_list("user_id").annotate(Count("id"))))
-    return +Counter({member_id: sum(found[each] for each in accounts) for member_id, accounts in people.items()})
+    return +Counter[str | None](
+        {member_id: sum(found[each] for each in accounts) for member_id, accounts in people.items()}
+    )
 
 
 def on(target_type: str, target_id: str) -> list[Decision]:
@@ -117,15 +154,20 @@ def alongside(decision: Decision) -> list[Decision]:
 
 def outcome(decision: Decision) -> str:
     """In a sentence, how things are now for what the decision was about."""
-    if isinstance(decision, Suspension):
-        ends = [one.valid_to for one in on_member(decision.user_id)]
+    if isinstance(decision, Suspension) or decision.action == Action.UNSUSPEND:
+        ends = [one.valid_to for one in on_member(str(decision.user_id))]
         if not ends:
             return "The member is not suspended."
         still = "" if of([decision])[decision.id].stands else "still "
         return f"The member is {still}suspended {until(max(filter(None, ends)) if all(ends) else None)}."
+    if decision.action == Action.MUTE:
+        stands = of([decision])[decision.id].stands
+        return f"The member is muted {until(decision.valid_to)}." if stands else "This mute no longer holds."
     if decision.action == Action.Kind.WARN:
         return f"The warning {'is on' if decision.status == ACTIVE else 'no longer counts on'} the member's record."
     target = targets.find(decision.target_type, decision.target_id)
+    if target.state is None:
+        return f"The ledger has not seen the {target.noun}."
     flag = "hidden" if decision.action in ("hide", "restore") else "locked"
     if not getattr(target.state, flag):
         return f"The {target.object_noun} is not {flag}.{after_showing(target.state) if flag == 'hidden' else ''}"
@@ -151,4 +193,6 @@ def until(end: datetime | None) -> str:
 def _standing(decision: Decision, lifted_at: datetime | None) -> Standing:
     if isinstance(decision, Suspension):
         return Standing(decision.status_at(context.now()), decision.revoked_at)
+    if decision.status == ACTIVE and decision.valid_to and decision.valid_to <= context.now():
+        return Standing("expired", None)
     return Standing("lifted", lifted_at) if lifted_at else Standing(decision.status, decision.reversed_at)

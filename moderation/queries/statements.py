@@ -11,7 +11,7 @@ from ledger import entities
 from ledger.identity import merges
 from ledger.identity.events import USER
 from moderation.models import Action, Appeal, Suspension
-from moderation.queries import standing
+from moderation.queries import classification, standing
 from moderation.queries.standing import Standing
 from moderation.services import appeals, rules
 
@@ -25,17 +25,19 @@ RESTRICTIONS = {
     "hide": "Your {} was hidden from other members.",
     "lock": "Your {} was closed to new posts.",
     "warn": "You received a warning.",
+    "mute": "Your reports no longer reach moderators, unless somebody is in danger.",
     "suspend": "Your account was suspended from posting.",
 }
 LOCKED_FOR_A_REPLY = "The {} that you posted in was closed to new posts."
 
 
 def find(decision_id: str) -> Restriction | None:
-    """The action or suspension with this id, if it restricts a member."""
+    """The action or suspension with this id, if it restricts a member and was decided here."""
     if action := entities.find(Action, decision_id):
         entities.restore_where(Action.on_target, [(action.target_type, action.target_id)])
-        return standing.sanctions().filter(id=decision_id).first()
-    return entities.find(Suspension, decision_id)
+        return standing.sanctions().filter(id=decision_id, external_id=None).first()
+    suspension = entities.find(Suspension, decision_id)
+    return None if suspension and suspension.external_id else suspension
 
 
 def latest(user_id: str | None, *, limit: int, before: str | None = None, **filters: Any) -> list[Restriction]:
@@ -55,8 +57,10 @@ def of(decisions: Sequence[Restriction]) -> list[dict[str, Any]]:
     filed = Appeal.objects.filter(decision_id__in=[decision.id for decision in decisions])
     by_decision = {appeal.decision_id: appeal for appeal in filed}
     cited, standings = cache(rules.as_cited), standing.of(decisions)
+    contents = classification.contents_of(decisions)
     return [
-        _statement(one, cited(one.rule, one.rule_version), by_decision.get(one.id), standings[one.id])
+        _statement(one, rule := cited(one.rule, one.rule_version), by_decision.get(one.id), standings[one.id])
+        | classification.of(one, rule, contents[one.id])
         for one in decisions
     ]
 
@@ -64,7 +68,7 @@ def of(decisions: Sequence[Restriction]) -> list[dict[str, Any]]:
 def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Standing) -> dict[str, Any]:
     if isinstance(decision, Action):
         kind, target_type, target_id = decision.action, decision.target_type, decision.target_id
-        valid_from, valid_to = decision.created_at, None
+        valid_from, valid_to = decision.created_at, decision.valid_to
         summary = (RESTRICTIONS[kind] if decision.own_target else LOCKED_FOR_A_REPLY).format(decision.object_noun)
     else:
         kind, target_type, target_id = "suspend", USER, decision.user_id

@@ -12,7 +12,7 @@ from ledger.identity.events import USER
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation import events
-from moderation.models import Suspension
+from moderation.models import Case, Suspension
 from moderation.models.decisions import NOT_ENDED
 from moderation.queries import queue, targets
 from moderation.services import rules
@@ -28,7 +28,7 @@ def suspend(
     user_id, why = checked_member_id(user_id, "user_id"), rules.grounds(reason, rule, automated)
     (member,) = targets.lock([(USER, user_id)], exclusively=True)
     moment, case = context.now(), queue.open_on([member.name]).get(member.name)
-    return record_steps(suspending(user_id, why, moment, valid_to, case_id=case.id if case else None), at=moment)
+    return record_steps(suspending(user_id, why, moment, valid_to, case=case), at=moment)
 
 
 def suspending(
@@ -37,7 +37,7 @@ def suspending(
     valid_from: datetime,
     valid_to: datetime | None,
     *,
-    case_id: str | None = None,
+    case: Case | None = None,
     batch_id: str | None = None,
 ) -> WorkflowEvent:
     """Build the event that suspends a member. The caller holds the member's guard exclusively."""
@@ -51,10 +51,7 @@ def suspending(
         valid_from=valid_from,
         valid_to=valid_to,
         reason=erasure.unless_erased(user_id, why.reason),
-        rule=why.rule.id,
-        rule_version=why.rule.version,
-        automated=why.automated,
-        case_id=case_id,
+        **why.fields(case),
         batch_id=batch_id,
     )
     return WorkflowEvent(suspension_id, suspended, f"user.suspended:{suspension_id}")

@@ -4,15 +4,25 @@ from django import template
 from django.contrib.admin.utils import quote
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
+from moderation import categories
+from moderation.models import Case
 from moderation.queries import targets
 
 register = template.Library()
 
-TONES = {"upheld": "good", "overturned": "warning", "pending": "warning", "active": "bad", "open": "warning"}
+TONES = {
+    "upheld": "good",
+    "overturned": "warning",
+    "pending": "warning",
+    "active": "bad",
+    "open": "warning",
+    "overdue": "bad",
+}
+URGENCIES = {"order": "order", "trusted_flagger": "trusted flagger", "danger": "danger"}
 
 
 @register.filter
@@ -43,6 +53,17 @@ def excerpt(text: str | None, length: int = 160) -> str:
 @register.filter
 def noun(target_type: str) -> str:
     return targets.NOUNS.get(target_type, target_type)
+
+
+@register.filter
+def category(code: str) -> str:
+    return str(categories.CATEGORIES.get(code, code))
+
+
+@register.filter
+def urgency(case: Case) -> SafeString:
+    causes = ([label] for cause, label in URGENCIES.items() if cause in case.urgency and not case.resolved_at)
+    return format_html_join(" ", '<span class="ml-badge bad">{}</span>', causes)
 
 
 @register.filter

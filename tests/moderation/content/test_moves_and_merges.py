@@ -145,8 +145,8 @@ def test_record_and_sanctions_follow_a_merge(desk, admin_as):
     assert desk.report("u3", "t1", "thread")["status"] == "muted"
     assert (desk.act("warn")["user_id"], desk.suspend("u1")["user_id"]) == ("u3", "u3")
     shown = record_of(admin_as, "u3")
-    assert (shown["posts"], shown["sanctions"], shown["merged"]) == ("1", 3, ["u1"])
-    assert len(desk.read("statements/", user_id="u3")) == 3
+    assert (shown["posts"], shown["sanctions"], shown["merged"]) == ("1", 4, ["u1"])
+    assert len(desk.read("statements/", user_id="u3")) == 4
     desk.appeal(earlier, "u3")
 
 

@@ -1,0 +1,73 @@
+"""A statement's fields for the EU's Transparency Database. All follow from the rule, the case and the content."""
+
+from collections.abc import Sequence
+from datetime import UTC, date
+from typing import Any, NamedTuple
+
+from ledger import entities
+from ledger.aggregates import Aggregate
+from ledger.entities import Name
+from ledger.formats import limits
+from ledger.formats.ids import stream_of
+from ledger.identity.events import USER
+from moderation import categories, events
+from moderation.models import Action, Rule, Suspension
+
+SOURCE_TYPES = {
+    "notice": "SOURCE_ARTICLE_16",
+    "trusted_flagger": "SOURCE_TRUSTED_FLAGGER",
+    "report": "SOURCE_TYPE_OTHER_NOTIFICATION",
+    "order": "SOURCE_TYPE_OTHER_NOTIFICATION",
+    None: "SOURCE_VOLUNTARY",
+}
+# By a word of an item's kind, or by the start of a file's media type.
+CONTENT_TYPES = {
+    **dict.fromkeys(("image", "picture", "photo", "avatar"), "IMAGE"),
+    **dict.fromkeys(("listing", "product", "offer"), "PRODUCT"),
+    **dict.fromkeys(("account", "domain", "application"), "OTHER"),
+    **{word: word.upper() for word in ("app", "audio", "video")},
+}
+
+
+class Described(NamedTuple):
+    content_type: str
+    made_on: date
+
+
+def of(decision: Action | Suspension, rule: Rule, content: Described | None) -> dict[str, Any]:
+    fallback = categories.NOT_SPECIFIED if rule.ground == Rule.Ground.LAW else categories.OTHER_VIOLATION
+    # Where the rule names none, an authority's category counts, and a reporter's does if the rule rests on the law.
+    reported = decision.category if rule.ground == Rule.Ground.LAW or decision.source == "order" else None
+    content = content or Described("OTHER", decision.created_at.astimezone(UTC).date())
+    return {
+        "category": rule.category or reported or fallback,
+        "keyword": rule.keyword,
+        "content_type": [f"CONTENT_TYPE_{content.content_type}"],
+        "content_date": content.made_on,
+        "automated_detection": decision.automated,
+        "source_type": SOURCE_TYPES[decision.source or (decision.case_id and "report")],
+    }
+
+
+def contents_of(decisions: Sequence[Action | Suspension]) -> dict[str, Described | None]:
+    """By decision, what it was taken over: its case's target, or else its own."""
+    cases: dict[Name, Any] = entities.find_all((events.CASE, one.case_id) for one in decisions if one.case_id)
+    names = {}
+    for one in decisions:
+        about: Any = cases.get((events.CASE, one.case_id or ""), one)
+        names[one.id] = (USER, about.user_id) if isinstance(about, Suspension) else (about.target_type, about.target_id)
+    heads = entities.heads_of({stream_of(*name) for name in names.values()})
+    found = {
+        stream: _described(state)
+        for page in limits.in_pages(heads, size=lambda head: head.largest)
+        for stream, state in entities.at_heads(page).items()
+    }
+    return {decision_id: found.get(stream_of(*name)) for decision_id, name in names.items()}
+
+
+def _described(state: Aggregate) -> Described:
+    media_type = getattr(state, "media_type", "")
+    words = [media_type.partition("/")[0]] if media_type else state.noun.lower().split()[::-1]
+    known = next(filter(None, map(CONTENT_TYPES.get, words)), None)
+    content_type = known or ("OTHER" if state.aggregate_type == USER else "TEXT")
+    return Described(content_type, state.created_at.astimezone(UTC).date())
