@@ -22,12 +22,12 @@ from ledger.acts.inputs import (
 from ledger.errors import TooLarge
 from ledger.identity.models import Staff
 from ledger.runtime import context
-from moderation import permissions
+from moderation import categories, permissions
 from moderation.content.events import POST
 from moderation.models import Action, Batch, Case, Report, Rule
 from moderation.permissions import ACT, KEEP_RULES, WORK_CASES
 from moderation.queries import outcomes, standing, targets
-from moderation.services import actions, appeals, bulk, cases, claims, reports, rules, suspensions
+from moderation.services import actions, appeals, bulk, cases, claims, reporters, reports, rules, suspensions
 
 READ_BY_MEMBER = "The member reads this, so never name a reporter."
 LENGTHS = {"1": "1 day", "3": "3 days", "7": "7 days", "30": "30 days", "90": "90 days", "indefinite": "Indefinitely"}
@@ -40,6 +40,30 @@ def end_after(length: str) -> Any:
 def _colleagues() -> list[tuple[str, str]]:
     others = Staff.objects.filter(is_active=True).exclude(id=context.actor()).order_by("username")
     return [(staff.id, str(staff)) for staff in others if staff.has_perm(WORK_CASES)]
+
+
+def _keywords() -> list[tuple[Any, Any]]:
+    def label(keyword: str) -> str:
+        return keyword.removeprefix(categories.KEYWORD_PREFIX).replace("_", " ").capitalize()
+
+    groups = categories.KEYWORDS.items()
+    return [("", ""), *((categories.CATEGORIES[code], [(one, label(one)) for one in some]) for code, some in groups)]
+
+
+def rule_field() -> IdField:
+    in_force = forms.ChoiceField(choices=lambda: [(rule.id, str(rule)) for rule in rules.in_force()])
+    return IdField(help_text="`general` by default.", style={"form": in_force}, **OPTIONAL)
+
+
+def category_field(*, required: bool = False) -> s.CharField:
+    choices = {"": "", **categories.CATEGORIES}
+    return s.CharField(
+        max_length=100,
+        required=required,
+        allow_null=not required,
+        help_text="One of the EU's, such as `scams_and_fraud` or `STATEMENT_CATEGORY_SCAMS_AND_FRAUD`.",
+        style={"form": forms.ChoiceField(label="The EU's category", choices=choices, required=required)},
+    )
 
 
 class BoundedList(s.ListField):
@@ -64,11 +88,7 @@ class ModerationReason(Input):
 
 
 class Grounds(Input):
-    rule = IdField(
-        help_text="`general` by default.",
-        style={"form": forms.ChoiceField(choices=lambda: [(rule.id, str(rule)) for rule in rules.in_force()])},
-        **OPTIONAL,
-    )
+    rule = rule_field()
     reason = PersonalText(help_text=READ_BY_MEMBER)
     automated = s.BooleanField(required=False, help_text="Whether software took the decision.")
 
@@ -79,6 +99,7 @@ class NewReport(Input):
     target_id = IdField(label="With the id")
     reason = PersonalText(max_length=1000, help_text="Best a short label, such as a rule's id.")
     details = PersonalText(allow_blank=True, **OPTIONAL)
+    category = category_field()
     occurred_at = MomentField(help_text="When it was reported; now by default.", **OPTIONAL)
     content = PersonalObject(help_text="The payload of the target's `created` event, as the target is now.", **OPTIONAL)
     content_occurred_at = MomentField(
@@ -169,7 +190,13 @@ class SpamRemoval(NewSuspension):
 
 class NewMute(Input):
     user_id = MemberIdField(label="Member's id")
-    reason = PersonalText()
+    rule = rule_field()
+    reason = PersonalText(help_text="The member reads this.")
+    valid_to = MomentField(
+        help_text="Indefinite by default.",
+        style={"form": forms.TypedChoiceField(label="Length", choices=LENGTHS, coerce=end_after, initial="30")},
+        **OPTIONAL,
+    )
 
 
 class NewRule(Input):
@@ -179,6 +206,13 @@ class NewRule(Input):
     ground = ChoiceField(Rule.Ground.choices, label="It rests on", required=False)
     reference = PersonalText(
         max_length=500, allow_blank=True, help_text="The clause of the terms, or of the law.", **OPTIONAL
+    )
+    category = category_field()
+    keyword = s.CharField(
+        max_length=100,
+        help_text="One of that category's keywords, such as `phishing`.",
+        style={"form": forms.ChoiceField(label="The EU's keyword", choices=_keywords, required=False)},
+        **OPTIONAL,
     )
 
 
@@ -232,7 +266,7 @@ FILE_REPORT = Act(
     NewReport,
     by_caller=True,
     status=201,
-    asks=("reporter_id", "target_type", "target_id", "reason", "details"),
+    asks=("reporter_id", "target_type", "target_id", "reason", "details", "category"),
     explanation="If the member has an open report on the same thing, that one stands for both.",
     done="The report is filed.",
 )
@@ -265,20 +299,21 @@ MUTE = Act(
     "mute",
     "Mute a reporter",
     WORK_CASES,
-    reports.mute,
+    reporters.mute,
     NewMute,
     status=201,
-    explanation="This member's new reports will be kept, but will open no case.",
+    explanation="This member's new reports will be kept, but will open no case unless somebody is in danger. "
+    "They get a statement of reasons, and can appeal.",
     done="The reporter is muted.",
 )
 UNMUTE = Act(
     "unmute",
     "Unmute",
     WORK_CASES,
-    reports.unmute,
+    reporters.unmute,
     subject="user_id",
     done="The member's reports open cases again.",
-    when=lambda member: member.muted,
+    when=lambda member: member.is_muted,
 )
 TAKE_ACTION = Act(
     "take",
@@ -299,7 +334,7 @@ REVERSE = Act(
     "action_id",
     explanation="This undoes the effect, unless another standing action still calls for it.",
     done=lambda action: f"The action is reversed. {standing.outcome(action)}",
-    when=lambda action: action.status == Action.Status.ACTIVE,
+    when=lambda action: action.status == Action.Status.ACTIVE and action.action != Action.UNSUSPEND,
 )
 APPLY_TO_MANY = Act(
     "apply",

@@ -8,9 +8,9 @@ from ledger.identity.events import USER
 from ledger.identity.models import Member
 from ledger.recorder.drafts import Draft
 from moderation import events
-from moderation.content.events import ItemCreated, PostCreated, PostReassigned
-from moderation.content.models import Thread
-from moderation.models import Suspension
+from moderation.content.events import THREAD, ItemCreated, PostCreated, PostReassigned
+from moderation.models import Action, Suspension
+from moderation.queries import standing
 from moderation.services import suspensions
 
 registry.aggregate_types[USER].computed["suspended"] = suspensions.is_suspended
@@ -54,11 +54,11 @@ def _thread_of(draft: Draft) -> list[str]:
     "locked_thread",
     order=30,
     event_types=["post.created", "content.item.created"],
-    only_if=lambda draft: map(Thread.ever_locked.key, _thread_of(draft)),
+    only_if=lambda draft: [Action.on_target.key(THREAD, thread_id) for thread_id in _thread_of(draft)],
 )
 def deny_posts_in_locked_threads(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
-    threads = entities.where(Thread.ever_locked, {_thread_of(draft)[0] for draft in drafts})
-    changes = {thread.id: thread.lock_changes for thread in threads}
-    for draft in drafts:
-        if sum(moment <= draft.effective_at for moment in changes.get(_thread_of(draft)[0], ())) % 2:
+    threads = [(THREAD, _thread_of(draft)[0]) for draft in drafts]
+    taken = standing.actions_on(threads)
+    for draft, thread in zip(drafts, threads, strict=True):
+        if standing.in_force(taken[thread], Action.Kind.LOCK, draft.effective_at):
             yield draft, "The thread was locked at that time."

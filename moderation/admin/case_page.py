@@ -161,6 +161,7 @@ def _render(
         may_work=may_work,
         may=evidence.permitted(user),
         private=private,
+        above=pages.panels_for("above a case", request, *target.name),
         content=evidence.content(target, case, user, withheld=withheld),
         panels=pages.panels_for("case target", request, target.type, target.id),
         cautions=evidence.cautions(request, cases.measures_for(target), [target.id]) if ":" in target.id else [],

@@ -25,6 +25,8 @@ DONE = {
     "lock": "locked the {}",
     "unlock": "unlocked the {}",
     "warn": "warned the member",
+    "mute": "muted the member as a reporter",
+    "unsuspend": "unsuspended the member",
 }
 RELEASED = {
     None: "released the case",
@@ -95,6 +97,8 @@ def _steps(case: Case) -> Iterator[Moment]:
                 yield Moment(when, who, "took the case over from" if previous else "took the case", "person", previous)
             case events.CaseReattributed(user_id=owner):
                 yield Moment(when, None, f"It now belongs to{'' if owner else ' nobody'}", "person", whom=owner)
+            case events.CasePrioritised(category=category) if category:
+                yield Moment(when, who, "recorded an authority's order", "policy")
             case events.CaseReleased(cause=cause):
                 yield Moment(when, None if cause else who, RELEASED[cause], "undo")
             case events.CaseReopened(appeal_id=appeal_id):
@@ -102,7 +106,7 @@ def _steps(case: Case) -> Iterator[Moment]:
             case events.CaseEscalated(assigned_moderator_user_id=holder):
                 yield Moment(when, who, f"escalated the case{' to' if holder else ''}", "arrow_upward", holder)
             case events.CaseResolved(resolution=resolution):
-                what = f"the report{'' if case.report_count == 1 else 's'}"
+                what = f"the report{'' if case.report_count == 1 else 's'}" if case.report_count else "the case"
                 says = f"{resolution} {what}" if resolution in Resolution.values else f"closed {what} as “{resolution}”"
                 yield Moment(when, who, says, "check")
 
@@ -121,6 +125,7 @@ def _decisions(case: Case, decisions: Sequence[Action | Suspension]) -> Iterator
             undone_at, why = one.revoked_at, one.revocation_reason
         # The measures that closed the case share one reason, which its outcome shows.
         text = None if one.case_id == case.id and one.created_at == case.resolved_at else one.reason
+        says = f"Decided elsewhere: {says}" if one.external_id else says
         yield Moment(one.created_at, one.decided_by, says, "gavel", text=text, url=url_of(one))
         if undone_at:
             yield Moment(undone_at, None, undone, "undo", text=why, url=url_of(one))

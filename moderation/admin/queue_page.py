@@ -72,6 +72,7 @@ def queue_page(request: Any) -> HttpResponse:
         "moderation/queue.html",
         "Queue",
         form=form,
+        above=pages.panels_for("above the queue", request),
         types={"": "Any kind"} | targets.PLURALS | {KIND + kind: label for kind, label in kinds.in_use().items()},
         found=named and who_was_found(named, request.user),
         tab=tab,

@@ -54,7 +54,9 @@ def suspend(request: HttpRequest, user_id: str) -> HttpResponse:
 
 @pages.page("moderation/mute/<str:user_id>/", name="moderation_mute", permission=WORK_CASES)
 def mute(request: HttpRequest, user_id: str) -> HttpResponse:
-    command = Command.of(replace(acts.MUTE, label="Mute as a reporter", subject="user_id", asks=("reason",)))
+    command = Command.of(
+        replace(acts.MUTE, label="Mute as a reporter", subject="user_id", asks=("rule", "reason", "valid_to"))
+    )
     return _ask(request, command, USER, user_id)
 
 

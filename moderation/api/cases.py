@@ -1,4 +1,4 @@
-"""`reports/`, `cases/` and `muted-reporters/`."""
+"""`reports/`, `cases/`, `orders/`, `trusted-flaggers/` and `muted-reporters/`."""
 
 from dataclasses import replace
 from typing import Any
@@ -15,9 +15,10 @@ from ledger.acts import Act
 from ledger.acts.inputs import Input
 from ledger.api.views import AggregateViewSet, WorkflowViewSet
 from ledger.errors import NotFound
-from moderation import acts
+from ledger.runtime import context
+from moderation import acts, authority_acts
 from moderation.api import serializers
-from moderation.models import Case, Note, Report, Reporter
+from moderation.models import Case, Note, Order, Report, Reporter, TrustedFlagger
 from moderation.permissions import WORK_CASES
 from moderation.queries import queue
 from moderation.services import cases, claims
@@ -101,7 +102,34 @@ class MutedReporters(ListModelMixin, WorkflowViewSet):
     acts = (acts.MUTE, acts.UNMUTE)
 
     def filter_queryset(self, queryset: Any) -> Any:
-        return queryset.filter(muted=True)
+        return queryset.filter(muted=True).exclude(valid_to__lte=context.now())
+
+
+class OrderFilter(filters.FilterSet):
+    status = filters.ChoiceFilter(choices=[(name, name) for name in ("open", "completed")], method="with_status")
+
+    class Meta:
+        model = Order
+        fields = ("kind", "country", "target_type", "target_id", "case_id")
+
+    def with_status(self, found: Any, name: str, status: str) -> Any:
+        return found.filter(completed_at__isnull=status == "open")
+
+
+class Orders(AggregateViewSet):
+    """Authorities' orders."""
+
+    queryset = Order.objects.all()
+    serializer_class = serializers.OrderSerializer
+    filterset_class = OrderFilter
+    acts = (authority_acts.RECEIVE_ORDER, authority_acts.COMPLETE_ORDER)
+
+
+class TrustedFlaggers(AggregateViewSet):
+    queryset = TrustedFlagger.objects.all()
+    serializer_class = serializers.TrustedFlaggerSerializer
+    filterset_fields = ("user_id",)
+    acts = (authority_acts.TRUST, authority_acts.REVOKE_TRUST)
 
 
 def _next_case() -> Case:

@@ -1,13 +1,17 @@
 """What members report, and the cases that moderators work."""
 
 from datetime import datetime, timedelta
+from typing import get_args
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from ledger import access
 from ledger.aggregates import Aggregate, Fact, Lookup
 from moderation import events
+from moderation.categories import DANGERS
 from moderation.models.targets import AboutTarget
 
 UNDECIDED = Q(resolved_at=None)
@@ -15,6 +19,9 @@ UNDECIDED = Q(resolved_at=None)
 SPENT = Q(status__in=["resolved", "muted"], reason__isnull=False)
 # Each of these words counts against the reporters.
 DISMISSALS = ("dismissed", "dismiss", "rejected", "no_action", "no_violation")
+SOURCES = get_args(events.Source)
+# How far each cause moves a case up the queue: farther than any wait or any number of reports.
+HEAD_STARTS = {cause: timedelta(days=50_000) * 2**rank for rank, cause in enumerate(get_args(events.Urgency))}
 
 
 class Resolution(models.TextChoices):
@@ -48,6 +55,8 @@ class Report(AboutTarget, Aggregate):
     reporter_id = models.TextField("reporter")
     reason = models.TextField(null=True)
     details = models.TextField(null=True)
+    source = models.TextField(default="report")
+    category = models.TextField(null=True)
     case_id = models.TextField("case", null=True)
     assigned_moderator_user_id = models.TextField("assignee", null=True)
     resolution = models.TextField(null=True)
@@ -72,6 +81,7 @@ class Report(AboutTarget, Aggregate):
                 self.target_type, self.target_id, self.target_kind = new.target_type, new.target_id, new.target_kind
                 self.target_version, self.case_id = new.target_version, new.case_id
                 self.reporter_id, self.reason, self.details = new.reporter_id, new.reason, new.details
+                self.source, self.category = new.source, new.category
                 self._held_by(new.assigned_moderator_user_id)
             case events.ReportAssigned() | events.ReportEscalated():
                 self._held_by(event.data.assigned_moderator_user_id)
@@ -99,6 +109,7 @@ class Case(AboutTarget, Aggregate):
 
     aggregate_type = events.CASE
     readers = (access.MODERATOR,)
+    internal_fields = ("queued_at",)
     on_target = Lookup["Case"]("target_type", "target_id")
 
     class Status(models.TextChoices):
@@ -110,9 +121,13 @@ class Case(AboutTarget, Aggregate):
     target_version = models.IntegerField("version reported")
     user_id = models.TextField("member", null=True)
     report_count = models.IntegerField("reports", default=0)
-    # The opening, less an hour for each point that reports brought. Every case gains a point an hour, so this
-    # orders the queue by priority at any time, and can be indexed.
+    # The opening, less an hour for each point that reports brought, and less its head start. Every case gains a
+    # point an hour, so this orders the queue by priority at any time, and can be indexed.
     queued_at = models.DateTimeField("ranks as if opened")
+    urgency = ArrayField(models.TextField(), default=list)
+    # The strongest source among its reports and orders, and the gravest category.
+    source = models.TextField(default="report")
+    category = models.TextField(null=True)
     assigned_moderator_user_id = models.TextField("assignee", null=True)
     # When its moderator took it. Null if a colleague handed it to them, since only a claim expires.
     claimed_at = models.DateTimeField("claimed", null=True)
@@ -148,6 +163,12 @@ class Case(AboutTarget, Aggregate):
             case events.CaseJoined(points=points):
                 self.report_count += 1
                 self.queued_at -= timedelta(hours=points)
+                self._note(event.data.source, event.data.category)
+            case events.CasePrioritised(urgency=urgency, category=category):
+                ordinary, self.urgency = self._ordinary_rank, urgency
+                self.queued_at -= self._ordinary_rank - ordinary
+                if "order" in urgency:
+                    self.source, self.category = "order", category or self.category
             case events.CaseAssigned(assigned_moderator_user_id=moderator_id):
                 self._held_by(moderator_id, event.occurred_at if moderator_id == event.actor_id else None)
             case events.CaseReleased():
@@ -167,7 +188,16 @@ class Case(AboutTarget, Aggregate):
                 self.resolved_at = event.occurred_at
 
     def priority_at(self, moment: datetime) -> int:
-        return ((self.resolved_at or moment) - self.queued_at) // timedelta(hours=1)
+        return ((self.resolved_at or moment) - self._ordinary_rank) // timedelta(hours=1)
+
+    @property
+    def _ordinary_rank(self) -> datetime:
+        return self.queued_at + sum((HEAD_STARTS[cause] for cause in self.urgency), timedelta())
+
+    def _note(self, source: str, category: str | None) -> None:
+        self.source = max(self.source, source, key=SOURCES.index)
+        if self.category is None or (category in DANGERS and self.category not in DANGERS and self.source != "order"):
+            self.category = category
 
     def _held_by(self, moderator_id: str | None, claimed_at: datetime | None = None) -> None:
         self.assigned_moderator_user_id, self.claimed_at = moderator_id, claimed_at
@@ -219,12 +249,20 @@ class Reporter(Aggregate):
     readers = (access.MODERATOR,)
     personal_fields = ("reason",)
 
+    # It stays set when a mute runs out, so ask `is_muted`.
     muted = models.BooleanField(default=False)
     reason = models.TextField(null=True)
+    valid_to = models.DateTimeField("until", null=True)
+    moderation_action_id = models.TextField("decision", null=True)
+
+    @property
+    def is_muted(self) -> bool:
+        return self.muted and not (self.valid_to and self.valid_to <= timezone.now())
 
     def apply(self, event: Fact) -> None:
         match event.data:
-            case events.ReporterMuted(reason=reason):
-                self.muted, self.reason = True, reason
+            case events.ReporterMuted() as new:
+                self.muted, self.reason = True, new.reason
+                self.valid_to, self.moderation_action_id = new.valid_to, new.moderation_action_id
             case events.ReporterUnmuted():
-                self.muted, self.reason = False, None
+                self.muted, self.reason, self.valid_to = False, None, None

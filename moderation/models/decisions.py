@@ -15,6 +15,7 @@ from moderation.models.targets import AboutTarget
 
 READERS = (access.PLATFORM, access.MODERATOR)
 NOT_ENDED = Q(revoked_at=None, expiry_recorded=False)
+EXTERNAL = Q(external_id__isnull=False)
 
 
 class Rule(Aggregate):
@@ -32,6 +33,8 @@ class Rule(Aggregate):
     text = models.TextField(null=True)
     ground = models.TextField(choices=Ground)
     reference = models.TextField(null=True)
+    category = models.TextField(null=True)
+    keyword = models.TextField(null=True)
     retired = models.BooleanField(default=False)
 
     def __str__(self) -> str:
@@ -41,6 +44,7 @@ class Rule(Aggregate):
         match event.data:
             case events.RuleSaved(title=title, text=text, ground=ground, reference=reference):
                 self.title, self.text, self.ground, self.reference, self.retired = title, text, ground, reference, False
+                self.category, self.keyword = event.data.category, event.data.keyword
             case events.RuleRetired():
                 self.retired = True
 
@@ -58,20 +62,39 @@ class Decision(Aggregate):
     case_id = models.TextField("case", null=True)
     batch_id = models.TextField("bulk action", null=True)
     decided_by = models.TextField(null=True)
+    # Those of its case, when it was taken.
+    source = models.TextField(null=True)
+    category = models.TextField(null=True)
+    # Set if it was decided elsewhere. Its `rule` is then the platform's own label, or empty.
+    external_id = models.TextField(null=True)
+    external_decided_at = models.DateTimeField("decided elsewhere", null=True)
+    external_decided_by = models.TextField("decided elsewhere by", null=True)
 
     class Meta(Aggregate.Meta):
         abstract = True
+
+    @property
+    def basis(self) -> str:
+        """For lists: the rule, and whether it was decided elsewhere."""
+        return ", ".join(filter(None, (self.rule, self.external_id and "decided elsewhere")))
+
+    def _decided_elsewhere(self, new: events.ActionTakenElsewhere | events.SuspendedElsewhere) -> None:
+        self.user_id, self.reason, self.rule, self.rule_version = new.user_id, new.reason, new.rule or "", 0
+        self.external_id, self.external_decided_at = new.external_id, new.decided_at
+        self.external_decided_by = new.external_decided_by
 
     def _decided(self, event: Fact) -> None:
         new = event.data
         self.user_id, self.reason, self.rule, self.rule_version = new.user_id, new.reason, new.rule, new.rule_version
         self.automated, self.case_id, self.decided_by = new.automated, new.case_id, event.actor_id
-        self.batch_id = new.batch_id
+        self.batch_id, self.source, self.category = new.batch_id, new.source, new.category
 
 
 class Action(AboutTarget, Decision):
     aggregate_type = events.ACTION
-    personal_fields = ("reason", "reversal_reason")
+    personal_fields = ("reason", "reversal_reason", "external_decided_by")
+    by_external_id = Lookup["Action"]("external_id")
+    external_on_content = Lookup["Action"]("user_id", when=lambda one: one.external_id and one.target_type != USER)
     on_target = Lookup["Action"]("target_type", "target_id")
     in_case = Lookup["Action"]("case_id")
     in_batch = Lookup["Action"]("batch_id")
@@ -87,13 +110,18 @@ class Action(AboutTarget, Decision):
         ACTIVE = "active"
         REVERSED = "reversed"
 
+    # Taken by muting a reporter, and not like the others.
+    MUTE = "mute"
     # The kinds that count against a member.
-    SANCTIONS = (Kind.HIDE, Kind.LOCK, Kind.WARN)
+    SANCTIONS = (Kind.HIDE, Kind.LOCK, Kind.WARN, MUTE)
+    # Only decided elsewhere. A moderator here revokes one suspension, while this ends all that were running.
+    UNSUSPEND = "unsuspend"
 
-    action = models.TextField(choices=Kind)
+    action = models.TextField(choices=[*Kind.choices, (MUTE, "Mute"), (UNSUSPEND, "Unsuspend")])
     status = models.TextField(choices=Status)
     target_version = models.IntegerField()
     own_target = models.BooleanField("the member's own", default=True)
+    valid_to = models.DateTimeField("until", null=True)
     reversed_at = models.DateTimeField("reversed", null=True)
     reversal_reason = models.TextField(null=True)
 
@@ -103,11 +131,12 @@ class Action(AboutTarget, Decision):
             models.Index(fields=["user_id", "id"], name="action_member"),
             models.Index(fields=["case_id"], condition=Q(case_id__isnull=False), name="action_case"),
             models.Index(fields=["batch_id"], condition=Q(batch_id__isnull=False), name="action_batch"),
+            models.Index(fields=["id"], condition=EXTERNAL, name="action_external"),
         ]
 
     def __str__(self) -> str:
-        if self.action == self.Kind.WARN:
-            return f"Warn member {self.user_id}"
+        if self.user_id and self.action in (self.Kind.WARN, self.MUTE, self.UNSUSPEND):
+            return f"{self.action.capitalize()} member {self.user_id}"
         whose = "the profile of " if self.target_type == USER else ""
         return f"{self.action.capitalize()} {whose}{self.target_noun} {self.target_id}"
 
@@ -122,7 +151,15 @@ class Action(AboutTarget, Decision):
                 self._decided(event)
                 self.action, self.status, self.own_target = new.action, self.Status.ACTIVE.value, new.own_target
                 self.target_type, self.target_id = new.target_type, new.target_id
-                self.target_version, self.target_kind = new.target_version, new.target_kind
+                self.target_version, self.target_kind, self.valid_to = new.target_version, new.target_kind, new.valid_to
+            case events.ActionTakenElsewhere() as new:
+                self._decided_elsewhere(new)
+                self.action, self.status = new.action, self.Status.ACTIVE.value
+                self.target_type, self.target_id, self.target_version = new.target_type, new.target_id, 0
+                self.target_kind = new.target_kind
+            case events.ActionAttributed() as new:
+                self.user_id, self.reason, self.external_decided_by = new.user_id, new.reason, new.external_decided_by
+                self.target_kind = new.target_kind
             case events.ActionReversed(reason=reason):
                 self.status = self.Status.REVERSED.value
                 self.reversed_at, self.reversal_reason = event.occurred_at, reason
@@ -164,7 +201,8 @@ class Batch(Aggregate):
 
 class Suspension(Decision):
     aggregate_type = events.SUSPENSION
-    personal_fields = ("reason", "revocation_reason")
+    personal_fields = ("reason", "revocation_reason", "external_decided_by")
+    by_external_id = Lookup["Suspension"]("external_id")
     of_member = Lookup["Suspension"]("user_id")
     in_case = Lookup["Suspension"]("case_id")
     in_batch = Lookup["Suspension"]("batch_id")
@@ -186,6 +224,7 @@ class Suspension(Decision):
             models.Index(fields=["user_id", "id"], name="suspension_member"),
             models.Index(fields=["valid_to"], condition=NOT_ENDED, name="suspension_running"),
             models.Index(fields=["case_id"], condition=Q(case_id__isnull=False), name="suspension_case"),
+            models.Index(fields=["id"], condition=EXTERNAL, name="suspension_external"),
         ]
 
     def __str__(self) -> str:
@@ -196,6 +235,12 @@ class Suspension(Decision):
             case events.UserSuspended(valid_from=valid_from, valid_to=valid_to):
                 self._decided(event)
                 self.valid_from, self.valid_to = valid_from, valid_to
+            case events.SuspendedElsewhere() as new:
+                self._decided_elsewhere(new)
+                # The platform ends its own suspension, so it gets no `user.suspension_expired` to act on.
+                self.valid_from, self.valid_to, self.expiry_recorded = event.effective_at, new.valid_to, True
+            case events.UnsuspendedElsewhere(ended_at=ended_at):
+                self.revoked_at = ended_at
             case events.SuspensionRevoked(reason=reason):
                 self.revoked_at, self.revocation_reason = event.occurred_at, reason
             case events.SuspensionExpired():

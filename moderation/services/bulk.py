@@ -100,9 +100,10 @@ def remove_spam(
     _require_count(expected_count, affected)
     batch_id, moment = new_id(), context.now()
     open_cases = queue.open_on(target.name for target in (member, *affected))
-    case_id = open_cases[member.name].id if member.name in open_cases else None
     steps = actions.taking([("hide", target) for target in affected], why, cases=open_cases, batch_id=batch_id)
-    steps.append(suspensions.suspending(member.id, why, moment, valid_to, case_id=case_id, batch_id=batch_id))
+    steps.append(
+        suspensions.suspending(member.id, why, moment, valid_to, case=open_cases.get(member.name), batch_id=batch_id)
+    )
     applied = WorkflowEvent(batch_id, events.BatchApplied("hide", USER, len(affected), {}, member.id))
     return _record(applied, steps, open_cases.values() if close_cases else (), moment)
 

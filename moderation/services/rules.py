@@ -1,14 +1,14 @@
 """The rules that decisions cite."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ledger import entities
 from ledger.errors import Invalid, InvalidTransition
 from ledger.formats.ids import required
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
-from moderation import events
-from moderation.models import Rule
+from moderation import categories, events
+from moderation.models import Case, Rule
 
 GENERAL = Rule(
     id="general",
@@ -26,6 +26,11 @@ class Grounds(NamedTuple):
     rule: Rule
     automated: bool = False
 
+    def fields(self, case: Case | None = None) -> dict[str, Any]:
+        """For a decision's event."""
+        origin = {"case_id": case.id, "source": case.source, "category": case.category} if case else {}
+        return {"rule": self.rule.id, "rule_version": self.rule.version, "automated": self.automated} | origin
+
 
 def grounds(reason: str | None, rule: str | None, automated: bool = False) -> Grounds:
     cited = GENERAL if rule in (None, GENERAL.id) else entities.find(Rule, str(rule))
@@ -33,6 +38,12 @@ def grounds(reason: str | None, rule: str | None, automated: bool = False) -> Gr
         choices = ", ".join(choice.id for choice in in_force())
         raise Invalid(f"Is not a rule in force. Choose from: {choices}.", field="rule")
     return Grounds(required(reason), cited, automated)
+
+
+def category_named_by(reason: str) -> str | None:
+    """A report's reason may be a rule's id, or a category's name."""
+    rule = entities.find(Rule, reason) if ID_PATTERN.fullmatch(reason) else None
+    return (rule and rule.category) or categories.named_by(reason)
 
 
 def in_force() -> list[Rule]:
@@ -48,7 +59,16 @@ def as_cited(rule_id: str, version: int) -> Rule:
 
 
 @unit_of_work
-def save(*, id: str, title: str, text: str, ground: str = Rule.Ground.TERMS, reference: str | None = None) -> Rule:
+def save(
+    *,
+    id: str,
+    title: str,
+    text: str,
+    ground: str = Rule.Ground.TERMS,
+    reference: str | None = None,
+    category: str | None = None,
+    keyword: str | None = None,
+) -> Rule:
     """Add a rule, reword it, or bring it back."""
     if not ID_PATTERN.fullmatch(id):
         raise Invalid("Use up to 50 lower-case letters, digits, hyphens and underscores.", field="id")
@@ -59,7 +79,9 @@ def save(*, id: str, title: str, text: str, ground: str = Rule.Ground.TERMS, ref
     if ground == Rule.Ground.LAW and not reference:
         raise Invalid("A rule that rests on the law must name the provision.", field="reference")
     words = required(title, "title"), required(text, "text")
-    return record_steps(WorkflowEvent(id, events.RuleSaved(*words, str(ground), reference or None)))
+    category = categories.checked(category) if category else None
+    keyword = categories.checked_keyword(keyword, category) if keyword else None
+    return record_steps(WorkflowEvent(id, events.RuleSaved(*words, str(ground), reference or None, category, keyword)))
 
 
 @unit_of_work

@@ -15,7 +15,7 @@ NOBODY = frozenset()
 
 COMMUNITY = PLATFORM | MODERATOR | PRIVACY | AUDITOR
 _DECISIONS = ("reports", "actions", "suspensions", "appeals")
-_CASEWORK = ("cases", "bulk-actions", "muted-reporters")
+_CASEWORK = ("cases", "bulk-actions", "muted-reporters", "orders")
 _OPERATING = ("check", "backfill", "pause", "resume")
 
 ENDPOINTS = {
@@ -76,6 +76,15 @@ ENDPOINTS = {
     # Moderation
     "POST /api/v1/reports/": PLATFORM,
     "POST /api/v1/appeals/": PLATFORM,
+    "POST /api/v1/orders/": PLATFORM | MODERATOR,
+    "* /admin/moderation/order/do/receive": PLATFORM | MODERATOR,
+    "POST /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR,
+    "GET /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR | AUDITOR,
+    "* /admin/moderation/trustedflagger/*do/*": MODERATOR | OPERATOR,
+    "* /admin/moderation/trustedflagger/*": MODERATOR | OPERATOR | AUDITOR,
+    "POST /api/v1/external-decisions/": PLATFORM,
+    "GET /api/v1/external-decisions/*": PLATFORM | MODERATOR | AUDITOR,
+    "* /admin/past-decisions/*": PLATFORM,
     **{f"POST /api/v1/{name}/*": MODERATOR for name in (*_DECISIONS, *_CASEWORK)},
     **{f"GET /api/v1/{name}/*": PLATFORM | MODERATOR | AUDITOR for name in (*_DECISIONS, "statements")},
     **{f"GET /api/v1/{name}/*": MODERATOR | AUDITOR for name in _CASEWORK},
@@ -92,7 +101,7 @@ ENDPOINTS = {
     "* /admin/moderation/queue/ID/?*": MODERATOR,
     **{
         f"* /admin/moderation/{name}/*": MODERATOR | AUDITOR
-        for name in ("queue", "case", "batch", "reporter", "record")
+        for name in ("queue", "case", "batch", "reporter", "record", "order")
     },
     **{f"* /admin/moderation/{name}/*": MODERATOR for name in ("act", "bulk", "mute", "next-case", "spam", "suspend")},
     "POST /api/v1/spam-removals/": MODERATOR,

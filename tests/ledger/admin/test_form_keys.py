@@ -58,7 +58,7 @@ def acts_once(client, url, fields):
 TYPED = {
     **dict.fromkeys(("user_id", "reporter_id", "resource_id"), "u5"),
     **{"resource_type": "user", "target_type": "post", "target_id": "p5", "action": "warn", "days": "30"},
-    **{"username": "newcomer", "role": "auditor", "before": "2001-01-01"},
+    **{"username": "newcomer", "role": "auditor", "before": "2001-01-01", "categories": ""},
 }
 # Sending it again is the point of a download, and a bundle's upload has its own test.
 NOT_SENT = ("/do/download/", "/do/export-readable/", "/do/import/")
@@ -148,7 +148,7 @@ def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(a
     [
         ("/admin/moderation/act/warn/user/u1/", {"reason": "Spam", "rule": "general"}),
         (SUSPEND, SUSPENSION),
-        ("/admin/moderation/mute/u1/", {"reason": "Noise"}),
+        ("/admin/moderation/mute/u1/", SUSPENSION),
         ("/admin/keys/rotate/signing/", {}),
     ],
 )

@@ -28,7 +28,7 @@ def test_hiding_and_locking_a_thread_are_independent(desk):
     desk.act("hide", "t1", "thread"), desk.act("lock", "t1", "thread"), desk.act("restore", "t1", "thread")
     state = desk.state("thread", "t1")
     assert (state["hidden"], state["locked"]) == (False, True)
-    assert "lock_changes" not in state
+    assert "title_changed_at" not in state
 
 
 def test_effect_names_its_action_target_and_reason(desk):
