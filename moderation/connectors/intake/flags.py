@@ -63,7 +63,7 @@ def _close_case(batch: Batch, report: Report, outcome: str) -> None:
     ids = {one.id for one in entities.where(Report.in_case, [case.id])}
     flags = list(FiledFlag.objects.filter(report_id__in=ids))
     all_closed = {one.report_id for one in flags} == ids and all(one.closed for one in flags)
-    # A moderator who holds the case decides it.
-    if all_closed and case.status == Case.Status.OPEN:
+    # A moderator decides a case that is claimed, escalated or urgent.
+    if all_closed and case.status == Case.Status.OPEN and not (case.escalated or case.urgency):
         record_steps(*cases.closing([case], outcome, [], context.now()))
         batch.changed = True

@@ -132,7 +132,7 @@ def test_deleting_it_keeps_its_content_and_sends_nothing_more(forum, desk):
     deliver()
     assert forum.owner.delete("connections/forum/").status_code == 200
     assert (forum.owner.get("connections/forum/").status_code, Client().post("/hooks/forum/").status_code) == (404, 404)
-    assert (desk.act("hide", "forum:1")["enforcement"], sql("SELECT FROM connectors_link")) == (None, [])
+    assert (desk.act("hide", "forum:1")["enforcement"], sql("SELECT 1 FROM connectors_link")) == (None, [])
     other = {"name": "forum", "platform": "discourse", "url": "https://another.example", "api_key": KEY}
     assert refusal(forum.owner.post("connections/", other)) == (409, "invalid_transition", "name")
     forum.connect()

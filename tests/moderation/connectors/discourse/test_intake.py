@@ -26,7 +26,7 @@ def post(there):
 
 def tables_holding(text):
     tables = [name for (name,) in sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")]
-    found = "SELECT FROM {} AS row WHERE strpos(row::text, %s) > 0 OR strpos(row::text, %s) > 0"
+    found = "SELECT 1 FROM {} AS row WHERE strpos(row::text, %s) > 0 OR strpos(row::text, %s) > 0"
     return {name for name in tables if sql(found.format(name), [text, text.encode().hex()])}
 
 
