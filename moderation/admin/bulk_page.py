@@ -1,5 +1,7 @@
 """A bulk action: choose, see what it would do, and confirm."""
 
+from typing import Any
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -38,5 +40,5 @@ def bulk_action(request: HttpRequest) -> HttpResponse:
         except LedgerError as error:
             show_on(form, error)
     cautions = preview and evidence.cautions(request, [given["action"]], [one.id for one in preview.affected])
-    shown = {"preview": preview, "conflict": conflict, "closing": closing, "cautions": cautions}
+    shown: dict[str, Any] = {"preview": preview, "conflict": conflict, "closing": closing, "cautions": cautions}
     return pages.render(request, "moderation/bulk.html", "Bulk action", form=form, **shown)

@@ -94,6 +94,8 @@ class Platform(ABC):
     # By kind of order, what a moderator must know first, such as that it cannot be undone there.
     cautions: ClassVar[Mapping[str, str]] = {}
     poll_seconds: ClassVar[int] = 60
+    # Pages read these from the class.
+    do_not_call_in_templates = True
 
     def __init__(self, site: Site) -> None:
         self.site = site

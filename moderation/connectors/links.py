@@ -48,7 +48,9 @@ def opened(link: Link) -> Opened:
 @lru_cache(maxsize=64)
 def _opened(name: str, revision: int, key: str, secret: str) -> Opened:
     """Cached, since each webhook needs it. Any change of the connection changes the arguments."""
-    connection, vault = entities.get(Connection, name), Vault()
+    # As it was with this key, so that a change meanwhile cannot send the key to another address.
+    connection = entities.found(entities.from_events(Connection, name, version=revision), Connection)
+    vault = Vault()
     site = Site(
         connection.url,
         _decrypt(vault, "key", key),
@@ -82,7 +84,8 @@ def known(connection: Connection, aggregate_type: str, after: str, limit: int) -
     if aggregate_type == FLAG:
         rows, field = FiledFlag.objects.filter(closed=False), "flag_id"
     else:
-        rows, field = registry.models()[aggregate_type].objects.filter(deleted=False), "id"
+        model: Any = registry.models()[aggregate_type]
+        rows, field = model.objects.filter(deleted=False), "id"
     ids = rows.annotate(name=Collate(field, "C")).filter(name__gt=connection.ours(after), name__lt=f"{connection.id};")
     found = ids.order_by("name").values_list("name", flat=True).distinct()[:limit]
     return [connection.ref_of(aggregate_type, each).id for each in found]

@@ -126,7 +126,7 @@ class Enforcement(Aggregate):
                 self.decision_id, self.undoing = new.decision_id, new.undoing
             case events.EnforcementAnswered() as new:
                 self.status, self.summary, self.answer, self.url = new.status, new.summary, new.answer, new.url
-                self.waiting, self.closed_as = new.status != self.Status.ENFORCED, None
+                self.waiting, self.closed_as = new.status != "enforced", None
             case events.EnforcementRetried():
                 self.status, self.waiting, self.closed_as = self.Status.PENDING.value, False, None
                 self.summary = self.answer = self.url = None
@@ -214,7 +214,8 @@ class FiledFlag(models.Model):
     key = models.TextField(primary_key=True)
     # With the connection's name before it.
     flag_id = models.TextField(db_index=True)
-    report_id = models.TextField(db_index=True)
+    # Null if it stays out, as an erased member's does.
+    report_id = models.TextField(null=True, db_index=True)
     # Whether the platform has closed it, or was asked to.
     closed = models.BooleanField(default=False)
 

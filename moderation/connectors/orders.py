@@ -40,7 +40,7 @@ def of(one: Enforcement, connection: Connection, *, again: bool) -> Order:
 def _was_upheld(one: Enforcement) -> bool:
     """Whether any of the reports that were closed with it was not dismissed."""
     filed = FiledFlag.objects.filter(flag_id=one.target_id)
-    reports = [entities.get(Report, report_id) for report_id in filed.values_list("report_id", flat=True)]
+    reports = [entities.get(Report, report_id) for report_id in filed.values_list("report_id", flat=True) if report_id]
     # A platform may open the same flag again for new reports.
     earlier = [each.created_at for each in entities.where(Enforcement.on_target, [(FLAG, one.target_id)])]
     since = max((at for at in earlier if at < one.created_at), default=None)

@@ -72,6 +72,6 @@ def _record(one: Enforcement, answered: events.EnforcementAnswered) -> None:
     elif erasure.is_member_erased(one.user_id):
         answered.answer = answered.url = None
     was_dropped = entities.lock(Enforcement, one.id).status == Status.DROPPED
-    if not was_dropped or answered.status == Status.ENFORCED:
+    if not was_dropped or answered.status == "enforced":
         record_steps(WorkflowEvent(one.id, answered))
     Attempt.objects.filter(enforcement_id=one.id).delete()

@@ -42,7 +42,7 @@ def _kind(decision: Action | Suspension, undoing: bool) -> str:
 def _close_flags(report_id: str) -> None:
     for flag_id in set(FiledFlag.objects.filter(report_id=report_id, closed=False).values_list("flag_id", flat=True)):
         filed = FiledFlag.objects.filter(flag_id=flag_id, closed=False)
-        reports = [entities.get(Report, one.report_id) for one in filed]
+        reports = [entities.get(Report, one.report_id) for one in filed if one.report_id]
         # A muted reporter's report has no case, and is never decided.
         if (connection := links.connection_of(flag_id)) and all(one.resolved_at or not one.case_id for one in reports):
             filed.update(closed=True)

@@ -32,7 +32,11 @@ def _hook_url(request: HttpRequest, connection: Connection) -> str:
 
 def _show_next_steps(request: HttpRequest, connection: Connection, *, is_new: bool = False) -> HttpResponse:
     """The secret is in this one response, and never in a message, a session or a URL."""
-    shown = {"connection": connection, "module": connection.module, "hook_url": _hook_url(request, connection)}
+    shown: dict[str, Any] = {
+        "connection": connection,
+        "module": connection.module,
+        "hook_url": _hook_url(request, connection),
+    }
     return pages.render(request, "connectors/next_steps.html", f"Connection {connection}", is_new=is_new, **shown)
 
 

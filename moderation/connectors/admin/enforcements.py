@@ -52,7 +52,7 @@ class EnforcementAdmin(AggregateAdmin):
     list_filter = (Which,)
     list_before_template = "connectors/above_enforcements.html"
     overview_template = "moderation/overview.html"
-    ordering = ("-id",)
+    ordering: Any = ("-id",)
     sortable_by = ()
     references = {"user_id": USER}
     commands = commands_of(*acts.FOLLOW_UPS)

@@ -165,8 +165,8 @@ def _removal(ref: Ref, source: Json) -> Iterator[Record]:
 
 def is_removed(source: Json) -> bool:
     """Whether a post or topic was deleted by somebody other than its author."""
-    by = source.get("deleted_at") and not source.get("user_deleted") and source.get("deleted_by")
-    return bool(by) and by["id"] != source.get("user_id")
+    by = (source.get("deleted_by") or {}).get("id")
+    return bool(source.get("deleted_at")) and not source.get("user_deleted") and by not in (None, source.get("user_id"))
 
 
 def moment(text: str | None) -> datetime | None:

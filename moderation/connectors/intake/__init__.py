@@ -30,8 +30,9 @@ def take(
         for one in flag.evidence
         if isinstance(one, records.Entity)
     }
-    recorded_by = context.IMPORTED if is_backfill else f"system:connection:{connection.id}"
-    with context.acting(recorded_by=recorded_by, actor_id=None, correlation_id=None, causation_id=None):
+    with context.acting(
+        recorded_by=batch.recorder_of(batch.now), actor_id=None, correlation_id=None, causation_id=None
+    ):
         content.take_entities(batch, of(records.Entity), reported)
         content.take_deletions(batch, of(records.Deletion))
         sanctions.take_restrictions(batch, of(records.Restriction))

@@ -38,6 +38,11 @@ class Batch:
         names = {self.connection.name_of(ref): ref for ref in refs}
         return {names[name]: state for name, state in entities.find_all(names).items()} if names else {}
 
+    def recorder_of(self, at: datetime) -> str:
+        """History notifies nobody, even when polling or a webhook meets it before the backfill does."""
+        is_history = self.is_backfill or at < self.connection.connected_at
+        return context.IMPORTED if is_history else f"system:connection:{self.connection.id}"
+
     def trusts(self, ref: Ref) -> bool:
         """For a difference with no time of its own. If a webhook showed it, the platform is asked."""
         if self.seen_at is None:
@@ -60,9 +65,7 @@ class Batch:
     def _record(self, drafted: dict[Ref, list[Draft]]) -> None:
         while pairs := [(ref, draft) for ref, drafts in drafted.items() for draft in drafts]:
             for _, draft in pairs:
-                # History is history, even when polling or a webhook meets it before the backfill does.
-                if draft.occurred_at < self.connection.connected_at:
-                    draft.recorded_by = context.IMPORTED
+                draft.recorded_by = self.recorder_of(draft.occurred_at)
             try:
                 record_drafts([draft for _, draft in pairs])
             except VersionConflict:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Value
+from django.db.models import Exists, OuterRef, TextField, Value
 from django.db.models.functions import Concat
 from msgspec import UNSET
 
@@ -101,6 +101,9 @@ def _changes(batch: Batch, one: Entity, payload: dict[str, Any], state: Any) -> 
             if not _had(state, text, payload[text]):
                 yield _event(batch, ref, "updated", {text: payload[text]}, one.edited_at)
             return
+        if one.edited_at > batch.now:
+            # The platform's clock is ahead, and the ledger dates nothing in the future, so the time proves little.
+            batch.trusts(ref)
         if one.edited_at > dated:
             yield _event(batch, ref, "updated", {text: payload[text]}, one.edited_at)
             state = state.copy()
@@ -125,7 +128,7 @@ def _changes(batch: Batch, one: Entity, payload: dict[str, Any], state: Any) -> 
 
 
 def _latest(state: Any, fields: Collection[str], since: datetime) -> datetime:
-    return max(getattr(state, f"{name}_changed_at") or since for name in fields) if fields else since
+    return max(getattr(state, f"{name}_changed_at") or since for name in fields)
 
 
 def _had(state: Any, field: str, text: Any) -> bool:
@@ -171,9 +174,10 @@ def _was_removed_by_us(state: Any, at: datetime | None) -> bool:
 
 def _unburied(batch: Batch) -> list[Deletion]:
     """The deletions whose targets have arrived."""
-    waiting, found = Tombstone.objects.filter(connection=batch.connection.id), []
+    waiting = Tombstone.objects.filter(connection=batch.connection.id)
+    found: list[Tombstone] = []
     for aggregate_type in waiting.values_list("type", flat=True).distinct():
-        our_id = Concat(Value(batch.connection.ours("")), OuterRef("their_id"), output_field=Tombstone.their_id.field)
+        our_id = Concat(Value(batch.connection.ours("")), OuterRef("their_id"), output_field=TextField())
         found += waiting.filter(
             Exists(registry.models()[aggregate_type].objects.filter(id=our_id)), type=aggregate_type
         )

@@ -27,36 +27,44 @@ def take(batch: Batch, found: Sequence[Flag]) -> None:
     filed = FiledFlag.objects.in_bulk(by_key) if by_key else {}
     for key, one in by_key.items():
         if key not in filed and not one.outcome:
-            _file(batch, key, one)
+            _note(key, ours(one.id), _file(batch, one))
         elif key in filed and one.outcome and FiledFlag.objects.filter(key=key, closed=False).update(closed=True):
-            _close_case(batch, entities.get(Report, filed[key].report_id), one.outcome)
+            _close_case(batch, filed[key].report_id, one.outcome)
 
 
-def _file(batch: Batch, key: str, flag: Flag) -> None:
+def _file(batch: Batch, flag: Flag) -> str | None:
+    """Gives the report's id, or None if the flag stays out."""
     ours = batch.connection.ours
     if flag.target in batch.left_out or erasure.is_member_erased(ours(flag.reporter_id)):
-        return
+        return None
     if flag.target.type != USER and not batch.states([flag.target]):
-        return batch.refuse(flag.target, NotFound("It was flagged, and the platform did not give it."))
-    report = reports.file_report(
-        target_type=flag.target.type,
-        target_id=ours(flag.target.id),
-        reporter_id=ours(flag.reporter_id),
-        reason=storable(flag.reason.strip()[:CHARACTERS]) or "other",
-        details=flag.details and storable(flag.details[:CHARACTERS]),
-        occurred_at=min(flag.at, batch.now),
-        rate_limited=False,
-    )
+        batch.refuse(flag.target, NotFound("It was flagged, and the platform did not give it."))
+        return None
+    with context.acting(recorded_by=batch.recorder_of(flag.at)):
+        report = reports.file_report(
+            target_type=flag.target.type,
+            target_id=ours(flag.target.id),
+            reporter_id=ours(flag.reporter_id),
+            reason=storable(flag.reason.strip()[:CHARACTERS]) or "other",
+            details=flag.details and storable(flag.details[:CHARACTERS]),
+            occurred_at=min(flag.at, batch.now),
+            rate_limited=False,
+        )
+    batch.changed = True
+    return report.id
+
+
+def _note(key: str, flag_id: str, report_id: str | None) -> None:
     try:
         with transaction.atomic():
-            FiledFlag.objects.create(key=key, flag_id=ours(flag.id), report_id=report.id)
+            FiledFlag.objects.create(key=key, flag_id=flag_id, report_id=report_id)
     except IntegrityError:
+        # Another writer has just filed it.
         raise db.LostRace from None
-    batch.changed = True
 
 
-def _close_case(batch: Batch, report: Report, outcome: str) -> None:
-    if not report.case_id:
+def _close_case(batch: Batch, report_id: str | None, outcome: str) -> None:
+    if not (report_id and (report := entities.get(Report, report_id)).case_id):
         return
     targets.lock([report.about()])
     case = entities.lock(Case, report.case_id)

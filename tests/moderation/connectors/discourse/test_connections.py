@@ -138,7 +138,7 @@ def test_deleting_it_keeps_its_content_and_sends_nothing_more(forum, desk):
     forum.connect()
     connecting.enforce()
     assert (forum.writes, Post.objects.count(), Enforcement.objects.get().status) == ([], 2, "dropped")
-    assert (len(event_types("moderation.connection", "forum")), drift(), verify()["ok"]) == (3, 0, True)
+    assert (len(event_types("moderation.connection", "forum")), drift(), verify()["ok"]) == (3, [], True)
 
 
 def test_the_guide_checks_the_key_then_shows_what_to_paste_and_starts_the_backfill(unconnected, admin_as):

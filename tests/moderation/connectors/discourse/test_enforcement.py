@@ -63,7 +63,7 @@ def test_an_action_and_its_reversal_take_effect_there_and_their_echoes_are_nothi
     enforce_and_echo(forum)
     forum.deliver(echoes)
     assert (bool(is_in_force(forum)), status(desk, taken), len(forum.writes)) == (False, "enforced", 2)
-    assert (from_elsewhere(), count_events("%.deleted"), Report.objects.count(), drift()) == (0, 0, 0, 0)
+    assert (from_elsewhere(), count_events("%.deleted"), Report.objects.count(), drift()) == (0, 0, 0, [])
 
 
 def test_a_decision_with_no_connection_has_no_enforcement(forum, desk):

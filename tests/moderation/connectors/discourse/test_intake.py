@@ -159,7 +159,7 @@ def test_polling_catches_all_that_webhooks_lost(forum):
     assert (Report.objects.get().target_id, Member.objects.get(deleted=True).id) == ("forum:2", "forum:1")
     before = count_events()
     connecting.poll("forum")
-    assert (count_events(), drift()) == (before, 0)
+    assert (count_events(), drift()) == (before, [])
 
 
 def test_a_pass_reads_all_new_posts_though_they_fill_several_pages(forum, monkeypatch):
