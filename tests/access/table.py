@@ -166,7 +166,10 @@ ENDPOINTS = {
 }
 
 # Who may read an entity and its events. `order` stands for the platform's own types.
+
 READERS = {
+    "moderation.order": MODERATOR | AUDITOR,
+    "moderation.flagger": MODERATOR | OPERATOR | AUDITOR,
     "order": PLATFORM | AUDITOR,
     **dict.fromkeys(("user", "thread", "post", "content.item", "attachment", "mention.fanout"), COMMUNITY),
     **dict.fromkeys(("identity.staff", "identity.role", "identity.binding", "identity.token"), AUDITOR),

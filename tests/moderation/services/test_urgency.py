@@ -148,7 +148,7 @@ def test_statement_is_classified_by_its_rule_its_case_and_its_content(desk, api)
         target_type="content.item", target_id="l1", reporter_id="u2", reason="x", source="notice"
     )
     done(desk.resolve({"case_id": notice.case_id}, actions=["hide", "suspend"], reason="A scam", rule="scam"))
-    made(api("operator").post("rules/", rule | {"category": "violence", "keyword": None}))
+    done(api("operator").post("rules/", rule | {"category": "violence", "keyword": None}))
     desk.act(target=uploads.scanned().id, target_type="attachment", automated=True)
     names = ("category", "keyword", "source_type", "content_type", "automated_detection")
     on_file, *on_listing = desk.read("statements/", user_id="u1")
