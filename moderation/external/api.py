@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from ledger import entities, registry
 from ledger.acts import Act
 from ledger.acts.inputs import OPTIONAL, ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
+from ledger.api.filters import ByTimeAndPerson
 from ledger.api.pagination import page_limit
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.errors import NotFound
@@ -49,9 +50,10 @@ class ExternalDecisionSerializer(s.Serializer[Any]):
     target_type = s.CharField()
     target_id = s.CharField()
     user_id = s.CharField(allow_null=True)
-    decided_at = s.DateTimeField()
+    decided_at = s.DateTimeField(source="external_decided_at")
     ends_at = s.DateTimeField(allow_null=True)
-    decided_by = s.CharField(allow_null=True)
+    # Under a column's name it would get a filter, and people's names do not belong in URLs.
+    decided_by = s.CharField(source="decider", allow_null=True)
     reason = s.CharField(allow_null=True)
     rule = s.CharField(allow_null=True)
     status = s.CharField(help_text="One of: active, lifted, reversed, expired, revoked.")
@@ -60,7 +62,8 @@ class ExternalDecisionSerializer(s.Serializer[Any]):
     def to_representation(self, state: Action | Suspension) -> dict[str, Any]:
         status, ended_at = standing.of([state])[state.id]
         now = {"id": state.id, "decision_type": state.aggregate_type, "status": status, "lifted_at": ended_at}
-        return super().to_representation(asdict(ExternalDecision.of(state)) | now)
+        told = {"external_decided_at": state.external_decided_at, "decider": state.external_decided_by}
+        return super().to_representation(asdict(ExternalDecision.of(state)) | told | now)
 
 
 RECORD = Act(
@@ -96,6 +99,7 @@ class ExternalDecisions(WorkflowViewSet):
         if target_id := wanted.pop("target_id", None):
             actions, suspensions = actions.filter(target_id=target_id), suspensions.filter(user_id=target_id)
         tables = [actions, *([suspensions] if self._reads(events.SUSPENSION) else [])]
+        tables = [ByTimeAndPerson().filter_queryset(request, rows, self) for rows in tables]
         found = [one for rows in tables for one in rows.filter(EXTERNAL, **wanted).order_by("-id")[: limit + 1]]
         found.sort(key=lambda one: one.id, reverse=True)
         results = self.get_serializer(found[:limit], many=True).data

@@ -250,7 +250,7 @@ def test_list_is_by_the_date_of_the_decision_in_pages_and_leaves_ours_out(desk):
     page = done(desk.platform.get("external-decisions/", limit=2))
     assert [row["action"] for row in page["results"] + desk.read(page["next"])] == ["suspend", "warn", "hide"]
     assert [row["action"] for row in desk.read("external-decisions/", user_id="u1")] == ["suspend", "hide"]
-    for query in ({"external_id": last["external_id"]}, {"target_id": "p1"}):
+    for query in ({"external_id": last["external_id"]}, {"target_id": "p1"}, {"decided_at_before": "2016-01-01"}):
         assert desk.read("external-decisions/", **query) == [desk.read(f"external-decisions/{last['id']}/")] == [last]
 
 
