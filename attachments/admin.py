@@ -139,24 +139,27 @@ def blurred(request: HttpRequest, attachment_id: str) -> Any:
 
 @pages.panel("attachment", "attachments/preview.html", permission=permissions.VIEW, order=0)
 def preview(request: HttpRequest, attachment_id: str) -> dict[str, Any] | None:
-    attachment = entities.find(Attachment, attachment_id)
-    return {"tile": _tiles(request, [attachment])[0]} if attachment else None
+    attachment: Any = entities.find(Attachment, attachment_id)
+    if not attachment:
+        return None
+    attachment.blocked = scanner.is_blocked(str(attachment.sha256))
+    return {"tile": _tiles(request, [attachment])[0]}
 
 
 @pages.panel("post", TILES_PANEL, permission=permissions.VIEW, order=20)
 def of_post(request: HttpRequest, post_id: str) -> dict[str, Any] | None:
-    return _panel(request, Attachment.objects.filter(post_id=post_id), search=post_id)
+    return _panel(request, "post_id", post_id)
 
 
 @pages.panel("user", TILES_PANEL, permission=permissions.VIEW, order=70)
 def of_member(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
-    return _panel(request, Attachment.objects.filter(owner_user_id=member_id), search=member_id)
+    return _panel(request, "owner_user_id", member_id)
 
 
 @pages.panel("case target", TILES_PANEL, permission=permissions.VIEW)
 def of_case_target(request: HttpRequest, target_type: str, target_id: str) -> dict[str, Any] | None:
     if target_type == "attachment":
-        return _panel(request, Attachment.objects.filter(id=target_id), search=target_id)
+        return _panel(request, "id", target_id)
     return of_post(request, target_id) if target_type == "post" else None
 
 
@@ -168,16 +171,14 @@ def left_by_deletion(request: HttpRequest, resource_type: str, resource_id: str)
     return {"staying": staying[:TILES], "more": len(staying) > TILES, "search": resource_id} if staying else None
 
 
-def _panel(request: HttpRequest, attachments: Any, *, search: str) -> dict[str, Any] | None:
-    page = list(attachments.order_by("-id")[: TILES + 1])
+def _panel(request: HttpRequest, column: str, search: str) -> dict[str, Any] | None:
+    page = list(with_blocks().filter(**{column: search}).order_by("-id")[: TILES + 1])
     return {"tiles": _tiles(request, page[:TILES]), "more": len(page) > TILES, "search": search} if page else None
 
 
 def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str, Any]]:
     user = request.user
     come_back = f"?{urlencode({'next': request.get_full_path()})}" if request.method == "GET" else ""
-    hashes = [attachment.sha256 for attachment in attachments]
-    blocked = set(BlockedHash.objects.filter(id__in=hashes, blocked=True).values_list("id", flat=True))
     names = names_of((attachment.owner_user_id for attachment in attachments), user)
     return [
         {
@@ -185,7 +186,6 @@ def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str
             "owner": names[file.owner_user_id],
             "may_open": (may_open := downloads.may_open(user, file)),
             "may_open_original": file.media_type.startswith("image/") and downloads.may_open(user, file, "original"),
-            "is_blocked": file.sha256 in blocked,
             "is_withheld": file.status == Status.AVAILABLE and file.is_hidden(),
             "has_preview": file.has_thumbnail
             and (may_open or not file.is_gone)
