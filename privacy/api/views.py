@@ -20,6 +20,7 @@ from privacy.services import deletions, policies
 
 
 class DeletionFilters(filters.FilterSet):
+    open = filters.BooleanFilter("ended_at", "isnull", help_text="Whether it has yet to be completed or rejected.")
     overdue = filters.BooleanFilter(method="by_deadline")
 
     class Meta:
@@ -52,15 +53,23 @@ class ExportFilters(filters.FilterSet):
 
 
 class PrivacyViewSet(AggregateViewSet):
-    ordering = ("-created_at", "-id")
+    ordering: tuple[str, ...] = ("-created_at", "-id")
 
 
 class Deletions(PrivacyViewSet):
+    """A list of only open requests is in order of due date. Any other starts with the newest."""
+
     queryset = Deletion.objects.all()
     serializer_class = serializers.DeletionSerializer
     filterset_class = DeletionFilters
     requires = {"certificate": permissions.VIEW_DELETIONS, "preview": permissions.VIEW_HOLDS}
     acts = (acts.REQUEST_DELETION, acts.APPROVE, acts.REJECT, acts.EXTEND)
+
+    def filter_queryset(self, queryset: QuerySet[Deletion]) -> QuerySet[Deletion]:
+        asked = DeletionFilters(self.request.query_params).form
+        if asked["open"].data or asked["overdue"].data or asked["status"].data in ("pending", "approved", "held"):
+            self.ordering = ("due_at", "id")
+        return super().filter_queryset(queryset)
 
     def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
         reasons = deletions.reasons_for(self.principal, args[0] if kwargs.get("many") else args)

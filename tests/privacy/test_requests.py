@@ -170,3 +170,21 @@ def test_overdue_requests_show_until_they_end(api, admin_as):
     erased()
     assert deadlines.overdue_count() == 0
     assert late.due_at < Deletion.objects.get(id=late.id).ended_at < datetime.now(UTC)
+
+
+def test_open_requests_are_listed_by_due_date_across_pages(api):
+    officer = api("privacy_officer")
+    first, last, second = [
+        requested(*name, received_at=timezone.now() - timedelta(days=days)).id
+        for name, days in ((("user", "u1"), 50), (("user", "u2"), 1), (("post", "p1"), 40))
+    ]
+    ended = erased("thread", "t1").id
+
+    def listed(**query):
+        page = officer.get(PATH, limit=2, **query).json()
+        rest = officer.get(page["next"]).json()["results"] if page["next"] else []
+        return [row["id"] for row in page["results"] + rest]
+
+    assert listed(open="true") == listed(status="pending") == [first, second, last]
+    assert (listed(overdue="true"), listed(open="false")) == ([first, second], [ended])
+    assert listed() == [ended, second, last, first]
