@@ -29,6 +29,9 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
     personal = serializers.BooleanField(help_text=acts.PERSONAL)
     secret = serializers.CharField(required=False, help_text="Only in the answer that made it.")
     position = serializers.IntegerField(help_text="Where its cursor is in the log.")
+    missed_from = serializers.IntegerField(
+        required=False, allow_null=True, help_text="After an edit: where to rewind to, for the added types' events."
+    )
     lag = serializers.IntegerField(help_text=f"Events that it has yet to get, counted up to {standing.COUNTED:,}.")
     lag_seconds = serializers.FloatField()
     retrying = serializers.IntegerField()

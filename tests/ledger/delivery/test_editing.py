@@ -166,7 +166,7 @@ def edited(webhook, **changes):
     return acts.EDIT.done(services.change_webhook(subscriber_id=webhook.id, **changes))
 
 
-def test_corrected_type_whose_events_were_passed_says_where_to_rewind_to(receiver):
+def test_corrected_type_whose_events_were_passed_says_where_to_rewind_to(api, receiver):
     record(post("old"), edit("old"))
     relay.seal()
     webhook = services.create_webhook(url=receiver.url, event_types=["post.created", "post.update"])
@@ -174,6 +174,9 @@ def test_corrected_type_whose_events_were_passed_says_where_to_rewind_to(receive
     deliver()
     missed = tree.size() - 2
     assert f"rewind it to position {missed}," in edited(webhook, event_types=["post.created", "post.updated"])
+    for types, answer in ((["post.created"], None), (["post.created", "post.updated"], missed)):
+        changed = api("owner").post(f"subscriptions/{webhook.id}/change/", {"event_types": types})
+        assert changed.json()["missed_from"] == answer
     services.rewind(subscriber_id=webhook.id, position=missed)
     deliver()
     assert receiver.places[2:] == [("p1", 2), ("p2", 1)]
