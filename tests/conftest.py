@@ -13,6 +13,7 @@ from tests.support.accounts import Api, staff_with
 from tests.support.background import in_thread
 from tests.support.database import start_afresh
 from tests.support.processes import Processes
+from tests.support.receiver import LOOPBACK, Receiver
 
 pytest_plugins = ["tests.support.browser", "tests.support.s3"]
 
@@ -56,6 +57,13 @@ def admin_as():
         return client
 
     return log_in
+
+
+@pytest.fixture
+def receiver(settings):
+    settings.MODLEDGER_WEBHOOK_NETWORKS = [LOOPBACK]
+    with Receiver() as running:
+        yield running
 
 
 @pytest.fixture

@@ -15,13 +15,6 @@ from tests.support.receiver import LOOPBACK, Receiver
 
 
 @pytest.fixture
-def receiver(settings):
-    settings.MODLEDGER_WEBHOOK_NETWORKS = [LOOPBACK]
-    with Receiver() as running:
-        yield running
-
-
-@pytest.fixture
 def admin(processes, page):
     """The admin's URL, with an operator logged in."""
     url = processes.serve(MODLEDGER_WEBHOOK_NETWORKS=LOOPBACK).url

@@ -35,12 +35,6 @@ def owner(admin_as):
     return admin_as("owner")
 
 
-@pytest.fixture
-def receiver():
-    with Receiver() as listening:
-        yield listening
-
-
 def opened(client, url):
     return {"form_key": re.search(r'name="form_key" value="(.+?)"', client.get(url).text)[1]}
 
@@ -95,7 +89,7 @@ def ids_for(path):
 
 
 def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(admin_as, api, settings, receiver):
-    settings.MODLEDGER_WEBHOOK_NETWORKS, settings.MODLEDGER_DELIVERY_ATTEMPTS = ["127.0.0.0/8"], 1
+    settings.MODLEDGER_DELIVERY_ATTEMPTS = 1
     demo.load()
     owner, rest = admin_as("owner"), api("owner")
     # Something for each command to act on that the demo lacks.

@@ -3,7 +3,6 @@ import pytest
 from ledger.delivery import handlers, retries, services
 from ledger.runtime.hooks import Registry
 from tests.support.accounts import as_operator
-from tests.support.receiver import LOOPBACK, Receiver
 
 
 @pytest.fixture(autouse=True)
@@ -21,13 +20,6 @@ def on_the_command_line():
 def held_retries(monkeypatch):
     """Retries wait for `skip_the_wait`, however slow the machine is."""
     monkeypatch.setattr(retries, "FIRST_SECONDS", 600)
-
-
-@pytest.fixture
-def receiver(settings):
-    settings.MODLEDGER_WEBHOOK_NETWORKS = [LOOPBACK]
-    with Receiver() as running:
-        yield running
 
 
 @pytest.fixture
