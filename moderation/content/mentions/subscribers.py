@@ -15,6 +15,8 @@ from moderation.content.mentions import events, names, visibility
 
 LIMIT = 10
 MENTION = services.kind("mention", says="mentioned you in a post")
+# A post that was out of sight when it was first delivered has yet to notify anybody.
+APPEARANCES = ["post.created", "post.restored", "post.undeleted"]
 VISIBILITY_EVENTS = [
     f"{kind}.{change}" for kind in (POST, THREAD) for change in ("hidden", "restored", "deleted", "undeleted")
 ]
@@ -24,8 +26,12 @@ def occasion_of(post_id: str) -> str:
     return f"mention:{post_id}"
 
 
-@subscriber("mentions", event_types=["post.created"], start="beginning", imported=False, batch=True)
-def notify_mentioned(created: Sequence[Event]) -> None:
+@subscriber("mentions", event_types=APPEARANCES, start="beginning", imported=False, batch=True)
+def notify_mentioned(appeared: Sequence[Event]) -> None:
+    created = [
+        event if event.stored.event_type == "post.created" else next(reading.history(POST, event.stored.aggregate_id))
+        for event in appeared
+    ]
     news = [event for event in created if services.is_news(event.stored)]
     posts = [(event, named) for event in news if (named := names.names_in(event.data.body or ""))]
     if not posts:
