@@ -18,6 +18,8 @@ _SPACED = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
 # The apostrophe in O'Brien, and not that in Ann's or Ann'll.
 _APOSTROPHE = rf"['\u2019](?={_SPACED})(?!(?i:s|d|m|ll|re|ve)(?!{_SPACED}))"
 _UNSPACED_END = regex.compile(rf"(?<=.)(?={UNSPACED})|(?<={UNSPACED}\p{{M}}*)(?!\p{{M}})", regex.VERSION1)
+# Turkish and Finnish put an ending after an apostrophe: Ahmet'in. One or two letters are a prefix: d'Souza, De'Andre.
+_ENDING = regex.compile(r"(?<=.{3})['\u2019]\p{Ll}+$")
 _MENTION = regex.compile(
     # Not in a URL.
     r"(?:://|\bwww\.)[!#-&*-;=?-Z_a-z~]*+(*SKIP)(*FAIL)|"
@@ -57,4 +59,5 @@ def _readings(written: str) -> list[str]:
     """The names that it may stand for, the longest first. Phones curl apostrophes, and `_` may end an emphasis."""
     ends = [end.start() for end in _UNSPACED_END.finditer(written) if end.start() <= LONGEST_UNSPACED_NAME]
     whole = [written, written.replace("\u2019", "'"), written.replace("'", "\u2019"), written.rstrip("_")]
-    return list(dict.fromkeys(filter(None, [*whole, *(written[:end] for end in reversed(ends))])))
+    shorter = [_ENDING.sub("", written), *(written[:end] for end in reversed(ends))]
+    return list(dict.fromkeys(filter(None, [*whole, *shorter])))

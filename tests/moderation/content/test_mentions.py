@@ -50,12 +50,13 @@ def test_names_are_told_from_addresses_and_punctuation(text, found):
 
 
 def test_mention_is_of_the_member_who_is_meant():
-    everyone = ["o", "o'brien", "d", "ann", "mia", "mia_", "bo", "李", "李明"]
+    everyone = ["o", "o'brien", "d", "ann", "mia", "mia_", "bo", "李", "李明", "ahmet", "ann'marie"]
     record(*[member(name, name) for name in everyone])
     meant = {
         "@o'brien": ["o'brien"],
         "@O\u2019Brien\u2019s": ["o'brien"],
-        "@d'souza": [],
+        "@d'souza @bo'ness @ann'Marie-Lou": [],
+        "@Ahmet'in @mia\u2019ya @ann'marie": ["ahmet", "mia", "ann'marie"],
         "@ann's post, '@bo' and @o'll": ["ann", "bo", "o"],
         "_@mia_": ["mia"],
         "__@ann__ _thanks @bo_ @mia_": ["ann", "bo", "mia_"],
@@ -230,10 +231,13 @@ def test_hiding_a_thread_withholds_its_mentions_while_their_table_is_empty():
     assert Notification.objects.get().status == "withheld"
 
 
-def test_post_that_was_hidden_before_its_delivery_notifies_nobody():
+@pytest.mark.parametrize(("conceal", "reveal"), CONCEALMENTS[::2])
+def test_post_that_was_hidden_before_its_delivery_notifies_nobody_until_it_comes_back(conceal, reveal):
     record(member("u2", "bo"), post(body="@bo"))
-    delivered(moderated("post.hidden", "p1"))
+    delivered(conceal)
     assert count_events("ledger.member_notified") == 0
+    delivered(reveal)
+    assert (notified(), services.unread("u2")) == (["u2"], 1)
 
 
 def test_mention_does_not_deadlock_with_a_sanction_that_takes_its_member_and_then_its_author():
