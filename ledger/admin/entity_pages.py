@@ -12,7 +12,7 @@ from django.utils.text import capfirst
 
 from ledger import access, entities, registry
 from ledger.admin import diffs, form_keys, large_pages, pages, redaction, references, timeline
-from ledger.admin.links import actor_url, entity_url, url_of
+from ledger.admin.links import actor_type, entity_url, url_of
 from ledger.admin.names import MEMBER, names_of
 from ledger.admin.time_zones import TimeField
 from ledger.errors import Invalid
@@ -149,13 +149,16 @@ def _fields(head: Head, state: dict[str, Any], reader: access.Principal) -> list
         Field(
             diffs.label_of(head.aggregate_type, name),
             names.get(value) if name in people else value,
-            (actor_url(value) if referred[name] == MEMBER else entity_url(referred[name], value))
-            if value and name in referred
-            else None,
+            _link(referred[name], value, reader) if value and name in referred else None,
             erased_at if value is None and name in personal else None,
         )
         for name, value in state.items()
     ]
+
+
+def _link(referred: str, value: str, reader: access.Principal) -> str | None:
+    aggregate_type = actor_type(value) if referred == MEMBER else referred
+    return entity_url(aggregate_type, value) if reader.has_perm(registry.read_permission(aggregate_type)) else None
 
 
 def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> HttpResponse:

@@ -30,8 +30,9 @@ def url_of(thing: object) -> str | None:
     return None
 
 
+def actor_type(actor_id: str) -> str:
+    return f"identity.{actor_id.partition(':')[0]}" if actor_id.startswith(("staff:", "token:")) else "user"
+
+
 def actor_url(actor_id: str) -> str:
-    for prefix in ("staff", "token"):
-        if actor_id.startswith(f"{prefix}:"):
-            return entity_url(f"identity.{prefix}", actor_id)
-    return entity_url("user", actor_id)
+    return entity_url(actor_type(actor_id), actor_id)
