@@ -206,6 +206,12 @@ def _remove_spam(*, by: access.Principal, **given: Any) -> Batch:
     return bulk.remove_spam(**given, close_cases=by.has_perm(WORK_CASES))
 
 
+def _filed(report: Any) -> str:
+    if getattr(report, "repeated", False):
+        return "This member had reported it already, so nothing new is filed."
+    return "The report is filed." if report.case_id else "The report is kept, but opens no case: its reporter is muted."
+
+
 def _save_rule(**fields: Any) -> Rule:
     rule: Any = rules.save(**fields)
     rule.repeated = rule.version > 1
@@ -220,7 +226,7 @@ FILE_REPORT = Act(
     NewReport,
     status=201,
     explanation="If the member has an open report on the same thing, that one stands for both.",
-    done="The report is filed.",
+    done=_filed,
 )
 ASSIGN = Act(
     "assign",
