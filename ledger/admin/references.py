@@ -45,7 +45,7 @@ def title_of(entity: object, reader: Principal) -> str:
     title = str(entity)
     # The title of content is its author's own text.
     if isinstance(entity, Aggregate) and not entity.content:
-        for member_id in (value for name, value in entity.state().items() if name.endswith("_id") and value):
+        for member_id in (entity.id, *(value for name, value in entity.state().items() if name.endswith("_id"))):
             for ending in (f" member {member_id}", f" {MEMBER} {member_id}"):
                 if title.endswith(ending):
                     name = Truncator(names_of([member_id], reader)[member_id]).chars(120)

@@ -206,6 +206,9 @@ class Reporter(Aggregate):
     muted = models.BooleanField(default=False)
     reason = models.TextField(null=True)
 
+    def __str__(self) -> str:
+        return f"Muting of member {self.id}"
+
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.ReporterMuted(reason=reason):
