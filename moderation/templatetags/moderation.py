@@ -20,7 +20,9 @@ def brief(span: timedelta) -> str:
     minutes = max(0, span // timedelta(minutes=1))
     if minutes < 60:
         return f"{minutes} min"
-    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+    if span.days >= 730:
+        return f"{span.days // 365} years"
+    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{span.days} days"
 
 
 @register.filter
