@@ -31,7 +31,8 @@ ON_A_FILE = (
         services.release,
         AttachmentReview,
         "attachment_id",
-        explanation="The platform can fetch the file again, whatever its scan found.",
+        explanation="This ends the quarantine, whatever the scan found. "
+        "The platform can then fetch the file, unless it, its post or its thread is hidden.",
         done=_after_release,
         when=lambda file: file.status == Status.QUARANTINED,
     ),

@@ -168,7 +168,9 @@ def left_by_deletion(request: HttpRequest, resource_type: str, resource_id: str)
     if resource_type != "post":
         return None
     staying = list(Attachment.objects.filter(post_id=resource_id, sha256__isnull=False).order_by("-id")[: TILES + 1])
-    return {"staying": staying[:TILES], "more": len(staying) > TILES, "search": resource_id} if staying else None
+    names = names_of((attachment.owner_user_id for attachment in staying), request.user)
+    rows = [(attachment, names[attachment.owner_user_id]) for attachment in staying[:TILES]]
+    return {"staying": rows, "more": len(staying) > TILES, "search": resource_id} if staying else None
 
 
 def _panel(request: HttpRequest, column: str, search: str) -> dict[str, Any] | None:
