@@ -56,7 +56,7 @@ def activate(*, subject: str, days: int | None = None) -> Policy:
     if not policy.awaits_activation:
         raise InvalidTransition("The policy is already active.")
     if days not in (None, policy.previewed_days):
-        raise InvalidTransition(f"The policy now says {policy.previewed_days} days. Look at its preview again.")
+        raise InvalidTransition(f"The policy says {policy.previewed_days} days, not {days}. Look at its preview again.")
     subject_of(policy)
     jobs.start(RETENTION_JOB, subject=subject)
     return record_steps(WorkflowEvent(subject, events.PolicyActivated()))
