@@ -5,8 +5,8 @@ import pytest
 from django.test import RequestFactory
 from django.urls import reverse
 
-from attachments import admin, demo, services
-from attachments.models import Attachment, BlockedHash
+from attachments import admin, demo
+from attachments.models import Attachment
 from ledger.admin import pages
 from ledger.admin.links import entity_url, url_of
 from ledger.recorder import record
@@ -58,14 +58,6 @@ def test_auditor_sees_the_gallery_and_changes_nothing(admin_as):
         assert auditor.post(url, {"reason": "Because"}).status_code == 403
     assert now(attachment).version == attachment.version
     assert admin_as("operator").get("/admin/quarantine/").status_code == 403
-
-
-def test_hash_is_unblocked_from_the_blocklist(admin_as):
-    attachment, moderator = quarantined(), admin_as("moderator")
-    services.block_hash(attachment_id=attachment.id)
-    assert attachment.sha256[:16] in moderator.get("/admin/attachments/blockedhash/").text
-    moderator.post(entity_url(BlockedHash.aggregate_type, attachment.sha256, "command", "unblock"))
-    assert not BlockedHash.objects.get().blocked
 
 
 def test_demo_has_files_in_each_lasting_status():

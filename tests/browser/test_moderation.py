@@ -6,10 +6,10 @@ from moderation.services import rules
 from tests.support import uploads
 from tests.support.accounts import staff_with
 from tests.support.background import drift, in_thread
-from tests.support.browser import log_in
+from tests.support.browser import log_in, send
 from tests.support.database import count_events
 from tests.support.delivery import deliver
-from tests.support.facts import member, post, thread
+from tests.support.facts import ago, member, post, thread
 from tests.support.moderating import Desk, done
 
 
@@ -133,6 +133,10 @@ def test_spammer_is_removed_from_a_case_and_brought_back_from_their_record(proce
     log_in(page, url, staff_with("moderator"))
     page.goto(f"{url}/admin/moderation/queue/")
     press(page, "n")
+    page.get_by_label("Internal note").fill("Looks bought")
+    page.keyboard.press("Enter")
+    expect(page.locator("#story")).to_contain_text("Looks bought")
+    case_url = page.url
     page.get_by_role("link", name="A spammer").click()
     expect(page.locator("#spam")).to_contain_text("Threads: 1.")
     expect(page.locator("#spam")).to_contain_text("1 post by others")
@@ -147,7 +151,13 @@ def test_spammer_is_removed_from_a_case_and_brought_back_from_their_record(proce
     page.fill("[name=reason]", "A mistake")
     page.get_by_role("button", name="Reverse all").click()
     expect(page.locator("body")).to_contain_text("The bulk action is reversed. The member is not suspended.")
-    assert (desk.state("thread", "t1")["hidden"], Case.objects.get().status) == (False, "assigned")
+    assert not desk.state("thread", "t1")["hidden"]
+
+    page.goto(f"{url}/admin/moderation/queue/?tab=mine")
+    press(page, "j", "Enter")
+    page.wait_for_url(case_url)
+    expect(page.locator("#story")).to_contain_text("Looks bought")
+    expect(page.locator("#record dd")).to_have_text(["1", "1", "0"])
 
 
 def test_undoing_shows_what_stands_before_and_what_came_of_it_after(processes, page):
@@ -174,6 +184,73 @@ def test_undoing_shows_what_stands_before_and_what_came_of_it_after(processes, p
     expect(page.locator("form.mod-decision")).to_contain_text("The action was already lifted.")
     expect(page.locator("[value=upheld]")).to_have_count(0)
     expect(page.locator("#record dd").nth(2)).to_have_text("1")
+
+    desk.suspend()
+    page.get_by_role("link", name="All decisions, appeals and cases").click()
+    for others, outcome in ((1, "The member is still suspended indefinitely."), (0, "The member is not suspended.")):
+        page.get_by_role("link", name="Revoke").first.click()
+        expect(page.get_by_role("button", name="Revoke")).to_be_visible()
+        expect(page.locator("#standing")).to_have_count(others)
+        send(page, "Revoke", reason="A mistake")
+        expect(page.locator("body")).to_contain_text(f"The suspension is revoked. {outcome}")
+    expect(page.locator("#record dd").nth(2)).to_have_text("0")
+    for tab, statuses in (("Appeals", ["pending", "overturned"]), ("Cases", ["upheld"])):
+        page.get_by_label("The record").get_by_role("link", name=tab).click()
+        expect(page.locator("#rows .ml-badge")).to_have_text(statuses)
+
+
+def test_reporters_appeal_reopens_the_case_for_all_and_its_lock_spares_the_threads_starter(processes, page):
+    record(member("u1", "ada"), member("u3", "cy", occurred_at=ago(days=4000)), thread(), post("p2", "Rude", "u3"))
+    desk, url = Desk(), processes.serve().url
+    reports = {reporter: desk.report(reporter, "p2") for reporter in ("u2", "u4")}
+    done(desk.resolve(reports["u2"], "duplicate"))
+    for reporter, report in reports.items():
+        desk.appeal(report, reporter)
+    log_in(page, url, staff_with("moderator"))
+
+    page.goto(f"{url}/admin/moderation/appeal/")
+    page.get_by_role("link", name="It was a joke").first.click()
+    expect(page.get_by_text("was closed with no action, as “duplicate”")).to_be_visible()
+    page.get_by_text("reopen the case for all its reporters").click()
+    send(page, "Decide", reason="It is rude")
+    expect(page.locator("#outcome")).to_contain_text("The case is open again, with all of its reports.")
+    expect(page.locator("a[href*='/admin/identity/staff/']")).to_have_count(0)
+    page.goto(f"{url}/admin/moderation/appeal/?status__exact=pending")
+    expect(page.locator("#empty")).to_contain_text("No appeals match.")
+    page.goto(f"{url}/admin/moderation/suspension/")
+    expect(page.locator("#empty")).to_have_text("There are no suspensions.")
+
+    page.goto(f"{url}/admin/moderation/queue/")
+    press(page, "n")
+    expect(page.locator(".mod-title")).to_contain_text("2 reporters")
+    press(page, "l")
+    send(page, "Decide and stay")
+    expect(page.locator("#record")).to_contain_text("cy joined 10 years ago")
+    expect(page.locator("#record dd").nth(2)).to_have_text("1")
+    page.locator("#outcome").get_by_role("link", name="Lock thread").click()
+    expect(page.get_by_text("decided this about cy")).to_be_visible()
+    expect(page.get_by_text("The thread that you posted in was closed")).to_be_visible()
+    page.goto(f"{url}/admin/moderation/record/u1/")
+    expect(page.locator("#rows")).to_have_text("No decisions.")
+
+
+def test_filing_a_report_says_when_it_is_a_repeat_or_its_reporter_is_muted(processes, page):
+    record(member("u2", "bo"), post(), post("p2"))
+    url = processes.serve().url
+    log_in(page, url, staff_with("owner"))
+
+    def file(target):
+        page.goto(f"{url}/admin/moderation/report/do/file")
+        send(page, "File a report", reporter_id="u2", target_id=target, reason="spam")
+        return expect(page.locator("body"))
+
+    file("p1").to_contain_text("The report is filed.")
+    file("p1").to_contain_text("nothing new is filed")
+    page.goto(f"{url}/admin/identity/member/u2/change/")
+    page.get_by_role("link", name="Mute as a reporter").click()
+    send(page, "Mute", reason="Floods the queue")
+    expect(page.locator(".ml-heading h2")).to_have_text("Muting of member bo (u2)")
+    file("p2").to_contain_text("opens no case")
 
 
 def test_next_returns_to_ones_own_case_and_a_takeover_is_told(processes, page):

@@ -1,20 +1,23 @@
 """What the privacy pages say before and after an act."""
 
 import re
+from zipfile import ZipFile
 
 import pytest
 from playwright.sync_api import expect
 
 from attachments import services as attachments
+from attachments.storage import removal
+from ledger.jobs.models import Job
 from ledger.recorder import record
 from privacy.services import policies
 from tests.support import uploads
 from tests.support.accounts import staff_with
 from tests.support.background import run_jobs
-from tests.support.browser import log_in
+from tests.support.browser import log_in, send
 from tests.support.facts import ago, edit, fact, member, order, post, thread
 from tests.support.moderating import Desk
-from tests.support.privacy import contents, erased, exported, hold, requested
+from tests.support.privacy import erased, exported, hold, requested
 
 NAME = "<i>ada</i>"
 
@@ -33,6 +36,10 @@ def visit(processes, page):
         page.goto(f"{url}/admin/privacy/{path}")
 
     return visit
+
+
+def local(**span):
+    return f"{ago(**span):%Y-%m-%dT%H:%M}"
 
 
 def delete_posts(*post_ids):
@@ -70,6 +77,8 @@ def test_drafting_says_that_an_active_policy_goes_on(visit, page):
     expect(page.locator("#change")).to_contain_text("After 7 days")
     page.get_by_role("link", name="Activate").click()
     expect(page.locator("form h2")).to_contain_text("a change to 7 is drafted")
+    send(page, "Activate", days="70")
+    expect(page.get_by_role("alert")).to_contain_text("The policy says 7 days, not 70.")
 
 
 def test_requests_are_listed_by_name_with_the_soonest_due_first(visit, page):
@@ -77,7 +86,7 @@ def test_requests_are_listed_by_name_with_the_soonest_due_first(visit, page):
     requested("user", "u2", received_at=ago(days=20))
     requested()
     visit("deletion/do/request?resource_type=user&resource_id=u1")
-    page.get_by_label("Received").fill(f"{ago(days=40):%Y-%m-%dT%H:%M}")
+    page.get_by_label("Received").fill(local(days=40))
     page.get_by_role("button", name="Request a deletion").click()
     expect(page.get_by_text("A request for this was already open")).to_be_visible()
     expect(page.locator(".ml-heading h2")).to_have_text(f"Deletion of member {NAME} (u1)")
@@ -89,8 +98,10 @@ def test_requests_are_listed_by_name_with_the_soonest_due_first(visit, page):
 
 
 def test_approve_page_and_certificate_count_one_post_as_one(visit, page):
-    deletion = requested("post", "p1")
+    deletion, _ = requested("post", "p1"), uploads.scanned(owner="u2", post_id="p1")
+    Desk().report(target="u1", target_type="user")
     visit(f"deletion/{deletion.id}/do/approve/")
+    expect(page.locator("form li")).to_contain_text([f"Case on member {NAME} (u1)", "photo.png · bo"])
     expect(page.locator("#preview tbody td")).to_have_text(["Posts", "1", "0"])
     page.get_by_role("button", name="Approve and erase").click()
     expect(page.locator("#status")).to_have_text("Approved")
@@ -118,8 +129,15 @@ def test_release_page_says_what_it_sets_off(visit, page):
     visit(f"hold/{on_post.id}/do/release/")
     expect(page.get_by_text("stays held by another hold")).to_be_visible()
     record(member("u9"))
-    visit(f"hold/{hold('user', 'u9').id}/do/release/")
+    visit("hold/do/place?resource_type=user&resource_id=u9")
+    send(page, "Place a hold", reason="A court asked", starts_at=local(days=9), ends_at=local(days=2))
+    expect(page.get_by_role("alert")).to_contain_text("a hold that has ended keeps nothing")
+    send(page, "Place a hold", ends_at="")
+    page.get_by_role("link", name="Release").click()
     expect(page.get_by_text("releasing it erases nothing now")).to_be_visible()
+
+    visit(f"../jobs/job/{Job.objects.get(kind=attachments.REMOVE).id}/change/", "operator")
+    expect(page.locator("#job")).to_contain_text(removal.OUTCOME)
 
 
 def test_exports_page_reads_as_words(visit, page):
@@ -129,7 +147,17 @@ def test_exports_page_reads_as_words(visit, page):
     uploads.scanned()
     desk.appeal(desk.act())
     desk.reverse(desk.act("warn"))
-    page.set_content(contents(exported())["index.html"].decode())
+    export = exported()
+    visit(f"export/{export.id}/do/download/")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    assert re.fullmatch(r"export-.*ada.*-u1-[\d-]+\.zip", download.value.suggested_filename)
+    with ZipFile(download.value.path()) as archive:
+        page.set_content(archive.read("index.html").decode())
+    expect(page.get_by_text("Your posts (4 entries)")).to_be_visible()
+    expect(page.get_by_role("heading", name="Deleted the post")).to_be_visible()
+    expect(page.locator("article", has_text="Reversed the action")).to_contain_text("A mistake")
+    expect(page.locator("#withheld")).to_have_text("What is withheld, and why")
     expect(page).to_have_title(f"Your data: {NAME}")
     expect(page.locator("dt:text-is('Street') + dd")).to_have_text("<b>Elm</b> Row")
     expect(page.locator("dd li")).to_have_text(["bell", "pump"])

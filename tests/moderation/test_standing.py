@@ -68,13 +68,6 @@ def test_undoing_one_of_two_says_before_and_after_that_the_other_stands(desk, ad
         assert not statement(desk, first)["still_restricted"]
 
 
-def test_won_appeal_against_a_second_hide_says_that_the_post_stays_hidden(desk, admin_as):
-    desk.act()
-    appeal = desk.appeal(desk.act())
-    _, after = send(admin_as("moderator"), "appeal", appeal, "decide", outcome="overturned")
-    assert "The decision is overturned. The post stays hidden" in after
-
-
 @pytest.mark.parametrize("undo", ["reverse", "restore", "revoke"])
 def test_appeal_cannot_uphold_what_was_undone(desk, admin_as, undo):
     decision = desk.suspend() if undo == "revoke" else desk.act()
@@ -264,12 +257,3 @@ def test_reasons_of_a_large_case_say_how_many_reports_they_count(desk, admin_as)
     desk.report()
     sql("UPDATE moderation_case SET report_count = 300")
     assert "in the first 100" in admin_as("moderator").get("/admin/moderation/queue/").text
-
-
-def test_unblocked_hash_leaves_the_list_of_blocked_ones(desk, admin_as):
-    file, client = uploads.quarantined(b"A flyer", "flyer.txt", "u1"), admin_as("moderator")
-    done(desk.ann.post(f"attachments/{file.id}/block-hash/"))
-    url = "/admin/attachments/blockedhash/"
-    before = client.get(url).context["cl"].result_count
-    client.post(f"{url}{file.sha256}/do/unblock/")
-    assert (before, client.get(url).context["cl"].result_count) == (1, 0)

@@ -34,3 +34,11 @@ def log_in(page, url, staff):
     page.fill("[name=password]", PASSWORD)
     page.keyboard.press("Enter")
     page.wait_for_url(f"{url}/admin/")
+
+
+def send(page, button, **fields):
+    """Fill in a form, send it, and wait for the next page."""
+    for name, value in fields.items():
+        page.fill(f"[name={name}]", value)
+    with page.expect_navigation():
+        page.get_by_role("button", name=button).click()

@@ -15,7 +15,6 @@ from moderation.services import reports
 from tests.support import uploads
 from tests.support.background import drift, run_jobs
 from tests.support.database import count_events
-from tests.support.delivery import deliver
 from tests.support.facts import post, thread
 from tests.support.moderating import done, made
 
@@ -117,13 +116,6 @@ def test_spam_wave_is_one_act_and_one_undo(desk):
     assert (world(), Case.objects.count()) == (({False}, False, 2), 2)
 
 
-def test_next_gives_a_moderator_their_own_case_first(desk, admin_as):
-    client = admin_as("moderator")
-    desk.report(), desk.report(target="t1", target_type="thread")
-    assert len({client.post("/admin/moderation/next-case/").url for _ in range(3)}) == 1
-    assert len(desk.read("cases/", status="open")) == 1
-
-
 def test_claim_expires_unless_it_is_worked_on_or_was_handed_over(desk):
     record(post("p2"), post("p3"), post("p4"))
     with context.as_of(timezone.now() - timedelta(hours=3)):
@@ -149,14 +141,6 @@ def test_departed_moderators_cases_go_back(desk, api, admin_as):
     done(api("owner").post(f"staff/{client.staff.id}/deactivate/"))
     tasks.release_abandoned_cases()
     assert desk.read(f"cases/{report['case_id']}/")["status"] == desk.read("reports/")[0]["status"] == "open"
-
-
-def test_takeover_tells_the_holder(desk, admin_as):
-    client, report = admin_as("moderator"), desk.report()
-    client.post("/admin/moderation/next-case/")
-    done(desk.ben.post(f"cases/{report['case_id']}/assign/", {"takeover": True}))
-    deliver()
-    assert "took over a case of yours" in client.get("/admin/notifications/").text
 
 
 def test_merge_keeps_the_newer_cases_escalation(desk):
