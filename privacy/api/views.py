@@ -65,7 +65,7 @@ class Deletions(PrivacyViewSet):
     requires = {"certificate": permissions.VIEW_DELETIONS, "preview": permissions.VIEW_HOLDS}
     acts = (acts.REQUEST_DELETION, acts.APPROVE, acts.REJECT, acts.EXTEND)
 
-    def filter_queryset(self, queryset: QuerySet[Deletion]) -> QuerySet[Deletion]:
+    def filter_queryset(self, queryset: Any) -> Any:
         asked = DeletionFilters(self.request.query_params).form
         if asked["open"].data or asked["overdue"].data or asked["status"].data in ("pending", "approved", "held"):
             self.ordering = ("due_at", "id")
