@@ -142,8 +142,11 @@ def blurred(request: HttpRequest, attachment_id: str) -> Any:
 
 @pages.panel("attachment", "attachments/preview.html", permission=permissions.VIEW, order=0)
 def preview(request: HttpRequest, attachment_id: str) -> dict[str, Any] | None:
-    attachment = entities.find(Attachment, attachment_id)
-    return {"tile": _tiles(request, [attachment])[0]} if attachment else None
+    attachment: Any = entities.find(Attachment, attachment_id)
+    if not attachment:
+        return None
+    attachment.blocked = scanner.is_blocked(str(attachment.sha256))
+    return {"tile": _tiles(request, [attachment])[0]}
 
 
 def of_parent(parent_type: str, request: HttpRequest, parent_id: str) -> dict[str, Any] | None:
@@ -156,14 +159,14 @@ for _type in PARENTS:
 
 @pages.panel("user", TILES_PANEL, permission=permissions.VIEW, order=70)
 def of_member(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
-    theirs = Attachment.objects.filter(owner_user_id__in=merges.accounts(member_id))
+    theirs = with_blocks().filter(owner_user_id__in=merges.accounts(member_id))
     return _panel(request, visibility.public(theirs), search=member_id)
 
 
 @pages.panel("case target", TILES_PANEL, permission=permissions.VIEW)
 def of_case_target(request: HttpRequest, target_type: str, target_id: str) -> dict[str, Any] | None:
     if target_type == "attachment":
-        return _panel(request, Attachment.objects.filter(id=target_id), search=target_id)
+        return _panel(request, with_blocks().filter(id=target_id), search=target_id)
     return _panel(request, _attached_to(target_type, target_id), search=target_id)
 
 
@@ -171,11 +174,13 @@ def of_case_target(request: HttpRequest, target_type: str, target_id: str) -> di
 def left_by_deletion(request: HttpRequest, resource_type: str, resource_id: str) -> dict[str, Any] | None:
     staying = list(_attached_to(resource_type, resource_id).filter(sha256__isnull=False).order_by("-id")[: TILES + 1])
     _unname_private(staying)
-    return {"staying": staying[:TILES], "more": len(staying) > TILES, "search": resource_id} if staying else None
+    names = names_of((attachment.owner_user_id for attachment in staying), request.user)
+    rows = [(attachment, names[attachment.owner_user_id]) for attachment in staying[:TILES]]
+    return {"staying": rows, "more": len(staying) > TILES, "search": resource_id} if staying else None
 
 
 def _attached_to(parent_type: str, parent_id: str) -> QuerySet[Attachment]:
-    files = Attachment.objects
+    files = with_blocks()
     return files.filter(Attachment.inside(parent_type, [parent_id])) if parent_type in PARENTS else files.none()
 
 
@@ -195,8 +200,6 @@ def _panel(request: HttpRequest, attachments: Any, *, search: str) -> dict[str, 
 def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str, Any]]:
     user = request.user
     come_back = f"?{urlencode({'next': request.get_full_path()})}" if request.method == "GET" else ""
-    hashes = [attachment.sha256 for attachment in attachments]
-    blocked = set(BlockedHash.objects.filter(id__in=hashes, blocked=True).values_list("id", flat=True))
     names = names_of((attachment.owner_user_id for attachment in attachments), user)
     private = _unname_private(attachments)
     return [
@@ -206,7 +209,6 @@ def _tiles(request: HttpRequest, attachments: list[Attachment]) -> list[dict[str
             "may_open": (may_open := downloads.may_open(user, file)),
             "may_open_original": file.media_type.startswith("image/") and downloads.may_open(user, file, "original"),
             "is_private": file in private,
-            "is_blocked": file.sha256 in blocked,
             "is_withheld": file.status == Status.AVAILABLE and file.is_hidden(),
             "has_preview": file.has_thumbnail
             and (may_open or not (file.is_gone or file in private))
