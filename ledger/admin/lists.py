@@ -20,6 +20,7 @@ from ledger.admin.commands import Command, ask_and_run, named
 from ledger.admin.links import entity_url
 from ledger.aggregates import abridged
 from ledger.errors import Forbidden
+from ledger.models import EventKind
 
 COUNTED_ROWS = 10_000
 
@@ -130,6 +131,9 @@ class AggregateAdmin(ReadOnlyAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         found = super().get_changelist_instance(request)
+        recorded = EventKind.objects.filter(aggregate_type=self.model.aggregate_type)
+        if not found.result_count and not self.model.objects.exists() and recorded.exists():
+            messages.warning(request, "The ledger has some, but their table is empty. A replay fills it again.")
         if self.model.content:
             found.result_list = visibility.public_among(found.result_list)
         return found

@@ -1,14 +1,20 @@
 """The forms that are more than an act's input."""
 
+from dataclasses import replace
 from typing import Any
 
 from django import forms
 
-from ledger.admin.act_forms import form_for
+from ledger.acts import Act
+from ledger.admin.act_forms import ActForm, form_for
+from ledger.admin.commands import Command
 from ledger.formats import limits
+from ledger.identity.events import USER
 from moderation import acts
 from moderation.acts import LENGTHS, end_after
+from moderation.admin import evidence
 from moderation.models import Resolution
+from moderation.queries import standing
 from moderation.services import cases
 
 Bulk = form_for(acts.APPLY_TO_MANY.input, acts.APPLY_TO_MANY.asks)
@@ -56,3 +62,28 @@ class CaseDecision(forms.Form):
         if cases.SUSPEND in self.cleaned_data.get("choice", ()) and not self.cleaned_data.get("length"):
             self.add_error("length", "Say how long the suspension lasts.")
         return self.cleaned_data
+
+
+class BesideWhatStands(ActForm):
+    """For a form that names its own target, so that what stands on it cannot be shown until it is sent."""
+
+    def clean(self) -> dict[str, Any]:
+        given = super().clean()
+        if self.errors:
+            return given
+        action = given.get("action", cases.SUSPEND)
+        name = (given.get("target_type", USER), given.get("target_id") or given["user_id"])
+        alike = [one for one in standing.on(*name) if getattr(one, "action", cases.SUSPEND) == action]
+        # The answer names the decisions, so that it does not carry over to another target.
+        asking = f"besides_{alike[-1].id}" if alike else None
+        if asking:
+            said = "; ".join(words for _, words, _ in evidence.with_statuses(alike))
+            self.fields[asking] = forms.BooleanField(label="Add another all the same", required=False)
+            if asking not in self.data:
+                self.add_error(asking, f"Nothing is done yet. This stands already: {said}.")
+        return given
+
+
+def asking_first(act: Act) -> Command:
+    command = Command.of(act)
+    return replace(command, form=type(command.form.__name__, (BesideWhatStands, command.form), {}))

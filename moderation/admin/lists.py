@@ -14,7 +14,7 @@ from ledger.admin.commands import Command, commands_of
 from ledger.admin.navigation import Entry
 from ledger.aggregates import abridged
 from moderation import acts, events, permissions
-from moderation.admin import evidence
+from moderation.admin import evidence, forms
 from moderation.admin.base import ModerationAdmin
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT
@@ -129,7 +129,7 @@ class ActionAdmin(DecisionAdmin):
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
         *DecisionAdmin.neighbours,
     )
-    list_commands = commands_of(acts.TAKE_ACTION)
+    list_commands = [forms.asking_first(acts.TAKE_ACTION)]
     commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -167,7 +167,7 @@ class SuspensionAdmin(DecisionAdmin):
     search_fields = ("id__exact",)
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member or suspension"
-    list_commands = commands_of(acts.SUSPEND)
+    list_commands = [forms.asking_first(acts.SUSPEND)]
     commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
     @admin.display(description="Status")

@@ -4,13 +4,14 @@ from django.test import RequestFactory
 
 from ledger.admin import pages
 from ledger.admin.links import entity_url, url_of
+from ledger.log import relay
 from ledger.recorder import record
 from moderation.content.models import Post
 from moderation.models import Action, Appeal, Batch, Case, Note, Report, Reporter, Rule, Suspension
 from moderation.services import bulk, cases, reporters, rules
 from moderation.templatetags.moderation import step_url
 from tests.support.accounts import staff_with
-from tests.support.database import count_events
+from tests.support.database import count_events, sql
 from tests.support.facts import edit, fact, member, post, thread
 from tests.support.moderating import done, made
 from tests.support.uploads import PDF
@@ -255,3 +256,30 @@ def test_lists_and_the_queue_find_a_member_by_name_and_a_case_leads_to_its_whole
     found = client.get("/admin/moderation/queue/", {"member": "author-ada"})
     assert (len(found.context["rows"]), "Member found: author-ada" in found.text) == (1, True)
     assert "Buy my pills" in client.get(client.get(page_of(report)).context["surroundings"].whole).text
+
+
+@pytest.mark.parametrize(
+    ("path", "typed"),
+    [
+        ("action/do/take", {"action": "hide", "target_type": "post", "target_id": "p1"}),
+        ("suspension/do/suspend", {"user_id": "u1", "valid_to": "7"}),
+    ],
+)
+def test_lists_form_says_what_stands_before_it_adds_another(desk, admin_as, path, typed):
+    client, url = admin_as("moderator"), f"/admin/moderation/{path}"
+    typed = typed | {"rule": "general", "reason": "Spam"}
+    assert client.post(url, typed).status_code == 302
+    asked = client.post(url, typed)
+    assert ("This stands already" in asked.text, len(desk.read("statements/"))) == (True, 1)
+    (answer,) = asked.context["form"].errors
+    assert (client.post(url, typed | {answer: "on"}).status_code, len(desk.read("statements/"))) == (302, 2)
+
+
+def test_list_whose_table_was_emptied_says_so(desk, admin_as):
+    relay.seal()
+    sql("DELETE FROM content_post")
+    client = admin_as("moderator")
+    assert ["A replay fills it" in client.get(f"/admin/content/{name}/").text for name in ("post", "item")] == [
+        True,
+        False,
+    ]
