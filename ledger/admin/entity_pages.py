@@ -12,7 +12,7 @@ from django.utils.text import capfirst
 
 from ledger import access, entities, registry, visibility
 from ledger.admin import diffs, form_keys, large_pages, pages, redaction, references, timeline
-from ledger.admin.links import actor_url, entity_url, url_of, web_link
+from ledger.admin.links import actor_type, entity_url, url_of, web_link
 from ledger.admin.names import MEMBER, names_of
 from ledger.admin.time_zones import TimeField
 from ledger.errors import Invalid
@@ -153,7 +153,7 @@ def _fields(head: Head, state: dict[str, Any], reader: access.Principal) -> list
         Field(
             label,
             names.get(value) if name in people else value,
-            _link(name, value, referred.get(name)) if value else None,
+            _link(name, value, referred.get(name), reader) if value else None,
             erased_at if value is None and name in personal else None,
         )
         for name, whole in state.items()
@@ -168,10 +168,11 @@ def _ever_given(head: Head) -> list[str]:
     return [name for name in state.personal_fields if name == text or getattr(state, f"{name}_changed_at", True)]
 
 
-def _link(name: str, value: Any, refers_to: str | None) -> str | None:
-    if refers_to:
-        return actor_url(value) if refers_to == MEMBER else entity_url(refers_to, value)
-    return web_link(value) if name == "url" else None
+def _link(name: str, value: Any, referred: str | None, reader: access.Principal) -> str | None:
+    if not referred:
+        return web_link(value) if name == "url" else None
+    aggregate_type = actor_type(value) if referred == MEMBER else referred
+    return entity_url(aggregate_type, value) if reader.has_perm(registry.read_permission(aggregate_type)) else None
 
 
 def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> HttpResponse:

@@ -14,7 +14,7 @@ from ledger.admin.commands import Command, commands_of
 from ledger.admin.navigation import Entry
 from ledger.aggregates import abridged
 from moderation import acts, events, permissions
-from moderation.admin import evidence
+from moderation.admin import evidence, forms
 from moderation.admin.base import ModerationAdmin
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT
@@ -129,9 +129,13 @@ class ActionAdmin(DecisionAdmin):
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
         *DecisionAdmin.neighbours,
     )
+<<<<<<< HEAD
     list_commands = [
         Command.of(acts.TAKE_ACTION, panels=lambda request: evidence.cautions(request, Action.Kind.values))
     ]
+=======
+    list_commands = [forms.asking_first(acts.TAKE_ACTION)]
+>>>>>>> 4035d09a4c0bf91927e41e2368fcf62216bea3c8
     commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -169,7 +173,11 @@ class SuspensionAdmin(DecisionAdmin):
     search_fields = ("id__exact",)
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member or suspension"
+<<<<<<< HEAD
     list_commands = [Command.of(acts.SUSPEND, panels=lambda request: evidence.cautions(request, ["suspend"]))]
+=======
+    list_commands = [forms.asking_first(acts.SUSPEND)]
+>>>>>>> 4035d09a4c0bf91927e41e2368fcf62216bea3c8
     commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
     @admin.display(description="Status")

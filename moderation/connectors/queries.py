@@ -36,9 +36,9 @@ def is_for(connection: Connection, event: StoredEvent) -> bool:
 
 
 def enforcements_of(decision: Decision) -> list[Enforcement]:
-    """Those that were not dropped, the oldest first."""
+    """The oldest first."""
     found = entities.where(Enforcement.on_target, [target_of(decision)]) if ":" in target_of(decision)[1] else []
-    return [one for one in found if one.decision_id == decision.id and one.status != Status.DROPPED]
+    return [one for one in found if one.decision_id == decision.id]
 
 
 def status_of(decision: Decision) -> str | None:
@@ -46,7 +46,12 @@ def status_of(decision: Decision) -> str | None:
     connection = links.connection_of(target_of(decision)[1])
     if connection and _unrequested(connection, decision):
         return Status.PENDING.value
-    return sent[-1].status if (sent := enforcements_of(decision)) else None
+    steps = enforcements_of(decision)
+    sent = [one.status for one in steps if one.status != Status.DROPPED]
+    # Undoing what never took effect succeeds at once, and must not make the decision look enforced.
+    if sent and sent[-1] == Status.ENFORCED and not steps[0].undoing:
+        return None if steps[0].status == Status.DROPPED else steps[0].status
+    return sent[-1] if sent else None
 
 
 def is_settled(

@@ -259,6 +259,9 @@ class Reporter(Aggregate):
     def is_muted(self) -> bool:
         return self.muted and not (self.valid_to and self.valid_to <= timezone.now())
 
+    def __str__(self) -> str:
+        return f"Muting of member {self.id}"
+
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.ReporterMuted() as new:

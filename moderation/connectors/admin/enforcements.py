@@ -94,7 +94,8 @@ def of_decision(kind: str, request: HttpRequest, decision_id: str) -> dict[str, 
     decision: Any = entities.find_all([(kind, decision_id)]).get((kind, decision_id))
     if not (decision and (status := queries.status_of(decision))):
         return None
-    return {"status": status, "rows": list(map(_row, queries.enforcements_of(decision)))}
+    sent = [one for one in queries.enforcements_of(decision) if one.status != Enforcement.Status.DROPPED]
+    return {"status": status, "rows": list(map(_row, sent))}
 
 
 for _kind in (decided.ACTION, decided.SUSPENSION):

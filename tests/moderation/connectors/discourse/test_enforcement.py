@@ -144,6 +144,17 @@ def test_the_end_of_a_suspension_lifts_it_there_unless_it_was_made_longer(forum,
     assert ("suspended_till" in forum.bob) == lengthened_there
 
 
+@pytest.mark.parametrize(("fault", "shown"), [((502, ""), None), (FORBIDDEN, "failed")])
+def test_a_suspension_that_ran_out_without_taking_effect_is_never_called_enforced(forum, desk, fault, shown):
+    forum.faults = [("PUT", "/admin", fault)]
+    suspension = desk.suspend("forum:2", valid_to=days_ago(-1))
+    connecting.enforce()
+    with context.as_of(timezone.now() + timedelta(days=2)):
+        suspensions.record_expiries()
+        connecting.enforce()
+    assert (status(desk, suspension), desk.read("enforcements/", waiting="true"), len(forum.writes)) == (shown, [], 1)
+
+
 def test_a_silence_there_is_a_suspension_that_can_be_revoked_here(forum, desk):
     forum.bob.update(silenced_till=days_ago(-3), silence_reason="Cool off")
     connecting.poll("forum")
