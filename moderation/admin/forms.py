@@ -84,6 +84,6 @@ class BesideWhatStands(ActForm):
         return given
 
 
-def asking_first(act: Act) -> Command:
-    command = Command.of(act)
+def asking_first(act: Act, **changes: Any) -> Command:
+    command = Command.of(act, **changes)
     return replace(command, form=type(command.form.__name__, (BesideWhatStands, command.form), {}))

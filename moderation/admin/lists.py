@@ -129,13 +129,9 @@ class ActionAdmin(DecisionAdmin):
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
         *DecisionAdmin.neighbours,
     )
-<<<<<<< HEAD
     list_commands = [
-        Command.of(acts.TAKE_ACTION, panels=lambda request: evidence.cautions(request, Action.Kind.values))
+        forms.asking_first(acts.TAKE_ACTION, panels=lambda request: evidence.cautions(request, Action.Kind.values))
     ]
-=======
-    list_commands = [forms.asking_first(acts.TAKE_ACTION)]
->>>>>>> 4035d09a4c0bf91927e41e2368fcf62216bea3c8
     commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -173,11 +169,7 @@ class SuspensionAdmin(DecisionAdmin):
     search_fields = ("id__exact",)
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member or suspension"
-<<<<<<< HEAD
-    list_commands = [Command.of(acts.SUSPEND, panels=lambda request: evidence.cautions(request, ["suspend"]))]
-=======
-    list_commands = [forms.asking_first(acts.SUSPEND)]
->>>>>>> 4035d09a4c0bf91927e41e2368fcf62216bea3c8
+    list_commands = [forms.asking_first(acts.SUSPEND, panels=lambda request: evidence.cautions(request, ["suspend"]))]
     commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
     @admin.display(description="Status")
