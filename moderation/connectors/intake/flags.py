@@ -27,19 +27,18 @@ def take(batch: Batch, found: Sequence[Flag]) -> None:
     filed = FiledFlag.objects.in_bulk(by_key) if by_key else {}
     for key, one in by_key.items():
         if key not in filed and not one.outcome:
-            _note(key, ours(one.id), _file(batch, one))
+            _file(batch, key, one)
         elif key in filed and one.outcome and FiledFlag.objects.filter(key=key, closed=False).update(closed=True):
             _close_case(batch, filed[key].report_id, one.outcome)
 
 
-def _file(batch: Batch, flag: Flag) -> str | None:
-    """Gives the report's id, or None if the flag stays out."""
+def _file(batch: Batch, key: str, flag: Flag) -> None:
     ours = batch.connection.ours
     if flag.target in batch.left_out or erasure.is_member_erased(ours(flag.reporter_id)):
-        return None
+        return _note(key, ours(flag.id), None)
     if flag.target.type != USER and not batch.states([flag.target]):
-        batch.refuse(flag.target, NotFound("It was flagged, and the platform did not give it."))
-        return None
+        # It is not noted, so it can still come in with its target.
+        return batch.refuse(flag.target, NotFound("It was flagged, and the platform did not give it."))
     with context.acting(recorded_by=batch.recorder_of(flag.at)):
         report = reports.file_report(
             target_type=flag.target.type,
@@ -51,7 +50,7 @@ def _file(batch: Batch, flag: Flag) -> str | None:
             rate_limited=False,
         )
     batch.changed = True
-    return report.id
+    return _note(key, ours(flag.id), report.id)
 
 
 def _note(key: str, flag_id: str, report_id: str | None) -> None:

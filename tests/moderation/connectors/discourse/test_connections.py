@@ -8,10 +8,10 @@ from ledger.jobs.models import Job
 from moderation.connectors import tasks
 from moderation.connectors.models import Connection, Enforcement
 from moderation.content.models import Post
-from tests.support import connecting
+from tests.support import bundles, connecting
 from tests.support.accounts import refusal
 from tests.support.background import drift, run_jobs, verify
-from tests.support.database import sql
+from tests.support.database import sql, start_afresh
 from tests.support.delivery import deliver
 from tests.support.discourse import KEY, Discourse
 from tests.support.moderating import done, event_types, made
@@ -139,6 +139,17 @@ def test_deleting_it_keeps_its_content_and_sends_nothing_more(forum, desk):
     connecting.enforce()
     assert (forum.writes, Post.objects.count(), Enforcement.objects.get().status) == ([], 2, "dropped")
     assert (len(event_types("moderation.connection", "forum")), drift(), verify()["ok"]) == (3, [], True)
+
+
+def test_a_bundle_brings_its_content_to_another_ledger_and_neither_it_nor_its_enforcements(forum, desk):
+    desk.act("hide", "forum:2")
+    deliver()
+    bundle, source = bundles.exported(), bundles.key()
+    start_afresh()
+    forum.connect()
+    assert bundles.imported(bundle, source)["skipped_by_family"].keys() >= {"connection", "enforcement"}
+    connecting.enforce()
+    assert (Post.objects.get(hidden=True).id, Enforcement.objects.count(), forum.writes) == ("forum:2", 0, [])
 
 
 def test_the_guide_checks_the_key_then_shows_what_to_paste_and_starts_the_backfill(unconnected, admin_as):
