@@ -105,7 +105,7 @@ class Attachment(Aggregate):
         return self.hidden or any(getattr(state, "hidden", False) for state in entities.ancestors(self))
 
     def has_a_case(self) -> bool:
-        """Whether it, or what it is attached to, was reported."""
+        """Whether it, or what it is attached to, was reported or is the subject of an appeal."""
         names = [(self.aggregate_type, self.id), *filter(None, [self.parent()])]
         return any(check(names) for check in aggregates.case_checks)
 

@@ -92,7 +92,7 @@ class Lookup(Generic[A]):
 # and whether software decided. The second takes the id of the action that the content's `hidden` event named.
 on_withheld: Hook[Callable[["Aggregate", str, bool], None]] = Hook()
 on_given_back: Hook[Callable[[str, str], None]] = Hook()
-# Whether a case is about any of these, by type and id. Only then may staff read one that is private.
+# Whether a case or an appeal is about any of these, by type and id. Only then may staff read one that is private.
 case_checks: Hook[Callable[[list[tuple[str, str]]], bool]] = Hook()
 
 
@@ -173,6 +173,15 @@ class Aggregate(models.Model):
     def content_texts(self) -> dict[str, str]:
         """All that a moderator judges, by field name. Empty once it is erased."""
         return {self.content.text: text} if self.content and (text := self.content_text) is not None else {}
+
+    @property
+    def has_begun(self) -> bool:
+        """False while it has only such events as may come before its first."""
+        return True
+
+    def member_at(self, field: str, moment: datetime) -> str | None:
+        """Whom a `Personal` mark named at an event's effective time."""
+        return getattr(self, field)
 
     def former_authors(self) -> Collection[str]:
         """The owners of its earlier revisions, if it changed owner."""

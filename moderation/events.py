@@ -28,6 +28,8 @@ AboutMember = Annotated[str | None, Personal("user_id")]
 OwnText = Annotated[str | None, Personal()]
 # An item's `kind`. Null for any other target.
 TargetKind = str | None
+# For a report that came late: of its target's version, only what took effect by this time was reported.
+AsOf = datetime | None
 # One of `categories.CATEGORIES`.
 Category = str | None
 # What brought it to moderators, the weakest first.
@@ -57,6 +59,7 @@ class ReportCreated(ReportStep):
     target_kind: TargetKind = None
     source: Source = "report"
     category: Category = None
+    target_as_of: AsOf = None
 
 
 @event("report.duplicate_blocked", on=REPORT, says="reported the same thing again")
@@ -122,6 +125,7 @@ class CaseOpened(Payload):
     # The member reported, or the content's author.
     user_id: OptionalId
     target_kind: TargetKind = None
+    target_as_of: AsOf = None
 
 
 @event("moderation.case_reattributed", on=CASE, says="moved the case to the new owner's record")
@@ -133,9 +137,10 @@ class CaseReattributed(Payload):
 
 @event("moderation.private_content_read", on=READING, says="read private content", first=True)
 class PrivateContentRead(Payload):
-    """Somebody was shown a case's private target, or private messages beside it."""
+    """Somebody was shown the private target of a case or an appeal, or private messages beside it."""
 
-    case_id: Id
+    case_id: OptionalId
+    appeal_id: OptionalId
     # The ids of all that they were shown, by type.
     shown: dict[str, list[str]]
 

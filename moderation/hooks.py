@@ -3,7 +3,7 @@
 from ledger import aggregates, entities
 from ledger.aggregates import Aggregate
 from ledger.entities import Name
-from moderation.models import Action, Case
+from moderation.models import Action, Appeal, Case
 from moderation.services import actions
 
 
@@ -22,4 +22,5 @@ def reverse_hide(action_id: str, reason: str) -> None:
 
 @aggregates.case_checks.register
 def has_a_case(names: list[Name]) -> bool:
-    return bool(entities.where(Case.on_target, names))
+    decisions = [action.id for action in entities.where(Action.on_target, names)]
+    return bool(entities.where(Case.on_target, names) or entities.where(Appeal.against, decisions))

@@ -1,11 +1,13 @@
-"""An open case follows its post to a new owner. Decisions that were taken stay with the member who got them."""
+"""What follows a post to its new owner. Decisions that were taken stay with the member who got them."""
 
-from ledger import entities
+from ledger import entities, erasure
 from ledger.delivery.handlers import subscriber
+from ledger.errors import Unavailable
+from ledger.jobs import open_imports
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation import events
-from moderation.content.events import POST
+from moderation.content.events import POST, PostRekeyed
 from moderation.models import Case
 from moderation.queries import queue, targets
 
@@ -13,8 +15,14 @@ from moderation.queries import queue, targets
 @subscriber("case_owners", event_types=["post.reassigned"], start="beginning")
 @unit_of_work
 def follow_owner(event: Event) -> None:
-    if event.kind and (found := queue.open_on([name := (POST, event.stored.aggregate_id)]).get(name)):
-        (post,) = targets.lock([name])
+    if not event.kind:
+        return
+    if open_imports.is_under_way():
+        raise Unavailable("A bundle is being imported, and may bring what followed from this with it.")
+    (post,) = targets.lock([(POST, event.stored.aggregate_id)])
+    if post.state.needs_rekeying and not erasure.erased_among([post.user_id]):
+        record_steps(WorkflowEvent(post.id, PostRekeyed(post.text, post.state.url), observed=True))
+    if found := queue.open_on([post.name]).get(post.name):
         case = entities.lock(Case, found.id)
         if not case.resolved_at and case.user_id != post.user_id:
             record_steps(WorkflowEvent(case.id, events.CaseReattributed(post.user_id)))

@@ -50,6 +50,9 @@ class AttachmentUpload(Input):
     owner_user_id = MemberIdField()
     post_id = IdField(required=False, allow_null=True)
     item_id = IdField(required=False, allow_null=True)
+    observed = serializers.BooleanField(
+        required=False, allow_null=True, help_text="It is on the platform already, so no suspension refuses it."
+    )
 
 
 class FileVersion(serializers.Serializer[Any]):
@@ -88,10 +91,10 @@ class Attachments(AggregateViewSet):
         body = AttachmentUpload(data=request.data)
         body.is_valid(raise_exception=True)
         given: dict[str, Any] = {"post_id": None, **body.validated_data}
-        sent = given.pop("file")
+        sent, observed = given.pop("file"), bool(given.pop("observed", None))
         attachment_id, repeated = idempotency.once(
             request,
-            lambda: services.upload(file=sent.file, file_name=sent.name, **given).id,
+            lambda: services.upload(file=sent.file, file_name=sent.name, observed=observed, **given).id,
             public=given,
             personal=[sent.name, files.sha256_of(sent.file)] if idempotency.key_of(request) else None,
         )

@@ -41,6 +41,7 @@ def upload(
     post_id: str | None = None,
     item_id: str | None = None,
     occurred_at: datetime | None = None,
+    observed: bool = False,
 ) -> Attachment:
     """Store the file, then record it. A crash in between leaves bytes that nothing serves, for the sweep."""
     owner_user_id = checked_member_id(owner_user_id, "owner_user_id")
@@ -65,7 +66,9 @@ def upload(
     try:
         files.save(uploaded.object_key, file)
         (receipt,) = record(
-            WorkflowEvent(attachment_id, uploaded, key, actor_id=owner_user_id, occurred_at=occurred_at)
+            WorkflowEvent(
+                attachment_id, uploaded, key, actor_id=owner_user_id, occurred_at=occurred_at, observed=observed
+            )
         )
         _follow(receipt, SCAN, attachment_id=attachment_id)
         return entities.get(Attachment, attachment_id)

@@ -77,7 +77,9 @@ def _opening(reader: Principal, attachment: Attachment, part: events.Part) -> Op
     """Refuse the reader, or give the event that records their look, if it needs one."""
     if access.is_platform(reader) or not visibility.is_private(attachment):
         return _opening_by_status(reader, attachment, part)
-    if not attachment.has_a_case():
+    # What a scan flagged has to be reviewed, though nobody reported it.
+    flagged = attachment.status == Status.QUARANTINED and attachment.scan_status == "flagged"
+    if not (flagged or attachment.has_a_case()):
         raise Forbidden(visibility.EXPLANATION)
     return _opening_by_status(reader, attachment, part) or events.Opened
 

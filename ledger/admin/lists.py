@@ -135,7 +135,10 @@ class AggregateAdmin(ReadOnlyAdmin):
         if not found.result_count and not self.model.objects.exists() and recorded.exists():
             messages.warning(request, "The ledger has some, but their table is empty. A replay fills it again.")
         if self.model.content:
-            found.result_list = visibility.public_among(found.result_list)
+            page = list(found.result_list)
+            found.result_list = visibility.public_among(page)
+            if left_out := len(page) - len(found.result_list):
+                messages.info(request, f"Left out of this page, as part of something private: {left_out}.")
         return found
 
     def get_urls(self) -> list[Any]:

@@ -57,7 +57,7 @@ class Member(Aggregate):
         return self.username or self.id
 
     @property
-    def has_registered(self) -> bool:
+    def has_begun(self) -> bool:
         """An account can be merged or closed that the ledger knew only by id."""
         return self.username_changed_at is not None
 

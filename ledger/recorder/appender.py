@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Sequence
 from copy import copy
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -103,40 +104,44 @@ def _new_head(draft: Draft) -> Head:
 
 def _decide(draft: Draft, head: Head, states: dict[bytes, Aggregate]) -> StoredEvent:
     """Check that the event can come next, and advance the head's version and the state."""
-    if (draft.kind or draft.expected_version is not None) and (refusal := _out_of_turn(draft, head.version)):
+    if (draft.kind or draft.expected_version is not None) and (
+        refusal := _out_of_turn(draft, head.version, states.get(draft.stream))
+    ):
         refusal.index = draft.index
         raise refusal
     event = writer.unchained(draft)
     event.aggregate_version = head.version = head.version + 1
+    moment = draft.occurred_at
     if draft.kind and (model := registry.model_of(draft.aggregate_type)):
         draft.state = states[draft.stream] = states.get(draft.stream) or model(id=draft.aggregate_id)
-        draft.state.advance(
-            Fact(draft.data, head.version, event.event_id, draft.actor_id, draft.occurred_at, draft.created_at)
-        )
+        fact = Fact(draft.data, head.version, event.event_id, draft.actor_id, draft.occurred_at, draft.created_at)
+        draft.state.advance(fact)
+        moment = fact.effective_at
     if draft.kind or draft.subject_id or draft.metadata:
-        draft.owners = _owners(draft)
+        draft.owners = _owners(draft, moment)
     return event
 
 
-def _out_of_turn(draft: Draft, version: int) -> LedgerError | None:
+def _out_of_turn(draft: Draft, version: int, state: Aggregate | None) -> LedgerError | None:
     if draft.expected_version not in (None, version):
         return VersionConflict(
             f"Expected version {draft.expected_version}, but the {draft.aggregate_type} is at version {version}.",
             field="expected_version",
             current_version=version,
         )
-    if draft.kind and draft.kind.first not in (None, version == 0):
+    if draft.kind and draft.kind.first not in (None, version == 0) and (state is None or state.has_begun):
         problem = "already exists" if version else "has not been created"
         return InvalidTransition(f"The {draft.aggregate_type} {draft.aggregate_id} {problem}.", field="aggregate_id")
     return None
 
 
-def _owners(draft: Draft) -> dict[str, str]:
+def _owners(draft: Draft, moment: datetime) -> dict[str, str]:
     owners = {}
     for name, mark in draft.kind.personal.items() if draft.kind else ():
         if draft.fields.get(name) is not None:
-            holder = draft.data if hasattr(draft.data, mark.of or "") else draft.state
-            owners[name] = (mark.of and getattr(holder, mark.of)) or AGGREGATES_OWN
+            is_given = not mark.of or hasattr(draft.data, mark.of)
+            owner = getattr(draft.data, mark.of or "", None) if is_given else draft.state.member_at(mark.of, moment)
+            owners[name] = owner or AGGREGATES_OWN
     if draft.subject_id:
         owners[ciphertext.WHOLE_PAYLOAD] = draft.subject_id
     if draft.metadata:

@@ -74,6 +74,7 @@ class WorkflowEvent(msgspec.Struct):
     correlation_id: str | None = None
     causation_id: str | None = None
     metadata: Fields | None = None
+    observed: bool = False
 
 
 class Draft(msgspec.Struct):
@@ -233,6 +234,7 @@ def _from_workflow(event: WorkflowEvent, context: Context, now: datetime) -> Dra
         context.recorded_by,
     )
     draft.actor_id = context.actor_id if event.actor_id is None else checked_id(event.actor_id, "actor_id")
+    draft.observed = event.observed
     if event.idempotency_key is not None:
         draft.set_key(event.idempotency_key, WORKFLOW)
     return draft

@@ -3,7 +3,7 @@
 The platform reads it back. No role or permission lets staff read its text: only a case about it does.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -43,24 +43,9 @@ def public(rows: QuerySet[A]) -> QuerySet[A]:
     return rows.exclude(condition) if condition else rows
 
 
-def private_streams(streams: Collection[bytes]) -> set[bytes]:
-    """Those of the aggregates that are private, on main or in their own fork."""
-    found: set[bytes] = set()
-    for page in limits.in_pages(entities.heads_of(streams), size=lambda head: head.largest):
-        heads.inherit(page)
-        states = entities.at_heads(page)
-        private = private_among({_name(head): states[head.stream] for head in page if head.stream in states})
-        found.update(head.stream for head in page if _name(head) in private)
-        if forked := {head.main_stream: head.stream for head in page if head.fork_id != MAIN}:
-            found.update(forked[stream] for stream in private_streams(forked))
-    return found
-
-
 def withholds(reader: access.Principal, head: Head) -> bool:
     """Whether this entity's personal fields are kept from the reader."""
-    return (
-        _can_be_private(head.aggregate_type) and not access.is_platform(reader) and bool(private_streams([head.stream]))
-    )
+    return _can_be_private(head.aggregate_type) and not access.is_platform(reader) and bool(_private_streams([head]))
 
 
 def opened(
@@ -83,8 +68,21 @@ def withheld_fields(aggregate_type: str, state: Mapping[str, Any]) -> list[str]:
 def _private_streams_of(events: Sequence[StoredEvent]) -> set[bytes]:
     suspects = [event for event in events if _can_be_private(event.aggregate_type)]
     if suspects and (any(event.fork_id != MAIN for event in suspects) or _any_is_marked()):
-        return private_streams({event.stream for event in suspects})
+        found = entities.heads_of({event.stream for event in suspects})
+        heads.inherit(found)
+        return _private_streams(found)
     return set()
+
+
+def _private_streams(among: Sequence[Head]) -> set[bytes]:
+    """In a fork, what is private on main is private too. Such a head may have no row of its own."""
+    found: set[bytes] = set()
+    for page in limits.in_pages(among, size=lambda head: head.largest):
+        states = entities.at_heads(page)
+        private = private_among({_name(head): states[head.stream] for head in page if head.stream in states})
+        private |= private_among(entities.find_all(_name(head) for head in page if head.fork_id != MAIN))
+        found.update(head.stream for head in page if _name(head) in private)
+    return found
 
 
 def _any_is_marked() -> bool:

@@ -94,7 +94,7 @@ def step(request: HttpRequest, case_id: str) -> HttpResponse:
 
 def _effects(measures: list[str], case: Case) -> list[str]:
     """What came of each measure. The decision was all or none."""
-    noun = "profile" if case.target_type == USER else case.target_noun
+    noun = case.object_noun
     said = {"hide": f"The {noun} is hidden.", "restore": f"The {noun} is restored.", "lock": "The thread is locked."}
     said |= {"warn": "The member is warned.", "suspend": "The member is suspended."}
     if "restore" in measures:
@@ -142,11 +142,10 @@ def _render(
     member_id = case.user_id if case.resolved_at else target.user_id
     may_decide = may_work and not case.resolved_at and holder in (None, user.id)
     private = bool(target.state and visibility.is_private(target.state))
-    # A refresh replaces only the timeline, so it gets no private text and is no reading.
-    withheld = private and "HX-Request" in request.headers
+    withheld = private and evidence.is_refresh(request)
     around = None if withheld else surroundings.of(target, user, private=private)
     if private and not withheld:
-        cases.record_reading(case.id, [target.state, *(around.shown if around else ())])
+        cases.record_reading([target.state, *(around.shown if around else ())], case_id=case.id)
     return pages.render(
         request,
         "moderation/case.html",

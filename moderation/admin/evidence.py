@@ -1,5 +1,6 @@
 """What a moderator reads before deciding: the content, and its author's record."""
 
+from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest
@@ -23,39 +24,61 @@ from moderation.queries.targets import Target
 from moderation.services import reporters, suspensions
 
 RECORD_SHOWN = 6
+TEXTS_SHOWN = 10
 
 
 def content(target: Target, about: Case | Action | Report, reader: Any, *, withheld: bool) -> dict[str, Any]:
     """The target as it was when it was reported or acted on, and what has become of it."""
     large_pages.take_turn_for(entities.head(target.type, target.id).largest)
     now = target.state
-    then = now and _as_it_was(now, about)
+    then = now and _as_it_was(now, about.target_version, getattr(about, "target_as_of", None))
     old, new = (each.content_texts() if each and not withheld else {} for each in (then, now))
+    others = [] if withheld or not old else _other_reported_texts(now, about, [old, new])
+    names = [name for texts in (old, new, *others) for name in texts]
     # A single text needs no label.
-    labels = {name: capfirst(name.replace("_", " ")) for name in old | new} if target.type in (USER, ITEM) else {}
+    labels = {name: capfirst(name.replace("_", " ")) for name in names} if target.type in (USER, ITEM) else {}
     reworded = [name for name in old | new if old and new and old.get(name) != new.get(name)]
+    author_id = then.content_author if then else None
+    people = names_of([author_id, target.user_id], reader)
     flags = [flag for flag in ("deleted", "hidden", "locked") if getattr(now, flag, False)]
     return {
         "target": target,
-        "is_known": now is not None and getattr(now, "has_registered", True),
+        "is_known": now is not None and now.has_begun,
         "is_erased": then is not None and then.content_text is None,
         "withheld": withheld,
         "texts": [(labels.get(name), text) for name, text in old.items()],
         "diffs": [(labels.get(name), diffs.text_diff(old.get(name, ""), new.get(name, ""))) for name in reworded],
         "url": None if withheld else getattr(now, "url", None),
-        "author": names_of([target.user_id], reader).get(target.user_id or ""),
+        "others": [[(labels.get(name), text) for name, text in texts.items()] for texts in others],
+        "author_id": author_id,
+        "author": people.get(author_id or ""),
+        "owner": then and author_id != target.user_id and people.get(target.user_id or "", "nobody"),
         "flags": [flag if getattr(then, flag, False) else f"{flag} since" for flag in flags],
         "while_suspended": _while_suspended(target),
         "is_dated_by_report": now is not None and now.created_at == about.created_at,
     }
 
 
-def _as_it_was(now: Aggregate, about: Case | Action | Report) -> Aggregate:
-    """A report that arrives late is about the text of its own time."""
-    until = about.created_at if now.created_at <= about.created_at < now.updated_at else None
-    if not (about.target_version and (until or about.target_version < now.version)):
+def is_refresh(request: HttpRequest) -> bool:
+    """A refresh replaces only the live parts of a page, so it gets no private text and is no reading."""
+    return "HX-Request" in request.headers
+
+
+def _as_it_was(now: Aggregate, version: int, as_of: datetime | None) -> Aggregate:
+    if not (version and (as_of or version < now.version)):
         return now
-    return entities.from_events(type(now), now.id, version=about.target_version, until=until) or now
+    return entities.from_events(type(now), now.id, version=version, until=as_of) or now
+
+
+def _other_reported_texts(now: Aggregate, about: Aggregate, shown: list[dict[str, str]]) -> list[dict[str, str]]:
+    """What a case's later reports were about, where that is neither its first text nor its present one."""
+    found: list[dict[str, str]] = []
+    if isinstance(about, Case) and about.target_version < now.version:
+        seen = Report.objects.filter(case_id=about.id).values_list("target_version", "target_as_of").distinct()
+        for version, as_of in seen.order_by("target_version")[:TEXTS_SHOWN]:
+            if (texts := _as_it_was(now, version, as_of).content_texts()) and texts not in (*shown, *found):
+                found.append(texts)
+    return found
 
 
 def _while_suspended(target: Target) -> str | None:

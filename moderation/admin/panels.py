@@ -16,6 +16,7 @@ from moderation.models import Action, Appeal, Batch, Case, Report, Suspension
 from moderation.permissions import READ_CASES
 from moderation.queries import disputes, outcomes, queue, standing, statements, targets
 from moderation.services import actions, appeals, bulk, rules
+from moderation.services.cases import record_reading
 
 SHOWN = 20
 
@@ -96,6 +97,9 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
     ruled = None if isinstance(decision, Report) else decision
     target = about and targets.find(about.target_type, about.target_id)
     private = bool(target and target.state and visibility.is_private(target.state))
+    withheld = private and evidence.is_refresh(request)
+    if private and not withheld:
+        record_reading([target.state], case_id=decision.case_id, appeal_id=appeal.id)
     return {
         "appeal": appeal,
         "appellant": names[appeal.appellant_id],
@@ -114,7 +118,7 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
         "rule": rules.as_cited(ruled.rule, ruled.rule_version) if ruled else None,
         "case": case,
         "private": private,
-        "content": about and evidence.content(target, about, user, withheld=private),
+        "content": about and evidence.content(target, about, user, withheld=withheld),
         "record": evidence.record_of(appeal.appellant_id),
         "may_decide": user.has_perm(permissions.DECIDE_APPEALS),
         "is_own": not appeals.may_decide(user.id, decision),

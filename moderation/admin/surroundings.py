@@ -41,11 +41,19 @@ def of(target: Target, reader: Any, *, private: bool) -> Surroundings | None:
             "In the thread",
             _around(target, Post.objects.filter(thread_id=target.state.thread_id), private),
         )
-    elif target.type == ITEM and target.state.parent_id:
-        beside = Item.objects.filter(parent_type=target.state.parent_type, parent_id=target.state.parent_id)
-        heading, found = "Before and after it" + (", in" if parent else ""), _around(target, beside, private)
+    elif target.type == ITEM:
+        state, heading = target.state, "Before and after it"
+        beside = Item.objects.filter(parent_type=state.parent_type, parent_id=state.parent_id)
+        found = _around(target, beside, private) if state.parent_id else [state]
+        # A reply may name the message before it as its parent.
+        after = found.index(state) + 1
+        found[after:after] = _first(_inside(target), "created_at", private, NEIGHBOURS)
+        if isinstance(parent, Item | Post):
+            found, parent = list(dict.fromkeys([parent, *found])), None
+        heading += ", in" if parent else ""
     elif target.type == THREAD:
-        heading, found = "The first posts", _first(Post.objects.filter(thread_id=target.id), "created_at", private)
+        posts = _first(Post.objects.filter(thread_id=target.id), "created_at", private)
+        heading, found = "The first posts", posts or _first(_inside(target), "created_at", private)
     elif target.type == USER:
         theirs = Post.objects.filter(author_user_id__in=merges.accounts(target.id))
         heading, found = "Their latest posts", _first(theirs, "-created_at", private)
@@ -57,13 +65,17 @@ def of(target: Target, reader: Any, *, private: bool) -> Surroundings | None:
     names = names_of((each.content_author for each in found), reader)
     rows = [(each, names.get(each.content_author or "", "No author"), each is target.state) for each in found]
     start = target.state if target.type == POST else found[0]
-    has_thread = isinstance(start, Post) and target.type != USER and not private
+    has_thread = isinstance(start, Post) and target.type not in (USER, ITEM) and not private
     whole = (
         reverse("admin:content_read_thread", args=[quote(start.thread_id)], query={"from": start.id})
         if has_thread
         else None
     )
     return Surroundings(heading, parent if parent and _may_read(reader, parent) else None, rows, whole)
+
+
+def _inside(target: Target) -> QuerySet[Item]:
+    return Item.objects.filter(Item.inside(target.type, [target.id]))
 
 
 def _around(target: Target, siblings: QuerySet[Any], private: bool) -> list[Any]:

@@ -15,6 +15,7 @@ from ledger.api.pagination import page_limit
 from ledger.api.views import AggregateViewSet, WorkflowViewSet
 from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import as_uuid, checked_id
+from ledger.identity import merges
 from moderation import acts, permissions
 from moderation.acts import BulkSelection
 from moderation.api import serializers
@@ -58,10 +59,16 @@ class SpamRemovals(WorkflowViewSet):
 
 class SuspensionFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=Suspension.Status.choices, method="with_status")
+    user_id = filters.CharFilter(method="of_person", help_text="It follows merges.")
 
     class Meta:
         model = Suspension
-        fields = ("user_id", "case_id")
+        fields = ("case_id",)
+
+    def of_person(self, found: Any, name: str, member_id: str) -> Any:
+        # A platform asks this before it lets a member back in.
+        entities.restore_where(Suspension.of_member, accounts := merges.accounts(member_id))
+        return found.filter(user_id__in=accounts)
 
     def with_status(self, found: Any, name: str, status: str) -> Any:
         return standing.suspensions(status, found)
@@ -72,12 +79,6 @@ class Suspensions(AggregateViewSet):
     serializer_class = serializers.SuspensionSerializer
     filterset_class = SuspensionFilter
     acts = (acts.SUSPEND, acts.REVOKE)
-
-    def filter_queryset(self, queryset: Any) -> Any:
-        # A platform asks this before it lets a member back in.
-        if member_id := self.request.query_params.get("user_id"):
-            entities.restore_where(Suspension.of_member, [member_id])
-        return super().filter_queryset(queryset)
 
 
 class Rules(AggregateViewSet):

@@ -1,13 +1,14 @@
 """Threads, posts and items. Their text is the author's, whoever edits it.
 
-A `url` or `private` that an edit leaves out stays as it was.
+A field that an edit leaves out stays as it was.
 """
 
 from typing import Annotated
+from unicodedata import category
 
 from msgspec import UNSET, Meta, UnsetType
 
-from ledger.payloads import Id, Moderated, OptionalId, OptionalMemberId, Payload, Personal
+from ledger.payloads import Id, Identifier, Moderated, OptionalId, OptionalMemberId, Payload, Personal
 from ledger.registry import event
 
 THREAD = "thread"
@@ -16,10 +17,10 @@ ITEM = "content.item"
 MOST_FIELDS = 50
 AuthorsText = Annotated[str | None, Personal("author_user_id")]
 Address = Annotated[str | UnsetType | None, Personal("author_user_id")]
+ChangedId = Annotated[str | UnsetType | None, Identifier()]
 FieldName = Annotated[str, Meta(min_length=1, max_length=100)]
 NamedTexts = Annotated[Annotated[dict[FieldName, str], Meta(max_length=MOST_FIELDS)] | None, Personal("author_user_id")]
-# It is kept in the clear and shown in sentences, so it is a noun and not free text.
-Kind = Annotated[str, Meta(pattern=r"^\w[\w -]{0,39}(?![\s\S])", examples=["listing"])]
+Kind = Annotated[str, Meta(min_length=1, max_length=40, examples=["listing"])]
 
 
 @event("thread.created", on=THREAD, says="started the thread", first=True, platform=True)
@@ -72,7 +73,7 @@ class PostCreated(Payload):
 
 @event("post.updated", on=POST, says="edited the post", platform=True)
 class PostUpdated(Payload):
-    """A post was edited."""
+    """A post was edited. The text is that of whoever owned it at the time."""
 
     body: AuthorsText
     url: Address = UNSET
@@ -92,6 +93,14 @@ class PostReassigned(Payload):
 
     author_user_id: OptionalMemberId
     body: AuthorsText
+
+
+@event("moderation.post_rekeyed", on=POST, says="stored the post again as its new owner's")
+class PostRekeyed(Payload):
+    """After a change of owner, what was still under a former owner's key was stored again under the present one's."""
+
+    body: AuthorsText = None
+    url: AuthorsText = None
 
 
 @event("post.deleted", on=POST, says="deleted the post", platform=True)
@@ -148,17 +157,30 @@ class ItemCreated(Payload):
     private: bool | UnsetType = UNSET
 
     def __post_init__(self) -> None:
-        if (self.parent_type is None) != (self.parent_id is None):
-            raise ValueError("Give both `parent_type` and `parent_id`, or neither")
+        # It is kept in the clear and shown in sentences, so it is a noun and not free text.
+        if not (self.kind[0].isalnum() and all(each in " -_" or category(each)[0] in "LMN" for each in self.kind)):
+            raise ValueError("`kind` must be a noun: letters and digits, with spaces, `-` or `_` between them")
+        _check_parent(self)
 
 
 @event("content.item.updated", on=ITEM, says="edited it", platform=True, shared_name=True)
 class ItemUpdated(Payload):
-    """An item was edited. `fields` has all of its text as it is now."""
+    """An item was edited. `fields` has all of its text as it is now. It may also have moved."""
 
     fields: NamedTexts
     url: Address = UNSET
     private: bool | UnsetType = UNSET
+    parent_type: ChangedId = UNSET
+    parent_id: ChangedId = UNSET
+    category_id: ChangedId = UNSET
+
+    def __post_init__(self) -> None:
+        _check_parent(self)
+
+
+def _check_parent(item: ItemCreated | ItemUpdated) -> None:
+    if type(item.parent_type) is not type(item.parent_id):
+        raise ValueError("Give both `parent_type` and `parent_id`, or neither")
 
 
 @event("content.item.deleted", on=ITEM, says="deleted it", platform=True, shared_name=True)

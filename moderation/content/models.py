@@ -1,4 +1,6 @@
+from bisect import bisect_right
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Any, ClassVar
 
 from django.contrib.postgres.fields import ArrayField
@@ -8,9 +10,11 @@ from django.utils.text import Truncator
 from ledger import access
 from ledger.aggregates import Aggregate, Content, Fact, Lookup
 from ledger.db import locks
+from ledger.models import DataKey
 from moderation.content import events
 
 READERS = (access.PLATFORM, access.MODERATOR, access.PRIVACY_OFFICER)
+ITEM_CHANGES = ("fields", "parent_type", "parent_id", "category_id")
 HEADINGS = ("title", "name", "subject")
 
 
@@ -52,7 +56,9 @@ class Written(Aggregate):
                 self.author_user_id = new.author_user_id
                 self.set_given(event, "url", "private")
             case events.ThreadUpdated() | events.PostUpdated() | events.ItemUpdated():
-                self.set_given(event, "url", "private")
+                # An edit from before it was first seen would win the tie, and must not lay it open.
+                is_stale = event.occurred_at < self.created_at and not event.data.private
+                self.set_given(event, "url", *([] if is_stale else ["private"]))
             case events.ThreadDeleted() | events.PostDeleted() | events.ItemDeleted():
                 self.set_if_newest(event, "deleted", True)
             case events.ThreadUndeleted() | events.PostUndeleted() | events.ItemUndeleted():
@@ -116,7 +122,7 @@ class Post(Written):
     personal_fields = ("body", "url")
     internal_fields = (
         *Written.internal_fields,
-        *("has_text", "former_author_ids", "body_changed_at", "thread_id_changed_at", "author_user_id_changed_at"),
+        *("has_text", "former_author_ids", "former_until", "needs_rekeying", "body_changed_at", "thread_id_changed_at"),
     )
     marked_private = Lookup["Post"]("aggregate_type", when=lambda post: post.private)
     moved_to = Lookup["Post"]("thread_id", when=lambda post: post.thread_id_changed_at)
@@ -134,11 +140,13 @@ class Post(Written):
     thread_id = models.TextField("thread")
     # Whether any revision can be read. One that arrived late can, though `body` is erased.
     has_text = models.BooleanField(default=False)
-    # Null until it changes owner. It has "" if it once had no author.
+    # Its former owners in turn, with "" for nobody, and when each gave it up. Null until it changes owner.
     former_author_ids = ArrayField(models.TextField(), null=True)
+    former_until = ArrayField(models.DateTimeField(), null=True)
+    # Whether its present text or address may still be under a former owner's key.
+    needs_rekeying = models.BooleanField(default=False)
     body_changed_at = models.DateTimeField(null=True)
     thread_id_changed_at = models.DateTimeField(null=True)
-    author_user_id_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -151,7 +159,12 @@ class Post(Written):
         ]
 
     def former_authors(self) -> Collection[str]:
-        return self.former_author_ids or ()
+        return set(self.former_author_ids) - {self.author_user_id or ""} if self.former_author_ids else ()
+
+    def member_at(self, field: str, moment: datetime) -> str | None:
+        if not self.former_until:
+            return super().member_at(field, moment)
+        return [*(self.former_author_ids or ()), self.author_user_id][bisect_right(self.former_until, moment)] or None
 
     def apply(self, event: Fact) -> None:
         self.has_text = self.has_text or getattr(event.data, "body", None) is not None
@@ -163,14 +176,22 @@ class Post(Written):
                 self.body, self.thread_id = body, thread_id
             case events.PostMoved(thread_id=thread_id):
                 self.set_if_newest(event, "thread_id", thread_id)
-            case events.PostReassigned(author_user_id=owner, body=body):
-                owners = {*self.former_authors(), self.author_user_id or "", owner or ""}
-                self.set_if_newest(event, "author_user_id", owner)
-                self.former_author_ids = sorted(owners - {self.author_user_id or ""})
-                self.set_if_newest(event, "body", body)
-                # A newer edit that arrived first is under the former owner's key, and goes when they are erased.
-                if self.body is None and owner == self.author_user_id:
-                    self.body = body
+            case events.PostReassigned():
+                self._reassign(event)
+            case events.PostRekeyed(body=body, url=url):
+                self.body, self.url, self.needs_rekeying = body or self.body, url or self.url, False
+
+    def _reassign(self, event: Fact) -> None:
+        owners, until = [*(self.former_author_ids or ()), self.author_user_id or ""], list(self.former_until or ())
+        place = bisect_right(until, event.effective_at)
+        until.insert(place, event.effective_at)
+        owners.insert(place + 1, event.data.author_user_id or "")
+        self.former_author_ids, self.former_until, self.author_user_id = owners[:-1], until, owners[-1] or None
+        if place + 1 == len(until):
+            self.set_if_newest(event, "body", event.data.body)
+            # A newer edit may have arrived first, under the former owner's key.
+            self.needs_rekeying = self.body_changed_at != event.effective_at or self.url_changed_at is not None
+            self.body = event.data.body if self.body is None else self.body
 
     def guards(self) -> Iterable[locks.Guard]:
         return [*super().guards(), locks.thread(self.thread_id)]
@@ -181,7 +202,7 @@ class Item(Written):
 
     aggregate_type = events.ITEM
     personal_fields = ("fields", "text", "url")
-    internal_fields = (*Written.internal_fields, "text", "has_text", "fields_changed_at")
+    internal_fields = (*Written.internal_fields, "text", "has_text", *(f"{name}_changed_at" for name in ITEM_CHANGES))
     marked_private = Lookup["Item"]("aggregate_type", when=lambda item: item.private)
     content = Content(
         text="text",
@@ -203,6 +224,9 @@ class Item(Written):
     category_id = models.TextField("category", null=True)
     has_text = models.BooleanField(default=False)
     fields_changed_at = models.DateTimeField(null=True)
+    parent_type_changed_at = models.DateTimeField(null=True)
+    parent_id_changed_at = models.DateTimeField(null=True)
+    category_id_changed_at = models.DateTimeField(null=True)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -231,8 +255,8 @@ class Item(Written):
             case events.ItemCreated() as new:
                 self.kind, self.fields, self.category_id = new.kind, new.fields, new.category_id
                 self.parent_type, self.parent_id = new.parent_type, new.parent_id
-            case events.ItemUpdated(fields=fields):
-                self.set_if_newest(event, "fields", fields)
+            case events.ItemUpdated():
+                self.set_given(event, *ITEM_CHANGES)
             case _:
                 return
         self.has_text = self.has_text or event.data.fields is not None
@@ -243,6 +267,14 @@ class Item(Written):
     def guards(self) -> Iterable[locks.Guard]:
         in_thread = [locks.thread(str(self.parent_id))] if self.parent_type == events.THREAD else []
         return [*super().guards(), *in_thread]
+
+
+def given_away(member_ids: list[str]) -> models.QuerySet[Post]:
+    """The posts that were once these members', and are another's now."""
+    keyed = DataKey.objects.filter(owner__in=member_ids, aggregate_type=events.POST).values("aggregate_id")
+    return Post.objects.filter(id__in=keyed, former_author_ids__overlap=member_ids).exclude(
+        author_user_id__in=member_ids
+    )
 
 
 def noun_for(kind: str) -> str:

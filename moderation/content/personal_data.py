@@ -8,15 +8,17 @@ from itertools import chain
 from django.utils.text import capfirst
 
 from ledger import retention
-from ledger.formats import limits
+from ledger.aggregates import abridged
+from ledger.formats import limits, times
+from ledger.identity import merges
 from ledger.member_export import Item, events_of, readable, section
-from ledger.models import DataKey
 from moderation.content import models
 from moderation.content.models import Post, Thread, Written, noun_for
 
 THREAD_WORDINGS = ("thread.created", "thread.updated")
 POST_WORDINGS = ("post.created", "post.updated", "post.reassigned")
 ITEM_WORDINGS = ("content.item.created", "content.item.updated")
+AUTHOR = "author_user_id"
 PLACE = ("kind", "thread_id", "parent_type", "parent_id", "category_id")
 
 
@@ -25,7 +27,7 @@ def threads(member_id: str) -> Iterator[Item]:
     return _revisions(Thread, _owned(Thread, member_id), member_id, "title", THREAD_WORDINGS)
 
 
-@section("posts", title="Your posts", order=30, presents=POST_WORDINGS)
+@section("posts", title="Your posts", order=30, presents=[*POST_WORDINGS, "moderation.post_rekeyed"])
 def posts(member_id: str) -> Iterator[Item]:
     return _revisions(Post, chain(_owned(Post, member_id), _given_away(member_id)), member_id, "body", POST_WORDINGS)
 
@@ -35,39 +37,36 @@ def items(member_id: str) -> Iterator[Item]:
     return _revisions(models.Item, _owned(models.Item, member_id), member_id, "fields", ITEM_WORDINGS)
 
 
-def _owned(model: type[Written], member_id: str) -> Iterator[tuple[str, bool]]:
+def _owned(model: type[Written], member_id: str) -> Iterator[tuple[str, None]]:
     ids = model.objects.filter(author_user_id=member_id).order_by("created_at", "id").values_list("id", flat=True)
-    return ((each, True) for each in ids.iterator())
+    return ((each, None) for each in ids.iterator())
 
 
-def _given_away(member_id: str) -> Iterator[tuple[str, bool]]:
-    keyed = DataKey.objects.filter(owner=member_id, aggregate_type=Post.aggregate_type).values("aggregate_id")
-    former = Post.objects.filter(id__in=keyed, former_author_ids__contains=[member_id]).order_by("created_at", "id")
-    return ((each, False) for each in former.values_list("id", flat=True).iterator())
+def _given_away(member_id: str) -> Iterator[tuple[str, Post]]:
+    posts = models.given_away([member_id]).exclude(author_user_id__in=merges.accounts(member_id))
+    return ((post.id, post) for post in abridged(posts).order_by("created_at", "id").iterator())
 
 
 def _revisions(
-    model: type[Written], ids: Iterable[tuple[str, bool]], member_id: str, text: str, wordings: tuple[str, ...]
+    model: type[Written], ids: Iterable[tuple[str, Post | None]], member_id: str, text: str, wordings: tuple[str, ...]
 ) -> Iterator[Item]:
-    """Each id comes with whether it is the member's now. If not, only what was written while it was is given."""
-    noun = str(model._meta.verbose_name)
+    """An id comes with its post if that is another's now. Then only what was written while it was theirs is given."""
+    noun, accounts = str(model._meta.verbose_name), merges.accounts(member_id)
     for page in map(dict, limits.in_pages(ids, most=limits.PAGE_ROWS)):
-        revision, owner, place = 0, None, dict[str, str | None]()
+        revision, place = 0, dict[str, str | None]()
         for event in events_of(((model.aggregate_type, each) for each in page), lambda one: one.event_type in wordings):
-            stored, payload = event.stored, event.payload or {}
+            stored, payload, post = event.stored, event.payload or {}, page[event.stored.aggregate_id]
             if stored.aggregate_version == 1:
                 revision, place = 0, {name: payload[name] for name in PLACE if name in payload}
-            revision, owner = revision + 1, payload.get("author_user_id", owner)
-            if not (page[stored.aggregate_id] or owner == member_id):
+            revision += 1
+            moment = times.effective(stored.occurred_at, stored.created_at, post and post.created_at)
+            if post and member_id != payload.get(AUTHOR, post.member_at(AUTHOR, moment)):
                 continue
             about = {f"{noun}_id": stored.aggregate_id, **place, "revision": revision, "at": stored.occurred_at}
             # Who else edited it is not the member's data.
-            by_another = stored.actor_id not in (member_id, None) or owner != member_id
-            fields = (
-                about
-                | {"by_someone_else": by_another}
-                | {name: payload[name] for name in (text, "url") if name in payload}
-            )
+            by_another = bool({stored.actor_id, payload.get(AUTHOR)} - {None, *accounts})
+            words = {name: payload[name] for name in (text, "url") if name in payload}
+            fields = about | {"by_someone_else": by_another} | words
             what = capfirst(noun_for(place.get("kind") or noun))
             heading = f"{what} {stored.aggregate_id}{f', revision {revision}' if revision > 1 else ''}"
             shown = fields | {"by_someone_else": by_another or None}

@@ -52,6 +52,7 @@ class Report(AboutTarget, Aggregate):
 
     status = models.TextField(choices=Status)
     target_version = models.IntegerField()
+    target_as_of = models.DateTimeField("target as of", null=True)
     reporter_id = models.TextField("reporter")
     reason = models.TextField(null=True)
     details = models.TextField(null=True)
@@ -81,7 +82,7 @@ class Report(AboutTarget, Aggregate):
                 self.target_type, self.target_id, self.target_kind = new.target_type, new.target_id, new.target_kind
                 self.target_version, self.case_id = new.target_version, new.case_id
                 self.reporter_id, self.reason, self.details = new.reporter_id, new.reason, new.details
-                self.source, self.category = new.source, new.category
+                self.source, self.category, self.target_as_of = new.source, new.category, new.target_as_of
                 self._held_by(new.assigned_moderator_user_id)
             case events.ReportAssigned() | events.ReportEscalated():
                 self._held_by(event.data.assigned_moderator_user_id)
@@ -119,6 +120,7 @@ class Case(AboutTarget, Aggregate):
 
     status = models.TextField(choices=Status)
     target_version = models.IntegerField("version reported")
+    target_as_of = models.DateTimeField("reported as of", null=True)
     user_id = models.TextField("member", null=True)
     report_count = models.IntegerField("reports", default=0)
     # The opening, less an hour for each point that reports brought, and less its head start. Every case gains a
@@ -157,6 +159,7 @@ class Case(AboutTarget, Aggregate):
             case events.CaseOpened() as new:
                 self.target_type, self.target_id, self.target_kind = new.target_type, new.target_id, new.target_kind
                 self.target_version, self.user_id, self.queued_at = new.target_version, new.user_id, event.effective_at
+                self.target_as_of = new.target_as_of
                 self._held_by(None)
             case events.CaseReattributed(user_id=user_id):
                 self.user_id = user_id
@@ -231,7 +234,8 @@ class Reading(Aggregate):
     aggregate_type = events.READING
     readers = (access.MODERATOR,)
 
-    case_id = models.TextField("case")
+    case_id = models.TextField("case", null=True)
+    appeal_id = models.TextField("appeal", null=True)
     read_by = models.TextField(null=True)
     shown = models.JSONField()
 
@@ -239,7 +243,8 @@ class Reading(Aggregate):
         indexes = [models.Index(fields=["case_id", "id"], name="reading_case")]
 
     def apply(self, event: Fact) -> None:
-        self.case_id, self.shown, self.read_by = event.data.case_id, event.data.shown, event.actor_id
+        self.case_id, self.appeal_id = event.data.case_id, event.data.appeal_id
+        self.shown, self.read_by = event.data.shown, event.actor_id
 
 
 class Reporter(Aggregate):

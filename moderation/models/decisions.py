@@ -140,11 +140,6 @@ class Action(AboutTarget, Decision):
         whose = "the profile of " if self.target_type == USER else ""
         return f"{self.action.capitalize()} {whose}{self.target_noun} {self.target_id}"
 
-    @property
-    def object_noun(self) -> str:
-        """What it hides or restores. Of a member, that is only their profile."""
-        return "profile" if self.target_type == USER else self.target_noun
-
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.ActionTaken() as new:

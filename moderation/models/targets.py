@@ -1,6 +1,7 @@
 from django.db import models
 
 from ledger import registry
+from ledger.identity.events import USER
 from moderation.content.models import noun_for
 
 
@@ -15,3 +16,8 @@ class AboutTarget(models.Model):
     @property
     def target_noun(self) -> str:
         return noun_for(self.target_kind) if self.target_kind else registry.noun(self.target_type)
+
+    @property
+    def object_noun(self) -> str:
+        """What a hide acts on. Of a member, that is only their profile."""
+        return "profile" if self.target_type == USER else self.target_noun

@@ -15,6 +15,8 @@ from ledger import entities, registry
 from ledger.identity import merges
 from ledger.identity.events import USER
 from moderation import events
+from moderation.content.events import POST
+from moderation.content.models import given_away
 from moderation.models import Action, Appeal, Case, Report, Suspension
 from moderation.queries.targets import CONTENTS, Name
 
@@ -30,7 +32,7 @@ def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QueryS
     """The open cases and pending appeals that would lose evidence if this were erased."""
     if target_type == USER:
         member_ids = merges.accounts(target_id)
-        about = Q(user_id__in=member_ids)
+        about = Q(user_id__in=member_ids) | Q(target_type=POST, target_id__in=given_away(member_ids).values("id"))
         reported = Q(id__in=Report.objects.filter(reporter_id__in=member_ids).values("case_id"))
     else:
         name = (target_type, target_id)

@@ -33,12 +33,16 @@ def add_note(*, case_id: str, text: str) -> Note:
     return record_steps(WorkflowEvent(new_id(), events.NoteAdded(case.id, case.user_id, required(text, "text"))))
 
 
-def record_reading(case_id: str, shown: Iterable[Aggregate]) -> None:
+def record_reading(shown: Iterable[Aggregate], *, case_id: str | None, appeal_id: str | None = None) -> None:
     """It is no step of the case, so that it makes nobody's open form stale."""
     ids = defaultdict(set)
     for state in shown:
         ids[state.aggregate_type].add(state.id)
-    record_steps(WorkflowEvent(new_id(), events.PrivateContentRead(case_id, {name: sorted(ids[name]) for name in ids})))
+    record_steps(
+        WorkflowEvent(
+            new_id(), events.PrivateContentRead(case_id, appeal_id, {name: sorted(ids[name]) for name in ids})
+        )
+    )
 
 
 @unit_of_work

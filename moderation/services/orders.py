@@ -8,6 +8,7 @@ from ledger.formats.ids import new_id, required
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation import categories, events
+from moderation.content.snapshots import Seen
 from moderation.models import Case, Order
 from moderation.queries import queue, targets
 from moderation.services import reports
@@ -35,6 +36,7 @@ def receive(
         raise Invalid(f"Must be one of: {', '.join(categories.COUNTRIES)}.", field="country")
     if received_at and received_at > context.now():
         raise Invalid("Cannot be in the future.", field="received_at")
+    reports.refuse_if_ancient(received_at, "received_at")
     category = categories.checked(category)
     (target,) = targets.lock([targets.get(target_type, target_id).name])
     for earlier in entities.where(Order.on_target, [target.name]):
@@ -43,7 +45,7 @@ def receive(
             return earlier
     found = queue.open_on([target.name]).get(target.name)
     case = found and entities.lock(Case, found.id)
-    case_id, opening = reports.case_for(target, case)
+    case_id, opening = reports.case_for(target, case, Seen(target.version))
     received = events.OrderReceived(
         authority, reference, country, kind, category, *target.name, target.kind, case_id, due_at
     )

@@ -18,6 +18,7 @@ from ledger.runtime import context
 from ledger.runtime.conf import options
 from moderation import categories, events
 from moderation.content import snapshots
+from moderation.content.snapshots import Seen
 from moderation.models import Case, Report, Resolution, verdict
 from moderation.queries import queue, targets
 from moderation.queries.targets import Target
@@ -25,6 +26,7 @@ from moderation.services import reporters, rules
 
 MOST_POINTS = 20
 REPORTS_WEIGHED = 50
+FIRST_YEAR = 2000
 
 
 def file_report(
@@ -46,6 +48,7 @@ def file_report(
     """
     reporter_id, reason = checked_member_id(reporter_id, "reporter_id"), required(reason)
     category = categories.checked(category) if category else rules.category_named_by(reason)
+    refuse_if_ancient(occurred_at, "occurred_at")
     if content is None and content_occurred_at:
         raise Invalid("Is only for a report with `content`.", field="content_occurred_at")
     name = targets.get(target_type, target_id).name if content is None else targets.name_of(target_type, target_id)
@@ -59,9 +62,9 @@ def file_report(
 @unit_of_work
 def _file(asked: events.ReportCreated, content: Fields | None, written_at: datetime | None) -> Report:
     name = (asked.target_type, asked.target_id)
-    if content is not None:
-        _record_evidence(name, content, written_at)
+    brought = None if content is None else _record_evidence(name, content, written_at)
     (target,) = targets.lock([name])
+    seen = brought or _seen_now(target)
     accounts, in_danger = merges.accounts(asked.reporter_id), asked.category in categories.DANGERS
     # Under the target's lock, no other case can open or close meanwhile.
     found, muted = queue.open_on([name]).get(name), not in_danger and bool(reporters.mutes_of(accounts))
@@ -79,9 +82,10 @@ def _file(asked: events.ReportCreated, content: Fields | None, written_at: datet
         report = record_steps(WorkflowEvent(earlier[0].id, blocked, actor_id=asked.reporter_id), *steps)
         report.repeated = True
         return report
-    created, steps = replace(asked, target_version=target.version, target_kind=target.kind, source=source), []
+    created, steps = replace(asked, target_kind=target.kind, source=source), []
+    created.target_version, created.target_as_of = seen
     if not muted:
-        created.case_id, opening = case_for(target, case)
+        created.case_id, opening = case_for(target, case, seen)
         created.assigned_moderator_user_id = case.assigned_moderator_user_id if case else None
         joined = events.CaseJoined(asked.report_id, points_of(accounts), source, asked.category)
         steps = [
@@ -91,19 +95,31 @@ def _file(asked: events.ReportCreated, content: Fields | None, written_at: datet
     return record_steps(WorkflowEvent(asked.report_id, created, key, actor_id=asked.reporter_id), *steps)
 
 
-def _record_evidence(name: Name, content: Fields, written_at: datetime | None) -> None:
+def _record_evidence(name: Name, content: Fields, written_at: datetime | None) -> Seen:
     try:
-        snapshots.catch_up(*name, content, at=context.now(), created_at=written_at or context.now())
+        return snapshots.catch_up(*name, content, at=context.now(), created_at=written_at or context.now())
     except LedgerError as error:
         error.field, error.index = error.field and error.field.replace("payload", "content", 1), None
         raise
 
 
-def case_for(target: Target, case: Case | None) -> tuple[str, list[Payload]]:
+def _seen_now(target: Target) -> Seen:
+    """A report that arrives late is about the text of its own time."""
+    is_late = target.state and target.state.created_at <= context.now() < target.state.updated_at
+    return Seen(target.version, context.now() if is_late else None)
+
+
+def refuse_if_ancient(moment: datetime | None, field: str) -> None:
+    """A mistyped year would put the case ahead of all others for good."""
+    if moment and moment.year < FIRST_YEAR:
+        raise Invalid(f"Cannot be before {FIRST_YEAR}. Check the year.", field=field)
+
+
+def case_for(target: Target, case: Case | None, seen: Seen) -> tuple[str, list[Payload]]:
     """The id of its open case, and the event that opens one if it has none."""
     if case:
         return case.id, []
-    return new_id(), [events.CaseOpened(*target.name, target.version, target.user_id, target.kind)]
+    return new_id(), [events.CaseOpened(*target.name, seen.version, target.user_id, target.kind, seen.as_of)]
 
 
 def urgency_with(case: Case | None, *causes: str) -> list[Any]:

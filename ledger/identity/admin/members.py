@@ -15,7 +15,7 @@ class MemberAdmin(AggregateAdmin):
 
     @admin.display(description="Member")
     def name(self, member: Member) -> str:
-        return member.username or ("(erased)" if member.has_registered else "(never registered)")
+        return member.username or ("(erased)" if member.has_begun else "(never registered)")
 
     @admin.display(description="Status")
     def status(self, member: Member) -> str | None:

@@ -19,7 +19,7 @@ def take_turn() -> None:
 
 
 def index(streams: Collection[bytes]) -> None:
-    """Index these aggregates, in a transaction that has called `take_turn`, or that holds their guards alone."""
+    """Index these aggregates, in a transaction that has called `take_turn`."""
     groups = list(loader.groups(streams))
     # In one call, since taking more while holding some could deadlock with a sanction or an erasure.
     locks.shared({guard for group in groups for content in loader.load(group) for guard in _guards(content)})

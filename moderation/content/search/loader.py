@@ -1,13 +1,12 @@
 """Searched content as the ledger has them now, whatever has happened to their tables."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple, cast
 
-from ledger import entities, registry, visibility
+from ledger import entities, registry
 from ledger.aggregates import Aggregate
 from ledger.entities import Head
 from ledger.formats import limits
-from ledger.formats.ids import stream_of
 from moderation.content.events import THREAD
 from moderation.content.models import Thread
 from moderation.content.search.text import TITLE_CHARACTERS
@@ -22,8 +21,6 @@ class Setting(NamedTuple):
     title: str | None = None
     author_user_id: str | None = None
     category_id: str | None = None
-    hidden: bool = False
-    deleted: bool = False
 
 
 class Entry(NamedTuple):
@@ -32,6 +29,8 @@ class Entry(NamedTuple):
     thread_id: str | None
     setting: Setting
     private: bool
+    # All that it is part of.
+    above: list[Aggregate]
 
     @property
     def text(self) -> str | None:
@@ -48,11 +47,11 @@ class Entry(NamedTuple):
 
     @property
     def hidden(self) -> bool:
-        return getattr(self.state, "hidden", False) or self.setting.hidden
+        return any(getattr(each, "hidden", False) for each in (self.state, *self.above))
 
     @property
     def deleted(self) -> bool:
-        return getattr(self.state, "deleted", False) or self.setting.deleted
+        return any(getattr(each, "deleted", False) for each in (self.state, *self.above))
 
     @property
     def concealed(self) -> bool:
@@ -66,13 +65,14 @@ def groups(streams: Collection[bytes]) -> Iterator[list[Head]]:
 
 def load(group: list[Head]) -> list[Entry]:
     states = entities.at_heads(group)
-    thread_ids = {stream: _thread_of(state) for stream, state in states.items()}
-    settings = _settings(set(filter(None, thread_ids.values())))
-    public = set(visibility.public_among(states.values()))
-    return [
-        Entry(stream, state, thread_ids[stream], settings.get(thread_ids[stream] or "", Setting()), state not in public)
-        for stream, state in states.items()
-    ]
+    known = entities.with_ancestors({(state.aggregate_type, state.id): state for state in states.values()})
+    entries = []
+    for stream, state in states.items():
+        line = [known[name] for name in entities.lineage((state.aggregate_type, state.id), known) if name in known]
+        thread_id, private = _thread_of(state), any(getattr(each, "private", False) for each in line)
+        thread = cast("Thread | None", known.get((THREAD, thread_id or "")))
+        entries.append(Entry(stream, state, thread_id, _setting(thread) if thread else Setting(), private, line[1:]))
+    return entries
 
 
 def _thread_of(state: Aggregate) -> str | None:
@@ -80,16 +80,6 @@ def _thread_of(state: Aggregate) -> str | None:
     return thread_id if kind == THREAD else None
 
 
-def _settings(thread_ids: Iterable[str]) -> dict[str, Setting]:
-    return {
-        thread.id: Setting(
-            thread.version,
-            thread.title and thread.title[:TITLE_CHARACTERS],
-            thread.author_user_id,
-            thread.category_id,
-            thread.hidden,
-            thread.deleted,
-        )
-        for group in groups([stream_of(THREAD, thread_id) for thread_id in thread_ids])
-        for thread in cast("Iterable[Thread]", entities.at_heads(group).values())
-    }
+def _setting(thread: Thread) -> Setting:
+    title = thread.title and thread.title[:TITLE_CHARACTERS]
+    return Setting(thread.version, title, thread.author_user_id, thread.category_id)

@@ -6,7 +6,7 @@ from ledger import db, entities, retention
 from ledger.formats.ids import stream_of
 from ledger.models import DataKey
 from moderation.content.events import THREAD
-from moderation.content.search.index_writer import SQL, index
+from moderation.content.search.index_writer import SQL
 from moderation.content.search.loader import TYPES
 
 
@@ -17,5 +17,3 @@ def unindex(keys: Sequence[DataKey]) -> None:
     erased = {stream_of(*name): name[0] for name, state in states.items() if state.content_text is None}
     db.rows(SQL["remove"], [list(erased)])
     db.rows(SQL["remove_titles"], [[stream for stream, kind in erased.items() if kind == THREAD]])
-    # With its former owner's revisions gone, a post may fall back to another text. The erasure has its guards.
-    index([stream_of(*name) for name, state in states.items() if state.former_authors() and state.content_text])

@@ -23,7 +23,7 @@ def event(**payload):
 
 
 def test_item_is_reported_hidden_and_restored_on_appeal_under_its_own_noun(desk):
-    record(item(kind="profile_picture", fields={}))
+    record(item(kind="profile_picture", fields={}), item("l2", kind="विज्ञापन"))
     report = desk.report(target="l1", target_type=ITEM)
     done(desk.resolve(report, actions=["hide"], reason="Rude"))
     (statement,) = desk.read("statements/", user_id="u1")
@@ -52,8 +52,7 @@ def test_history_has_a_diff_of_each_field_and_a_late_edit_does_not_win(desk, adm
 @pytest.mark.parametrize(
     ("payload", "field"),
     [
-        ({"kind": "<b>x</b>"}, "payload.kind"),
-        ({"kind": "listing\n"}, "payload.kind"),
+        *(({"kind": kind}, "payload") for kind in ("<b>x</b>", "listing\n", "_")),
         ({"kind": "x" * 41}, "payload.kind"),
         ({"fields": None}, "payload.fields"),
         ({"fields": {"ann@example.org": 40}}, "payload.fields[...]"),
@@ -183,3 +182,24 @@ def test_names_that_a_platform_could_use_in_the_first_release_stay_its_own(desk,
         f"recorded {event_type}"
         in admin_as("auditor").get(f"/admin/entities/{aggregate_type.replace('_', '_5F')}/x1/history/").text
     )
+
+
+def test_search_follows_whatever_an_item_is_part_of(desk):
+    delivered(
+        item(private=True),
+        item("c1", parent_type=ITEM, parent_id="l1"),
+        item("c2", BIKE, parent_type=ITEM, parent_id="c1"),
+    )
+    assert hits(desk.platform, "hardly") == []
+    delivered(item_fact("updated", payload={"fields": {}, "private": False}))
+    assert len(hits(desk.platform, "hardly")) == 1
+    action = desk.act(target="l1", target_type=ITEM)
+    assert (hits(desk.platform, "hardly"), delivered()) == ([], [])
+    done(desk.reverse(action)), delivered()
+    assert len(hits(desk.platform, "hardly")) == 1
+
+
+def test_suspended_members_file_is_taken_if_it_was_observed(desk):
+    desk.suspend()
+    sent = [uploads.send(desk.platform, uploads.picture(), observed=observed) for observed in (None, "false", "true")]
+    assert [each.status_code for each in sent] == [403, 403, 201]

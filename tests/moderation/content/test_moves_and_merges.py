@@ -3,10 +3,11 @@
 import pytest
 
 from ledger import reading
-from ledger.errors import Denied
+from ledger.errors import Denied, InvalidTransition
 from ledger.notifications.models import Notification
 from ledger.recorder import record
 from moderation.models import Case
+from moderation.queries import disputes
 from privacy.deletions import previews
 from privacy.models import Export
 from tests.support import privacy
@@ -61,19 +62,34 @@ def test_erasing_a_former_owner_leaves_the_present_text(desk):
     assert drift() == []
 
 
-def test_change_of_owner_that_arrives_after_a_newer_edit_survives_the_former_owner(desk):
+def test_edits_that_arrive_out_of_order_around_a_change_of_owner_go_with_the_right_owner(desk):
+    created = {"thread_id": "t1", "author_user_id": "u1", "body": "First", "url": "https://x.example/2"}
     delivered(
-        post("p2", "First", occurred_at=ago(days=3)),
+        fact("post.created", "p2", created, occurred_at=ago(days=3)),
         edit("p2", "Newest"),
         reassign("p2", body="Handed", occurred_at=ago(days=1)),
+        edit("p2", "Ada's late", occurred_at=ago(days=2)),
     )
-    assert (desk.state("post", "p2")["body"], desk.state("post", "p2")["author_user_id"]) == ("Newest", "u2")
+    assert "Newest" not in exported_posts("u1")
     privacy.erased()
-    assert (desk.state("post", "p2")["body"], ids(desk.ann, "newest"), ids(desk.ann, "handed")) == (
-        "Handed",
-        [],
-        ["p2"],
-    )
+    assert desk.state("post", "p2").items() >= {"body": "Newest", "author_user_id": "u2", "url": created["url"]}.items()
+    assert (revisions("p2"), ids(desk.ann, "newest")) == ([None, None, "Handed", None, "Newest"], ["p2"])
+    assert drift() == []
+
+
+def test_erasing_a_former_owner_warns_of_the_open_case_on_their_text(desk, admin_as):
+    report = desk.report()
+    delivered(reassign(body="Bo's"))
+    assert [case.id for case in disputes.resting_on("user", "u1")[0]] == [report["case_id"]]
+    content = admin_as("moderator").get(f"/admin/moderation/queue/{report['case_id']}/").context["content"]
+    assert (content["author"], content["owner"]) == ("author-ada", "reporter-bo")
+
+
+def test_member_can_register_after_news_of_their_merge_but_only_once(desk):
+    record(merge("u5", "u1"), member("u5", "late"))
+    assert desk.state("user", "u5").items() >= {"username": "late", "merged_into": "u1"}.items()
+    with pytest.raises(InvalidTransition):
+        record(member("u5"))
 
 
 @pytest.mark.parametrize(
@@ -142,6 +158,7 @@ def test_record_and_sanctions_follow_a_merge(desk, admin_as):
     with pytest.raises(Denied):
         record(post("p3", author="u3"))
     assert desk.state("user", "u3")["suspended"]
+    assert len(desk.read("suspensions/", user_id="u3", status="active")) == 1
     assert desk.report("u3", "t1", "thread")["status"] == "muted"
     assert (desk.act("warn")["user_id"], desk.suspend("u1")["user_id"]) == ("u3", "u3")
     shown = record_of(admin_as, "u3")

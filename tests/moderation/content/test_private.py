@@ -79,7 +79,7 @@ def outlets(desk, secrets):
     for kind, name in secrets:
         desk.report(target=name, target_type=kind)
     public_case, members_case = desk.report()["case_id"], desk.report(target="u1", target_type="user")["case_id"]
-    appeals = [desk.appeal(desk.act(target=name, target_type=kind))["id"] for kind, name in secrets]
+    actions = [desk.act(target=name, target_type=kind)["id"] for kind, name in secrets]
     deletion = privacy.requested("post", "pm1")
     policies.draft(subject="deleted_posts", days=30)
     with as_operator():
@@ -102,7 +102,7 @@ def outlets(desk, secrets):
         *(f"/admin/content/thread/{each}/read/" for each in ("pm", "t1")),
         *(f"/admin/entities/{each}/" for each in ("user/u1", "thread/t1", "post/p1")),
         *(f"/admin/moderation/queue/{each}/" for each in (public_case, members_case)),
-        *(f"/admin/entities/appeal/{each}/" for each in appeals),
+        *(f"/admin/moderation/action/{each}/change/" for each in actions),
         f"/admin/entities/{deletion.aggregate_type.replace('_', '_5F')}/{deletion.id}/",
         "/admin/privacy/policy/deleted_5Fposts/change/",
         "/admin/forks/fork/named/trial/compare/post/pm1/",
@@ -120,6 +120,7 @@ def outlets(desk, secrets):
         ]
         pages.append(f"/admin/moderation/act/warn/{kind}/{name}/")
         paths += [f"entities/{kind}/{name}/", f"entities/{kind}/{name}/?version=1", f"history/{kind}/{name}/"]
+        paths += [f"{view}/{kind}/{name}/?fork_id=trial" for view in ("entities", "history")]
         paths += [f"attachments/{name}/"] if kind == "attachment" else []
     firsts = EventRow.objects.filter(aggregate_id__in=[name for _, name in secrets], aggregate_version__lte=2)
     for event_id in firsts.values_list("event_id", flat=True):
@@ -202,3 +203,24 @@ def test_private_file_opens_for_staff_only_once_it_or_its_message_has_a_case(des
     desk.report(target="m1", target_type=ITEM)
     assert all(b"".join(client.get(path).streaming_content) for path in paths)
     assert EventRow.objects.filter(event_type="attachment.opened").count() == 2
+
+
+def test_case_shows_a_threads_items_and_a_replys_parent(desk, admin_as):
+    said = {"kind": "message", "parent_type": "thread", "parent_id": "pm"}
+    reply = {"kind": "message", "parent_type": ITEM}
+    record(
+        private_thread(),
+        item("a", {"text": "first"}, **said),
+        item("b", parent_id="a", **reply),
+        item("c", parent_id="b", **reply),
+    )
+    for target, shown in ((("pm", "thread"), ["a"]), (("b", ITEM), ["a", "b", "c"])):
+        page = admin_as("moderator").get(f"/admin/moderation/queue/{desk.report('u2', *target)['case_id']}/")
+        assert [row[0].id for row in page.context["surroundings"].rows] == shown
+
+
+def test_appeal_with_no_case_shows_the_message_and_records_the_reading(desk, admin_as):
+    record(message(1))
+    appeal = desk.appeal(desk.act(target="m1", target_type=ITEM))
+    assert SECRET in admin_as("moderator").get(f"/admin/moderation/appeal/{appeal['id']}/change/").text
+    assert Reading.objects.values_list("appeal_id", "shown").get() == (appeal["id"], {ITEM: ["m1"]})

@@ -8,7 +8,7 @@ from tests.support import privacy
 from tests.support.accounts import refusal
 from tests.support.background import drift
 from tests.support.database import count_events, sql
-from tests.support.facts import ago, edit, item, post
+from tests.support.facts import ago, edit, item, item_fact, post
 from tests.support.moderating import Desk, event_types, made
 
 POST = {"thread_id": "t1", "author_user_id": "u1", "body": "Buy my pills"}
@@ -56,6 +56,7 @@ def test_late_report_shows_its_own_text_and_leaves_the_newer_edit(desk, admin_as
         ({"content": "x"}, (400, "invalid", "content")),
         ({"content": POST, "target_type": "attachment"}, (400, "invalid", "content")),
         ({"content": POST, "reporter": "staff:1"}, (400, "invalid", "reporter_id")),
+        ({"content": POST, "occurred_at": "0001-01-01T00:00:00Z"}, (400, "invalid", "occurred_at")),
         ({"content_occurred_at": "2020-01-01"}, (400, "invalid", "content_occurred_at")),
     ],
 )
@@ -99,3 +100,34 @@ def test_key_repeats_a_report_and_keeps_no_digest_of_its_content(desk):
     assert desk.platform.post("reports/", other, key="k").status_code == 409
     privacy.erased()
     assert desk.platform.post("reports/", other, key="k").status_code == 200
+
+
+def message(text, **more):
+    return {
+        "target": "m1",
+        "target_type": "content.item",
+        "content": {"kind": "message", "fields": {"text": text}} | more,
+    }
+
+
+def test_older_report_or_edit_changes_nothing_of_what_a_report_brought_and_the_case_has_both(desk, admin_as):
+    report = desk.report(**message("Newer", private=True, category_id="b"), occurred_at=ago(hours=1))
+    desk.report("u3", **message("Older", private=False, category_id="a"), occurred_at=ago(hours=5))
+    content = case_page(admin_as, report).context["content"]
+    assert (content["texts"], content["others"], content["diffs"]) == ([("Text", "Newer")], [[("Text", "Older")]], [])
+    record(item_fact("updated", "m1", {"fields": {"text": "Newer"}, "private": False}, occurred_at=ago(hours=30)))
+    assert desk.state("content.item", "m1").items() >= {"private": True, "category_id": "b"}.items()
+
+
+def test_case_has_a_text_that_was_reported_and_then_edited_away(desk, admin_as):
+    report = desk.report(**message("Hello", private=True))
+    desk.report("u3", **message("A threat", category_id="chat", parent_type="room", parent_id="r1"))
+    record(item_fact("updated", "m1", {"fields": {"text": "A typo"}}))
+    assert case_page(admin_as, report).context["content"]["others"] == [[("Text", "A threat")]]
+    assert desk.state("content.item", "m1").items() >= {"parent_id": "r1", "category_id": "chat"}.items()
+
+
+def test_case_shows_the_text_that_came_with_it_whenever_the_ledger_heard_of_that(desk, admin_as):
+    record(post("p2", "Innocent", occurred_at=ago(days=1)), edit("p2", POST["body"]))
+    report = desk.report(target="p2", content=POST, occurred_at=ago(hours=3))
+    assert case_page(admin_as, report).context["content"]["texts"] == [(None, POST["body"])]

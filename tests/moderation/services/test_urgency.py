@@ -143,13 +143,14 @@ def test_statement_is_classified_by_its_rule_its_case_and_its_content(desk, api)
     rule = {"id": "scam", "title": "No scams", "text": "None.", "category": SCAMS.lower(), "keyword": "phishing"}
     assert refusal(api("operator").post("rules/", rule | {"keyword": "nudity"}))[2] == "keyword"
     made(api("operator").post("rules/", rule))
+    file = uploads.scanned()
     record(item(occurred_at="2024-05-06T23:30:00-02:00"))
     notice = reports.file_report(
         target_type="content.item", target_id="l1", reporter_id="u2", reason="x", source="notice"
     )
     done(desk.resolve({"case_id": notice.case_id}, actions=["hide", "suspend"], reason="A scam", rule="scam"))
     done(api("operator").post("rules/", rule | {"category": "violence", "keyword": None}))
-    desk.act(target=uploads.scanned().id, target_type="attachment", automated=True)
+    desk.act(target=file.id, target_type="attachment", automated=True)
     names = ("category", "keyword", "source_type", "content_type", "automated_detection")
     on_file, *on_listing = desk.read("statements/", user_id="u1")
     assert [on_file[name] for name in names] == [
