@@ -3,10 +3,20 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("delivery", "0002_personal_fields_and_retired_secrets"),
+        ("delivery", "0001_initial"),
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="subscriber",
+            name="personal",
+            field=models.BooleanField(db_default=True),
+        ),
+        migrations.AddField(
+            model_name="subscriber",
+            name="retired_secrets",
+            field=models.JSONField(db_default={}),
+        ),
         migrations.AddField(
             model_name="delivery",
             name="attempt_lease",

@@ -17,4 +17,9 @@ class Migration(migrations.Migration):
             name="username_changed_at",
             field=models.DateTimeField(null=True),
         ),
+        migrations.AddField(
+            model_name="staff",
+            name="time_zone",
+            field=models.TextField(default="UTC"),
+        ),
     ]
