@@ -244,6 +244,8 @@ class JournalMark(models.Model):
     tail = models.BinaryField()
 
     class Meta:
+        # The app whose migration made the table.
+        app_label = "backup"
         db_table = "ledger_journal_marks"
 
 
@@ -254,4 +256,6 @@ class OpenImport(models.Model):
     last_batch_at = models.DateTimeField()
 
     class Meta:
+        # The app whose migration made the table.
+        app_label = "bundles"
         db_table = "ledger_open_imports"

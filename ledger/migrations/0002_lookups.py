@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("ledger", "0002_journal_marks_and_open_imports")]
+    dependencies = [("ledger", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
