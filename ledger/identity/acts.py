@@ -16,8 +16,6 @@ from ledger.acts.inputs import OPTIONAL, IdField, Input, MomentField, PersonalTe
 from ledger.identity import services
 from ledger.identity.authority import DEFINE_ROLES, GRANT_ROLES, MANAGE_STAFF, MANAGE_TOKENS, catalog
 from ledger.identity.models import OWN_ACCOUNT, Staff, Token
-from ledger.identity.services.staff import new_password
-from ledger.identity.services.tokens import still_to_come
 
 
 def _described_roles() -> list[tuple[str, str]]:
@@ -90,7 +88,7 @@ def _with_password(service: Any) -> Any:
     """Wrap a service so that it generates a password, shown once, unless the caller gave one."""
 
     def run(*, password: str | None = None, **given: Any) -> Staff:
-        made = password or new_password()
+        made = password or services.new_password()
         staff = service(password=made, **given)
         if not password:
             staff.shown_once = made
@@ -100,7 +98,9 @@ def _with_password(service: Any) -> Any:
 
 
 def _create_token(*, name: str, role: str, expires_at: datetime | None = None) -> Token:
-    token, secret = services.create_token(name=name, role=role, expires_at=still_to_come(expires_at, "expires_at"))
+    token, secret = services.create_token(
+        name=name, role=role, expires_at=services.still_to_come(expires_at, "expires_at")
+    )
     token.shown_once = secret  # type: ignore[attr-defined]
     return token
 

@@ -9,10 +9,9 @@ from rest_framework.response import Response
 
 from ledger import access
 from ledger.api.views import AggregateViewSet, routes
-from ledger.identity import acts
+from ledger.identity import acts, services
 from ledger.identity.authority import built_in, catalog
 from ledger.identity.models import Role, Staff, Token
-from ledger.identity.services.tokens import issued_by
 
 SHOWN_ONCE: dict[str, Any] = {"required": False, "help_text": "Only in the answer that made it."}
 
@@ -28,7 +27,7 @@ class StaffSerializer(s.Serializer[Any]):
     created_at = s.DateTimeField()
 
     def get_tokens_to_replace(self, staff: Staff) -> list[str]:
-        return [] if staff.is_active else [token.id for token in issued_by(staff.id)]
+        return [] if staff.is_active else [token.id for token in services.issued_by(staff.id)]
 
     def get_status(self, staff: Staff) -> str:
         return "active" if staff.is_active else "deactivated" if staff.username else "erased"

@@ -3,8 +3,7 @@ from django.contrib.sessions.backends.db import SessionStore
 
 from ledger import broker
 from ledger.db import locks
-from ledger.identity import accounts, logins, rate_limits
-from ledger.identity.services import roles, tokens
+from ledger.identity import accounts, logins, rate_limits, services
 from ledger.jobs import kinds
 from ledger.jobs.models import Job
 
@@ -15,7 +14,7 @@ def sweep() -> None:
     rate_limits.drop_ended_windows()
     logins.forget_past_addresses()
     SessionStore.clear_expired()
-    roles.refresh_groups()
+    services.refresh_groups()
 
 
 @kinds.job("revoke_former_staffs_tokens", title="Revoke former staff's tokens", permission="identity.view_token")
@@ -24,5 +23,5 @@ def revoke_former_staffs_tokens(job: Job) -> bool:
     locks.serialize("access")
     for staff in accounts.everyone():
         if not staff.is_active:
-            tokens.revoke_outgrown(staff)
+            services.revoke_outgrown(staff)
     return True

@@ -15,9 +15,8 @@ from ledger.admin import pages
 from ledger.admin.commands import Command, ask_and_run, show_on
 from ledger.admin.navigation import Entry
 from ledger.errors import Invalid, InvalidTransition, RateLimited
-from ledger.identity import accounts, logins, totp
+from ledger.identity import accounts, logins, services, totp
 from ledger.identity.models import OWN_ACCOUNT
-from ledger.identity.services.staff import set_own_time_zone, time_zones
 from ledger.identity.views import code_field
 
 # The encrypted key that the page showed, until a code confirms it.
@@ -32,7 +31,7 @@ class Confirmation(forms.Form):
 
 
 class TimeZone(forms.Form):
-    time_zone = forms.ChoiceField(choices=lambda: [(name, name) for name in time_zones()])
+    time_zone = forms.ChoiceField(choices=lambda: [(name, name) for name in services.time_zones()])
 
 
 @pages.page("account/", name="account", permission=OWN_ACCOUNT, sidebar=Entry("Access", "Your account", "person", 90))
@@ -46,7 +45,7 @@ def time_zone(request: Any) -> HttpResponse:
         "time-zone",
         "Set your time zone",
         OWN_ACCOUNT,
-        lambda request, time_zone: set_own_time_zone(staff=request.user, time_zone=time_zone),
+        lambda request, time_zone: services.set_own_time_zone(staff=request.user, time_zone=time_zone),
         TimeZone,
         explanation="These pages show times in it, and read the times that you type in it. The REST API stays in UTC.",
         done="Your time zone is set.",

@@ -12,11 +12,10 @@ from ledger.admin.act_forms import ActForm, form_for
 from ledger.admin.commands import Command, commands_of
 from ledger.admin.lists import AggregateAdmin
 from ledger.admin.navigation import Entry
-from ledger.identity import acts, events
+from ledger.identity import acts, events, services
 from ledger.identity.admin import shown_once
 from ledger.identity.authority import GRANT_ROLES
 from ledger.identity.models import RoleBinding, Staff, StaffSecret
-from ledger.identity.services.tokens import issued_by
 
 
 class PasswordChoice(ActForm):
@@ -84,4 +83,4 @@ def roles_of_staff(request: HttpRequest, staff_id: str) -> dict[str, Any]:
 @pages.panel(events.STAFF, "identity/tokens_to_replace.html", permission="identity.view_token", order=0)
 def tokens_to_replace(request: HttpRequest, staff_id: str) -> dict[str, Any] | None:
     staff = entities.find(Staff, staff_id)
-    return {"tokens": left} if staff and not staff.is_active and (left := issued_by(staff_id)) else None
+    return {"tokens": left} if staff and not staff.is_active and (left := services.issued_by(staff_id)) else None

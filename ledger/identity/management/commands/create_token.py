@@ -6,7 +6,6 @@ from ledger import access
 from ledger.cli.base import LedgerCommand
 from ledger.formats import times
 from ledger.identity import services
-from ledger.identity.services.tokens import still_to_come
 
 
 class Command(LedgerCommand):
@@ -18,5 +17,7 @@ class Command(LedgerCommand):
         parser.add_argument("--expires", metavar="DATE", help="when it stops working")
 
     def handle(self, *, name: str, role: str, expires: str | None, **options: Any) -> None:
-        expires_at = still_to_come(times.moment_or_date(expires, "--expires"), "--expires") if expires else None
+        expires_at = (
+            services.still_to_come(times.moment_or_date(expires, "--expires"), "--expires") if expires else None
+        )
         self.stdout.write(services.create_token(name=name, role=role, expires_at=expires_at)[1])

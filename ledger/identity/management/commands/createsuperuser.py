@@ -5,8 +5,8 @@ from django.core.management.base import CommandError, CommandParser
 
 from ledger import access
 from ledger.cli.base import LedgerCommand
+from ledger.identity import services
 from ledger.identity.management import prompts
-from ledger.identity.services import staff
 
 
 class Command(LedgerCommand):
@@ -28,8 +28,8 @@ class Command(LedgerCommand):
             raise CommandError("--noinput needs --username or DJANGO_SUPERUSER_USERNAME.")
         username = username or prompts.ask(input, "Username: ")
         chosen = prompts.ask_new_password() if interactive else os.environ.get("DJANGO_SUPERUSER_PASSWORD")
-        password = staff.new_password() if chosen is None else chosen
-        owner = staff.create_staff(username=username, password=password, roles=[access.OWNER])
+        password = services.new_password() if chosen is None else chosen
+        owner = services.create_staff(username=username, password=password, roles=[access.OWNER])
         self.stdout.write(f"Created the owner {owner}.")
         if chosen is None:
             self.stdout.write(f"Password: {password}   (shown only this once)")

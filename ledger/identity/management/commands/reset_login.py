@@ -5,7 +5,6 @@ from django.db import transaction
 
 from ledger.cli.base import LedgerCommand
 from ledger.identity import accounts, logins, rate_limits, services
-from ledger.identity.services.staff import new_password
 
 
 class Command(LedgerCommand):
@@ -16,7 +15,7 @@ class Command(LedgerCommand):
         parser.add_argument("--totp", action="store_true", help="also turn their two-step login off")
 
     def handle(self, *, username: str, totp: bool, **options: Any) -> None:
-        staff, password = accounts.get(username), new_password()
+        staff, password = accounts.get(username), services.new_password()
         if not staff.is_active:
             raise CommandError("The account is deactivated. An owner can reactivate it in the admin.")
         with transaction.atomic():
