@@ -15,7 +15,6 @@ from django.db import transaction
 from ledger.formats import canonical, limits
 from ledger.formats.envelope import StoredEvent
 from ledger.log import relay
-from ledger.models import DataKey
 from ledger.runtime import conf, durable
 from ledger.store import event_store
 
@@ -32,12 +31,11 @@ def path() -> Path:
     return conf.home() / "checkpoints" / "erasures.jsonl"
 
 
-def note_keys(keys: Sequence[DataKey]) -> None:
-    _after_commit(Entry(datetime.now(UTC), key_ids=[key.key_id for key in keys]))
-
-
-def note_member(member_id: str) -> None:
-    _after_commit(Entry(datetime.now(UTC), member_id=member_id))
+def note(*, key_ids: Sequence[str] = (), member_id: str | None = None) -> None:
+    """Journal an erasure once it has committed."""
+    entry = Entry(datetime.now(UTC), list(key_ids), member_id)
+    # If this fails, the erasure stands, and the relay signs nothing until it can write the entry itself.
+    transaction.on_commit(lambda: append(_lines([entry])), robust=True)
 
 
 @relay.on_seal.register
@@ -67,11 +65,6 @@ def size() -> int:
         return 0
     with durable.locked(path().parent):
         return path().stat().st_size
-
-
-def _after_commit(entry: Entry) -> None:
-    # If this fails, the erasure stands, and the relay signs nothing until it can write the entry itself.
-    transaction.on_commit(lambda: append(_lines([entry])), robust=True)
 
 
 def _lines(entries: Iterable[Entry]) -> Iterator[bytes]:

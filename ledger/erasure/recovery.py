@@ -9,7 +9,7 @@ import msgspec
 from django.db import transaction
 
 from ledger.db import locks
-from ledger.erasure import journal, key_destruction
+from ledger.erasure import close_member, destroy_keys, erased_among, journal
 from ledger.erasure.journal import AT_ONCE, Entry
 from ledger.formats import limits
 from ledger.models import DataKey, JournalMark
@@ -49,8 +49,8 @@ def _tail(file: IO[bytes], offset: int) -> bytes:
 
 
 def _close_members(member_ids: set[str]) -> None:
-    for member_id in sorted(member_ids - key_destruction.erased_among(member_ids)):
-        key_destruction.close_member(member_id, cause=CAUSE)
+    for member_id in sorted(member_ids - erased_among(member_ids)):
+        close_member(member_id, cause=CAUSE)
 
 
 def _destroy_keys(key_ids: set[str]) -> None:
@@ -59,4 +59,4 @@ def _destroy_keys(key_ids: set[str]) -> None:
     for batch in limits.in_pages(live, most=AT_ONCE):
         with transaction.atomic():
             locks.exclusive(locks.member(owner) for _, owner in batch if owner)
-            key_destruction.destroy_keys([key_id for key_id, _ in batch], cause=CAUSE)
+            destroy_keys([key_id for key_id, _ in batch], cause=CAUSE)

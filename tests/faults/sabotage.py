@@ -159,7 +159,7 @@ def jobs():
 @breaks
 def erasure():
     """Destroys the keys, and leaves the text in the state tables."""
-    import_module("ledger.erasure.key_destruction").state_tables = SimpleNamespace(store=lambda states: None)
+    import_module("ledger.erasure").state_tables = SimpleNamespace(store=lambda states: None)
 
 
 @breaks

@@ -82,7 +82,7 @@ def test_an_erasure_whose_process_died_after_the_commit_is_journalled_before_it_
     two_members()
     put_back = copy_database()
     journal.append([b'\n{"at":"2026-01-01T00:00:00Z","key_i'])
-    monkeypatch.setattr(journal, "_after_commit", lambda entry: None)
+    monkeypatch.setattr(journal, "note", lambda **erased: None)
     erase("u1")
     relay.seal()
     put_back()
