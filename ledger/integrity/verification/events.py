@@ -6,7 +6,7 @@ from ledger.errors import Damaged
 from ledger.formats import canonical
 from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import stream_of
-from ledger.integrity.verification.findings import ALTERED, MISSING_KEY, Finding
+from ledger.integrity.verification.findings import Finding
 from ledger.keys import ciphertext, keyring
 from ledger.models import DataKey
 from ledger.store import event_store
@@ -16,7 +16,7 @@ def check_own_hash(event: StoredEvent) -> None:
     if audit_hash(event) != event.audit_hash or event.stream != stream_of(
         event.aggregate_type, event.aggregate_id, event.fork_id
     ):
-        raise Finding.about(event, ALTERED, "A column was changed: the event no longer gives its own hash.")
+        raise Finding.about(event, "altered", "A column was changed: the event no longer gives its own hash.")
 
 
 def check_keys(events: Sequence[StoredEvent]) -> None:
@@ -39,7 +39,7 @@ def check_keys(events: Sequence[StoredEvent]) -> None:
     for event in events if unaccounted else ():
         if missing := ciphertext.key_ids([event]) & unaccounted:
             raise Finding.about(
-                event, MISSING_KEY, f"Its data key {min(missing)} is gone or spoilt, and no erasure accounts for it."
+                event, "missing_key", f"Its data key {min(missing)} is gone or spoilt, and no erasure accounts for it."
             )
 
 

@@ -1,26 +1,19 @@
 """The kinds of damage."""
 
-from typing import Any
+from typing import Any, Literal
 
 from ledger.formats.envelope import StoredEvent
 
-ALTERED = "altered"
-DELETED = "deleted"
-TRUNCATED = "truncated"
-REORDERED = "reordered"
-REWRITTEN = "rewritten"
-INSERTED = "inserted"
-BAD_SIGNATURE = "bad_signature"
-MISSING_KEY = "missing_key"
+Kind = Literal["altered", "deleted", "truncated", "reordered", "rewritten", "inserted", "bad_signature", "missing_key"]
 
 
 class Finding(Exception):
-    def __init__(self, kind: str, message: str, *, event_id: str | None = None, position: int | None = None) -> None:
+    def __init__(self, kind: Kind, message: str, *, event_id: str | None = None, position: int | None = None) -> None:
         super().__init__(message)
         self.kind, self.message, self.event_id, self.position = kind, message, event_id, position
 
     @classmethod
-    def about(cls, event: StoredEvent, kind: str, message: str) -> "Finding":
+    def about(cls, event: StoredEvent, kind: Kind, message: str) -> "Finding":
         return cls(kind, message, event_id=event.event_id, position=event.position)
 
     def document(self) -> dict[str, Any]:

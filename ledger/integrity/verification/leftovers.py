@@ -5,7 +5,7 @@ from ledger.formats import limits
 from ledger.formats.envelope import NO_HASH
 from ledger.formats.ids import MAIN
 from ledger.integrity.verification.events import check_keys, check_own_hash
-from ledger.integrity.verification.findings import DELETED, INSERTED, REWRITTEN, Finding
+from ledger.integrity.verification.findings import Finding
 from ledger.jobs import runner
 from ledger.jobs.models import Job
 from ledger.store import event_store
@@ -31,12 +31,12 @@ def check_unsealed(job: Job) -> bool:
             check_own_hash(event)
             if (event.fork_id == MAIN and not queued) or event.aggregate_version > (head_version or 0):
                 raise Finding.about(
-                    event, INSERTED, "It did not come through the recorder, or was taken out of the log."
+                    event, "inserted", "It did not come through the recorder, or was taken out of the log."
                 )
             if previous_hash is None and event.aggregate_version > 1:
-                raise Finding.about(event, DELETED, "The version before it is gone.")
+                raise Finding.about(event, "deleted", "The version before it is gone.")
             if event.previous_hash != (previous_hash or NO_HASH):
-                raise Finding.about(event, REWRITTEN, "It does not chain from the version before it.")
+                raise Finding.about(event, "rewritten", "It does not chain from the version before it.")
         check_keys(list(events.values()))
     job.done += len(rows)
     if last:
@@ -47,16 +47,16 @@ def check_unsealed(job: Job) -> bool:
 def check_heads(job: Job) -> bool:
     after = bytes.fromhex(job.cursor.get("after", ""))
     if not after and (orphans := db.rows(SQL["outbox_without_event"])):
-        raise Finding(DELETED, "It was recorded, and is gone.", event_id=orphans[0][0])
+        raise Finding("deleted", "It was recorded, and is gone.", event_id=orphans[0][0])
     last = db.rows(SQL["heads_page_end"], [after, BATCH])
     page = {"after": after, "last": last[0][0] if last else b"\xff" * 17}
     for name, version, event_id in db.rows(SQL["bad_head"], page):
         if event_id is None:
-            raise Finding(DELETED, f"Version {version} of {name}, its latest, is gone.")
-        raise Finding(REWRITTEN, f"The chain head of {name} does not match its latest event.", event_id=event_id)
+            raise Finding("deleted", f"Version {version} of {name}, its latest, is gone.")
+        raise Finding("rewritten", f"The chain head of {name} does not match its latest event.", event_id=event_id)
     if headless := db.rows(SQL["sealed_without_head"], page):
         raise Finding(
-            DELETED, "Its chain head is gone, or is behind it.", event_id=headless[0][0], position=headless[0][1]
+            "deleted", "Its chain head is gone, or is behind it.", event_id=headless[0][0], position=headless[0][1]
         )
     if last:
         job.cursor["after"] = last[0][0].hex()

@@ -10,15 +10,7 @@ from ledger.formats import merkle
 from ledger.formats.checkpoint import Checkpoint
 from ledger.formats.envelope import NO_HASH, StoredEvent
 from ledger.integrity.verification.events import check_keys, check_own_hash
-from ledger.integrity.verification.findings import (
-    ALTERED,
-    BAD_SIGNATURE,
-    DELETED,
-    REORDERED,
-    REWRITTEN,
-    TRUNCATED,
-    Finding,
-)
+from ledger.integrity.verification.findings import Finding, Kind
 from ledger.jobs.models import Job
 from ledger.keys import keyring
 from ledger.log import checkpoint_copies, tree
@@ -64,7 +56,7 @@ def check_batch(job: Job) -> bool:
         _check_event(event, leaf, latest.get(leaf.stream, _NO_LEAF))
         latest[leaf.stream] = leaf
         if kinds.get(leaf.kind) != (event.aggregate_type, event.event_type):
-            raise Finding.about(event, ALTERED, "The log's index has another type for it.")
+            raise Finding.about(event, "altered", "The log's index has another type for it.")
         if frontier.append(leaf.audit_hash) != leaf.nodes:
             raise _tree_finding(leaf)
         if frontier.size in due:
@@ -97,14 +89,14 @@ def _check_event(event: StoredEvent, leaf: Leaf, before: Leaf) -> None:
     if event.audit_hash != leaf.audit_hash or event.aggregate_version != leaf.version or event.stream != leaf.stream:
         _check_not_swapped(event, leaf)
         check_own_hash(event)
-        raise Finding.about(event, REWRITTEN, "It gives its own hash, but that is not what was sealed.")
+        raise Finding.about(event, "rewritten", "It gives its own hash, but that is not what was sealed.")
     check_own_hash(event)
     if before.version != leaf.version - 1:
         raise Finding.about(
-            event, REORDERED, f"It is not sealed next after version {leaf.version - 1} of its aggregate."
+            event, "reordered", f"It is not sealed next after version {leaf.version - 1} of its aggregate."
         )
     if event.previous_hash != before.audit_hash:
-        raise Finding.about(event, REWRITTEN, "It does not chain from the version before it.")
+        raise Finding.about(event, "rewritten", "It does not chain from the version before it.")
 
 
 def _check_not_swapped(event: StoredEvent, leaf: Leaf) -> None:
@@ -115,29 +107,25 @@ def _check_not_swapped(event: StoredEvent, leaf: Leaf) -> None:
     )
     # If only this event claims the other's place, it is a changed column and no swap.
     if other and db.rows(SQL["claims_place"], [other.event_id, leaf.stream, leaf.version]):
-        raise Finding.about(event, REORDERED, f"It has swapped places with the event at position {other.position}.")
+        raise Finding.about(event, "reordered", f"It has swapped places with the event at position {other.position}.")
 
 
 def _tree_finding(leaf: Leaf) -> Finding:
     """A leaf's nodes cover those before it, so the damage is at it, or at its left sibling."""
-    first = leaf.position - 1 if leaf.position % 2 else leaf.position
     heights = (leaf.position ^ leaf.position + 1).bit_length() - 1
-    kind = REWRITTEN if len(leaf.nodes) == 32 * heights else REORDERED
-    position = first if kind == REWRITTEN else leaf.position
     message = f"The tree's stored hashes at position {leaf.position} do not fit its leaves: one was replaced or moved."
-    return Finding(kind, message, event_id=_event_id_at(position), position=position)
+    if len(leaf.nodes) != 32 * heights:
+        return _finding_at(leaf.position, "reordered", message)
+    return _finding_at(leaf.position - leaf.position % 2, "rewritten", message)
 
 
 def _missing_finding(position: int) -> Finding:
-    event_id = _event_id_at(position)
     # Which event took its place, if its id is the column that changed.
     if renamed := db.rows(SQL["in_place_of"], [position]):
-        return Finding(ALTERED, f"Its id was changed to {renamed[0][0]}.", event_id=event_id, position=position)
+        return _finding_at(position, "altered", f"Its id was changed to {renamed[0][0]}.")
     if db.rows(SQL["any_event_after"], [position]):
-        return Finding(DELETED, "It was sealed, and is gone.", event_id=event_id, position=position)
-    return Finding(
-        TRUNCATED, "The tail is cut off: this event and all after it are deleted.", event_id=event_id, position=position
-    )
+        return _finding_at(position, "deleted", "It was sealed, and is gone.")
+    return _finding_at(position, "truncated", "The tail is cut off: this event and all after it are deleted.")
 
 
 def _checkpoints_due(job: Job, start: int, end: int) -> dict[int, list[Checkpoint]]:
@@ -155,7 +143,7 @@ def _checkpoints_due(job: Job, start: int, end: int) -> dict[int, list[Checkpoin
         try:
             checkpoint = Checkpoint.parse(note)
         except Invalid:
-            raise Finding(BAD_SIGNATURE, "A stored checkpoint is not readable.", position=start) from None
+            raise Finding("bad_signature", "A stored checkpoint is not readable.", position=start) from None
         if first <= checkpoint.size <= end:
             due[checkpoint.size].append(checkpoint)
     return due
@@ -167,7 +155,7 @@ def _check_checkpoints(job: Job, checkpoints: list[Checkpoint], frontier: merkle
         _check_signature(checkpoint)
         if checkpoint.root != frontier.root():
             message = f"The events at positions {vouched} to {frontier.size - 1} are not those that were signed for."
-            raise Finding(REWRITTEN, message, event_id=_event_id_at(vouched), position=vouched)
+            raise _finding_at(vouched, "rewritten", message)
         job.cursor["vouched"] = frontier.size
 
 
@@ -179,7 +167,7 @@ def _check_not_abandoned(checkpoint: Checkpoint) -> None:
     last = of_origin.order_by("-size").first()
     if last and last.size < checkpoint.size:
         raise Finding(
-            TRUNCATED,
+            "truncated",
             f"The checkpoint covers {checkpoint.size} events of the retired origin {checkpoint.origin}. "
             f"Only the first {last.size} survive: the event ledger.loss_accepted records the loss of the others.",
             position=last.size,
@@ -189,14 +177,14 @@ def _check_not_abandoned(checkpoint: Checkpoint) -> None:
 def _check_signature(checkpoint: Checkpoint) -> None:
     if not checkpoint.is_signed_by(keyring.verifiers()):
         raise Finding(
-            BAD_SIGNATURE, f"The checkpoint of size {checkpoint.size} is not signed by this installation's key."
+            "bad_signature", f"The checkpoint of size {checkpoint.size} is not signed by this installation's key."
         )
 
 
 def _check_end(job: Job) -> None:
     vouched = job.cursor.get("vouched", 0)
     if vouched < job.done:
-        raise Finding(BAD_SIGNATURE, "No checkpoint covers it.", event_id=_event_id_at(vouched), position=vouched)
+        raise _finding_at(vouched, "bad_signature", "No checkpoint covers it.")
     # Read before the size: the relay may be sealing, and whatever it has signed is in the log by then.
     signed = [
         *_outside(job),
@@ -209,9 +197,9 @@ def _check_end(job: Job) -> None:
             message = (
                 f"The tail is cut off: the log ends here, but a checkpoint for {checkpoint.size} events was signed."
             )
-            raise Finding(TRUNCATED, message, position=size)
+            raise Finding("truncated", message, position=size)
         if checkpoint.size > job.done and tree.root(checkpoint.size) != checkpoint.root:
-            raise Finding(REWRITTEN, "The events from here on are not those that were signed for.", position=job.done)
+            raise Finding("rewritten", "The events from here on are not those that were signed for.", position=job.done)
     job.result = {"size": job.done}
 
 
@@ -228,6 +216,6 @@ def _origin() -> str:
     return keyring.signer().verifier.name
 
 
-def _event_id_at(position: int) -> str | None:
+def _finding_at(position: int, kind: Kind, message: str) -> Finding:
     event_id = LogEntry.objects.filter(position=position).values_list("event_id", flat=True).first()
-    return str(event_id) if event_id else None
+    return Finding(kind, message, event_id=str(event_id) if event_id else None, position=position)

@@ -14,17 +14,7 @@ from ledger.formats.envelope import NO_HASH, StoredEvent
 from ledger.formats.ids import MAIN, stream_of
 from ledger.formats.signed_notes import Verifier
 from ledger.integrity.verification.events import check_own_hash
-from ledger.integrity.verification.findings import (
-    ALTERED,
-    BAD_SIGNATURE,
-    DELETED,
-    INSERTED,
-    MISSING_KEY,
-    REORDERED,
-    REWRITTEN,
-    TRUNCATED,
-    Finding,
-)
+from ledger.integrity.verification.findings import Finding
 from ledger.operations.bundles import decryption, lines
 from ledger.operations.bundles.scratch import SQL, Scratch
 
@@ -86,13 +76,13 @@ class Check:
             if number == 1:
                 _check_opening(raw)
             if sealed:
-                raise Finding(INSERTED, f"{'Line' if raw.strip() else 'Empty line'} {number} follows the seal.")
+                raise Finding("inserted", f"{'Line' if raw.strip() else 'Empty line'} {number} follows the seal.")
             if not raw.endswith(b"\n"):
-                raise Finding(TRUNCATED, f"Line {number} has no end: the file is cut off, or the line is too long.")
+                raise Finding("truncated", f"Line {number} has no end: the file is cut off, or the line is too long.")
             try:
                 line = lines.decode(raw)
             except Invalid:
-                raise Finding(ALTERED, f"Line {number} is not a line of a bundle.") from None
+                raise Finding("altered", f"Line {number} is not a line of a bundle.") from None
             match line:
                 case lines.Header() if number == 1:
                     self._check_header(line)
@@ -109,45 +99,45 @@ class Check:
                     self._check_seal(line, raw)
                     sealed = True
                 case _:
-                    raise Finding(INSERTED, f"Line {number} is out of place.")
+                    raise Finding("inserted", f"Line {number} is out of place.")
             self._digest.update(raw)
             self._offset += len(raw)
             if number % PROGRESS_LINES == 0:
                 progress(self._offset)
         if not sealed:
-            raise Finding(TRUNCATED, "The file ends before its seal.")
+            raise Finding("truncated", "The file ends before its seal.")
         if self._saved:
             self._check_growth(self._saved)
 
     def _check_header(self, header: lines.Header) -> None:
         if header.format != lines.FORMAT:
-            raise Finding(ALTERED, f"It claims format {header.format}, and this release reads {lines.FORMAT}.")
+            raise Finding("altered", f"It claims format {header.format}, and this release reads {lines.FORMAT}.")
         try:
             self._keys = [Verifier.parse(text) for text in header.verifier_keys]
             self.header, self.checkpoint = header, Checkpoint.parse(header.checkpoint)
         except Invalid as error:
-            raise Finding(ALTERED, f"The header is not readable. {error}") from None
+            raise Finding("altered", f"The header is not readable. {error}") from None
         if self._keys[0] not in self._trusted:
             hint = ""
             if any(key in self._trusted for key in self._keys):
                 hint = " It says that your key was rotated: ask the operator for the current one."
             elif any(key.name == self._keys[0].name for key in self._trusted):
                 hint = " If it was exported before a rotation, ask the operator for the key of that time."
-            raise Finding(BAD_SIGNATURE, f"The bundle is not sealed by the key that you gave.{hint}")
+            raise Finding("bad_signature", f"The bundle is not sealed by the key that you gave.{hint}")
         # The seal vouches for the earlier keys.
         if not self.checkpoint.is_signed_by(self._keys):
-            raise Finding(BAD_SIGNATURE, "The bundle's checkpoint is not signed by its key.")
+            raise Finding("bad_signature", "The bundle's checkpoint is not signed by its key.")
         self._chosen = {stream_of(*name) for name in header.aggregates or ()}
 
     def _check_event(self, line: lines.Event) -> None:
         event = line.stored()
         check_own_hash(event)
         if event.fork_id != MAIN:
-            raise Finding.about(event, INSERTED, "It belongs to a fork.")
+            raise Finding.about(event, "inserted", "It belongs to a fork.")
         if self.header.aggregates is None:
             self._check_place(event, line.position)
         elif event.stream not in self._chosen:
-            raise Finding.about(event, INSERTED, "Its aggregate is not among the bundle's.")
+            raise Finding.about(event, "inserted", "Its aggregate is not among the bundle's.")
         elif not merkle.is_included(
             merkle.leaf_hash(event.audit_hash),
             line.position,
@@ -155,21 +145,21 @@ class Check:
             line.proof or [],
             self.checkpoint.root,
         ):
-            raise Finding.about(event, REWRITTEN, "Its proof does not lead to the checkpoint.")
+            raise Finding.about(event, "rewritten", "Its proof does not lead to the checkpoint.")
         self._check_chain(event)
         if self.header.readable:
             try:
                 decryption.personal_fields(event, line.keys)
             except Invalid as error:
-                raise Finding.about(event, MISSING_KEY, error.message) from None
+                raise Finding.about(event, "missing_key", error.message) from None
         self._events += 1
 
     def _check_place(self, event: StoredEvent, position: int) -> None:
         due = self._frontier.size
         if position > due < self.checkpoint.size:
-            raise Finding(DELETED, "It is missing from its place in the bundle.", position=due)
+            raise Finding("deleted", "It is missing from its place in the bundle.", position=due)
         if position < due or due == self.checkpoint.size:
-            raise Finding.about(event, INSERTED, "The log has no place for it.")
+            raise Finding.about(event, "inserted", "The log has no place for it.")
         self._frontier.append(event.audit_hash)
         if self._saved and self._saved.size == self._frontier.size:
             self._saved_root = self._frontier.root()
@@ -181,7 +171,7 @@ class Check:
             before = (event.stream, event.aggregate_version - 1, event.previous_hash)
             linked = self._scratch.execute(SQL["extend_chain"], (event.audit_hash, *before))
         if not linked.rowcount:
-            raise Finding.about(event, REORDERED, "It does not follow the version before it in the bundle.")
+            raise Finding.about(event, "reordered", "It does not follow the version before it in the bundle.")
 
     def _end_file(self) -> None:
         if self._file:
@@ -189,32 +179,32 @@ class Check:
             stream = stream_of(line.aggregate_type, line.aggregate_id)
             noted = self._scratch.execute(SQL["note_file"], (line.key, stream, offset, digest.hexdigest()))
             if not noted.rowcount or not self._has_chain(stream):
-                raise Finding(INSERTED, "A file is there twice, or belongs to none of the bundle's aggregates.")
+                raise Finding("inserted", "A file is there twice, or belongs to none of the bundle's aggregates.")
 
     def _check_tree(self) -> None:
         if self.header.aggregates is not None:
             if not all(map(self._has_chain, self._chosen)):
-                raise Finding(DELETED, "An aggregate that the header names has no events in the bundle.")
+                raise Finding("deleted", "An aggregate that the header names has no events in the bundle.")
         elif self._frontier.size < self.checkpoint.size:
             message = f"The events end here, but the checkpoint is for {self.checkpoint.size}."
-            raise Finding(TRUNCATED, message, position=self._frontier.size)
+            raise Finding("truncated", message, position=self._frontier.size)
         elif self._frontier.root() != self.checkpoint.root:
-            raise Finding(REWRITTEN, "The events are not those that were signed for.")
+            raise Finding("rewritten", "The events are not those that were signed for.")
 
     def _check_seal(self, seal: lines.Seal, raw: bytes) -> None:
         if seal.sha256 != self._digest.hexdigest() or lines.encode(seal) != raw:
-            raise Finding(ALTERED, "The file's bytes are not those that were sealed.")
+            raise Finding("altered", "The file's bytes are not those that were sealed.")
         if not self._keys[0].accepts(seal.signed_text(seal.sha256), seal.signature):
-            raise Finding(BAD_SIGNATURE, "The seal is not signed by the key that you gave.")
+            raise Finding("bad_signature", "The seal is not signed by the key that you gave.")
 
     def _check_growth(self, saved: Checkpoint) -> None:
         latest, proof = self.checkpoint, self.header.consistency
         if not saved.is_signed_by([*self._keys, *self._trusted]):
-            raise Finding(BAD_SIGNATURE, "The saved checkpoint is not signed by any of this ledger's keys.")
+            raise Finding("bad_signature", "The saved checkpoint is not signed by any of this ledger's keys.")
         restarted = " The log has a new origin, as after an accepted loss." if saved.origin != latest.origin else ""
         if saved.size > latest.size:
             message = f"The log ends here, but the saved checkpoint is for {saved.size} events.{restarted}"
-            raise Finding(TRUNCATED, message, position=latest.size)
+            raise Finding("truncated", message, position=latest.size)
         if self._saved_root is not None:
             grew = self._saved_root == saved.root
         elif saved.size == latest.size:
@@ -227,7 +217,9 @@ class Check:
                 "Ask for one made with `export_events --checkpoint`, or for a whole one."
             )
         if not grew:
-            raise Finding(REWRITTEN, f"The first {saved.size} events are not those of the saved checkpoint.{restarted}")
+            raise Finding(
+                "rewritten", f"The first {saved.size} events are not those of the saved checkpoint.{restarted}"
+            )
 
     def _has_chain(self, stream: bytes) -> bool:
         return self._scratch.execute(SQL["has_chain"], (stream,)).fetchone() is not None
@@ -235,6 +227,6 @@ class Check:
 
 def _check_opening(raw: bytes) -> None:
     if raw.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16)) or (raw.startswith(lines.OPENING) and b"}\r" in raw):
-        raise Finding(ALTERED, "It was saved as text, with a byte order mark or other line ends. Copy it as it is.")
+        raise Finding("altered", "It was saved as text, with a byte order mark or other line ends. Copy it as it is.")
     if not raw.startswith(lines.OPENING):
-        raise Finding(ALTERED, "It does not start as a bundle does. If it is compressed, unpack it first.")
+        raise Finding("altered", "It does not start as a bundle does. If it is compressed, unpack it first.")
