@@ -23,6 +23,7 @@ from ledger.runtime import context
 
 class LedgerCommand(BaseCommand):
     requires_system_checks: Any = []
+    needs_installation = True
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
@@ -33,13 +34,10 @@ class LedgerCommand(BaseCommand):
                 subcommand_parser.called_from_command_line = False
         return parser
 
-    def needs_installation(self, options: dict[str, Any]) -> bool:
-        return True
-
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             with context.acting(recorded_by="system:cli"):
-                if self.needs_installation(options):
+                if self.needs_installation:
                     installation.prepare()
                 return super().execute(*args, **options)
         except LedgerError as error:

@@ -33,7 +33,7 @@ def run_here(kind: str, *, progress: Callable[[Job], None] | None = None, **para
     """Run a job in this process, to its end. If the process is killed, a worker takes it over."""
     job = _create(kind, params)
     try:
-        _finish(job, progress)
+        finish(job, progress)
     except KeyboardInterrupt:
         _cancel(job.id)
         raise
@@ -44,7 +44,7 @@ def finish_upgrade() -> None:
     """Run the jobs that migrations left, or wait for the process that does. A migration cannot use today's models."""
     for job in Job.objects.filter(status__in=Job.OPEN, context__recorded_by=UPGRADE).order_by("id"):
         logger.warning("Upgrading stored data: %s.", kinds.registered[job.kind].title)
-        _finish(job, None)
+        finish(job)
         if job.error:
             logger.error("The upgrade's job %s failed: %s", job.id, job.error)
 
@@ -65,7 +65,8 @@ def cancel(*, job: Job, by: Principal) -> Job:
     return Job.objects.get(id=job.id)
 
 
-def _finish(job: Job, progress: Callable[[Job], None] | None) -> None:
+def finish(job: Job, progress: Callable[[Job], None] | None = None) -> None:
+    """Run a job to its end, or wait for the worker that has it."""
     while job.is_open:
         runner.run(job.id, progress=progress)
         job.refresh_from_db()

@@ -21,14 +21,12 @@ HOST = "127.0.0.1"
 
 class Command(LedgerCommand):
     help = "Start everything: database, web server, relay, Celery worker and beat."
+    # Not before the port is known to be free.
+    needs_installation = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--demo", action="store_true", help="a generated community, in a data folder of its own")
-
-    def needs_installation(self, options: dict[str, Any]) -> bool:
-        """Not before the port is known to be free."""
-        return False
 
     def handle(self, *, port: int, **options: Any) -> None:
         stop = Event()

@@ -31,15 +31,13 @@ def listen(host: str, port: int) -> socket.socket:
 
 class Command(LedgerCommand):
     help = "Serve the admin and the API until stopped."
+    # Loading the application prepares it.
+    needs_installation = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--fd", type=int, help="a socket that is already listening")
-
-    def needs_installation(self, options: dict[str, Any]) -> bool:
-        """Loading the application prepares it."""
-        return False
 
     def handle(self, *, host: str, port: int, fd: int | None, **options: Any) -> None:
         from config.asgi import application

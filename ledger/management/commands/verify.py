@@ -7,6 +7,7 @@ from django.core.management.base import CommandError, CommandParser
 from ledger.cli.base import LedgerCommand, opened_input, progress_bar
 from ledger.formats import hashed_reports
 from ledger.formats.checkpoint import Checkpoint
+from ledger.integrity import installation
 from ledger.integrity.verification import optional_checks
 from ledger.integrity.verification.findings import in_words
 from ledger.log import tree
@@ -16,6 +17,8 @@ from ledger.operations.bundles.bundle_verifier import Check, trusted_keys
 
 class Command(LedgerCommand):
     help = "Check the chains, the tree, the signatures and the data keys; or a bundle, with no database."
+    # Not for a bundle, which is checked with no database.
+    needs_installation = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--bundle", metavar="FILE", help="check this bundle instead; - is standard input")
@@ -26,9 +29,6 @@ class Command(LedgerCommand):
         parser.add_argument("--report", type=Path, metavar="FILE", help="write the findings there, as JSON")
         for flag, (help_text, _) in optional_checks.items():
             parser.add_argument(f"--{flag}", action="store_true", help=help_text)
-
-    def needs_installation(self, options: dict[str, Any]) -> bool:
-        return options["bundle"] is None and options["key"] is None
 
     def handle(
         self, *, bundle: str | None, key: str | None, checkpoint: Path | None, report: Path | None, **options: Any
@@ -57,6 +57,7 @@ class Command(LedgerCommand):
             self.stdout.write(f"The log grew from the saved checkpoint of {saved.size} events.")
 
     def _ledger(self, saved: Checkpoint | None, flags: list[str]) -> dict[str, Any]:
+        installation.prepare()
         result = self.run_job("verify", "Verifying", checkpoint=saved and saved.note).result
         if not result["ok"]:
             return hashed_reports.report(subject="ledger", ok=False, damage=result["damage"])

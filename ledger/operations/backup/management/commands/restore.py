@@ -15,6 +15,7 @@ from ledger.runtime import conf
 
 class Command(LedgerCommand):
     help = "Restore a backup into an empty installation."
+    needs_installation = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
@@ -25,9 +26,6 @@ class Command(LedgerCommand):
             help="the keys file; by default FILE.keys, or else this installation's keys",
         )
         parser.add_argument("--check", action="store_true", help="only check that all of it opens; needs no database")
-
-    def needs_installation(self, options: dict[str, Any]) -> bool:
-        return False
 
     def handle(self, *, file: Path, keys: Path | None, check: bool, **options: Any) -> None:
         beside = Path(f"{file}.keys")

@@ -6,9 +6,7 @@ from ledger.operations.catalog import reference
 
 class Command(LedgerCommand):
     help = "Print the reference of all event types, as Markdown."
-
-    def needs_installation(self, options: dict[str, Any]) -> bool:
-        return False
+    needs_installation = False
 
     def handle(self, **options: Any) -> None:
         self.stdout.write(reference.markdown())

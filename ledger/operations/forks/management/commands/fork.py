@@ -1,11 +1,10 @@
 import json
-import time
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from ledger.cli.base import LedgerCommand, progress_bar
-from ledger.jobs import runner
+from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.log import relay
 from ledger.operations.forks import services
@@ -42,12 +41,8 @@ class Command(LedgerCommand):
 
     def _wipe(self, name: str) -> None:
         fork = services.wipe(name=name)
-        with progress_bar("Wiping") as show:
-            while fork.status != Fork.Status.WIPED:
-                job = Job.objects.get(kind="wipe_fork", params__fork=str(fork.id))
-                show(job.done, job.total)
-                # A worker may have it already.
-                runner.run(job.id, progress=lambda job: show(job.done, job.total))
-                time.sleep(0.2)
-                fork.refresh_from_db()
+        if fork.status == Fork.Status.WIPING:
+            with progress_bar("Wiping") as show:
+                wiping = Job.objects.get(kind="wipe_fork", params__fork=str(fork.id))
+                jobs.finish(wiping, lambda job: show(job.done, job.total))
         self.stdout.write(f"Wiped the fork {name}.")
