@@ -1,6 +1,5 @@
 """Where files are kept: a private folder, or the bucket that `MODLEDGER_STORAGE_URL` names."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.files.storage import FileSystemStorage
 
 from ledger.formats.limits import MIB
+from ledger.runtime import durable
 
 
 class DurableFolder(FileSystemStorage):
@@ -19,11 +19,7 @@ class DurableFolder(FileSystemStorage):
         name = super()._save(name, content)  # type: ignore[misc]
         # The file, then each folder that may be new.
         for path in (name, *Path(name).parents):
-            descriptor = os.open(self.path(str(path)), os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            durable.sync(Path(self.path(str(path))))
         return name
 
     def forget_deleted(self, prefix: str) -> None:

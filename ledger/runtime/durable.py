@@ -2,28 +2,40 @@
 
 import fcntl
 import os
-import tempfile
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 def write(path: Path, text: str) -> None:
-    """Replace a file, readable by its owner alone. A reader sees the old text or the new."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, prefix=".new-", delete=False) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    rename(Path(file.name), path)
+    with replacing(path) as file:
+        file.write(text.encode())
 
 
-def rename(synced: Path, path: Path) -> None:
-    synced.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+@contextmanager
+def replacing(path: Path, partial: Path | None = None) -> Iterator[IO[bytes]]:
+    """Write a file that only its owner can read. It is at `partial` until it is complete, so no reader sees half."""
+    partial = partial or path.with_name(f".new-{secrets.token_hex(8)}")
     try:
-        os.fsync(folder)
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+        sync(path.parent)
     finally:
-        os.close(folder)
+        partial.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    """Wait until a closed file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -41,16 +41,10 @@ def partial_path(path: Path, job_id: object) -> Path:
 def write(path: Path, partial: Path, progress: Progress, *, job_id: str) -> dict[str, Any]:
     """Write a backup to `partial`, and rename it to `path` once it is complete."""
     partial.unlink(missing_ok=True)
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            summary = _write_members(file, _syncing(file, progress), job_id)
-            file.flush()
-            os.fsync(file.fileno())
+    with durable.replacing(path, partial) as file:
+        summary = _write_members(file, _syncing(file, progress), job_id)
         if path.exists():
             raise InvalidTransition(f"{path} already exists.")
-        durable.rename(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
     return summary | {"bytes": path.stat().st_size}
 
 

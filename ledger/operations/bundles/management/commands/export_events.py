@@ -1,8 +1,5 @@
-import os
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +9,7 @@ from ledger.cli.base import LedgerCommand, progress_bar
 from ledger.formats.checkpoint import Checkpoint
 from ledger.log import relay
 from ledger.operations.bundles import exporter
+from ledger.runtime import durable
 
 
 class Command(LedgerCommand):
@@ -44,20 +42,10 @@ class Command(LedgerCommand):
                 self.stdout.write("It holds the keys to personal data, and no erasure reaches it. Delete it after use.")
 
 
-@contextmanager
-def _whole_or_nothing(name: str) -> Iterator[IO[bytes]]:
-    """Open the output. Only its owner can read the file, which appears once it is complete."""
+def _whole_or_nothing(name: str) -> AbstractContextManager[IO[bytes]]:
     path = Path(name)
     if name == "-":
-        yield sys.stdout.buffer
-        return
+        return nullcontext(sys.stdout.buffer)
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise CommandError(f"{name}: It must be a file in a folder that exists.")
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        partial = Path(folder) / path.name
-        partial.touch(0o600)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+    return durable.replacing(path)
