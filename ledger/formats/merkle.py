@@ -74,18 +74,11 @@ def consistency_ranges(old_size: int, size: int) -> list[Range]:
     """The nodes that show a tree to be the start of a larger one."""
     if old_size == 0:
         return []
-    start, end, ranges = 0, size, []
-    while end > old_size:
-        middle = _split(start, end)
-        if old_size <= middle:
-            ranges.append((middle, end))
-            end = middle
-        else:
-            ranges.append((start, middle))
-            start = middle
-    if start > 0:
-        ranges.append((start, end))
-    return ranges[::-1]
+    start, ranges = old_size - 1, inclusion_ranges(old_size - 1, size)
+    # The old tree's last leaf and the siblings just left of it make up one node, which both trees have.
+    while ranges and ranges[0][1] == start:
+        start, _ = ranges.pop(0)
+    return [(start, old_size), *ranges] if start else ranges
 
 
 def is_included(leaf: bytes, index: int, size: int, proof: Sequence[bytes], root: bytes) -> bool:

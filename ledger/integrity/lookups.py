@@ -11,10 +11,7 @@ def fill_new() -> None:
     """Fill the lookups that lack a completion mark, which is an entry with no values and no stream."""
     marks = {lookup.key(): name for name, model in registry.models().items() for lookup in model.lookups}
     filled = {bytes(key) for key in LookupEntry.objects.filter(key__in=marks).values_list("key", flat=True)}
-    types, after = {marks[key] for key in marks.keys() - filled}, b""
-    while types and (batch := heads.after(after, limits.PAGE_ROWS, types)):
-        for page in limits.in_pages(batch, size=lambda head: head.largest):
+    if types := {marks[key] for key in marks.keys() - filled}:
+        for page in limits.in_pages(heads.of_types(types), size=lambda head: head.largest, most=limits.PAGE_ROWS):
             state_tables.add_lookups(entities.at_heads(page).values())
-        after = batch[-1].stream
-    if types:
         LookupEntry.objects.bulk_create([LookupEntry(key=key, stream=b"") for key in marks], ignore_conflicts=True)

@@ -107,6 +107,15 @@ def sealed(start: int, limit: int) -> list[StoredEvent]:
     return at_positions(range(start, page_end(start, limit)))
 
 
+def between(start: int, end: int, limit: int) -> Iterator[list[StoredEvent]]:
+    """Pages of at most `limit` sealed events, from a position up to, but not including, another."""
+    while start < end:
+        if not (page := sealed(start, min(limit, end - start))):
+            raise MissingEvent(start)
+        yield page
+        start += len(page)
+
+
 def page_end(start: int, limit: int) -> int:
     """The position after the last that fits in one read from `start`."""
     return db.rows(SQL["page_end"], {"start": start, "limit": limit, "bytes": limits.READ_BYTES})[0][0]

@@ -1,6 +1,6 @@
 """Chain heads: where each aggregate stands, and the locks that order its writers."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
 import msgspec
@@ -8,6 +8,7 @@ import msgspec
 from ledger import db
 from ledger.db import locks
 from ledger.errors import NotFound
+from ledger.formats import limits
 from ledger.formats.envelope import NO_HASH
 from ledger.formats.ids import MAIN, checked_id, stream_of
 
@@ -113,6 +114,14 @@ def drop_if_empty(stream: bytes) -> None:
 def after(stream: bytes, limit: int, aggregate_types: Collection[str]) -> list[Head]:
     """A page of main's heads, in the order of their streams."""
     return [Head(*row) for row in db.rows(SQL["after"], [stream, list(aggregate_types), limit])]
+
+
+def of_types(aggregate_types: Collection[str]) -> Iterator[Head]:
+    """All of main's heads of these types, in flat memory."""
+    last = b""
+    while page := after(last, limits.PAGE_ROWS, aggregate_types):
+        yield from page
+        last = page[-1].stream
 
 
 def _by_stream(rows: list[db.Row]) -> dict[bytes, Head]:

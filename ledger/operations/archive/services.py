@@ -74,13 +74,12 @@ def move_segment(*, before: datetime, end: int, keep_alive: Callable[[], None]) 
 
 def _next_events(first: int, end: int, before: datetime, keep_alive: Callable[[], None]) -> list[StoredEvent]:
     events: list[StoredEvent] = []
-    size, end = 0, min(end, first + SEGMENT_EVENTS)
-    while (position := first + len(events)) < end:
+    size = 0
+    for page in event_store.between(first, min(end, first + SEGMENT_EVENTS), READ_AT_ONCE):
         keep_alive()
-        page = event_store.sealed(position, min(READ_AT_ONCE, end - position))
-        if not page or page[0].position != position or page[-1].position != position + len(page) - 1:
-            raise Damaged("The log has a gap, so nothing more is archived. Run `modledger verify`.")
         for event in page:
+            if event.position != first + len(events):
+                raise Damaged("The log has a gap, so nothing more is archived. Run `modledger verify`.")
             if event.created_at >= before or size >= SEGMENT_BYTES:
                 return events
             events.append(event)

@@ -75,7 +75,7 @@ def _body(header: lines.Header, progress: Callable[[int, int], None]) -> Iterato
     size, done = Checkpoint.parse(header.checkpoint).size, 0
     chosen = None if header.aggregates is None else [heads.of(*name) for name in header.aggregates]
     total = size if chosen is None else sum(head.version for head in chosen)
-    for page in _whole(size) if chosen is None else _chosen(chosen, size):
+    for page in event_store.between(0, size, PAGE) if chosen is None else _chosen(chosen, size):
         keys = _keys(page) if header.readable else {}
         events = [lines.Event.of(event) for event in page]
         for line, event in zip(events, page, strict=True):
@@ -89,16 +89,6 @@ def _body(header: lines.Header, progress: Callable[[int, int], None]) -> Iterato
         for head in _with_files(chosen, size):
             yield from _files(head)
             progress(done, total)
-
-
-def _whole(size: int) -> Iterator[list[StoredEvent]]:
-    start = 0
-    while start < size:
-        page = event_store.sealed(start, min(PAGE, size - start))
-        if not page:
-            raise event_store.MissingEvent(start)
-        yield page
-        start += len(page)
 
 
 def _chosen(chosen: list[heads.Head], size: int) -> Iterator[list[StoredEvent]]:
@@ -116,14 +106,11 @@ def _keys(page: list[StoredEvent]) -> dict[str, lines.Key]:
 
 def _with_files(chosen: list[heads.Head] | None, size: int) -> Iterator[heads.Head]:
     """The aggregates that may have files, and that the checkpoint covers."""
-    types, after = types_with_files(), b""
-    page = [head for head in chosen if head.aggregate_type in types] if chosen else heads.after(after, PAGE, types)
-    while page:
-        for head in page:
-            position = next(event_store.history(head, 1, 1))[0].position
-            if position is not None and position < size:
-                yield head
-        page = [] if chosen else heads.after(page[-1].stream, PAGE, types)
+    types = types_with_files()
+    for head in [head for head in chosen if head.aggregate_type in types] if chosen else heads.of_types(types):
+        position = next(event_store.history(head, 1, 1))[0].position
+        if position is not None and position < size:
+            yield head
 
 
 def _files(head: heads.Head) -> Iterator[bytes]:
