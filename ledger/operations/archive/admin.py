@@ -15,7 +15,6 @@ from ledger.log import tree
 from ledger.operations.archive import api, services
 from ledger.operations.archive.events import ARCHIVE
 from ledger.operations.archive.models import Segment
-from ledger.operations.archive.preview import preview
 
 ROWS = 50
 
@@ -67,5 +66,5 @@ def start(request: HttpRequest) -> HttpResponse:
     shown: dict[str, Any] = {}
     if form.is_valid():
         before = datetime.combine(form.cleaned_data["before"], time.min, UTC)
-        shown = {"before": before, "preview": preview(before), "is_ahead": before > timezone.now()}
+        shown = {"before": before, "preview": services.preview(before), "is_ahead": before > timezone.now()}
     return pages.render(request, "archive/start.html", START.label, command=START, form=form, back=back, **shown)

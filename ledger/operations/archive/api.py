@@ -16,7 +16,6 @@ from ledger.api import filters
 from ledger.api.views import routes
 from ledger.operations.archive import services
 from ledger.operations.archive.events import ARCHIVE
-from ledger.operations.archive.preview import preview
 from ledger.operations.jobs.api import JobViewSet
 
 
@@ -52,7 +51,7 @@ class Archives(JobViewSet):
     @action(detail=False)
     def preview(self, request: Request) -> Response:
         """How much would move. It moves nothing."""
-        return Response(preview(filters.moment(request.query_params.get("before", ""), "before"))._asdict())
+        return Response(services.preview(filters.moment(request.query_params.get("before", ""), "before"))._asdict())
 
 
 urlpatterns = routes(archives=Archives)

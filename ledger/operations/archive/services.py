@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
+from uuid import UUID
 
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
+from django.db.models import Min, Sum
 
 from ledger import db
 from ledger.db import locks
@@ -22,6 +25,7 @@ from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.keys import keyring
 from ledger.log import tree
+from ledger.models import LogEntry
 from ledger.operations.archive import files, parquet, references
 from ledger.operations.archive.events import SegmentArchived
 from ledger.operations.archive.models import Segment
@@ -34,6 +38,25 @@ SQL = db.queries(__file__, "archive")
 SEGMENT_EVENTS = 20_000
 SEGMENT_BYTES = 16 * MIB
 READ_AT_ONCE = 2000
+
+
+class Preview(NamedTuple):
+    events: int
+    # Of their payloads, before compression.
+    bytes: int
+    # The sealed events that would stay in PostgreSQL.
+    staying: int
+
+
+def preview(before: datetime) -> Preview:
+    """How much an archiving would move, from the log's index alone."""
+    size = tree.size()
+    unarchived = LogEntry.objects.filter(position__gte=(first := archived_events()), position__lt=size)
+    # An event's id starts with the millisecond at which it was recorded.
+    bound = UUID(int=max(0, int(before.timestamp() * 1000)) << 80)
+    end = unarchived.filter(event_id__gte=bound).aggregate(end=Min("position", default=size))["end"]
+    moving = unarchived.filter(position__lt=end).aggregate(bytes=Sum("size", default=0))
+    return Preview(end - first, moving["bytes"], size - end)
 
 
 def start(*, before: datetime) -> Job:

@@ -7,7 +7,6 @@ from ledger.jobs.models import Job
 from ledger.log import tree
 from ledger.operations.archive import services
 from ledger.operations.archive.events import ARCHIVE, ArchiveStarted
-from ledger.operations.archive.preview import preview
 from ledger.recorder import WorkflowEvent, record
 
 
@@ -16,7 +15,7 @@ def archive(job: Job) -> bool:
     before = datetime.fromisoformat(job.params["before"])
     if not job.cursor:
         job.cursor = {"end": tree.size()}
-        job.total = preview(before).events
+        job.total = services.preview(before).events
         job.result = {"events": 0, "segments": 0, "bytes": 0}
         record(WorkflowEvent(new_id(), ArchiveStarted(before)))
         return False

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from ledger.cli.base import LedgerCommand
 from ledger.formats import times
 from ledger.log import relay
-from ledger.operations.archive.preview import preview
+from ledger.operations.archive import services
 
 
 class Command(LedgerCommand):
@@ -22,7 +22,7 @@ class Command(LedgerCommand):
         relay.seal()
         if dry_run:
             summary = "Would archive {events} events, with {bytes:,} bytes of payloads. {staying} would stay."
-            self.stdout.write(summary.format(**preview(moment)._asdict()))
+            self.stdout.write(summary.format(**services.preview(moment)._asdict()))
             return
         result = self.run_job("archive", "Archiving", before=moment.isoformat()).result
         relay.seal()
