@@ -9,6 +9,7 @@ from uuid import UUID
 
 from ledger import db
 from ledger.delivery import retries
+from ledger.delivery.cursor import Cursor
 from ledger.delivery.models import CRASHED, Delivery
 from ledger.formats.ids import new_id
 from ledger.runtime.conf import options
@@ -56,7 +57,7 @@ def failed(delivery_id: str, attempts: int, error: str, retry_after: float = 0) 
         db.rows(SQL["schedule"], [attempts, Status.RETRYING.value, error, None, float(wait), delivery_id], hot=True)
 
 
-def finish(delivery: Held, *, subscriber_id: str, kind_ids: list[int], cursor_position: int) -> None:
+def finish(delivery: Held, cursor: Cursor, kind_ids: list[int]) -> None:
     """Close it, and put next in line the aggregate's following event, if the cursor has passed that."""
     if delivery.last_error:
         status = Status.SKIPPED if delivery.status == Status.SKIPPED else Status.DELIVERED
@@ -64,5 +65,5 @@ def finish(delivery: Held, *, subscriber_id: str, kind_ids: list[int], cursor_po
     else:
         db.rows(SQL["forget"], [delivery.id], hot=True)
     following = db.rows(SQL["next_in_line"], [delivery.stream, delivery.aggregate_version, kind_ids])
-    if following and following[0][0] < cursor_position:
-        hold(subscriber_id, following[0][0], attempts=0)
+    if following and following[0][0] < cursor.position:
+        hold(cursor.id, following[0][0], attempts=0)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from time import monotonic
 
 from django.db import connection, transaction
@@ -85,14 +86,7 @@ class Turn:
                 self._retry(delivery)
 
     def _retry(self, delivery: Held) -> None:
-        def finish() -> None:
-            retry_queue.finish(
-                delivery,
-                subscriber_id=self.cursor.id,
-                kind_ids=self.wanted.kind_ids,
-                cursor_position=self.cursor.position,
-            )
-
+        finish = partial(retry_queue.finish, delivery, self.cursor, self.wanted.kind_ids)
         with self._fenced(self.cursor.position) as must_stop:
             if must_stop:
                 raise Interrupted
