@@ -1,10 +1,11 @@
-"""Requests to one host, with http.client speaking HTTP over a socket that is opened here.
+"""Requests to one host, over a socket that is opened here. httptools parses the answers.
 
 HTTP clients time each read alone, so a server that drips its answer could keep one for ever. Here the whole
 exchange has one deadline. No proxy is used and no redirect is followed, so the address checked is the one reached.
+With http.client, a message would take twice the CPU.
 """
 
-import io
+import re
 import socket
 import ssl
 from collections.abc import Callable
@@ -12,10 +13,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
-from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPResponse
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+import httptools
 
 from ledger import __version__
 from ledger.delivery.http import addresses
@@ -23,11 +24,15 @@ from ledger.delivery.http.addresses import Url
 from ledger.delivery.retries import Refused
 from ledger.runtime.conf import options
 
+T = TypeVar("T")
 REPLY_BYTES = 64 * 1024
+REPLY_HEADERS = 100
 # The status is the whole answer. The body is read only so that the connection can be used again.
 BODY_SECONDS = 0.5
 # A server on the same network answers sooner, and calling `before_wait` for it would cost more than the wait.
 PROMPT_SECONDS = 0.002
+_FINAL_STATUS = re.compile(rb"^HTTP/1\.\d +([2-9]\d\d)\s", re.MULTILINE)
+_NOT_HTTP = (httptools.HttpParserError, httptools.HttpParserUpgrade)
 # Headers and body.
 Message = tuple[dict[str, str], bytes]
 # Called before a wait for the server that may be long.
@@ -40,108 +45,110 @@ class Reply(NamedTuple):
     retry_after: float
 
 
-class Stream:
-    """A socket with one deadline for all that it does."""
+class Answer:
+    """One reply as it arrives. The parser calls the `on_` methods. Interim replies are passed over."""
 
-    def __init__(self, connected: socket.socket, before_wait: BeforeWait) -> None:
-        self.socket, self._before_wait = connected, before_wait
-        self.prompt_until = self.deadline = 0.0
+    def __init__(self) -> None:
+        self.status = self._headers = 0
+        self.retry_after, self._received = "", b""
+        self.is_complete = self.is_reusable = False
+        self._parser = httptools.HttpResponseParser(self)
 
-    def transfer(self, call: Callable[[Any], int], buffer: Any) -> int:
-        with suppress(TimeoutError):
-            self.socket.settimeout(_time_left(self.prompt_until))
-            return call(buffer)
-        self._before_wait()
-        self.socket.settimeout(_time_left(self.deadline))
-        return call(buffer)
-
-    def sendall(self, data: bytes) -> None:
-        rest = memoryview(data)
-        while rest:
-            rest = rest[self.transfer(self.socket.send, rest) :]
-
-    def makefile(self, mode: str) -> io.BufferedReader:
-        return io.BufferedReader(Reader(self))
-
-    def close(self) -> None:
-        self.socket.close()
-
-
-class Reader(io.RawIOBase):
-    """Reads one reply, of at most `REPLY_BYTES`."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream, self._allowance = stream, REPLY_BYTES
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        size = self._stream.transfer(self._stream.socket.recv_into, buffer)
-        self._allowance -= size
-        if self._allowance < 0:
-            raise HTTPException
-        if not size:
+    def feed(self, data: bytes) -> None:
+        if not data:
             raise ConnectionResetError
-        return size
+        self._received += data
+        if len(self._received) > REPLY_BYTES:
+            raise httptools.HttpParserError
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserError:
+            # The parser is strict, and a malformed header must not repeat a message that the server has taken.
+            if self._headers <= REPLY_HEADERS and (found := _FINAL_STATUS.search(self._received)):
+                self.status = int(found[1])
+            raise
 
+    def on_message_begin(self) -> None:
+        self.is_reusable = False
 
-class FinalResponse(HTTPResponse):
-    def begin(self) -> None:
-        """Of the interim replies, http.client passes over only 100 Continue."""
-        super().begin()
-        while 102 <= self.status < 200:
-            self.headers = None  # type: ignore[assignment]
-            super().begin()
-        if self.status == HTTPStatus.SWITCHING_PROTOCOLS:
-            raise HTTPException
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers += 1
+        if self._headers > REPLY_HEADERS:
+            raise httptools.HttpParserError
+        if name.lower() == b"retry-after":
+            self.retry_after = value.decode("latin-1").strip()
+
+    def on_headers_complete(self) -> None:
+        if not self.status and self._parser.get_status_code() >= 200:
+            self.status = self._parser.get_status_code()
+
+    def on_message_complete(self) -> None:
+        self.is_reusable = not self.is_complete and self._parser.should_keep_alive()
+        self.is_complete = bool(self.status)
 
 
 class Connection:
     def __init__(self, url: Url, before_wait: BeforeWait = lambda: None) -> None:
         self._url, self._before_wait = url, before_wait
-        self._http = HTTPConnection(url.host, url.port)
-        self._http.auto_open, self._http.response_class = False, FinalResponse
+        self._socket: socket.socket | None = None
+        self._prompt_until = self._deadline = 0.0
         self._headers = {"Host": url.authority, "User-Agent": f"ModLedger/{__version__}"}
         if url.authorization:
             self._headers["Authorization"] = url.authorization
 
     def post(self, message: Callable[[], Message]) -> Reply:
         """Raises `Refused` unless the server answers. Connecting can take long, so the message is made after."""
+        self._deadline = monotonic() + options.webhook_timeout_seconds
         try:
-            return self._exchange(message, monotonic() + options.webhook_timeout_seconds)
-        except (OSError, HTTPException) as error:
+            return self._exchange(message)
+        except (OSError, *_NOT_HTTP) as error:
             self.close()
             raise Refused(_in_words(error)) from None
 
     def close(self) -> None:
-        self._http.close()
+        if self._socket:
+            self._socket.close()
+            self._socket = None
 
-    def _exchange(self, message: Callable[[], Message], deadline: float) -> Reply:
-        if self._http.sock:
+    def _exchange(self, message: Callable[[], Message]) -> Reply:
+        if self._socket:
             # A server may close a kept connection at any moment.
             with suppress(ConnectionError, ssl.SSLEOFError):
-                return self._send(message(), deadline)
+                return self._send(self._socket, *message())
         self.close()
         self._before_wait()
-        self._http.sock = Stream(self._connect(deadline), self._before_wait)
-        return self._send(message(), deadline)
+        self._socket = self._connect(self._deadline)
+        return self._send(self._socket, *message())
 
-    def _send(self, message: Message, deadline: float) -> Reply:
-        headers, body = message
-        stream: Any = self._http.sock
-        stream.prompt_until, stream.deadline = monotonic() + PROMPT_SECONDS, deadline
-        self._http.request("POST", self._url.target, body, self._headers | headers)
-        reply = self._http.getresponse()
-        stream.deadline = min(deadline, monotonic() + BODY_SECONDS)
+    def _send(self, server: socket.socket, headers: dict[str, str], body: bytes) -> Reply:
+        lines = [f"{name}: {value}" for name, value in (self._headers | headers).items()]
+        if not "".join(lines).isprintable():
+            raise ValueError("A header cannot hold a control character.")
+        head = "\r\n".join([f"POST {self._url.target} HTTP/1.1", *lines, f"Content-Length: {len(body)}", "", ""])
+        rest, answer = memoryview(head.encode("latin-1") + body), Answer()
+        self._prompt_until = monotonic() + PROMPT_SECONDS
+        while rest:
+            rest = rest[self._in_time(server, server.send, rest) :]
         try:
-            reply.read(REPLY_BYTES)
-            is_reusable = reply.isclosed()
-        except (OSError, HTTPException, ValueError):
-            is_reusable = False
-        if not is_reusable:
+            while not answer.is_complete:
+                answer.feed(self._in_time(server, server.recv, 16384))
+                if answer.status:
+                    self._deadline = min(self._deadline, monotonic() + BODY_SECONDS)
+        except (OSError, *_NOT_HTTP):
+            if not answer.status:
+                raise
+            answer.is_reusable = False
+        if not answer.is_reusable:
             self.close()
-        return Reply(reply.status, seconds_from(reply.headers.get("Retry-After", "").strip()))
+        return Reply(answer.status, seconds_from(answer.retry_after) if answer.retry_after else 0)
+
+    def _in_time(self, server: socket.socket, call: Callable[[Any], T], argument: Any) -> T:
+        with suppress(TimeoutError):
+            server.settimeout(_time_left(self._prompt_until))
+            return call(argument)
+        self._before_wait()
+        server.settimeout(_time_left(self._deadline))
+        return call(argument)
 
     def _connect(self, deadline: float) -> socket.socket:
         candidates = addresses.allowed_addresses(self._url)

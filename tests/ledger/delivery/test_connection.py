@@ -59,6 +59,9 @@ def outcome(url, times=1):
     [
         ([b"HTTP/1.1 100 Continue\r\n\r\n", OK], "delivered"),
         ([b"HTTP/1.1 200 OK\r\nX-Folded: one,\r\n two\r\nContent-Length: 0\r\n\r\n"], "delivered"),
+        ([b"HTTP/1.1 200 OK\r\nNo colon\r\nContent-Length: 0, 0\r\n\r\n"], "delivered"),
+        ([b"HTTP/1.1 100 Continue\r\n\r\n", b"HTTP/1.1 503 Busy\nX: 1\n\n"], "It answered 503."),
+        ([b"HTTP/1.1 200 OK\r\n" + b"X: 1\r\n" * 101 + b"\r\n"], "Its answer was not valid HTTP, or had more"),
         ([b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", OK], "delivered"),
         ([b"HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 99999999999999\r\n\r\n"], "delivered"),
         ([b"HTTP/1.0 200 OK\r\n\r\nuntil the end"], "delivered"),
@@ -85,6 +88,12 @@ def test_reply_that_drips_is_cut_off_at_the_deadline(settings):
 def test_kept_connection_that_the_server_closed_is_not_a_failure():
     with answering([OK], [OK], [OK]) as url:
         assert outcome(url, times=3) == "delivered"
+
+
+def test_header_cannot_hold_a_line_break(receiver):
+    with closing(connection.Connection(Url.parse(receiver.url))) as client, pytest.raises(ValueError, match="header"):
+        client.post(lambda: ({"X": "1\r\nY: 2"}, b""))
+    assert receiver.requests == []
 
 
 def test_redirect_is_not_followed(receiver):
