@@ -29,14 +29,14 @@ def fold(
     for page in event_store.facts(heads):
         if each_page:
             each_page()
-        vault = Vault()
-        vault.load(key for row in page if row[2] and row[3].startswith(prefix) for key in ciphertext.key_ids_in(row[3]))
+        vault, encrypted = Vault(), [row[3] for row in page if row[2] and row[3].startswith(prefix)]
+        vault.load(key for payload in encrypted for key in ciphertext.key_ids_in(payload))
         for stream, event_type, schema_version, payload, version, event_id, actor_id, occurred_at, created_at in page:
             if until and times.effective(occurred_at, created_at) > until:
                 continue
             kind = kinds.get(event_type)
             try:
-                if kind and schema_version == kind.version and not payload.startswith(prefix):
+                if kind and schema_version == kind.version and not (encrypted and payload.startswith(prefix)):
                     data = kind.decode(payload)
                 else:
                     data = _decoded(event_type, schema_version, payload, vault)

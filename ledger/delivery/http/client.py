@@ -89,7 +89,7 @@ class Answer:
 
 class Connection:
     def __init__(self, url: Url, before_wait: BeforeWait = lambda: None) -> None:
-        self._url, self._before_wait = url, before_wait
+        self._url, self._before_wait, self._seconds = url, before_wait, options.webhook_timeout_seconds
         self._socket: socket.socket | None = None
         self._prompt_until = self._deadline = 0.0
         self._headers = {"Host": url.authority, "User-Agent": f"ModLedger/{__version__}"}
@@ -98,7 +98,7 @@ class Connection:
 
     def post(self, message: Callable[[], Message]) -> Reply:
         """Raises `Refused` unless the server answers. Connecting can take long, so the message is made after."""
-        self._deadline = monotonic() + options.webhook_timeout_seconds
+        self._deadline = monotonic() + self._seconds
         try:
             return self._exchange(message)
         except (OSError, *_NOT_HTTP) as error:
@@ -132,7 +132,7 @@ class Connection:
         try:
             while not answer.is_complete:
                 answer.feed(self._in_time(server, server.recv, 16384))
-                if answer.status:
+                if answer.status and not answer.is_complete:
                     self._deadline = min(self._deadline, monotonic() + BODY_SECONDS)
         except (OSError, *_NOT_HTTP):
             if not answer.status:
@@ -143,10 +143,11 @@ class Connection:
         return Reply(answer.status, seconds_from(answer.retry_after) if answer.retry_after else 0)
 
     def _in_time(self, server: socket.socket, call: Callable[[Any], T], argument: Any) -> T:
-        with suppress(TimeoutError):
+        try:
             server.settimeout(_time_left(self._prompt_until))
             return call(argument)
-        self._before_wait()
+        except TimeoutError:
+            self._before_wait()
         server.settimeout(_time_left(self._deadline))
         return call(argument)
 

@@ -85,12 +85,14 @@ def cloud_event(event: reading.Event, source: str, *, personal: bool) -> bytes:
 
 def signed_headers(keys: Sequence[bytes], message_id: str, body: bytes) -> dict[str, str]:
     timestamp = str(int(time.time()))
-    signatures = [hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256") for key in keys]
+    signed = f"{message_id}.{timestamp}.".encode() + body
     return {
         "Content-Type": "application/cloudevents+json",
         "webhook-id": message_id,
         "webhook-timestamp": timestamp,
-        "webhook-signature": " ".join(f"v1,{b64encode(signature).decode()}" for signature in signatures),
+        "webhook-signature": b" ".join(
+            [b"v1," + b64encode(hmac.digest(key, signed, "sha256")) for key in keys]
+        ).decode(),
     }
 
 
