@@ -223,7 +223,8 @@ class Aggregate(models.Model):
     def advance(self, event: Fact) -> None:
         if self.version:
             moment = times.effective(event.occurred_at, event.created_at, self.created_at)
-            self.updated_at = max(self.updated_at, moment)
+            if moment > self.updated_at:
+                self.updated_at = moment
         else:
             moment = self.created_at = self.updated_at = times.effective(event.occurred_at, event.created_at)
         self.version, event.effective_at = event.version, moment
