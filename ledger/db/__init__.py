@@ -22,7 +22,7 @@ from psycopg.pq import TransactionStatus
 from ledger.db.prepared import HotQuery
 from ledger.errors import Misconfigured, Unavailable
 
-Params = Sequence[Any] | Mapping[str, Any] | None
+Params = Sequence[Any] | dict[str, Any] | None
 Row = tuple[Any, ...]
 Statement = tuple[str, Sequence[Any]]
 Driver = psycopg.Connection[Row]
@@ -51,14 +51,7 @@ def queries(module_file: str, name: str, **fragments: str) -> dict[str, str]:
 
 def rows(query: str, params: Params = None, *, hot: bool = False, binary: bool = True) -> list[Row]:
     """Run a query. A `hot` one is small and frequent, so it is prepared."""
-
-    def run(driver: Driver, query: str, params: Params) -> list[Row]:
-        if hot:
-            return _hot_query(driver, query).rows(params, binary=binary)
-        cursor = psycopg.Cursor(driver).execute(query, params, binary=binary)
-        return cursor.fetchall() if cursor.rownumber is not None else []
-
-    return _execute(run, query, params)
+    return _execute(partial(_hot_rows if hot else _cursor_rows, binary), query, params)
 
 
 def run_many(query: str, each: Iterable[Sequence[Any]]) -> None:
@@ -195,40 +188,44 @@ def using(wrapper: Any) -> Iterator[None]:
 
 
 def _execute(run: Callable[[Driver, str, Any], T], query: str, params: Any, *, many: bool = False) -> T:
-    """Django's `execute_wrapper` and its query log see these statements as they see the ORM's."""
     wrapper = connections[DEFAULT_DB_ALIAS]
     try:
-        driver = _driver(wrapper)
-        if not (wrapper.execute_wrappers or wrapper.queries_logged):
-            return run(driver, query, params)
-        call: Callable[..., T] = lambda query, params, many, context: run(driver, query, params)  # noqa: E731
-        for observer in reversed(wrapper.execute_wrappers):
-            call = partial(observer, call)
-        began = monotonic()
-        try:
-            return call(query, params, many, {"connection": wrapper, "cursor": None})
-        finally:
-            if wrapper.queries_logged:
-                wrapper.queries_log.append({"sql": query, "time": f"{monotonic() - began:.3f}"})
+        if wrapper.connection is None or (wrapper.connection.closed and not wrapper.in_atomic_block):
+            wrapper.close()
+            wrapper.ensure_connection()
+        wrapper.validate_no_broken_transaction()
+        if wrapper.execute_wrappers or wrapper.queries_logged:
+            return _observed(wrapper, run, query, params, many)
+        return run(wrapper.connection, query, params)
     except (psycopg.Error, *OUTAGES) as error:
         raise _translated(wrapper, error) from error
 
 
-def _driver(wrapper: Any) -> Driver:
-    if wrapper.connection is None or (wrapper.connection.closed and not wrapper.in_atomic_block):
-        wrapper.close()
-        wrapper.ensure_connection()
-    wrapper.validate_no_broken_transaction()
-    return wrapper.connection
+def _observed(wrapper: Any, run: Callable[[Driver, str, Any], T], query: str, params: Any, many: bool) -> T:
+    """Django's `execute_wrapper` and its query log see these statements as they see the ORM's."""
+    call: Callable[..., T] = lambda query, params, many, context: run(wrapper.connection, query, params)  # noqa: E731
+    for observer in reversed(wrapper.execute_wrappers):
+        call = partial(observer, call)
+    began = monotonic()
+    try:
+        return call(query, params, many, {"connection": wrapper, "cursor": None})
+    finally:
+        if wrapper.queries_logged:
+            wrapper.queries_log.append({"sql": query, "time": f"{monotonic() - began:.3f}"})
 
 
-def _hot_query(driver: Driver, query: str) -> HotQuery:
+def _cursor_rows(binary: bool, driver: Driver, query: str, params: Params) -> list[Row]:
+    cursor = psycopg.Cursor(driver).execute(query, params, binary=binary)
+    return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def _hot_rows(binary: bool, driver: Driver, query: str, params: Params) -> list[Row]:
     # Kept on the driver's connection, which a pool hands from one of Django's to another.
     kept = driver.__dict__.setdefault("ledger_hot_queries", {})
     if query not in kept:
         pooled = connections[DEFAULT_DB_ALIAS].settings_dict["DISABLE_SERVER_SIDE_CURSORS"]
         kept[query] = HotQuery(driver, query, name=None if pooled else f"ledger_{next(_statement_numbers)}")
-    return kept[query]
+    return kept[query].rows(params, binary=binary)
 
 
 def _translated(wrapper: Any, error: Exception) -> Exception:

@@ -27,7 +27,8 @@ class HotQuery:
 
     def rows(self, params: Any, *, binary: bool) -> list[tuple[Any, ...]]:
         adapt, server = self._adapt, self.driver.pgconn
-        values: Any = adapt.dump_sequence([params[key] for key in self._keys], self._formats)
+        ordered = [params[key] for key in self._keys] if isinstance(params, dict) else params or ()
+        values: Any = adapt.dump_sequence(ordered, self._formats)
         # psycopg starts a transaction only with its first query, and this may be that.
         if not self.driver.autocommit and server.transaction_status == pq.TransactionStatus.IDLE:
             _checked(server.exec_(b"BEGIN"))
