@@ -102,7 +102,7 @@ def _in_one_statement(drafts: Sequence[Draft]) -> list[Receipt] | None:
         or gates.watching(draft.event_type, False)
     ):
         return None
-    (receipt,) = writer.write_few([(draft, writer.unchained(draft), draft.expected_version)])
+    receipt = writer.write_one(draft)
     return [receipt] if receipt else None
 
 

@@ -51,6 +51,13 @@ def unchained(draft: Draft) -> StoredEvent:
     )
 
 
+def write_one(draft: Draft) -> Receipt | None:
+    """As `write_few`, for the commonest write."""
+    event = unchained(draft)
+    ((answer,),) = db.rows(_appending(1), _arguments(draft, event, draft.expected_version), hot=True)
+    return answer and _receipt(event, answer)
+
+
 def write_few(
     events: Sequence[tuple[Draft, StoredEvent, int | None]], beside: Sequence[db.Statement] = ()
 ) -> list[Receipt | None]:
@@ -64,21 +71,10 @@ def write_few(
         query = f"WITH {', '.join(f'step{n} AS ({step})' for n, (step, _) in enumerate(beside))} {query}"
         values = [value for _, params in beside for value in params]
     for draft, event, expected in events:
-        values += (
-            content_bytes(event),
-            event.payload,
-            event.metadata,
-            draft.stream,
-            expected,
-            draft.key_hash,
-            draft.given,
-        )
+        values += _arguments(draft, event, expected)
     # Longer ones come in too many shapes to keep prepared.
     (answers,) = db.rows(query, values, hot=len(events) == 1)
-    return [
-        answer and Receipt(event.event_id, int.from_bytes(answer[:4]), answer[4:].hex(), event.created_at)
-        for (_, event, _), answer in zip(events, answers, strict=True)
-    ]
+    return [answer and _receipt(event, answer) for (_, event, _), answer in zip(events, answers, strict=True)]
 
 
 def write_many(
@@ -105,3 +101,11 @@ def write_many(
 @cache
 def _appending(events: int) -> str:
     return f"SELECT {', '.join([SQL['append']] * events)}"
+
+
+def _arguments(draft: Draft, event: StoredEvent, expected: int | None) -> db.Row:
+    return content_bytes(event), event.payload, event.metadata, draft.stream, expected, draft.key_hash, draft.given
+
+
+def _receipt(event: StoredEvent, answer: bytes) -> Receipt:
+    return Receipt(event.event_id, int.from_bytes(answer[:4]), answer[4:].hex(), event.created_at)
