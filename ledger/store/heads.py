@@ -77,8 +77,8 @@ def left_main_at(fork_id: str) -> datetime:
 
 def selecting(streams: Collection[bytes], *, lock: bool = False) -> db.Statement:
     """The query for those that exist. It locks them in sorted order."""
-    one, many = (SQL["lock_one"], SQL["lock_many"]) if lock else (SQL["one"], SQL["many"])
-    return (one, list(streams)) if len(streams) == 1 else (many, [list(streams)])
+    ending = " ORDER BY stream FOR UPDATE" if lock else ""
+    return (SQL["one"] + ending, list(streams)) if len(streams) == 1 else (SQL["many"] + ending, [list(streams)])
 
 
 def claiming(aggregates: Iterable[tuple[str, str]]) -> db.Statement:

@@ -4,12 +4,6 @@ SELECT {head} FROM ledger_heads WHERE stream = %s
 -- name: many
 SELECT {head} FROM ledger_heads WHERE stream = ANY(%b::bytea[])
 
--- name: lock_one
-SELECT {head} FROM ledger_heads WHERE stream = %s FOR UPDATE
-
--- name: lock_many
-SELECT {head} FROM ledger_heads WHERE stream = ANY(%b::bytea[]) ORDER BY stream FOR UPDATE
-
 -- name: lock_unless_busy
 SELECT {head} FROM ledger_heads WHERE stream = ANY(%b::bytea[]) FOR UPDATE SKIP LOCKED
 
