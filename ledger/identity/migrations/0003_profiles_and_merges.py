@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("identity", "0003_time_zone"),
+        ("identity", "0002_effective_times_and_time_zone"),
     ]
 
     operations = [
