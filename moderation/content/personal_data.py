@@ -59,7 +59,7 @@ def _revisions(
             if stored.aggregate_version == 1:
                 revision, place = 0, {name: payload[name] for name in PLACE if name in payload}
             revision += 1
-            moment = times.effective(stored.occurred_at, stored.created_at, post and post.created_at)
+            moment = times.effective(stored.occurred_at, stored.created_at, post.created_at if post else None)
             if post and member_id != payload.get(AUTHOR, post.member_at(AUTHOR, moment)):
                 continue
             about = {f"{noun}_id": stored.aggregate_id, **place, "revision": revision, "at": stored.occurred_at}

@@ -78,4 +78,6 @@ class Processes:
 
 
 def _as_users_have_it():
-    return {name: value for name, value in os.environ.items() if name != "DJANGO_ALLOW_ASYNC_UNSAFE"}
+    # Without its bytecode, each process takes a fifth longer to start.
+    ours = ("DJANGO_ALLOW_ASYNC_UNSAFE", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if name not in ours}
