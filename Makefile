@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PORT ?= 8000
+SYNAPSE = 1.163.2
 
-.PHONY: demo test lint bench faults
+.PHONY: demo test lint bench faults synapse
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/modledger up --demo --port $(PORT)
@@ -22,6 +23,11 @@ bench: $(VENV)/.installed-bench
 
 faults: $(VENV)/.installed-test
 	$(BIN)/python -m tests.faults $(ARGS)
+
+# The homeserver that the Matrix connector's tests run against. Its dependencies stay apart from ours.
+synapse:
+	$(PYTHON) -m venv .synapse
+	.synapse/bin/pip install --quiet matrix-synapse==$(SYNAPSE)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

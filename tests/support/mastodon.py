@@ -1,0 +1,431 @@
+"""A stand-in for Mastodon 4.3 and later on loopback: its admin API, statuses, paging, rate limits and webhooks.
+
+Its public methods are what members and moderators do on the site. Webhooks wait in `webhooks` for a test to deliver.
+"""
+
+import hmac
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from html import escape
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from threading import RLock, Thread
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+ADDRESS_OF_MEMBERS = "198.51.100.77"
+MODERATOR, EVERYONE = 1 << 4 | 1 << 10 | 1 << 19, 1 << 16
+FLAG_OF = {"disable": "disabled", "silence": "silenced", "sensitive": "sensitized", "suspend": "suspended"}
+UNDOES = {"enable": "disabled", "unsilence": "silenced", "unsensitive": "sensitized", "unsuspend": "suspended"}
+ROUTES = []
+
+
+class Refusal(Exception):
+    def __init__(self, status, error):
+        self.status, self.error = status, error
+
+
+NOT_ALLOWED, NOT_FOUND = (403, "This action is not allowed"), (404, "Record not found")
+
+
+def route(method, pattern, scope=None):
+    def register(view):
+        ROUTES.append((method, re.compile(pattern), scope, view))
+        return view
+
+    return register
+
+
+def signature(secret, body):
+    return {"X-Hub-Signature": f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"}
+
+
+def _stamp(moment=None):
+    return (moment or datetime.now(UTC)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _html(text):
+    return "".join(f"<p>{escape(part).replace(chr(10), '<br />')}</p>" for part in text.split("\n\n") if part)
+
+
+class Mastodon(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url, self.token = f"http://127.0.0.1:{self.server_port}", "token-of-the-moderator"
+        self.scopes, self.permissions = ["read", "admin:read", "admin:write"], MODERATOR
+        self.accounts, self.statuses, self.reports = {}, {}, {}
+        self.strikes, self.webhooks, self.requests = [], [], []
+        # Accounts that have blocked the token's, and so hide their statuses from it.
+        self.blockers = set()
+        # Mastodon's own are 300 calls in 5 minutes, and 300 that page in 15.
+        self.limits, self.used = {"all": 10_000, "paging": 10_000}, Counter()
+        self.window = timedelta(minutes=5)
+        self.largest_page = 200
+        # `loses_answers` counts the next writes that take effect and are never answered.
+        self.is_down, self.loses_answers = False, 0
+        self.lock, self._serial = RLock(), count(1)
+        self.me = self.sign_up("modledger")
+
+    def __enter__(self):
+        Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+    def sign_up(self, username, domain=None, note="", at=None):
+        account = {"id": self._snowflake(at), "username": username, "domain": domain, "created_at": _stamp(at)}
+        account |= {"display_name": username.title(), "note": note} | dict.fromkeys(FLAG_OF.values(), False)
+        self.accounts[account["id"]] = account
+        self._announce_account("account.created", account["id"])
+        return account["id"]
+
+    def update_profile(self, account, **changes):
+        self.accounts[account] |= changes
+        self._announce_account("account.updated", account)
+
+    def remove_account(self, account):
+        """Its row stays, suspended and with no user. No webhook says that it is gone."""
+        self.accounts[account] |= {"suspended": True, "removed": True}
+        self.statuses = {id: status for id, status in self.statuses.items() if status["account"] != account}
+
+    def post(self, account, text, visibility="public", at=None, **more):
+        status = {"id": self._snowflake(at), "created_at": _stamp(at), "edited_at": None, "account": account}
+        self.statuses[status["id"]] = status | {"content": _html(text), "visibility": visibility} | more
+        self._announce_status("status.created", status["id"])
+        return status["id"]
+
+    def edit(self, status, text):
+        self.statuses[status] |= {"content": _html(text), "edited_at": self._next_stamp()}
+        self._announce_status("status.updated", status)
+
+    def delete(self, status):
+        """No webhook says so."""
+        del self.statuses[status]
+
+    def report(self, reporter, account, *statuses, comment="", category="other", rules=()):
+        id = str(len(self.reports) + 1)
+        self.reports[id] = {
+            "id": id,
+            "category": category,
+            "comment": comment,
+            "created_at": _stamp(),
+            "updated_at": _stamp(),
+            "action_taken": False,
+            "action_taken_at": None,
+            "action_taken_by_account": None,
+            "account": reporter,
+            "target_account": account,
+            "statuses": statuses,
+            "rules": [{"id": str(number), "text": text} for number, text in enumerate(rules, 1)],
+        }
+        self._announce("report.created", self._report(id))
+        return id
+
+    def resolve(self, report, by):
+        now = self._next_stamp()
+        self.reports[report] |= {"action_taken": True, "action_taken_at": now, "updated_at": now}
+        self.reports[report]["action_taken_by_account"] = by
+        self._announce("report.updated", self._report(report))
+
+    def act(self, account, type, by, text="", report=None):
+        """Every call adds a strike. All but a warning resolve every open report on the account."""
+        if type in ("none", "disable") and self.accounts[account]["domain"]:
+            raise Refusal(*NOT_ALLOWED)
+        self.strikes.append({"account": account, "type": type, "text": text})
+        closed = [report] if report else []
+        if type != "none":
+            self._set(account, FLAG_OF[type], True)
+            about = [each for each in self.reports.values() if each["target_account"] == account]
+            closed = [each["id"] for each in about if not each["action_taken"]]
+        for id in closed:
+            self.resolve(id, by)
+
+    def undo(self, account, verb):
+        if verb == "unsuspend" and not self.accounts[account]["suspended"]:
+            raise Refusal(*NOT_ALLOWED)
+        if verb == "enable" and self.accounts[account]["domain"]:
+            raise Refusal(*NOT_ALLOWED)
+        self._set(account, UNDOES[verb], False)
+
+    def take_webhooks(self):
+        with self.lock:
+            taken, self.webhooks = self.webhooks, []
+        return taken
+
+    def _set(self, account, flag, value):
+        self.accounts[account][flag] = value
+        # `disabled` is a column of the user, whose changes have no webhook.
+        if flag != "disabled":
+            self._announce_account("account.updated", account)
+
+    def _snowflake(self, at):
+        return str(int((at or datetime.now(UTC)).timestamp() * 1000) << 16 | next(self._serial) % 2**16)
+
+    def _next_stamp(self):
+        """The time, to the millisecond, and never the same one twice."""
+        before = _stamp()
+        while (now := _stamp()) == before:
+            pass
+        return now
+
+    def _announce(self, event, subject):
+        self.webhooks.append(json.dumps({"event": event, "created_at": self._next_stamp(), "object": subject}).encode())
+
+    def _announce_account(self, event, id):
+        if not self.accounts[id]["domain"]:
+            self._announce(event, self._admin_account(id))
+
+    def _announce_status(self, event, id):
+        if not self.accounts[self.statuses[id]["account"]]["domain"]:
+            self._announce(event, self._status(id))
+
+    def _profile(self, id):
+        account = self.accounts[id]
+        name, domain, hidden = account["username"], account["domain"], account["suspended"]
+        return {
+            "id": id,
+            "username": name,
+            "acct": f"{name}@{domain}" if domain else name,
+            "display_name": "" if hidden else account["display_name"],
+            "note": "" if hidden else _html(account["note"]),
+            "created_at": f"{account['created_at'][:10]}T00:00:00.000Z",
+            "url": f"https://{domain}/@{name}" if domain else f"{self.url}/@{name}",
+            "statuses_count": sum(status["account"] == id for status in self.statuses.values()),
+            "fields": [],
+        } | ({"suspended": True} if hidden else {})
+
+    def _admin_account(self, id):
+        account = self.accounts[id]
+        user = {
+            "email": f"{account['username']}@example.org",
+            "ip": ADDRESS_OF_MEMBERS,
+            "ips": [{"ip": ADDRESS_OF_MEMBERS, "used_at": account["created_at"]}],
+            "locale": "en",
+            "confirmed": True,
+            "approved": True,
+            "disabled": account["disabled"],
+            "role": {"id": "-99", "name": "", "permissions": str(self.permissions if id == self._me else EVERYONE)},
+        }
+        shown = ("id", "username", "domain", "created_at", "suspended", "silenced", "sensitized")
+        return (
+            {name: account[name] for name in shown}
+            | (dict.fromkeys(user) if account["domain"] or account.get("removed") else user)
+            | {"account": self._profile(id)}
+        )
+
+    @property
+    def _me(self):
+        return next(iter(self.accounts))
+
+    def _status(self, id):
+        status = self.statuses[id]
+        author = self._profile(status["account"])
+        empty = {"spoiler_text": "", "in_reply_to_id": None, "reblog": None, "poll": None, "media_attachments": []}
+        return empty | status | {"account": author, "url": f"{author['url']}/{id}"}
+
+    def _report(self, id):
+        report = self.reports[id]
+        people = ("account", "target_account", "action_taken_by_account")
+        return (
+            report
+            | {role: report[role] and self._admin_account(report[role]) for role in people}
+            | {"statuses": [self._status(status) for status in report["statuses"] if status in self.statuses]}
+        )
+
+    def _may_see(self, id):
+        status = self.statuses.get(id)
+        return (
+            status is not None
+            and status["visibility"] in ("public", "unlisted")
+            and not self.accounts[status["account"]]["suspended"]
+            and status["account"] not in self.blockers
+        )
+
+    def _page(self, request, ids, render, default, most):
+        """Newest first. `min_id` gives the page just above it, and `since_id` the newest page."""
+        query = request.query
+        limit = min(int(query.get("limit", default)), most, self.largest_page)
+        above, below = int(query.get("min_id", query.get("since_id", -1))), int(query.get("max_id", 2**63))
+        ids = sorted((id for id in ids if above < int(id) < below), key=int, reverse=True)
+        ids = ids[-limit:] if "min_id" in query else ids[:limit]
+        kept = {name: value for name, value in query.items() if not name.endswith("_id")}
+        links = [("next", {"max_id": ids[-1]})] if len(ids) == limit else []
+        links += [("prev", {"min_id": ids[0]})] if ids else []
+        if links:
+            request.answer_headers["Link"] = ", ".join(
+                f'<{self.url}{request.route}?{urlencode(kept | edge)}>; rel="{rel}"' for rel, edge in links
+            )
+        return [render(id) for id in ids]
+
+    def _found(self, table, id):
+        if id not in table:
+            raise Refusal(*NOT_FOUND)
+        return table[id]
+
+    @route("GET", "/api/v1/apps/verify_credentials")
+    def _show_application(self, request):
+        return {"name": "ModLedger", "scopes": self.scopes}
+
+    @route("GET", "/api/v1/accounts/verify_credentials", "read:accounts")
+    def _show_me(self, request):
+        return self._profile(self.me) | {"role": self._admin_account(self.me)["role"]}
+
+    @route("GET", r"/api/v1/accounts/(\d+)/statuses", "read:statuses")
+    def _list_statuses(self, request, account):
+        self._found(self.accounts, account)
+        ids = [id for id, status in self.statuses.items() if status["account"] == account and self._may_see(id)]
+        if request.query.get("exclude_reblogs") == "true":
+            ids = [id for id in ids if not self.statuses[id].get("reblog")]
+        return self._page(request, ids, self._status, 20, 40)
+
+    @route("GET", "/api/v1/timelines/public", "read:statuses")
+    def _list_timeline(self, request):
+        def is_listed(status):
+            author = self.accounts[status["account"]]
+            is_left_out = author["silenced"] or (author["domain"] and request.query.get("local") == "true")
+            return status["visibility"] == "public" and not (is_left_out or status.get("in_reply_to_id"))
+
+        ids = [id for id, status in self.statuses.items() if self._may_see(id) and is_listed(status)]
+        return self._page(request, ids, self._status, 20, 40)
+
+    @route("GET", "/api/v1/statuses", "read:statuses")
+    def _show_statuses(self, request):
+        if len(ids := request.lists.get("id[]", [])) > 20:
+            raise Refusal(422, "Validation failed")
+        return [self._status(id) for id in ids if self._may_see(id)]
+
+    @route("GET", r"/api/v1/statuses/(\d+)", "read:statuses")
+    def _show_status(self, request, id):
+        if not self._may_see(id):
+            raise Refusal(*NOT_FOUND)
+        return self._status(id)
+
+    @route("GET", "/api/v1/accounts/relationships", "read:follows")
+    def _show_relationships(self, request):
+        ids = [id for id in request.lists.get("id[]", []) if id in self.accounts and not self.accounts[id]["suspended"]]
+        return [{"id": id, "blocked_by": id in self.blockers, "blocking": False, "muting": False} for id in ids]
+
+    @route("GET", "/api/v2/admin/accounts", "admin:read:accounts")
+    def _list_accounts(self, request):
+        origin, status = request.query.get("origin"), request.query.get("status")
+        ids = [
+            id
+            for id, account in self.accounts.items()
+            if origin in (None, "remote" if account["domain"] else "local")
+            and (status is None or account[status])
+            and not (status == "disabled" and account["suspended"])
+        ]
+        return self._page(request, ids, self._admin_account, 100, 200)
+
+    @route("GET", r"/api/v1/admin/accounts/(\d+)", "admin:read:accounts")
+    def _show_account(self, request, id):
+        self._found(self.accounts, id)
+        return self._admin_account(id)
+
+    @route("POST", r"/api/v1/admin/accounts/(\d+)/action", "admin:write:accounts")
+    def _act(self, request, id):
+        self._found(self.accounts, id)
+        if id == self.me:
+            raise Refusal(*NOT_ALLOWED)
+        self.act(id, request.body["type"], self.me, request.body.get("text", ""), request.body.get("report_id"))
+        self.strikes[-1]["notified"] = request.body.get("send_email_notification") in (True, "1", "true")
+        return {}
+
+    @route("POST", rf"/api/v1/admin/accounts/(\d+)/({'|'.join(UNDOES)})", "admin:write:accounts")
+    def _undo(self, request, id, verb):
+        self._found(self.accounts, id)
+        self.undo(id, verb)
+        return self._admin_account(id)
+
+    @route("DELETE", r"/api/v1/admin/accounts/(\d+)", "admin:write:accounts")
+    def _remove_account(self, request, id):
+        if not self._found(self.accounts, id)["suspended"] or self.accounts[id].get("removed"):
+            raise Refusal(*NOT_ALLOWED)
+        self.remove_account(id)
+        return {}
+
+    @route("GET", "/api/v1/admin/reports", "admin:read:reports")
+    def _list_reports(self, request):
+        # As in 4.4, any value of `resolved` asks for the closed ones.
+        ids = [id for id, report in self.reports.items() if report["action_taken"] == ("resolved" in request.query)]
+        return self._page(request, ids, self._report, 100, 200)
+
+    @route("GET", r"/api/v1/admin/reports/(\d+)", "admin:read:reports")
+    def _show_report(self, request, id):
+        self._found(self.reports, id)
+        return self._report(id)
+
+    @route("POST", r"/api/v1/admin/reports/(\d+)/resolve", "admin:write:reports")
+    def _resolve(self, request, id):
+        self._found(self.reports, id)
+        self.resolve(id, self.me)
+        return self._report(id)
+
+    def answer(self, request):
+        self.requests.append((request.command, request.route))
+        if self.is_down:
+            raise Refusal(503, "Service Unavailable")
+        self._count(request)
+        if request.headers.get("Authorization") != f"Bearer {self.token}":
+            raise Refusal(401, "The access token is invalid")
+        for method, pattern, scope, view in ROUTES:
+            if method == request.command and (match := pattern.fullmatch(request.route)):
+                if scope and not any(f"{scope}:".startswith(f"{granted}:") for granted in self.scopes):
+                    raise Refusal(403, "This action is outside the authorized scopes")
+                if "/admin/" in request.route and self.permissions == EVERYONE:
+                    raise Refusal(*NOT_ALLOWED)
+                return view(self, request, *match.groups())
+        raise Refusal(404, "Not Found")
+
+    def _count(self, request):
+        buckets = ["all", "paging"] if request.query.keys() & {"max_id", "min_id", "since_id"} else ["all"]
+        self.used.update(buckets)
+        tightest = min(buckets, key=lambda bucket: self.limits[bucket] - self.used[bucket])
+        left = self.limits[tightest] - self.used[tightest]
+        request.answer_headers |= {
+            "X-RateLimit-Limit": str(self.limits[tightest]),
+            "X-RateLimit-Remaining": str(max(left, 0)),
+            "X-RateLimit-Reset": _stamp(datetime.now(UTC) + self.window),
+        }
+        if left < 0:
+            raise Refusal(429, "Too many requests")
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def respond(self):
+        address, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.route, self.lists, self.answer_headers = address.path, parse_qs(address.query), {}
+        self.query = {name: values[-1] for name, values in self.lists.items()}
+        is_json = "json" in self.headers.get("Content-Type", "")
+        self.body = json.loads(sent) if is_json and sent else {k: v[-1] for k, v in parse_qs(sent.decode()).items()}
+        with self.server.lock:
+            try:
+                status, body = 200, self.server.answer(self)
+            except Refusal as refusal:
+                status, body = refusal.status, {"error": refusal.error}
+            if self.command != "GET" and self.server.loses_answers:
+                self.server.loses_answers -= 1
+                raise ConnectionError("The answer was lost.")
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        self.answer_headers |= {"Content-Type": "application/json; charset=utf-8", "Content-Length": len(content)}
+        for name, value in self.answer_headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_DELETE = respond  # noqa: N815
+
+    def log_message(self, *args):
+        pass
