@@ -31,6 +31,9 @@ class Site(NamedTuple):
     # `known(type, after, limit)`: in text order, the ids above `after` of what the ledger has and is not deleted.
     # For FLAG, those of the flags that are open here.
     known: Callable[[str, str, int], list[str]]
+    # `public_authors(type, ids)`: of those that the ledger has as public, each one's author. It is for a platform that
+    # gives the same 404 for what is deleted and for what is out of the key's sight.
+    public_authors: Callable[[str, Sequence[str]], dict[str, str]] = lambda aggregate_type, ids: {}
 
 
 class Page(NamedTuple):

@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from ledger.keys.vault import AGGREGATES_OWN, Vault, encrypt_secret
 from moderation.connectors import events
 from moderation.connectors.interface import Platform, Site, platforms
 from moderation.connectors.models import Connection, FiledFlag, Link
-from moderation.connectors.records import FLAG
+from moderation.connectors.records import FLAG, USER
 from moderation.connectors.session import Down, Limited, Trouble
 
 # What a module raises on JSON of another shape than it expects.
@@ -56,6 +56,7 @@ def _opened(name: str, revision: int, key: str, secret: str) -> Opened:
         connection.private_messages,
         connection.connected_at,
         partial(known, connection),
+        partial(public_authors, connection),
     )
     return Opened(connection, site, _decrypt(vault, "secret", secret))
 
@@ -86,6 +87,15 @@ def known(connection: Connection, aggregate_type: str, after: str, limit: int) -
     ids = rows.annotate(name=Collate(field, "C")).filter(name__gt=connection.ours(after), name__lt=f"{connection.id};")
     found = ids.order_by("name").values_list("name", flat=True).distinct()[:limit]
     return [connection.ref_of(aggregate_type, each).id for each in found]
+
+
+def public_authors(connection: Connection, aggregate_type: str, ids: Sequence[str]) -> dict[str, str]:
+    states: Any = entities.find_all((aggregate_type, connection.ours(each)) for each in ids)
+    return {
+        connection.ref_of(*name).id: connection.ref_of(USER, state.content_author).id
+        for name, state in states.items()
+        if state.content_author and not state.private
+    }
 
 
 @contextmanager

@@ -141,6 +141,12 @@ class Flag(Struct, kw_only=True):
     evidence: Sequence["Record"] = ()
 
 
+class FlagClosed(Struct):
+    """A flag was deleted there, so only its id is known."""
+
+    id: str
+
+
 class Fetch(Struct):
     """Have `Platform.fetch` asked about this soon. The id is stored in the clear, so it must hold nobody's text."""
 
@@ -153,4 +159,4 @@ class Unlisted(Struct):
     target: Ref
 
 
-Record = Member | Thread | Post | Item | Deletion | Restriction | Warned | Flag | Fetch | Unlisted
+Record = Member | Thread | Post | Item | Deletion | Restriction | Warned | Flag | FlagClosed | Fetch | Unlisted

@@ -33,6 +33,7 @@ def take(
         sanctions.take_restrictions(batch, of(records.Restriction))
         sanctions.take_warnings(batch, of(records.Warned))
         flags.take(batch, of(records.Flag))
+        flags.take_closed(batch, of(records.FlagClosed))
         content.take_unlisted(batch, of(records.Unlisted))
     batch.wanted.update(one.target for one in of(records.Fetch))
     batch.save_wanted()

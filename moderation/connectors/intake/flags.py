@@ -11,7 +11,7 @@ from ledger.recorder import record_steps
 from ledger.runtime import context
 from moderation.connectors.intake.batch import Batch, storable
 from moderation.connectors.models import FiledFlag
-from moderation.connectors.records import USER, Flag
+from moderation.connectors.records import USER, Flag, FlagClosed
 from moderation.models import Case, Report
 from moderation.queries import targets
 from moderation.services import cases, reports
@@ -30,6 +30,12 @@ def take(batch: Batch, found: Sequence[Flag]) -> None:
             _file(batch, key, one)
         elif key in filed and one.outcome and FiledFlag.objects.filter(key=key, closed=False).update(closed=True):
             _close_case(batch, entities.get(Report, filed[key].report_id), one.outcome)
+
+
+def take_closed(batch: Batch, found: Sequence[FlagClosed]) -> None:
+    for filed in FiledFlag.objects.filter(flag_id__in=[batch.connection.ours(one.id) for one in found], closed=False):
+        if FiledFlag.objects.filter(key=filed.key, closed=False).update(closed=True):
+            _close_case(batch, entities.get(Report, filed.report_id), "closed")
 
 
 def _file(batch: Batch, key: str, flag: Flag) -> None:
