@@ -1,5 +1,5 @@
 """The built-in platforms register themselves when they are imported."""
 
-from moderation.connectors import discourse
+from moderation.connectors import discourse, mastodon, matrix
 
-__all__ = ["discourse"]
+__all__ = ["discourse", "mastodon", "matrix"]

@@ -16,7 +16,7 @@ from threading import RLock, Thread
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 ADDRESS_OF_MEMBERS = "198.51.100.77"
-MODERATOR, EVERYONE = 1 << 4 | 1 << 10 | 1 << 19, 1 << 16
+MODERATOR, EVERYONE = 1 << 4 | 1 << 10, 1 << 16
 FLAG_OF = {"disable": "disabled", "silence": "silenced", "sensitive": "sensitized", "suspend": "suspended"}
 UNDOES = {"enable": "disabled", "unsilence": "silenced", "unsensitive": "sensitized", "unsuspend": "suspended"}
 ROUTES = []
@@ -95,6 +95,7 @@ class Mastodon(ThreadingHTTPServer):
     def post(self, account, text, visibility="public", at=None, **more):
         status = {"id": self._snowflake(at), "created_at": _stamp(at), "edited_at": None, "account": account}
         self.statuses[status["id"]] = status | {"content": _html(text), "visibility": visibility} | more
+        self.accounts[account]["last_status_at"] = status["created_at"][:10]
         self._announce_status("status.created", status["id"])
         return status["id"]
 
@@ -103,8 +104,8 @@ class Mastodon(ThreadingHTTPServer):
         self._announce_status("status.updated", status)
 
     def delete(self, status):
-        """No webhook says so."""
-        del self.statuses[status]
+        """No webhook says so, and its reports go on showing it."""
+        self.statuses[status]["deleted"] = True
 
     def report(self, reporter, account, *statuses, comment="", category="other", rules=()):
         id = str(len(self.reports) + 1)
@@ -194,7 +195,7 @@ class Mastodon(ThreadingHTTPServer):
             "note": "" if hidden else _html(account["note"]),
             "created_at": f"{account['created_at'][:10]}T00:00:00.000Z",
             "url": f"https://{domain}/@{name}" if domain else f"{self.url}/@{name}",
-            "statuses_count": sum(status["account"] == id for status in self.statuses.values()),
+            "last_status_at": account.get("last_status_at"),
             "fields": [],
         } | ({"suspended": True} if hidden else {})
 
@@ -240,6 +241,7 @@ class Mastodon(ThreadingHTTPServer):
         status = self.statuses.get(id)
         return (
             status is not None
+            and not status.get("deleted")
             and status["visibility"] in ("public", "unlisted")
             and not self.accounts[status["account"]]["suspended"]
             and status["account"] not in self.blockers
@@ -282,21 +284,16 @@ class Mastodon(ThreadingHTTPServer):
             ids = [id for id in ids if not self.statuses[id].get("reblog")]
         return self._page(request, ids, self._status, 20, 40)
 
-    @route("GET", "/api/v1/timelines/public", "read:statuses")
-    def _list_timeline(self, request):
-        def is_listed(status):
-            author = self.accounts[status["account"]]
-            is_left_out = author["silenced"] or (author["domain"] and request.query.get("local") == "true")
-            return status["visibility"] == "public" and not (is_left_out or status.get("in_reply_to_id"))
-
-        ids = [id for id, status in self.statuses.items() if self._may_see(id) and is_listed(status)]
-        return self._page(request, ids, self._status, 20, 40)
+    @route("GET", "/api/v1/instance")
+    def _show_instance(self, request):
+        return {"stats": {"user_count": len(self.accounts), "status_count": len(self.statuses)}}
 
     @route("GET", "/api/v1/statuses", "read:statuses")
     def _show_statuses(self, request):
         if len(ids := request.lists.get("id[]", [])) > 20:
             raise Refusal(422, "Validation failed")
-        return [self._status(id) for id in ids if self._may_see(id)]
+        listed = [id for id in ids if self._may_see(id) and not self.accounts[self.statuses[id]["account"]]["silenced"]]
+        return [self._status(id) for id in listed]
 
     @route("GET", r"/api/v1/statuses/(\d+)", "read:statuses")
     def _show_status(self, request, id):
@@ -340,13 +337,6 @@ class Mastodon(ThreadingHTTPServer):
         self._found(self.accounts, id)
         self.undo(id, verb)
         return self._admin_account(id)
-
-    @route("DELETE", r"/api/v1/admin/accounts/(\d+)", "admin:write:accounts")
-    def _remove_account(self, request, id):
-        if not self._found(self.accounts, id)["suspended"] or self.accounts[id].get("removed"):
-            raise Refusal(*NOT_ALLOWED)
-        self.remove_account(id)
-        return {}
 
     @route("GET", "/api/v1/admin/reports", "admin:read:reports")
     def _list_reports(self, request):
@@ -425,7 +415,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_DELETE = respond  # noqa: N815
+    do_GET = do_POST = respond  # noqa: N815
 
     def log_message(self, *args):
         pass

@@ -1,0 +1,56 @@
+"""A Matrix homeserver that runs Synapse, by its admin API. It has no webhooks, so polling brings everything."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from moderation.connectors.interface import Cursor, Manual, Order, Page, Platform, platform
+from moderation.connectors.matrix.enforcer import Enforcer
+from moderation.connectors.matrix.reader import Reader
+from moderation.connectors.matrix.synapse import ADMIN, Synapse, error_code
+from moderation.connectors.records import Record, Ref
+
+
+@platform
+class Matrix(Platform):
+    name = "matrix"
+    title = "Matrix (Synapse)"
+    key_steps = (
+        "Make a server admin's account for ModLedger alone: register_new_matrix_user --admin.",
+        "Log in as it with POST /_matrix/client/v3/login, and copy the access_token. Logging out revokes it.",
+        "Give an address at which both /_matrix and /_synapse/admin answer. Proxies often block the second.",
+        "For warnings to reach members, turn on server_notices in homeserver.yaml.",
+    )
+    cautions = {
+        "hide": "On Matrix a message is redacted, which cannot be undone.",
+        "warn": "On Matrix a warning is a server notice, which cannot be taken back.",
+        "close_flag": "Deciding the case deletes its reports from Synapse, which cannot be undone.",
+        "anonymise": "Synapse deactivates the account and erases its profile, which cannot be undone. "
+        "Its Matrix ID stays on its messages, and those who could read them still can.",
+    }
+    poll_seconds = 20
+
+    @cached_property
+    def _synapse(self) -> Synapse:
+        return Synapse(self.http)
+
+    def check(self) -> list[str]:
+        if not self._synapse.own_id:
+            return ["The token belongs to no account."]
+        if self.http.find(f"{ADMIN}/server_version") is None:
+            return ["Synapse's admin API does not answer at this address. Let /_synapse/admin through the proxy."]
+        answer = self.http.request("GET", f"{ADMIN}/fetch_event/$none", allow=(403, 404))
+        if error_code(answer) == "M_FORBIDDEN":
+            return ["The token's account is not a server admin."]
+        return [] if error_code(answer) == "M_NOT_FOUND" else ["This Synapse is too old: it lacks fetch_event."]
+
+    def fetch(self, target: Ref) -> Iterable[Record]:
+        return Reader(self._synapse, self.site).fetch(target)
+
+    def backfill(self, cursor: Cursor) -> Page:
+        return Reader(self._synapse, self.site).backfill(cursor)
+
+    def poll(self, cursor: Cursor) -> Page:
+        return Reader(self._synapse, self.site).poll(cursor)
+
+    def enforce(self, order: Order) -> Manual | None:
+        return Enforcer(self._synapse).enforce(order)

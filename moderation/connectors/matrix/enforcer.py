@@ -1,0 +1,129 @@
+"""Carrying out decisions on Synapse."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from moderation.connectors.interface import Manual, Order
+from moderation.connectors.matrix import translator
+from moderation.connectors.matrix.synapse import ADMIN, CLIENT, USERS, Json, Synapse, report_path, room_path
+from moderation.connectors.records import FLAG, ITEM, THREAD
+from moderation.connectors.session import Rejected, segment
+
+# The level that clients call Moderator.
+MODERATOR = 50
+
+
+class Enforcer:
+    def __init__(self, synapse: Synapse) -> None:
+        self._synapse, self._http = synapse, synapse.http
+
+    def enforce(self, order: Order) -> Manual | None:
+        if order.target.type == FLAG:
+            # Synapse cannot mark a report as handled.
+            if self._synapse.report(order.target.id):
+                self._http.request("DELETE", report_path(order.target.id))
+            return None
+        if order.target.type == ITEM:
+            return self._on_message(order)
+        return self._on_room(order) if order.target.type == THREAD else self._on_user(order)
+
+    def _on_message(self, order: Order) -> Manual | None:
+        room_id = order.parent.id if order.parent else ""
+        context = self._synapse.context(room_id, order.target.id)
+        is_gone = context is None or translator.redaction_of(context["event"])
+        if order.kind == "restore":
+            return Manual("Matrix cannot bring back a redacted message. Tell its author.") if is_gone else None
+        return None if is_gone else self._with_power(room_id, lambda: self._redact(order, room_id))
+
+    def _redact(self, order: Order, room_id: str) -> None:
+        """Each edit is an event with a text of its own. They go first, since nothing lists them afterwards."""
+        path = f"{room_path(room_id, '/_matrix/client/v1')}/relations/{segment(order.target.id)}/m.replace"
+        # Everyone in the room can read the reason, so it is not the statement.
+        body = {"reason": "Removed by the moderators.", translator.OURS: order.id}
+        edits, query = [], {"limit": 100}
+        while page := self._synapse.find(path, query):
+            edits += [edit["event_id"] for edit in page["chunk"]]
+            if not page.get("next_batch"):
+                break
+            query |= {"from": page["next_batch"]}
+        for event_id in map(segment, [*edits, order.target.id]):
+            self._http.request(
+                "PUT", f"{room_path(room_id, CLIENT)}/redact/{event_id}/{order.id}.{event_id}", json=body
+            )
+
+    def _on_room(self, order: Order) -> Manual | None:
+        room_id = order.target.id
+        if order.kind == "hide":
+            return Manual("Matrix cannot hide a room. Take it out of the directory, or shut it down in Synapse.")
+        if order.kind == "restore":
+            return Manual("Undo by hand whatever was done to hide the room.")
+        locks = order.kind == "lock"
+        if translator.is_locked(self._levels(room_id)) == locks:
+            return None
+        return self._with_power(room_id, lambda: self._set_lock(room_id, locks))
+
+    def _levels(self, room_id: str) -> Json:
+        event = self._synapse.power_levels(room_id)
+        return event["content"] if event else {}
+
+    def _set_lock(self, room_id: str, locks: bool) -> None:
+        levels = self._levels(room_id)
+        ordinary = translator.level(levels, "users_default") or 0
+        levels["events_default"] = needed = max(MODERATOR, ordinary + 1) if locks else ordinary
+        if translator.level(levels, "events", "m.room.message") is not None:
+            levels["events"]["m.room.message"] = needed
+        self._http.request("PUT", f"{room_path(room_id, CLIENT)}/state/m.room.power_levels/", json=levels)
+
+    def _with_power(self, room_id: str, act: Callable[[], None]) -> Manual | None:
+        """A server admin has no power in a room. Ours takes it in this server's public rooms, and in no others."""
+        try:
+            act()
+            return None
+        except Rejected as refusal:
+            if refusal.status != 403:
+                raise
+        room = self._synapse.room(room_id)
+        if not (room and room["join_rules"] == "public" and self._synapse.is_local(room["creator"])):
+            return Manual("ModLedger's account has no power in this room. Ask one of the room's own moderators.")
+        self._http.request("POST", f"{room_path(room_id)}/make_room_admin", json={})
+        self._http.request("POST", f"{CLIENT}/join/{segment(room_id)}", json={})
+        act()
+        return None
+
+    def _on_user(self, order: Order) -> Manual | None:
+        user_id = order.target.id
+        if not self._synapse.is_local(user_id):
+            return Manual(
+                "The account is on another server. Ban or unban it in your rooms, or write to that server's admins.",
+                translator.link(user_id),
+            )
+        user = self._http.get(f"{USERS}/{segment(user_id)}")
+        match order.kind:
+            case "hide" | "restore":
+                return Manual("Matrix cannot hide a profile. Change its display name with Synapse's admin API.")
+            case "warn" if order.again:
+                return Manual("The warning may have been sent. Ask the member before you retry.")
+            case "warn":
+                self._send_notice(order)
+            case "suspend" if not user["suspended"]:
+                # A suspended member cannot join the room of notices, so the statement goes first, if it can.
+                if order.statement and not order.again:
+                    with suppress(Rejected):
+                        self._send_notice(order)
+                self._set_suspended(user_id, True)
+            case "unsuspend" if user["suspended"] and user["locked"]:
+                return Manual("The account is both suspended and locked in Synapse. Undo whichever should end.")
+            case "unsuspend" if user["suspended"]:
+                self._set_suspended(user_id, False)
+            case "unsuspend" if user["locked"]:
+                self._http.request("PUT", f"{USERS}/{segment(user_id)}", json={"locked": False})
+            case "anonymise" if not user["erased"]:
+                self._http.request("POST", f"{ADMIN}/deactivate/{segment(user_id)}", json={"erase": True})
+        return None
+
+    def _send_notice(self, order: Order) -> None:
+        content = {"msgtype": "m.text", "body": order.statement or "You were warned.", translator.OURS: order.id}
+        self._http.request("POST", f"{ADMIN}/send_server_notice", json={"user_id": order.target.id, "content": content})
+
+    def _set_suspended(self, user_id: str, suspend: bool) -> None:
+        self._http.request("PUT", f"{ADMIN}/suspend/{segment(user_id)}", json={"suspend": suspend})
