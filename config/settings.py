@@ -79,6 +79,8 @@ INSTALLED_APPS = [
     "moderation.content.search",
     "moderation.content.mentions",
     "moderation",
+    "moderation.external",
+    "moderation.connectors",
     "attachments",
     "privacy",
 ]

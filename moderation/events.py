@@ -15,6 +15,8 @@ NOTE = "moderation.note"
 READING = "moderation.reading"
 REPORTER = "moderation.reporter"
 RULE = "moderation.rule"
+ORDER = "moderation.order"
+FLAGGER = "moderation.flagger"
 ACTION = "moderation_action"
 BATCH = "moderation.batch"
 SUSPENSION = "suspension"
@@ -26,6 +28,12 @@ AboutMember = Annotated[str | None, Personal("user_id")]
 OwnText = Annotated[str | None, Personal()]
 # An item's `kind`. Null for any other target.
 TargetKind = str | None
+# One of `categories.CATEGORIES`.
+Category = str | None
+# What brought it to moderators, the weakest first.
+Source = Literal["report", "notice", "trusted_flagger", "order"]
+OrderKind = Literal["act", "inform"]
+Urgency = Literal["danger", "trusted_flagger", "order"]
 
 
 class ReportStep(Payload):
@@ -47,6 +55,8 @@ class ReportCreated(ReportStep):
     # Who already holds the case that it joins.
     assigned_moderator_user_id: OptionalId = None
     target_kind: TargetKind = None
+    source: Source = "report"
+    category: Category = None
 
 
 @event("report.duplicate_blocked", on=REPORT, says="reported the same thing again")
@@ -136,6 +146,17 @@ class CaseJoined(Payload):
 
     report_id: Id
     points: int
+    source: Source = "report"
+    category: Category = None
+
+
+@event("moderation.case_prioritised", on=CASE, says="changed the case's urgency")
+class CasePrioritised(Payload):
+    """Why the case now stands ahead of ordinary ones. The list is empty if it no longer does."""
+
+    urgency: list[Urgency]
+    # That of an order which has just come.
+    category: Category = None
 
 
 @event("moderation.case_assigned", on=CASE, says="assigned the case")
@@ -196,10 +217,13 @@ class NoteAdded(Payload):
 
 @event("moderation.reporter_muted", on=REPORTER, says="muted the reporter", first=None)
 class ReporterMuted(Payload):
-    """The member's reports are kept from now on, but open no case."""
+    """The member's reports are kept from now on, but open no case unless somebody is in danger."""
 
     user_id: Id
     reason: AboutMember = None
+    valid_to: datetime | None = None
+    # The decision that has its statement of reasons. A mute of 0.1.0 has none.
+    moderation_action_id: OptionalId = None
 
 
 @event("moderation.reporter_unmuted", on=REPORTER, says="unmuted the reporter")
@@ -207,6 +231,46 @@ class ReporterUnmuted(Payload):
     """The member's new reports open cases again."""
 
     user_id: Id
+
+
+@event("moderation.flagger_trusted", on=FLAGGER, says="named a trusted flagger", first=True)
+class FlaggerTrusted(Payload):
+    """A member's reports go first from now on: those in these categories, or all if none is listed."""
+
+    user_id: Id
+    name: AboutMember
+    categories: list[str]
+
+
+@event("moderation.flagger_revoked", on=FLAGGER, says="revoked the trusted flagger")
+class FlaggerRevoked(Payload):
+    """The member's new reports are ordinary ones again."""
+
+
+@event("moderation.order_received", on=ORDER, says="recorded the order", first=True)
+class OrderReceived(Payload):
+    """An authority ordered action against some content, or information about a member.
+
+    Its text is the order's own, so that the record of it outlives the member's erasure.
+    """
+
+    authority: OwnText
+    reference: OwnText
+    country: Id
+    kind: OrderKind
+    category: Id
+    target_type: Id
+    target_id: Id
+    target_kind: TargetKind
+    case_id: Id
+    due_at: datetime | None
+
+
+@event("moderation.order_completed", on=ORDER, says="answered the order")
+class OrderCompleted(Payload):
+    """The authority was answered."""
+
+    answer: OwnText = None
 
 
 @event("moderation.rule_saved", on=RULE, says="wrote the rule", first=None)
@@ -217,6 +281,8 @@ class RuleSaved(Payload):
     text: OwnText
     ground: Id
     reference: OwnText = None
+    category: Category = None
+    keyword: str | None = None
 
 
 @event("moderation.rule_retired", on=RULE, says="retired the rule")
@@ -231,11 +297,14 @@ class Decided(Payload, kw_only=True):
     case_id: OptionalId = None
     reason: AboutMember = None
     batch_id: OptionalId = None
+    # Those of its case.
+    source: Source | None = None
+    category: Category = None
 
 
 @event("moderation_action.taken", on=ACTION, says="took the action", first=True)
 class ActionTaken(Decided):
-    """A moderator hid, restored, locked, unlocked or warned. The effect is the next event."""
+    """A moderator hid, restored, locked, unlocked, warned or muted. The effect is the next event."""
 
     moderation_action_id: Id
     action: Id
@@ -246,6 +315,8 @@ class ActionTaken(Decided):
     # False where a thread is locked for a reply in it: `user_id` is then the reply's author.
     own_target: bool = True
     target_kind: TargetKind = None
+    # When a mute ends.
+    valid_to: datetime | None = None
 
 
 @event("user.warned", on=ACTION, says="warned the member")
@@ -317,6 +388,59 @@ class SuspensionRevoked(SuspensionEnded):
 @event("user.suspension_expired", on=SUSPENSION, says="recorded the suspension's end")
 class SuspensionExpired(SuspensionEnded):
     """A timed suspension ran out. It stopped counting at `valid_to`, whenever this was recorded."""
+
+
+class DecidedElsewhere(Payload, kw_only=True):
+    """These have types of their own, so that a platform which enforces every `user.suspended` never gets one."""
+
+    external_id: Id
+    decided_at: datetime
+    # The platform's own label, which need not be one of our rules.
+    rule: OptionalId = None
+    reason: AboutMember = None
+    external_decided_by: AboutMember = None
+
+
+@event("moderation.action_taken_elsewhere", on=ACTION, says="recorded an action decided elsewhere", first=True)
+class ActionTakenElsewhere(DecidedElsewhere):
+    """The platform hid, restored, locked, unlocked, warned or unsuspended. There is nothing to enforce."""
+
+    moderation_action_id: Id
+    action: Id
+    target_type: Id
+    target_id: Id
+    user_id: OptionalId
+    target_kind: TargetKind = None
+
+
+@event("moderation.action_attributed", on=ACTION, says="found whom the action concerns")
+class ActionAttributed(Payload):
+    """The content of an action that was decided elsewhere has arrived. The action and its text are now its author's."""
+
+    moderation_action_id: Id
+    user_id: Id
+    reason: AboutMember = None
+    external_decided_by: AboutMember = None
+    target_kind: TargetKind = None
+
+
+@event("moderation.suspended_elsewhere", on=SUSPENSION, says="recorded a suspension decided elsewhere", first=True)
+class SuspendedElsewhere(DecidedElsewhere):
+    """The platform suspended a member until `valid_to`, or indefinitely. There is nothing to enforce."""
+
+    suspension_id: Id
+    user_id: Id
+    valid_to: datetime | None
+
+
+@event("moderation.unsuspended_elsewhere", on=SUSPENSION, says="recorded that the suspension was ended elsewhere")
+class UnsuspendedElsewhere(Payload):
+    """The platform's `unsuspend` ended this suspension at `ended_at`. There is nothing to enforce."""
+
+    suspension_id: Id
+    user_id: Id
+    moderation_action_id: Id
+    ended_at: datetime
 
 
 class AppealStep(Payload):

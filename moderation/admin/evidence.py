@@ -1,5 +1,6 @@
 """What a moderator reads before deciding: the content, and its author's record."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django.http import HttpRequest
@@ -20,7 +21,7 @@ from moderation.content.models import Item, Post
 from moderation.models import Action, Case, Report, Suspension
 from moderation.queries import queue, standing, statements, targets
 from moderation.queries.targets import Target
-from moderation.services import reports, suspensions
+from moderation.services import reporters, suspensions
 
 RECORD_SHOWN = 6
 
@@ -75,7 +76,7 @@ def record_of(member_id: str) -> dict[str, Any]:
         "merged": accounts[1:],
         "erased": erasure.is_member_erased(member_id),
         "suspended": ends and standing.until(max(filter(None, ends)) if all(ends) else None),
-        "muted": next(iter(reports.mutes_of(accounts)), None),
+        "muted": next(iter(reporters.mutes_of(accounts)), None),
         "posts": queue.count(Post.objects.filter(author_user_id__in=accounts)),
         "made": queue.count(Item.objects.filter(author_user_id__in=accounts)),
         "cases": queue.count(Case.objects.filter(user_id__in=accounts, merged_into=None)),
@@ -103,6 +104,8 @@ def _in_words(decision: Action | Suspension, texts: dict[Name, targets.Excerpt])
         return f"Suspension {standing.until(decision.valid_to)}" if decision.valid_to else "Indefinite suspension"
     if decision.action == Action.Kind.WARN:
         return "Warning"
+    if decision.action == Action.MUTE:
+        return f"Mute {standing.until(decision.valid_to)}" if decision.valid_to else "Indefinite mute"
     if (excerpt := texts.get((decision.target_type, decision.target_id))) is None:
         return str(decision)
     return (
@@ -118,6 +121,11 @@ def standing_notice(says: str, decisions: list[Any]) -> list[str]:
 
 def on_target(request: HttpRequest, target: Target) -> list[str]:
     return standing_notice(f"This stands on the {target.noun} already:", standing.on(*target.name))
+
+
+def cautions(request: HttpRequest, kinds: Collection[str], ids: Collection[str] | None = None) -> list[str]:
+    """What these measures do for good on the targets' platforms, or on any if the targets are not known yet."""
+    return pages.panels_for("before deciding", request, kinds, ids)
 
 
 def alongside(request: HttpRequest, decision: Action | Suspension) -> list[str]:

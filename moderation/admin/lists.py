@@ -61,11 +61,11 @@ class ReportAdmin(ModerationAdmin):
 
 @admin.register(Reporter)
 class ReporterAdmin(ModerationAdmin):
-    list_display = ("who", "muted", "note", "updated_at")
+    list_display = ("who", "is_muted", "note", "valid_to", "updated_at")
     member_field = "id"
     member_search_fields = ("id",)
     search_help_text = "A member's name or id"
-    list_filter = ("muted",)
+    references = {"moderation_action_id": events.ACTION}
     list_commands = commands_of(acts.MUTE)
     commands = commands_of(acts.UNMUTE)
 
@@ -73,33 +73,65 @@ class ReporterAdmin(ModerationAdmin):
     def note(self, reporter: Reporter) -> str:
         return self.why(reporter) if reporter.muted else ""
 
+    @admin.display(description="Muted", boolean=True)
+    def is_muted(self, reporter: Reporter) -> bool:
+        return reporter.is_muted
+
 
 class ActionStatus(admin.SimpleListFilter):
     title = parameter_name = "status"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return [("active", "Active"), ("lifted", "Lifted"), ("reversed", "Reversed")]
+        return [("active", "Active"), ("lifted", "Lifted"), ("reversed", "Reversed"), ("expired", "Expired")]
 
     def queryset(self, request: HttpRequest, found: Any) -> Any:
         if self.value() == "lifted":
             return found.exclude(lifted_at=None)
-        return found.filter(status=self.value(), lifted_at=None) if self.value() else found
+        if self.value() == "expired":
+            return found.filter(standing.ran_out())
+        return found.filter(status=self.value(), lifted_at=None).exclude(standing.ran_out()) if self.value() else found
+
+
+class WhereDecided(admin.SimpleListFilter):
+    title = parameter_name = "decided"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return [("here", "Here"), ("elsewhere", "Elsewhere")]
+
+    def queryset(self, request: HttpRequest, found: Any) -> Any:
+        return found.filter(external_id__isnull=self.value() == "here") if self.value() else found
+
+
+class DecisionAdmin(ModerationAdmin):
+    neighbours: Any = (("Import past decisions", "admin:past_decisions", permissions.RECORD_EXTERNAL),)
+
+    @admin.display(description="Rule")
+    def cites(self, decision: Action | Suspension) -> str:
+        return decision.basis
+
+    @admin.display(description="Reason")
+    def why(self, entity: Any) -> str:
+        # The platform need not give one.
+        return "" if entity.external_id and entity.reason is None else super().why(entity)
 
 
 @admin.register(Action)
-class ActionAdmin(ModerationAdmin):
+class ActionAdmin(DecisionAdmin):
     sidebar = Entry("Moderation", "Actions", "gavel", 22)
-    list_display = ("what", "who", "rule", "why", "standing", "created_at")
+    list_display = ("what", "who", "cites", "why", "standing", "created_at")
     member_field = "user_id"
-    list_filter = ("action", ActionStatus)
+    list_filter = ("action", ActionStatus, WhereDecided)
     search_fields = ("id__exact", "target_id__exact")
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member, action or target"
     neighbours = (
         ("New bulk action", "admin:moderation_bulk", ACT),
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
+        *DecisionAdmin.neighbours,
     )
-    list_commands = commands_of(acts.TAKE_ACTION)
+    list_commands = [
+        Command.of(acts.TAKE_ACTION, panels=lambda request: evidence.cautions(request, Action.Kind.values))
+    ]
     commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -129,15 +161,15 @@ class SuspensionStatus(admin.SimpleListFilter):
 
 
 @admin.register(Suspension)
-class SuspensionAdmin(ModerationAdmin):
+class SuspensionAdmin(DecisionAdmin):
     sidebar = Entry("Moderation", "Suspensions", "block", 23)
-    list_display = ("who", "rule", "why", "standing", "valid_from", "until")
+    list_display = ("who", "cites", "why", "standing", "valid_from", "until")
     member_field = "user_id"
-    list_filter = (SuspensionStatus,)
+    list_filter = (SuspensionStatus, WhereDecided)
     search_fields = ("id__exact",)
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member or suspension"
-    list_commands = commands_of(acts.SUSPEND)
+    list_commands = [Command.of(acts.SUSPEND, panels=lambda request: evidence.cautions(request, ["suspend"]))]
     commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
     @admin.display(description="Status")
@@ -190,7 +222,7 @@ class RuleAdmin(ModerationAdmin):
                 name="reword",
                 label="Reword",
                 subject="id",
-                asks=("title", "text", "ground", "reference"),
+                asks=("title", "text", "ground", "reference", "category", "keyword"),
             ),
             explanation="Earlier decisions keep the words that they cited. A retired rule comes back into force.",
             initial=lambda rule: rule.state(),

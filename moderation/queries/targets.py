@@ -49,7 +49,7 @@ class Target(NamedTuple):
 
     @property
     def kind(self) -> str | None:
-        return self.state.kind if self.type == ITEM else None
+        return self.state.kind if self.type == ITEM and self.state else None
 
     @property
     def is_blank_profile(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from typing import cast
 
 from ledger import entities, erasure
 from ledger.aggregates import Aggregate
@@ -16,8 +17,8 @@ from moderation import events
 from moderation.models import Case, Note, Report, Resolution, verdict
 from moderation.queries import queue, targets
 from moderation.queries.targets import Target
-from moderation.services import actions, rules, suspensions
-from moderation.services.reports import points_of
+from moderation.services import actions, orders, rules, suspensions
+from moderation.services.reports import points_of, urgency_with
 
 SUSPEND = "suspend"
 # What a decision on a case can hold.
@@ -77,7 +78,7 @@ def resolve(
         wanted = [pair for pair in zip(measures, subjects, strict=True) if pair[0] != SUSPEND]
         steps = actions.taking(wanted, why, cases={subject.name: case for subject in subjects})
         if SUSPEND in measures:
-            steps.append(suspensions.suspending(str(reported.user_id), why, moment, valid_to, case_id=case.id))
+            steps.append(suspensions.suspending(str(reported.user_id), why, moment, valid_to, case=case))
     elif reason and erasure.unless_erased(case.user_id, reason):
         # With no measure there is no statement of reasons to hold it.
         add_note(case_id=case.id, text=reason)
@@ -131,7 +132,13 @@ def reopen(case_ids: Collection[str], *, appeal_id: str | None = None) -> list[R
             for report in reports[merged.id]:
                 points = 0 if report.reporter_id in counted else points_of(merges.accounts(report.reporter_id))
                 steps.append(WorkflowEvent(report.id, events.ReportMoved(*_names(report, case.id), holder)))
-                steps.append(WorkflowEvent(case.id, events.CaseJoined(report.id, points), actor_id=report.reporter_id))
+                joined = events.CaseJoined(report.id, points, cast(events.Source, report.source), report.category)
+                steps.append(WorkflowEvent(case.id, joined, actor_id=report.reporter_id))
+        causes = {*case.urgency, *(merged.urgency if merged else ())}
+        if "order" in causes and not orders.open_on((case.target_type, case.target_id)):
+            causes.remove("order")
+        if (urgency := urgency_with(None, *causes)) != case.urgency:
+            steps.append(WorkflowEvent(case.id, events.CasePrioritised(urgency)))
     record_steps(*steps)
     return [report for case in decided for report in reports[case.id]]
 

@@ -15,12 +15,15 @@ NOBODY = frozenset()
 
 COMMUNITY = PLATFORM | MODERATOR | PRIVACY | AUDITOR
 _DECISIONS = ("reports", "actions", "suspensions", "appeals")
-_CASEWORK = ("cases", "bulk-actions", "muted-reporters")
+_CASEWORK = ("cases", "bulk-actions", "muted-reporters", "orders")
+_OPERATING = ("check", "backfill", "pause", "resume")
 
 ENDPOINTS = {
     "* /healthz": OPEN,
     "* /admin/login/": OPEN,
     "* / (redirect)": OPEN,
+    # A webhook has its signature in place of a login.
+    "* /hooks/ID/": OPEN,
     # The admin's frame, and one's own account.
     "* /admin/": LOGGED_IN,
     "* /admin/* (redirect)": LOGGED_IN,
@@ -73,6 +76,15 @@ ENDPOINTS = {
     # Moderation
     "POST /api/v1/reports/": PLATFORM,
     "POST /api/v1/appeals/": PLATFORM,
+    "POST /api/v1/orders/": PLATFORM | MODERATOR,
+    "* /admin/moderation/order/do/receive": PLATFORM | MODERATOR,
+    "POST /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR,
+    "GET /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR | AUDITOR,
+    "* /admin/moderation/trustedflagger/*do/*": MODERATOR | OPERATOR,
+    "* /admin/moderation/trustedflagger/*": MODERATOR | OPERATOR | AUDITOR,
+    "POST /api/v1/external-decisions/": PLATFORM,
+    "GET /api/v1/external-decisions/*": PLATFORM | MODERATOR | AUDITOR,
+    "* /admin/past-decisions/*": PLATFORM,
     **{f"POST /api/v1/{name}/*": MODERATOR for name in (*_DECISIONS, *_CASEWORK)},
     **{f"GET /api/v1/{name}/*": PLATFORM | MODERATOR | AUDITOR for name in (*_DECISIONS, "statements")},
     **{f"GET /api/v1/{name}/*": MODERATOR | AUDITOR for name in _CASEWORK},
@@ -89,10 +101,24 @@ ENDPOINTS = {
     "* /admin/moderation/queue/ID/?*": MODERATOR,
     **{
         f"* /admin/moderation/{name}/*": MODERATOR | AUDITOR
-        for name in ("queue", "case", "batch", "reporter", "record")
+        for name in ("queue", "case", "batch", "reporter", "record", "order")
     },
     **{f"* /admin/moderation/{name}/*": MODERATOR for name in ("act", "bulk", "mute", "next-case", "spam", "suspend")},
     "POST /api/v1/spam-removals/": MODERATOR,
+    # Connections
+    "GET /api/v1/connections/*": OPERATOR | AUDITOR,
+    **{f"POST /api/v1/connections/ID/{name}/": OPERATOR for name in _OPERATING},
+    "* /api/v1/connections/*": OWNER,
+    **{f"* /admin/connectors/connection/ID/do/{name}/": OPERATOR for name in _OPERATING},
+    "* /admin/connectors/connection/ID/do/*": OWNER,
+    "* /admin/connectors/connection/*": OPERATOR | AUDITOR,
+    "* /admin/connect/ID/": OWNER,
+    "GET /api/v1/enforcements/*": MODERATOR | AUDITOR,
+    "POST /api/v1/enforcements/*": MODERATOR,
+    "* /admin/connectors/enforcement/ID/do/*": MODERATOR,
+    "* /admin/connectors/enforcement/*": MODERATOR | AUDITOR,
+    "POST /api/v1/anonymisations/": PRIVACY,
+    "* /admin/anonymise/ID/": PRIVACY,
     # Attachments
     "POST /api/v1/attachments/": PLATFORM,
     "DELETE /api/v1/attachments/ID/": PLATFORM | MODERATOR,
@@ -167,6 +193,8 @@ READERS = {
         ("moderation.case", "moderation.note", "moderation.reporter", "moderation.reading"), MODERATOR | AUDITOR
     ),
     **dict.fromkeys(("moderation.batch", "attachments.blocked_hash"), MODERATOR | AUDITOR),
+    "moderation.connection": OPERATOR | AUDITOR,
+    "moderation.enforcement": MODERATOR | AUDITOR,
     "moderation.rule": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
     **dict.fromkeys(("privacy.deletion", "privacy.export"), PLATFORM | PRIVACY | AUDITOR),
     **dict.fromkeys(("privacy.hold", "privacy.reasons", "ledger.erasure", "ledger.erased_member"), PRIVACY | AUDITOR),

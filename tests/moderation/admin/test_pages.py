@@ -7,7 +7,7 @@ from ledger.admin.links import entity_url, url_of
 from ledger.recorder import record
 from moderation.content.models import Post
 from moderation.models import Action, Appeal, Batch, Case, Note, Report, Reporter, Rule, Suspension
-from moderation.services import bulk, cases, reports, rules
+from moderation.services import bulk, cases, reporters, rules
 from moderation.templatetags.moderation import step_url
 from tests.support.accounts import staff_with
 from tests.support.database import count_events
@@ -137,7 +137,7 @@ def test_members_text_and_ids_stay_text_on_every_page(desk, admin_as):
     for decision_id in (filed[2]["id"], Suspension.objects.get().id, Action.objects.first().id):
         made(desk.platform.post("appeals/", {"decision_id": decision_id, "appellant_id": odd, "statement": MARKUP}))
     bulk.apply(action="warn", target_type="post", target_ids=[odd, MARKUP], reason=MARKUP)
-    reports.mute(user_id=odd, reason=MARKUP)
+    reporters.mute(user_id=odd, reason=MARKUP)
 
     paths = ["/admin/moderation/queue/", "/admin/moderation/queue/?tab=decided", step_url("suspend", odd)]
     paths += [step_url("act", "hide", "post", odd), *(entity_url(kind, odd) for kind in ("post", "thread", "user"))]
@@ -220,7 +220,7 @@ def test_every_other_step_is_offered_in_the_admin(desk, admin_as):
     run("/admin/moderation/appeal/do/file", appellant_id="u1", decision_id=suspension.id, statement="Sorry")
     assert "another moderator decides" in owner.get(url_of(Appeal.objects.get())).text
     run(on(Appeal.objects.get(), "decide"), other, outcome="upheld", reason="It stands")
-    run(step_url("mute", "u2"), reason="Noise")
+    run(step_url("mute", "u2"), reason="Noise", rule="general", valid_to="30")
     run(on(Reporter.objects.get(), "unmute"))
     run(on(Rule.objects.get(), "retire"))
     assert (Rule.objects.get().title, Rule.objects.get().retired) == ("No adverts", True)
