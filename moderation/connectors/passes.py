@@ -1,6 +1,7 @@
 """Parts of a polling pass or a backfill that platform modules share."""
 
 from collections.abc import Callable, Collection, Sequence
+from time import time
 from typing import NamedTuple
 
 from moderation.connectors.interface import Cursor, Page, Site
@@ -31,9 +32,11 @@ def next_page(cursor: Cursor, stages: Sequence[Stage]) -> Page:
 def compare_flags(site: Site, cursor: Cursor, open_there: Collection[str]) -> tuple[list[str], list[str], Cursor]:
     """The flags that are open only there, those that are open only here, and the next cursor.
 
-    Each is given once, since some stay so: an erased member's flag never comes in.
+    Each is given only once an hour, since some stay so: an erased member's flag never comes in.
     """
+    hour = int(time() // 3600)
+    given = cursor if cursor.get("hour") == hour else {}
     there, here = set(open_there), set(site.known(FLAG, "", MOST_OPEN_FLAGS))
     only = {"there": sorted(there - here), "here": sorted(here - there)}
-    new_there, new_here = (sorted(set(ids).difference(cursor.get(side, ()))) for side, ids in only.items())
-    return new_there, new_here, only
+    new_there, new_here = (sorted(set(ids).difference(given.get(side, ()))) for side, ids in only.items())
+    return new_there, new_here, {**only, "hour": hour}

@@ -1,12 +1,12 @@
-"""A connection, with its background work done in the test's own process."""
+"""The platform, an owner and two moderators around one connection."""
 
 from django.test import Client
-from django.utils import timezone
 
 from ledger.jobs.models import Job
 from moderation.connectors import polling
 from moderation.connectors.models import Enforcement, Link
 from moderation.models import Case
+from tests.support import connecting
 from tests.support.accounts import Api
 from tests.support.background import run_jobs
 from tests.support.delivery import deliver
@@ -35,7 +35,8 @@ class Connected(Desk):
 
     def poll(self, passes=1):
         for _ in range(passes):
-            Link.objects.update(poll_at=timezone.now(), busy_until=timezone.now())
+            connecting.poll(self.name)
+            # A slow machine may need more than one turn.
             while polling.due().exists():
                 polling.take_turn(self.name)
             assert Link.objects.values_list("trouble", "last_skip").get() == ("", "")
@@ -45,9 +46,7 @@ class Connected(Desk):
 
     def enforce(self):
         """Send what was decided, and whatever waits for another try. Gives every enforcement so far, in short."""
-        deliver()
-        Job.objects.update(due_at=None)
-        run_jobs()
+        connecting.enforce()
         return [(one.kind, one.status) for one in Enforcement.objects.order_by("created_at", "id")]
 
     def decide(self, moderator, target, *choice, reason="It is an advert"):

@@ -6,7 +6,7 @@ from functools import cached_property
 from moderation.connectors.interface import Cursor, Manual, Order, Page, Platform, platform
 from moderation.connectors.matrix.enforcer import Enforcer
 from moderation.connectors.matrix.reader import Reader
-from moderation.connectors.matrix.synapse import ADMIN, Synapse, error_code
+from moderation.connectors.matrix.synapse import ADMIN, CLIENT, Synapse, error_code
 from moderation.connectors.records import Record, Ref
 
 
@@ -18,7 +18,7 @@ class Matrix(Platform):
         "Make a server admin's account for ModLedger alone: register_new_matrix_user --admin.",
         "Log in as it with POST /_matrix/client/v3/login, and copy the access_token. Logging out revokes it.",
         "Give an address at which both /_matrix and /_synapse/admin answer. Proxies often block the second.",
-        "For warnings to reach members, turn on server_notices in homeserver.yaml.",
+        "For statements to reach members, turn on server_notices in homeserver.yaml, with auto_join: true.",
     )
     cautions = {
         "hide": "On Matrix a message is redacted, which cannot be undone.",
@@ -34,8 +34,7 @@ class Matrix(Platform):
         return Synapse(self.http)
 
     def check(self) -> list[str]:
-        if not self._synapse.own_id:
-            return ["The token belongs to no account."]
+        self.http.get(f"{CLIENT}/account/whoami")
         if self.http.find(f"{ADMIN}/server_version") is None:
             return ["Synapse's admin API does not answer at this address. Let /_synapse/admin through the proxy."]
         answer = self.http.request("GET", f"{ADMIN}/fetch_event/$none", allow=(403, 404))

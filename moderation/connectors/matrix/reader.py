@@ -191,7 +191,7 @@ class Reader:
             private = closed or not translator.is_public(room)
             if changed := translator.edited_id(event) or translator.redacted_id(event):
                 # Synapse knows which edit counts. In history, the message came with it already.
-                found += [] if is_history or len(changed) > 255 else [Fetch(Ref(ITEM, changed))]
+                found += [] if is_history else [Fetch(Ref(ITEM, changed))]
             elif event["type"] in translator.MESSAGES and not (private and translator.OURS in event["content"]):
                 found += translator.of_event(event, private=private, own_id=self._synapse.own_id)
                 if not private and not self._synapse.is_local(event["sender"]):

@@ -1,6 +1,7 @@
 """Synapse's users, rooms and events as records. An event's content is whatever its sender chose, of any shape."""
 
 import json
+import re
 from datetime import UTC, datetime
 from time import time
 from typing import Any
@@ -95,13 +96,17 @@ def is_locked(levels: Json | None) -> bool:
 def edited_id(event: Json) -> str:
     """The id of the message that this event is an edit of, if it is one."""
     relation = event["content"].get("m.relates_to")
-    return text_at(relation, "event_id") if text_at(relation, "rel_type") == "m.replace" else ""
+    return _event_id(text_at(relation, "event_id")) if text_at(relation, "rel_type") == "m.replace" else ""
 
 
 def redacted_id(event: Json) -> str:
     if event["type"] != "m.room.redaction":
         return ""
-    return text_at(event, "redacts") or text_at(event["content"], "redacts")
+    return _event_id(text_at(event, "redacts") or text_at(event["content"], "redacts"))
+
+
+def _event_id(text: str) -> str:
+    return text if re.fullmatch(r"\$[!-~]{1,254}", text) else ""
 
 
 def redaction_of(event: Json) -> Json | None:

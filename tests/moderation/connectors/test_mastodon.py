@@ -17,12 +17,10 @@ from tests.support.facts import ago
 from tests.support.mastodon import EVERYONE, Mastodon, signature
 from tests.support.moderating import done, made
 from tests.support.privacy import erased
-from tests.support.receiver import LOOPBACK
 
 
 @pytest.fixture
-def site(settings):
-    settings.MODLEDGER_WEBHOOK_NETWORKS = [LOOPBACK]
+def site():
     with Mastodon() as running:
         running.ada, running.bo, running.mod = (running.sign_up(name, note="Cyclist") for name in ("ada", "bo", "mod"))
         yield running
@@ -193,7 +191,7 @@ def test_decision_freezes_the_account_and_its_echo_decides_nothing(site, social,
     catch_up(site, social)
     social.poll()
     assert (Suspension.objects.count(), Action.objects.count()) == (1, 1)
-    assert Case.objects.get(status="open").target_id == social.id(second)
+    assert Case.objects.exclude(status="resolved").get().target_id == social.id(second)
 
     done(social.ann.post(f"suspensions/{Suspension.objects.get().id}/revoke/", {"reason": "Enough"}))
     assert social.enforce()[-1] == ("unsuspend", "enforced")

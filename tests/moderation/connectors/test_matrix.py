@@ -6,8 +6,10 @@ import pytest
 
 from ledger.identity.models import Member
 from moderation.connectors import links, orders
+from moderation.connectors.interface import Order
 from moderation.connectors.matrix import reader, translator
-from moderation.connectors.models import Connection, Enforcement
+from moderation.connectors.models import Connection, Enforcement, Link
+from moderation.connectors.records import FLAG, Ref
 from moderation.content.models import Item, Thread
 from moderation.models import Action, Case, Report, Suspension
 from tests.support.background import wait_for
@@ -15,7 +17,6 @@ from tests.support.connected import Connected
 from tests.support.database import count_events
 from tests.support.moderating import done, made
 from tests.support.privacy import erased
-from tests.support.receiver import LOOPBACK
 from tests.support.synapse import ADMIN, CLIENT
 
 USERS = "/_synapse/admin/v2/users"
@@ -32,8 +33,7 @@ def people(synapse):
 
 
 @pytest.fixture
-def connect(synapse, bot, settings):
-    settings.MODLEDGER_WEBHOOK_NETWORKS = [LOOPBACK]
+def connect(synapse, bot):
     return lambda **more: Connected("chat", **{"platform": "matrix", "url": synapse.url, "api_key": bot.token} | more)
 
 
@@ -201,6 +201,40 @@ def test_room_is_locked_and_unlocked_and_a_retry_does_nothing_twice(connect, peo
     assert bo.try_to_say(room, "Hello").status_code == 200
 
 
+def test_encrypted_message_and_purged_room_hold_up_nothing(connect, people, open_room, bot):
+    chat, (ada, bo) = connect(), people
+    encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
+    secret, purged = open_room(ada, bo, initial_state=[encryption]), open_room(ada)
+    sealed = bo.say(secret, "Not its text", event_type="m.room.encrypted")
+    ada.report(secret, sealed, "Abuse")
+    bot.call("DELETE", f"{ADMIN}/rooms/{purged}", {"purge": True})
+    # It went after it was listed.
+    rooms = {"rooms": [purged], "offset": 0, "since": None}
+    Link.objects.update(cursor={"stage": 2, "rooms": rooms})
+    chat.poll(2)
+    item = Item.objects.get(id=Report.objects.get(reason="Abuse").target_id)
+    assert (item.kind, item.fields, item.private) == ("encrypted message", {}, True)
+    platform = links.opened(links.find("chat")).platform()
+    with closing(platform.http):
+        assert platform.backfill({"stage": 2, "rooms": rooms}).records == []
+
+        # After a restart, Synapse may give a deleted report's number to another.
+        (report,) = reports_there(bot, secret)
+        platform.enforce(Order("1", "close_flag", Ref(FLAG, f"event-{report['id']}-{report['received_ts'] - 1}")))
+    assert reports_there(bot, secret) == [report]
+
+
+def test_account_locked_there_is_a_suspension_that_can_be_lifted_here(connect, people, bot):
+    ada = people[0]
+    bot.call("PUT", f"{USERS}/{ada.id}", {"locked": True})
+    chat = connect()
+    chat.poll()
+    suspension = Suspension.objects.get(user_id=chat.id(ada.id))
+    done(chat.ann.post(f"suspensions/{suspension.id}/revoke/", {"reason": "Enough"}))
+    assert chat.enforce() == [("unsuspend", "enforced")]
+    assert ada.attempt("GET", f"{CLIENT}/joined_rooms").status_code == 200
+
+
 def test_erased_member_is_anonymised_in_synapse(connect, people, bot):
     chat, ada = connect(), people[0]
     chat.poll()
@@ -224,6 +258,7 @@ def test_member_of_another_server_is_left_to_a_person(connect):
     ("content", "fields"),
     [
         ({"body": 5, "formatted_body": [], "m.relates_to": "x"}, {"text": ""}),
+        ({"body": "Hi", "m.relates_to": {"rel_type": "m.replace", "event_id": "$\0"}}, {"text": "Hi"}),
         ({"body": "Hello", "formatted_body": "<b>Hello</b>"}, {"text": "Hello"}),
         ({"body": "Hi", "formatted_body": '<a href="x.test">Hi</a>'}, {"text": "Hi", "formatted": "Hi (x.test)"}),
         ({"body": "cat.png", "url": "mxc://a.test/1"}, {"text": "cat.png", "file": "mxc://a.test/1"}),
