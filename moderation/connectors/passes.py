@@ -32,7 +32,7 @@ def next_page(cursor: Cursor, stages: Sequence[Stage]) -> Page:
 def compare_flags(site: Site, cursor: Cursor, open_there: Collection[str]) -> tuple[list[str], list[str], Cursor]:
     """The flags that are open only there, those that are open only here, and the next cursor.
 
-    Each is given only once an hour, since some stay so: an erased member's flag never comes in.
+    Each is given only once an hour, since a flag may stay open here after the platform has closed it.
     """
     hour = int(time() // 3600)
     given = cursor if cursor.get("hour") == hour else {}

@@ -21,9 +21,8 @@ class Matrix(Platform):
         "For statements to reach members, turn on server_notices in homeserver.yaml, with auto_join: true.",
     )
     cautions = {
-        "hide": "On Matrix a message is redacted, which cannot be undone.",
-        "warn": "On Matrix a warning is a server notice, which cannot be taken back.",
-        "close_flag": "Deciding the case deletes its reports from Synapse, which cannot be undone.",
+        "hide": "Hiding a message redacts it, which cannot be undone.",
+        "warn": "A warning is a server notice, which cannot be taken back.",
         "anonymise": "Synapse deactivates the account and erases its profile, which cannot be undone. "
         "Its Matrix ID stays on its messages, and those who could read them still can.",
     }

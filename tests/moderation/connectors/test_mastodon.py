@@ -4,6 +4,7 @@ import random
 from datetime import timedelta
 
 import pytest
+from django.test import Client
 
 from ledger.identity.models import Member
 from ledger.jobs.models import Job
@@ -275,3 +276,13 @@ def test_erased_member_stays_out_and_anonymising_is_left_to_a_person(site, socia
     assert set(statuses()) == {other}
     made(social.owner.post("anonymisations/", {"user_id": social.id(site.ada)}), 202)
     assert social.enforce() == [("anonymise", "manual")]
+
+
+def test_guided_page_asks_for_mastodons_own_secret_and_webhooks_are_checked_with_it(site, admin_as):
+    owner, secret = admin_as("owner"), "made by Mastodon itself"
+    page = owner.post("/admin/connect/mastodon/", {"name": "social", "url": site.url, "api_key": site.token}).text
+    assert ("/hooks/social/" in page, "Signing secret" in page, 'id="secret"' in page) == (True, True, False)
+    owner.post("/admin/connectors/connection/social/do/change/", {"url": site.url, "webhook_secret": secret})
+    body = site.webhooks[-1]
+    done(Client().post("/hooks/social/", body, "application/json", headers=signature(secret, body)))
+    assert Member.objects.get().username == "mod"

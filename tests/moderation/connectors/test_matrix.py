@@ -85,7 +85,9 @@ def test_reported_message_is_decided_in_the_admin_and_takes_effect_in_synapse(
     assert (report.reason, report.reporter_id) == ("An advert", chat.id(ada.id))
     assert messages(room) == {spam: ("Buy <b>cheap</b> pills", False)}
 
-    chat.decide(admin_as("moderator"), spam, "hide", "suspend")
+    moderator = admin_as("moderator")
+    assert "redacts it, which cannot be undone" in moderator.get(f"/admin/moderation/queue/{report.case_id}/").text
+    chat.decide(moderator, spam, "hide", "suspend")
     assert sorted(chat.enforce()) == [("close_flag", "enforced"), ("hide", "enforced"), ("suspend", "enforced")]
     assert [ada.read(room, event)["content"] for event in (spam, edit)] == [{}, {}]
     assert bo.try_to_say(room, "More pills").json()["errcode"] == "M_USER_SUSPENDED"
