@@ -80,6 +80,7 @@ INSTALLED_APPS = [
     "moderation.content.mentions",
     "moderation",
     "moderation.external",
+    "moderation.connectors",
     "attachments",
     "privacy",
 ]

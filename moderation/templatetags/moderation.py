@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
 from moderation import categories
+from moderation.connectors import queries as enforcements
 from moderation.models import Case
 from moderation.queries import targets
 
@@ -21,6 +22,9 @@ TONES = {
     "active": "bad",
     "open": "warning",
     "overdue": "bad",
+    "enforced": "good",
+    "failed": "bad",
+    "manual": "warning",
 }
 URGENCIES = {"order": "order", "trusted_flagger": "trusted flagger", "danger": "danger"}
 
@@ -71,6 +75,11 @@ def urgency(case: Case) -> SafeString:
 @register.filter
 def badge(status: str) -> SafeString:
     return format_html('<span class="ml-badge {}">{}</span>', TONES.get(status, ""), status)
+
+
+@register.filter
+def enforcement(decision: enforcements.Decision) -> str:
+    return badge(status) if (status := enforcements.status_of(decision)) else ""
 
 
 @register.simple_tag

@@ -11,6 +11,7 @@ import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.message import Message as Headers
 from email.utils import parsedate_to_datetime
 from functools import cache
 from time import monotonic
@@ -87,6 +88,40 @@ class Answer:
         self.is_complete = bool(self.status)
 
 
+class WholeAnswer:
+    """One reply with its headers and its body, as an API gives it."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self.status, self.headers, self.body = 0, Headers(), bytearray()
+        self.is_complete = self.is_reusable = False
+        self._allowance, self._parser = most_bytes, httptools.HttpResponseParser(self)
+
+    def feed(self, data: bytes) -> None:
+        self._allowance -= len(data)
+        if self._allowance < 0:
+            raise Refused("Its answer was too large.")
+        if data:
+            self._parser.feed_data(data)
+        elif self.status and not ("Content-Length" in self.headers or "Transfer-Encoding" in self.headers):
+            self.is_complete = True
+        else:
+            raise ConnectionResetError
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if len(self.headers) >= REPLY_HEADERS:
+            raise httptools.HttpParserError
+        self.headers[name.decode("latin-1")] = value.decode("latin-1")
+
+    def on_headers_complete(self) -> None:
+        self.status = status if (status := self._parser.get_status_code()) >= 200 else 0
+
+    def on_body(self, part: bytes) -> None:
+        self.body += part
+
+    def on_message_complete(self) -> None:
+        self.is_complete, self.is_reusable = bool(self.status), self._parser.should_keep_alive()
+
+
 class Connection:
     def __init__(self, url: Url, before_wait: BeforeWait = lambda: None) -> None:
         self._url, self._before_wait, self._seconds = url, before_wait, options.webhook_timeout_seconds
@@ -98,37 +133,58 @@ class Connection:
 
     def post(self, message: Callable[[], Message]) -> Reply:
         """Raises `Refused` unless the server answers. Connecting can take long, so the message is made after."""
-        self._deadline = monotonic() + self._seconds
-        try:
-            return self._exchange(message)
-        except (OSError, *_NOT_HTTP) as error:
-            self.close()
-            raise Refused(_in_words(error)) from None
+        return self._exchange(lambda server: self._post(server, message()))
+
+    def request(
+        self, method: str, target: str, message: Callable[[], Message], *, most_bytes: int
+    ) -> tuple[int, Headers, bytes]:
+        """As `post`, for an API on the same host: gives the status, the headers and the whole body."""
+
+        def ask(server: socket.socket) -> tuple[int, Headers, bytes]:
+            self._send(server, method, target, *message())
+            answer = WholeAnswer(most_bytes)
+            while not answer.is_complete:
+                answer.feed(self._in_time(server, server.recv, 65536))
+            if not answer.is_reusable:
+                self.close()
+            return answer.status, answer.headers, bytes(answer.body)
+
+        return self._exchange(ask)
 
     def close(self) -> None:
         if self._socket:
             self._socket.close()
             self._socket = None
 
-    def _exchange(self, message: Callable[[], Message]) -> Reply:
-        if self._socket:
-            # A server may close a kept connection at any moment.
-            with suppress(ConnectionError, ssl.SSLEOFError):
-                return self._send(self._socket, *message())
-        self.close()
-        self._before_wait()
-        self._socket = self._connect(self._deadline)
-        return self._send(self._socket, *message())
+    def _exchange(self, ask: Callable[[socket.socket], T]) -> T:
+        self._deadline = monotonic() + self._seconds
+        try:
+            if self._socket:
+                # A server may close a kept connection at any moment.
+                with suppress(ConnectionError, ssl.SSLEOFError):
+                    return ask(self._socket)
+            self.close()
+            self._before_wait()
+            self._socket = self._connect(self._deadline)
+            return ask(self._socket)
+        except (OSError, Refused, *_NOT_HTTP) as error:
+            self.close()
+            raise error if isinstance(error, Refused) else Refused(_in_words(error)) from None
 
-    def _send(self, server: socket.socket, headers: dict[str, str], body: bytes) -> Reply:
-        lines = [f"{name}: {value}" for name, value in (self._headers | headers).items()]
+    def _send(self, server: socket.socket, method: str, target: str, headers: dict[str, str], body: bytes) -> None:
+        length = {} if method == "GET" else {"Content-Length": len(body)}
+        lines = [f"{method} {target} HTTP/1.1"]
+        lines += [f"{name}: {value}" for name, value in (self._headers | headers | length).items()]
         if not "".join(lines).isprintable():
             raise ValueError("A header cannot hold a control character.")
-        head = "\r\n".join([f"POST {self._url.target} HTTP/1.1", *lines, f"Content-Length: {len(body)}", "", ""])
-        rest, answer = memoryview(head.encode("latin-1") + body), Answer()
+        rest = memoryview("\r\n".join([*lines, "", ""]).encode("latin-1") + body)
         self._prompt_until = monotonic() + PROMPT_SECONDS
         while rest:
             rest = rest[self._in_time(server, server.send, rest) :]
+
+    def _post(self, server: socket.socket, message: Message) -> Reply:
+        self._send(server, "POST", self._url.target, *message)
+        answer = Answer()
         try:
             while not answer.is_complete:
                 answer.feed(self._in_time(server, server.recv, 16384))
