@@ -3,4 +3,4 @@ from django.apps import AppConfig
 
 class ConnectorsConfig(AppConfig):
     name = "moderation.connectors"
-    verbose_name = "Connections"
+    verbose_name = "Platforms"
