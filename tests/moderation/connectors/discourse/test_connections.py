@@ -144,7 +144,7 @@ def test_deleting_it_keeps_its_content_and_sends_nothing_more(forum, desk):
 def test_a_bundle_brings_its_content_to_another_ledger_and_neither_it_nor_its_enforcements(forum, desk):
     desk.act("hide", "forum:2")
     deliver()
-    bundle, source = bundles.exported(), bundles.key()
+    bundle, source = bundles.exported(readable=True), bundles.key()
     start_afresh()
     forum.connect()
     assert bundles.imported(bundle, source)["skipped_by_family"].keys() >= {"connection", "enforcement"}
