@@ -3,8 +3,18 @@
 from django import forms
 from rest_framework import serializers as s
 
+from ledger import entities
 from ledger.acts import Act
-from ledger.acts.inputs import OPTIONAL, ChoiceField, IdField, Input, MemberIdField, MomentField, PersonalText
+from ledger.acts.inputs import (
+    OPTIONAL,
+    ChoiceField,
+    IdField,
+    Input,
+    MemberIdField,
+    MomentField,
+    PersonalObject,
+    PersonalText,
+)
 from moderation import categories, permissions
 from moderation.acts import category_field
 from moderation.content.events import POST
@@ -27,6 +37,12 @@ class NewOrder(Input):
     category = category_field(required=True)
     received_at = MomentField(label="Received", help_text="Now by default.", **OPTIONAL)
     due_at = MomentField(label="Due", **OPTIONAL)
+    content = PersonalObject(help_text="As for a report.", **OPTIONAL)
+
+
+class OrderCorrection(Input):
+    category = category_field(required=True)
+    due_at = MomentField(label="Due", help_text="None by default.", **OPTIONAL)
 
 
 class OrderAnswer(Input):
@@ -56,15 +72,36 @@ class NewFlagger(Input):
     )
 
 
+def _received(order: Order) -> str:
+    if getattr(order, "repeated", False):
+        return "That order was already recorded."
+    known = entities.exists(order.target_type, order.target_id)
+    return "The order is recorded." + (
+        "" if known else f" The ledger has not seen that {order.target_noun}: check its id."
+    )
+
+
 RECEIVE_ORDER = Act(
     "receive",
     "Record an order",
     permissions.RECORD_ORDERS,
     orders.receive,
     NewOrder,
+    by_caller=True,
     status=201,
+    asks=("authority", "country", "reference", "kind", "target_type", "target_id", "category", "received_at", "due_at"),
     explanation="Its target's case stands first in the queue until the order is answered.",
-    done=lambda order: "That order was already recorded." if getattr(order, "repeated", False) else "It is recorded.",
+    done=_received,
+)
+AMEND_ORDER = Act(
+    "amend",
+    "Correct",
+    permissions.WORK_CASES,
+    orders.amend,
+    OrderCorrection,
+    "order_id",
+    done="The order is corrected.",
+    when=lambda order: not order.completed_at,
 )
 COMPLETE_ORDER = Act(
     "complete",

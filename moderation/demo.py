@@ -9,6 +9,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from ledger import access
 from ledger.recorder import NewEvent, record
 from ledger.runtime import context
 from moderation.content.events import ITEM
@@ -105,6 +106,7 @@ def populate(rng: Random) -> None:
         reporters.trust(user_id="u12", name="A generated wildlife charity", categories=["animal_welfare"])
     with demo.hours_ago(3):
         orders.receive(
+            by=access.RoleView(access.MODERATOR),
             authority="A generated consumer authority",
             country="IE",
             reference="DEMO-17",

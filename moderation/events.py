@@ -160,8 +160,9 @@ class CasePrioritised(Payload):
     """Why the case now stands ahead of ordinary ones. The list is empty if it no longer does."""
 
     urgency: list[Urgency]
-    # That of an order which has just come.
-    category: Category = None
+    # Of the unanswered orders: the earliest deadline, and the category of one that calls for action.
+    due_at: datetime | None = None
+    ordered_category: Category = None
 
 
 @event("moderation.case_assigned", on=CASE, says="assigned the case")
@@ -268,6 +269,14 @@ class OrderReceived(Payload):
     target_id: Id
     target_kind: TargetKind
     case_id: Id
+    due_at: datetime | None
+
+
+@event("moderation.order_amended", on=ORDER, says="corrected the order")
+class OrderAmended(Payload):
+    """Its deadline or its category changed."""
+
+    category: Id
     due_at: datetime | None
 
 

@@ -9,9 +9,9 @@ from django.utils.html import format_html
 
 from ledger import entities
 from ledger.admin import pages
-from ledger.admin.commands import commands_of
+from ledger.admin.commands import Command, commands_of
 from ledger.admin.navigation import Entry
-from moderation import authority_acts, categories, permissions
+from moderation import authority_acts, categories, events, permissions
 from moderation.admin.base import ModerationAdmin
 from moderation.models import Order, TrustedFlagger
 from moderation.queries import queue
@@ -41,7 +41,10 @@ class OrderAdmin(ModerationAdmin):
     # The unanswered come first, by their deadline.
     ordering = (F("completed_at").desc(nulls_first=True), "due_at", "-id")
     list_commands = commands_of(authority_acts.RECEIVE_ORDER)
-    commands = commands_of(authority_acts.COMPLETE_ORDER)
+    commands = [
+        Command.of(authority_acts.COMPLETE_ORDER),
+        Command.of(authority_acts.AMEND_ORDER, initial=lambda order: order.state()),
+    ]
 
     @admin.display(description="Authority")
     def issuer(self, order: Order) -> str:
@@ -83,6 +86,11 @@ def awaiting_an_answer(request: HttpRequest) -> dict[str, Any] | None:
 @pages.panel("above a case", "moderation/panels/orders.html", permission=READ_ORDERS)
 def about_a_target(request: HttpRequest, target_type: str, target_id: str) -> dict[str, Any] | None:
     return _listed(request, entities.where(Order.on_target, [(target_type, target_id)])[-SHOWN:])
+
+
+@pages.panel(events.ORDER, "moderation/panels/orders.html", permission=READ_ORDERS)
+def one_order(request: HttpRequest, order_id: str) -> dict[str, Any] | None:
+    return {"orders": [order], "with_answer": True} if (order := entities.find(Order, order_id)) else None
 
 
 def _listed(request: HttpRequest, orders: list[Order]) -> dict[str, Any] | None:

@@ -171,13 +171,15 @@ def _render(
         story=case_timeline.of(case, decisions, user),
         story_is_cut=case.version > case_timeline.STEPS_SHOWN,
         form=form,
-        choices=_choices(target, [reason for reason, _ in reasons[case.id]], form, user) if may_decide else None,
+        choices=_choices(case, target, [reason for reason, _ in reasons[case.id]], form, user) if may_decide else None,
         conflict=conflict,
         changes=_changes(case, form, user) if conflict and form else [],
     )
 
 
-def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None, user: Any) -> dict[str, Any]:
+def _choices(
+    case: Case, target: Target, reasons: list[str], form: forms.CaseDecision | None, user: Any
+) -> dict[str, Any]:
     """What the decision's form offers, and what it starts with. After a refusal, that is what was sent."""
     in_force = rules.in_force()
     by_id = {rule.id: rule for rule in in_force}
@@ -206,16 +208,18 @@ def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None
         "asks": _question_on_dismissal(target, user),
         "hidden": sent and sent.get("hidden"),
         "chosen": sent.getlist("choice") if sent else [],
-        "rules": [(one, _standard_reason(target, one)) for one in in_force],
+        "rules": [(one, _standard_reason(case, target, one)) for one in in_force],
         "rule": rule.id,
-        "reason": sent.get("reason", "") if sent else _standard_reason(target, rule),
+        "reason": sent.get("reason", "") if sent else _standard_reason(case, target, rule),
         "lengths": acts.LENGTHS,
         "length": sent.get("length") if sent else "7",
     }
 
 
-def _standard_reason(target: Target, rule: Any) -> str:
+def _standard_reason(case: Case, target: Target, rule: Any) -> str:
     what = "conduct" if target.type == USER else target.noun
+    if case.ordered_category:
+        return f"An authority ordered us to act against your {what}."
     return f"A moderator reviewed your {what} and found that it breaks the rule “{rule}”."
 
 

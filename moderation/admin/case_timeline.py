@@ -97,8 +97,6 @@ def _steps(case: Case) -> Iterator[Moment]:
                 yield Moment(when, who, "took the case over from" if previous else "took the case", "person", previous)
             case events.CaseReattributed(user_id=owner):
                 yield Moment(when, None, f"It now belongs to{'' if owner else ' nobody'}", "person", whom=owner)
-            case events.CasePrioritised(category=category) if category:
-                yield Moment(when, who, "recorded an authority's order", "policy")
             case events.CaseReleased(cause=cause):
                 yield Moment(when, None if cause else who, RELEASED[cause], "undo")
             case events.CaseReopened(appeal_id=appeal_id):

@@ -114,6 +114,7 @@ def appeal_in_context(request: Any, appeal_id: str) -> dict[str, Any] | None:
         "undone": appeals.undone_how(decision, standing.of([ruled])[ruled.id] if ruled else None),
         "still_standing": evidence.alongside(request, ruled) if ruled else [],
         "outcome": appeal.decided_at and outcomes.of_appeal(appeal),
+        "above": pages.panels_for("above a case", request, about.target_type, about.target_id) if about else [],
         "files": pages.panels_for("case target", request, about.target_type, about.target_id) if about else [],
         "rule": rules.as_cited(ruled.rule, ruled.rule_version) if ruled else None,
         "case": case,

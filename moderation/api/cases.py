@@ -122,7 +122,7 @@ class Orders(AggregateViewSet):
     queryset = Order.objects.all()
     serializer_class = serializers.OrderSerializer
     filterset_class = OrderFilter
-    acts = (authority_acts.RECEIVE_ORDER, authority_acts.COMPLETE_ORDER)
+    acts = (authority_acts.RECEIVE_ORDER, authority_acts.AMEND_ORDER, authority_acts.COMPLETE_ORDER)
 
 
 class TrustedFlaggers(AggregateViewSet):

@@ -46,7 +46,7 @@ class CaseSerializer(Resource):
 
     class Meta:
         model = Case
-        exclude = ["queued_at"]
+        exclude = ["queued_at", "head_start"]
 
     def get_priority(self, case: Case) -> int:
         return case.priority_at(context.now())
@@ -201,7 +201,7 @@ class Statement(s.Serializer[Any]):
     valid_to = s.DateTimeField(allow_null=True)
     lifted_at = s.DateTimeField(allow_null=True)
     facts = s.CharField(allow_null=True)
-    source = s.CharField(help_text="`report` or `own_initiative`.")  # type: ignore[assignment]
+    source = s.CharField(help_text="`report`, `order` or `own_initiative`.")  # type: ignore[assignment]
     automated = s.BooleanField()
     automated_detection = s.BooleanField()
     category = s.CharField(help_text="This and the next four are the EU Transparency Database's values.")

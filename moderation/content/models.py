@@ -161,6 +161,10 @@ class Post(Written):
     def former_authors(self) -> Collection[str]:
         return set(self.former_author_ids) - {self.author_user_id or ""} if self.former_author_ids else ()
 
+    @property
+    def author_user_id_changed_at(self) -> datetime | None:
+        return self.former_until[-1] if self.former_until else None
+
     def member_at(self, field: str, moment: datetime) -> str | None:
         if not self.former_until:
             return super().member_at(field, moment)

@@ -48,7 +48,7 @@ class Order(AboutTarget, Aggregate):
 
     def apply(self, event: Fact) -> None:
         match event.data:
-            case events.OrderReceived() as new:
+            case events.OrderReceived() | events.OrderAmended() as new:
                 for name in new.__struct_fields__:
                     setattr(self, name, getattr(new, name))
             case events.OrderCompleted(answer=answer):

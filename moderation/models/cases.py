@@ -22,6 +22,8 @@ DISMISSALS = ("dismissed", "dismiss", "rejected", "no_action", "no_violation")
 SOURCES = get_args(events.Source)
 # How far each cause moves a case up the queue: farther than any wait or any number of reports.
 HEAD_STARTS = {cause: timedelta(days=50_000) * 2**rank for rank, cause in enumerate(get_args(events.Urgency))}
+# An order with no deadline ranks as if it were due this long after its case's own rank.
+UNDATED = timedelta(days=3650)
 
 
 class Resolution(models.TextChoices):
@@ -110,7 +112,7 @@ class Case(AboutTarget, Aggregate):
 
     aggregate_type = events.CASE
     readers = (access.MODERATOR,)
-    internal_fields = ("queued_at",)
+    internal_fields = ("queued_at", "head_start")
     on_target = Lookup["Case"]("target_type", "target_id")
 
     class Status(models.TextChoices):
@@ -127,7 +129,10 @@ class Case(AboutTarget, Aggregate):
     # point an hour, so this orders the queue by priority at any time, and can be indexed.
     queued_at = models.DateTimeField("ranks as if opened")
     urgency = ArrayField(models.TextField(), default=list)
-    # The strongest source among its reports and orders, and the gravest category.
+    head_start = models.DurationField(default=timedelta)
+    # That of an unanswered order to act.
+    ordered_category = models.TextField(null=True)
+    # The strongest source among its reports, and the gravest category.
     source = models.TextField(default="report")
     category = models.TextField(null=True)
     assigned_moderator_user_id = models.TextField("assignee", null=True)
@@ -165,13 +170,13 @@ class Case(AboutTarget, Aggregate):
                 self.user_id = user_id
             case events.CaseJoined(points=points):
                 self.report_count += 1
-                self.queued_at -= timedelta(hours=points)
+                if "order" in self.urgency:
+                    self.head_start -= timedelta(hours=points)
+                else:
+                    self.queued_at -= timedelta(hours=points)
                 self._note(event.data.source, event.data.category)
-            case events.CasePrioritised(urgency=urgency, category=category):
-                ordinary, self.urgency = self._ordinary_rank, urgency
-                self.queued_at -= self._ordinary_rank - ordinary
-                if "order" in urgency:
-                    self.source, self.category = "order", category or self.category
+            case events.CasePrioritised() as now:
+                self._prioritise(now)
             case events.CaseAssigned(assigned_moderator_user_id=moderator_id):
                 self._held_by(moderator_id, event.occurred_at if moderator_id == event.actor_id else None)
             case events.CaseReleased():
@@ -195,11 +200,20 @@ class Case(AboutTarget, Aggregate):
 
     @property
     def _ordinary_rank(self) -> datetime:
-        return self.queued_at + sum((HEAD_STARTS[cause] for cause in self.urgency), timedelta())
+        return self.queued_at + self.head_start
+
+    def _prioritise(self, now: events.CasePrioritised) -> None:
+        """Orders rank by their deadlines alone."""
+        ordinary, self.urgency, self.ordered_category = self._ordinary_rank, now.urgency, now.ordered_category
+        if "order" in now.urgency:
+            self.queued_at = min(now.due_at or ordinary + UNDATED, ordinary + UNDATED) - HEAD_STARTS["order"]
+        else:
+            self.queued_at = ordinary - sum((HEAD_STARTS[cause] for cause in now.urgency), timedelta())
+        self.head_start = ordinary - self.queued_at
 
     def _note(self, source: str, category: str | None) -> None:
         self.source = max(self.source, source, key=SOURCES.index)
-        if self.category is None or (category in DANGERS and self.category not in DANGERS and self.source != "order"):
+        if self.category is None or (category in DANGERS and self.category not in DANGERS):
             self.category = category
 
     def _held_by(self, moderator_id: str | None, claimed_at: datetime | None = None) -> None:

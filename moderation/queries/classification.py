@@ -20,7 +20,7 @@ SOURCE_TYPES = {
     "order": "SOURCE_TYPE_OTHER_NOTIFICATION",
     None: "SOURCE_VOLUNTARY",
 }
-# By a word of an item's kind, or by the start of a file's media type.
+# By the last word of an item's kind, or by the start of a file's media type.
 CONTENT_TYPES = {
     **dict.fromkeys(("image", "picture", "photo", "avatar"), "IMAGE"),
     **dict.fromkeys(("listing", "product", "offer"), "PRODUCT"),
@@ -67,7 +67,6 @@ def contents_of(decisions: Sequence[Action | Suspension]) -> dict[str, Described
 
 def _described(state: Aggregate) -> Described:
     media_type = getattr(state, "media_type", "")
-    words = [media_type.partition("/")[0]] if media_type else state.noun.lower().split()[::-1]
-    known = next(filter(None, map(CONTENT_TYPES.get, words)), None)
+    known = CONTENT_TYPES.get(media_type.partition("/")[0] or state.noun.lower().split()[-1])
     content_type = known or ("OTHER" if state.aggregate_type == USER else "TEXT")
     return Described(content_type, state.created_at.astimezone(UTC).date())

@@ -17,7 +17,8 @@ from ledger.identity.events import USER
 from moderation import events
 from moderation.content.events import POST
 from moderation.content.models import given_away
-from moderation.models import Action, Appeal, Case, Report, Suspension
+from moderation.models import Action, Appeal, Case, Order, Report, Suspension
+from moderation.queries import urgency
 from moderation.queries.targets import CONTENTS, Name
 
 
@@ -29,7 +30,7 @@ def among(names: Collection[Name]) -> set[Name]:
 
 
 def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QuerySet[Appeal]]:
-    """The open cases and pending appeals that would lose evidence if this were erased."""
+    """The pending appeals, and the cases that are open or have an unanswered order, that rest on this."""
     if target_type == USER:
         member_ids = merges.accounts(target_id)
         about = Q(user_id__in=member_ids) | Q(target_type=POST, target_id__in=given_away(member_ids).values("id"))
@@ -47,7 +48,8 @@ def resting_on(target_type: str, target_id: str) -> tuple[QuerySet[Case], QueryS
         | Q(decision_id__in=Suspension.objects.filter(Q(user_id__in=member_ids, case_id=None) | in_case).values("id"))
         | Q(decision_id__in=Report.objects.filter(in_case).values("id"))
     )
-    return cases.filter(resolved_at=None).order_by("queued_at", "id"), appeals.order_by("id")
+    ordered = Q(id__in=Order.objects.filter(completed_at=None).values("case_id"))
+    return cases.filter(Q(resolved_at=None) | ordered).order_by("queued_at", "id"), appeals.order_by("id")
 
 
 def _parts(aggregate_type: str, ids: Any, above: tuple[str, ...] = ()) -> Q:
@@ -76,12 +78,12 @@ def _related(names: Collection[Name]) -> dict[Name, set[Name]]:
 
 
 def _disputed_targets(names: Collection[Name]) -> set[Name]:
-    """Those with an open case or a pending appeal. A muted reporter's report has no case, so it does not count."""
+    """Those with an open case, order or appeal. A muted reporter's report has no case, so it does not count."""
     cases = {case.id: case for case in entities.where(Case.on_target, names)}
     decided = [case.id for case in cases.values() if case.resolved_at]
     appealed = _appealed([*decisions_in(decided), *entities.where(Report.in_case, decided)])
     disputed = [case for case in cases.values() if not case.resolved_at] + [cases[one.case_id] for one in appealed]
-    disputed += _appealed(entities.where(Action.on_target, names))
+    disputed += [*_appealed(entities.where(Action.on_target, names)), *urgency.open_orders(names)]
     # With no case, nothing says which of the member's posts a suspension was for.
     suspensions = entities.where(Suspension.of_member, [id_ for kind, id_ in names if kind == USER])
     suspended = {(USER, one.user_id) for one in _appealed(suspensions) if not one.case_id}

@@ -91,7 +91,7 @@ def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Sta
         "valid_to": valid_to,
         "lifted_at": now.ended_at,
         "facts": decision.reason,
-        "source": "report" if decision.case_id else "own_initiative",
+        "source": "order" if decision.source == "order" else "report" if decision.case_id else "own_initiative",
         "automated": decision.automated,
         "rule": {name: getattr(rule, name) for name in ("id", "title", "text", "ground", "reference")},
         "appeal": {

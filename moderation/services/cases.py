@@ -15,10 +15,10 @@ from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation import events
 from moderation.models import Case, Note, Report, Resolution, verdict
-from moderation.queries import queue, targets
+from moderation.queries import queue, targets, urgency
 from moderation.queries.targets import Target
-from moderation.services import actions, orders, rules, suspensions
-from moderation.services.reports import points_of, urgency_with
+from moderation.services import actions, rules, suspensions
+from moderation.services.reports import points_of
 
 SUSPEND = "suspend"
 # What a decision on a case can hold.
@@ -118,6 +118,9 @@ def reopen(case_ids: Collection[str], *, appeal_id: str | None = None) -> list[R
     reports = defaultdict(list)
     for report in entities.where(Report.in_case, [case.id for case in (*decided, *newer.values())]):
         reports[report.case_id].append(report)
+    orders = defaultdict(list)
+    for order in urgency.open_orders((case.target_type, case.target_id) for case in decided):
+        orders[order.target_type, order.target_id].append(order)
     steps = []
     for case in decided:
         merged = newer.get((case.target_type, case.target_id))
@@ -138,11 +141,12 @@ def reopen(case_ids: Collection[str], *, appeal_id: str | None = None) -> list[R
                 steps.append(WorkflowEvent(report.id, events.ReportMoved(*_names(report, case.id), holder)))
                 joined = events.CaseJoined(report.id, points, cast(events.Source, report.source), report.category)
                 steps.append(WorkflowEvent(case.id, joined, actor_id=report.reporter_id))
-        causes = {*case.urgency, *(merged.urgency if merged else ())}
-        if "order" in causes and not orders.open_on((case.target_type, case.target_id)):
-            causes.remove("order")
-        if (urgency := urgency_with(None, *causes)) != case.urgency:
-            steps.append(WorkflowEvent(case.id, events.CasePrioritised(urgency)))
+        causes, its_orders = (
+            {*case.urgency, *(merged.urgency if merged else ())},
+            orders[case.target_type, case.target_id],
+        )
+        if causes or its_orders:
+            steps.append(WorkflowEvent(case.id, urgency.of(causes, its_orders)))
     record_steps(*steps)
     return [report for case in decided for report in reports[case.id]]
 

@@ -61,9 +61,9 @@ def unmute(*, user_id: str) -> Reporter:
 
 
 def is_trusted(accounts: list[str], category: str | None) -> bool:
-    """Whether they are a trusted flagger in this field."""
+    """Whether they are a trusted flagger in this field. A report that names no category may well be in it."""
     theirs = entities.where(TrustedFlagger.of_member, accounts)
-    return any(not flagger.categories or category in flagger.categories for flagger in theirs)
+    return any(not (flagger.categories and category) or category in flagger.categories for flagger in theirs)
 
 
 @unit_of_work
@@ -73,6 +73,8 @@ def trust(*, user_id: str, name: str, categories: Sequence[str] | None = None) -
     targets.lock([(USER, accounts[0])])
     if entities.where(TrustedFlagger.of_member, accounts):
         raise InvalidTransition("The member is a trusted flagger already. To change their fields, revoke that first.")
+    if mutes_of(accounts):
+        raise InvalidTransition("The member is muted as a reporter. Unmute them first.")
     return record_steps(WorkflowEvent(new_id(), events.FlaggerTrusted(accounts[0], required(name, "name"), fields)))
 
 

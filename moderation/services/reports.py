@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import datetime
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -20,7 +19,7 @@ from moderation import categories, events
 from moderation.content import snapshots
 from moderation.content.snapshots import Seen
 from moderation.models import Case, Report, Resolution, verdict
-from moderation.queries import queue, targets
+from moderation.queries import queue, targets, urgency
 from moderation.queries.targets import Target
 from moderation.services import reporters, rules
 
@@ -64,7 +63,7 @@ def file_report(
 @unit_of_work
 def _file(asked: events.ReportCreated, content: Fields | None, written_at: datetime | None) -> Report:
     name = (asked.target_type, asked.target_id)
-    brought = None if content is None else _record_evidence(name, content, written_at)
+    brought = None if content is None else record_evidence(name, content, written_at)
     (target,) = targets.lock([name])
     seen = brought or _seen_now(target)
     accounts, in_danger = merges.accounts(asked.reporter_id), asked.category in categories.DANGERS
@@ -72,16 +71,13 @@ def _file(asked: events.ReportCreated, content: Fields | None, written_at: datet
     found, muted = queue.open_on([name]).get(name), not in_danger and bool(reporters.mutes_of(accounts))
     case = found and entities.lock(Case, found.id)
     source = "trusted_flagger" if reporters.is_trusted(accounts, asked.category) else asked.source
-    causes = [*(["danger"] if in_danger else []), *([source] if source == "trusted_flagger" else [])]
-    urgency = urgency_with(case, *causes)
-    raised = [events.CasePrioritised(urgency)] if urgency != (case.urgency if case else []) and not muted else []
     theirs = entities.where(Report.by_reporter_on, [(each, *name) for each in accounts])
     # Once they are unmuted, a report that they filed while muted does not make this one a duplicate.
-    if earlier := [one for one in theirs if not one.resolved_at and (muted or one.case_id)]:
-        blocked = events.ReportDuplicateBlocked(earlier[0].id, *name, earlier[0].case_id, earlier[0].id)
-        # They may only now have seen a danger.
-        steps = [WorkflowEvent(case.id, step) for step in raised] if case else []
-        report = record_steps(WorkflowEvent(earlier[0].id, blocked, actor_id=asked.reporter_id), *steps)
+    earlier = [one for one in theirs if not one.resolved_at and (muted or one.case_id)]
+    # Nor does any earlier one, if they have only now seen a danger.
+    if repeats := [one for one in earlier if not in_danger or one.category in categories.DANGERS]:
+        blocked = events.ReportDuplicateBlocked(repeats[0].id, *name, repeats[0].case_id, repeats[0].id)
+        report = record_steps(WorkflowEvent(repeats[0].id, blocked, actor_id=asked.reporter_id))
         report.repeated = True
         return report
     created, steps = replace(asked, target_kind=target.kind, source=source), []
@@ -89,7 +85,9 @@ def _file(asked: events.ReportCreated, content: Fields | None, written_at: datet
     if not muted:
         created.case_id, opening = case_for(target, case, seen)
         created.assigned_moderator_user_id = case.assigned_moderator_user_id if case else None
-        joined = events.CaseJoined(asked.report_id, points_of(accounts), source, asked.category)
+        joined = events.CaseJoined(asked.report_id, 0 if earlier else points_of(accounts), source, asked.category)
+        causes = {*(["danger"] if in_danger else []), *({source} & {"trusted_flagger"})}
+        raised = _raising(name, case, causes)
         steps = [
             WorkflowEvent(created.case_id, step, actor_id=asked.reporter_id) for step in (*opening, joined, *raised)
         ]
@@ -97,7 +95,7 @@ def _file(asked: events.ReportCreated, content: Fields | None, written_at: datet
     return record_steps(WorkflowEvent(asked.report_id, created, key, actor_id=asked.reporter_id), *steps)
 
 
-def _record_evidence(name: Name, content: Fields, written_at: datetime | None) -> Seen:
+def record_evidence(name: Name, content: Fields, written_at: datetime | None) -> Seen:
     try:
         return snapshots.catch_up(*name, content, at=context.now(), created_at=written_at or context.now())
     except LedgerError as error:
@@ -124,8 +122,11 @@ def case_for(target: Target, case: Case | None, seen: Seen) -> tuple[str, list[P
     return new_id(), [events.CaseOpened(*target.name, seen.version, target.user_id, target.kind, seen.as_of)]
 
 
-def urgency_with(case: Case | None, *causes: str) -> list[Any]:
-    return sorted({*(case.urgency if case else ()), *causes})
+def _raising(name: Name, case: Case | None, causes: set[str]) -> list[Payload]:
+    if case and causes <= set(case.urgency):
+        return []
+    raised = urgency.of({*causes, *(case.urgency if case else ())}, urgency.open_orders([name]))
+    return [raised] if raised.urgency else []
 
 
 def points_of(accounts: list[str]) -> int:

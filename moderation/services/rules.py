@@ -29,6 +29,8 @@ class Grounds(NamedTuple):
     def fields(self, case: Case | None = None) -> dict[str, Any]:
         """For a decision's event."""
         origin = {"case_id": case.id, "source": case.source, "category": case.category} if case else {}
+        if case and case.ordered_category:
+            origin |= {"source": "order", "category": case.ordered_category}
         return {"rule": self.rule.id, "rule_version": self.rule.version, "automated": self.automated} | origin
 
 

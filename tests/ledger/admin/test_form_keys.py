@@ -52,7 +52,7 @@ def acts_once(client, url, fields):
 TYPED = {
     **dict.fromkeys(("user_id", "reporter_id", "resource_id"), "u5"),
     **{"resource_type": "user", "target_type": "post", "target_id": "p5", "action": "warn", "days": "30"},
-    **{"username": "newcomer", "role": "auditor", "before": "2001-01-01", "categories": ""},
+    **{"username": "newcomer", "role": "auditor", "before": "2001-01-01", "categories": "", "due_at": ""},
 }
 # Sending it again is the point of a download, and a bundle's upload has its own test.
 NOT_SENT = ("/do/download/", "/do/export-readable/", "/do/import/")

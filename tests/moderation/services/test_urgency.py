@@ -9,7 +9,7 @@ from django.utils import timezone
 from ledger.recorder import record
 from moderation import categories
 from moderation.models import Case
-from moderation.queries import standing
+from moderation.queries import disputes, standing
 from moderation.services import reports
 from tests.support import privacy, uploads
 from tests.support.accounts import refusal
@@ -39,7 +39,7 @@ def test_order_then_trusted_flagger_then_danger_stand_ahead_of_any_pile_on(desk,
     for number in range(20):
         desk.report(f"r{number}", occurred_at=ago(days=3000))
     made(desk.ann.post("trusted-flaggers/", {"user_id": "u7", "name": "A watchdog", "categories": [SCAMS]}))
-    desk.report("u7", "outside")
+    desk.report("u7", "outside", category="animal_welfare")
     desk.report("u3", "threat", reason="Threat"), desk.report("u3", "ruled", reason="harm")
     desk.report("u3", "child", category="protection_of_minors")
     assert desk.report("u7", "flagged", reason="phishing")["source"] == "trusted_flagger"
@@ -61,7 +61,7 @@ def test_revoked_flagger_is_an_ordinary_reporter(desk):
 
 def test_danger_opens_a_case_from_a_muted_reporter_and_raises_their_earlier_one(desk):
     desk.report("u3")
-    assert made(desk.try_report("u3", reason="csam"), 200)
+    assert desk.report("u3", reason="csam")["id"] == made(desk.try_report("u3", reason="threat"), 200)["id"]
     made(muting(desk))
     assert desk.report(target="t1", target_type="thread")["case_id"] is None
     assert desk.report(target="t1", target_type="thread", reason="suicide")["case_id"]
@@ -69,15 +69,16 @@ def test_danger_opens_a_case_from_a_muted_reporter_and_raises_their_earlier_one(
 
 
 def test_order_keeps_its_deadline_and_answer_through_the_members_erasure(desk, admin_as):
-    order = made(ordering(desk, due_at=ago(hours=1), received_at=ago(days=1)))
-    assert made(ordering(desk), 200)["id"] == order["id"]
+    times = {"due_at": ago(hours=1), "received_at": ago(days=1)}
+    order = made(ordering(desk, **times))
+    assert (made(ordering(desk, **times), 200)["id"], ordering(desk).status_code) == (order["id"], 409)
     client = admin_as("moderator")
     assert all("overdue" in client.get(f"/admin/moderation/queue/{path}").text for path in ("", f"{order['case_id']}/"))
     done(desk.resolve(order, actions=["hide"], reason="A court ordered it"))
     assert "12/3" in client.get("/admin/moderation/queue/").text
     done(desk.ann.post(f"orders/{order['id']}/complete/", {"answer": "Hidden today"}))
     assert desk.ann.post(f"orders/{order['id']}/complete/").status_code == 409
-    assert desk.read("statements/", user_id="u1")[0]["category"] == SCAMS
+    assert desk.read("statements/", user_id="u1")[0].items() >= {"category": SCAMS, "source": "order"}.items()
     privacy.erased()
     (kept,) = desk.read("orders/", status="completed")
     assert (kept["reference"], kept["country"], kept["answer"], kept["overdue"]) == ("12/3", "DE", "Hidden today", True)
@@ -92,6 +93,34 @@ def test_answering_the_last_order_lowers_a_reported_case_and_closes_an_unreporte
     for order, left in ((first, ["p1", "p2", "p3"]), (alone, ["p1", "p3"]), (second, ["p3", "p1"])):
         done(desk.ann.post(f"orders/{order['id']}/complete/"))
         assert queued(desk) == left
+
+
+def test_orders_rank_by_deadline_whatever_is_reported_and_the_target_need_not_be_known(desk):
+    made(ordering(desk, "undated")), made(ordering(desk, "soon", due_at=ago(hours=-1)))
+    later = made(ordering(desk, due_at=ago(hours=-2)))
+    desk.report(reason="threat")
+    assert queued(desk) == ["soon", "p1", "undated"]
+    done(desk.ann.post(f"orders/{later['id']}/amend/", {"category": "violence", "due_at": ago(minutes=-5)}))
+    assert (queued(desk), desk.read(f"cases/{later['case_id']}/")["priority"]) == (["p1", "soon", "undated"], 10)
+
+
+def test_order_for_information_keeps_its_evidence_and_stays_out_of_statements(desk):
+    report, order = desk.report(), made(ordering(desk, kind="inform", category="protection_of_minors"))
+    done(desk.resolve(report, actions=["warn"], reason="Spam"))
+    (statement,) = desk.read("statements/", user_id="u1")
+    assert (statement["source"], statement["category"]) == ("report", categories.OTHER_VIOLATION)
+    assert (len(disputes.among([("post", "p1")])), len(disputes.resting_on("user", "u1")[0])) == (1, 1)
+    again = desk.report("u3")
+    assert desk.read(f"cases/{again['case_id']}/")["urgency"] == ["order"]
+    done(desk.ann.post(f"orders/{order['id']}/complete/")), done(desk.resolve(again))
+    assert (len(disputes.among([("post", "p1")])), len(disputes.resting_on("user", "u1")[0])) == (0, 0)
+
+
+def test_moderator_cannot_open_a_private_message_with_an_order_of_their_own(desk):
+    record(item(private=True))
+    assert ordering(desk, "l1", target_type="content.item").status_code == 403
+    desk.ann = desk.platform
+    made(ordering(desk, "l2", target_type="content.item", content={"kind": "message", "fields": {}, "private": True}))
 
 
 def test_reopened_case_takes_over_a_newer_ones_urgency(desk):
