@@ -115,7 +115,7 @@ def test_upgrade_takes_the_word_of_a_hold_out_of_earlier_results():
     services.delete(attachment_id=scanned().id)
     removals = Job.objects.filter(kind=services.REMOVE)
     removals.update(result={"bytes": "kept until a retention hold ends"})
-    import_module("privacy.migrations.0005_job_results_name_no_hold").reword(apps, None)
+    import_module("privacy.migrations.0002_upgrade_from_0_1").reword(apps, None)
     assert removals.get().result == {"bytes": removal.OUTCOME}
 
 
