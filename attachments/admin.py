@@ -46,6 +46,7 @@ class AttachmentAdmin(AggregateAdmin):
     list_filter = ("status",)
     search_fields = ("id__exact", "post_id__exact", "item_id__exact")
     member_search_fields = ("owner_user_id",)
+    member_field = "owner_user_id"
     search_help_text = "An owner's name, or the id of an owner, attachment, post or item"
     ordering: Any = ("-id",)
     sortable_by = ()
@@ -57,15 +58,8 @@ class AttachmentAdmin(AggregateAdmin):
     def name(self, attachment: Attachment) -> str:
         return attachment.file_name or "(erased)"
 
-    def get_changelist_instance(self, request: HttpRequest) -> Any:
-        found = super().get_changelist_instance(request)
-        names = names_of((row.owner_user_id for row in found.result_list), request.user)
-        for row in found.result_list:
-            row.owner_name = names[row.owner_user_id]
-        return found
-
     def owner(self, attachment: Any) -> str:
-        return Truncator(attachment.owner_name).chars(40)
+        return Truncator(attachment.member_name).chars(40)
 
     def size(self, attachment: Attachment) -> str:
         return filesizeformat(attachment.byte_size)

@@ -118,6 +118,8 @@ class AggregateAdmin(ReadOnlyAdmin):
     references: dict[str, str] = {}
     overview_template = "ledger/entity_overview.html"
     ordering = ("-created_at", "-id")
+    # A field with a member's id. Each row of the list gets their name, as `member_name`.
+    member_field: str | None = None
     sidebar: navigation.Entry | None = None
 
     def __init__(self, model: Any, admin_site: Any) -> None:
@@ -139,23 +141,20 @@ class AggregateAdmin(ReadOnlyAdmin):
             found.result_list = visibility.public_among(page)
             if left_out := len(page) - len(found.result_list):
                 messages.info(request, f"Left out of this page, as part of something private: {left_out}.")
+        if field := self.member_field:
+            members = names.names_of((getattr(row, field) for row in found.result_list), request.user)
+            for row in found.result_list:
+                row.member_name = members.get(getattr(row, field))
         return found
 
     def get_urls(self) -> list[Any]:
-        views: dict[str, Any] = {
-            "compare/": self.compare_view,
-            "replay/": self.replay_view,
-            "do/<slug:command>/": self.command_view,
-        }
-        own = [
-            path(
-                f"<str:object_id>/{route}",
-                self.admin_site.admin_view(view),
-                name=self.url_name(view.__name__.removesuffix("_view")),
-            )
-            for route, view in views.items()
+        wrap, of_type = self.admin_site.admin_view, {"aggregate_type": self.model.aggregate_type}
+        return [
+            path("<str:aggregate_id>/compare/", wrap(entity_pages.compare), of_type, self.url_name("compare")),
+            path("<str:aggregate_id>/replay/", wrap(entity_pages.replay_entity), of_type, self.url_name("replay")),
+            path("<str:object_id>/do/<slug:command>/", wrap(self.command_view), name=self.url_name("command")),
+            *super().get_urls(),
         ]
-        return own + super().get_urls()
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
@@ -164,12 +163,6 @@ class AggregateAdmin(ReadOnlyAdmin):
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         return entity_pages.history(request, self.model.aggregate_type, object_id)
-
-    def compare_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        return entity_pages.compare(request, self.model.aggregate_type, object_id)
-
-    def replay_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        return entity_pages.replay_entity(request, self.model.aggregate_type, object_id)
 
     def command_view(self, request: HttpRequest, object_id: str, command: str) -> HttpResponse:
         chosen = named(self.commands, command)

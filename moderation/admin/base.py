@@ -6,7 +6,6 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from ledger.admin.lists import AggregateAdmin
-from ledger.admin.names import names_of
 from moderation import events
 from moderation.templatetags.moderation import badge, excerpt
 
@@ -24,17 +23,6 @@ class ModerationAdmin(AggregateAdmin):
     neighbours: tuple[tuple[str, str, str], ...] = ()
     # A line above the list.
     remark = ""
-
-    # The field with the id of the member whom `who` names.
-    member_field: str | None = None
-
-    def get_changelist_instance(self, request: HttpRequest) -> Any:
-        found = super().get_changelist_instance(request)
-        if field := self.member_field:
-            names = names_of((getattr(row, field) for row in found.result_list), request.user)
-            for row in found.result_list:
-                row.member_name = names.get(getattr(row, field))
-        return found
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         links = [(label, name) for label, name, permission in self.neighbours if request.user.has_perm(permission)]

@@ -26,17 +26,11 @@ POSTS_SHOWN = 50
 class ContentAdmin(AggregateAdmin):
     references = {"author_user_id": "user", "thread_id": "thread"}
     member_search_fields = ("author_user_id",)
-
-    def get_changelist_instance(self, request: HttpRequest) -> Any:
-        found = super().get_changelist_instance(request)
-        names = names_of((row.author_user_id for row in found.result_list), request.user)
-        for row in found.result_list:
-            row.author_name = names.get(row.author_user_id)
-        return found
+    member_field = "author_user_id"
 
     @admin.display(description="Author", ordering="author_user_id")
     def author(self, content: Any) -> str | None:
-        return content.author_name and _excerpt(content.author_name, 40)
+        return content.member_name and _excerpt(content.member_name, 40)
 
     @admin.display(description="Status")
     def status(self, content: Written) -> str | None:
