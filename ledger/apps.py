@@ -10,7 +10,6 @@ from ledger.runtime import hooks
 
 class LedgerConfig(AppConfig):
     name = "ledger"
-    verbose_name = "Ledger"
 
     def ready(self) -> None:
         hooks.discover()

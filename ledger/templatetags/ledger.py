@@ -7,7 +7,8 @@ from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.timezone import localtime
 
-from ledger.admin import form_keys, links, references, time_zones
+from ledger.access import Principal
+from ledger.admin import form_keys, links, names, references, time_zones
 from ledger.api import codecs
 from ledger.formats.ids import new_id
 
@@ -18,6 +19,12 @@ register.simple_tag(links.actor_url)
 register.filter("title_for", references.title_of)
 register.filter(time_zones.exactly)
 register.filter(links.web_link)
+
+
+@register.filter
+def name_for(actor_id: str, reader: Principal) -> str | None:
+    """It costs a query, so a list gets its names from `names_of`."""
+    return names.names_of([actor_id], reader).get(actor_id)
 
 
 @register.filter

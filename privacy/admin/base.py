@@ -49,7 +49,8 @@ def listing(request: HttpRequest, items: list[Fate]) -> dict[str, Any]:
         for state in abridged(model.objects.filter(id__in=[item.id for item in shown]))
     }
     private = visibility.private_among(found)
-    states = {name: state for name, state in found.items() if _may_read(request, name[0]) and name not in private}
+    readable = {name for name in found if request.user.has_perm(registry.read_permission(name[0]))}
+    states = {name: found[name] for name in readable.difference(private)}
     authors = names_of([state.content_author for state in states.values()], request.user)
     named(request, [hold for item in shown for hold in item.holds])
     rows = []
@@ -62,14 +63,11 @@ def listing(request: HttpRequest, items: list[Fate]) -> dict[str, Any]:
     return {"rows": rows, "count": len(items), "unlisted": len(items) - len(shown)}
 
 
-def _may_read(request: HttpRequest, aggregate_type: str) -> bool:
-    return request.user.has_perm(registry.read_permission(aggregate_type))
-
-
 class ResourceAdmin(AggregateAdmin):
     search_fields = ("id__exact",)
     member_search_fields = ("resource_id",)
     search_help_text = "A member's name, or any id"
+    overview_template = "privacy/overview.html"
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         found = super().get_changelist_instance(request)
@@ -79,3 +77,7 @@ class ResourceAdmin(AggregateAdmin):
     @admin.display(description="Subject")
     def subject(self, row: AboutResource) -> str:
         return capfirst(row.subject)
+
+    @admin.display(description="Status")
+    def standing(self, row: Any) -> str:
+        return badge(row.status)

@@ -11,7 +11,6 @@ from django.utils.html import format_html
 from ledger import entities
 from ledger.admin import pages
 from ledger.admin.commands import Command, commands_of
-from ledger.admin.names import names_of
 from ledger.admin.navigation import Entry
 from ledger.erasure import scrub_history
 from ledger.runtime import heartbeats
@@ -65,17 +64,12 @@ class DeletionAdmin(ResourceAdmin):
         10,
         lambda request: Deletion.objects.filter(status=Deletion.Status.PENDING)[:999].count(),
     )
-    list_display = ("subject", "progress", "received_at", "deadline")
+    list_display = ("subject", "standing", "received_at", "deadline")
     # PostgreSQL puts nulls first here: the open requests, with the soonest due at the top.
     ordering = ("-ended_at", "due_at", "id")  # type: ignore[assignment]
     list_filter = ("status", Deadline, "resource_type")
-    overview_template = "privacy/overview.html"
     list_commands = commands_of(acts.REQUEST_DELETION)
     commands = (Command.of(acts.APPROVE, run=_approve, panels=_warnings), *commands_of(acts.REJECT, acts.EXTEND))
-
-    @admin.display(description="Status")
-    def progress(self, deletion: Deletion) -> str:
-        return badge(deletion.status)
 
     @admin.display(description="Due", ordering="due_at")
     def deadline(self, deletion: Deletion) -> str:
@@ -89,14 +83,11 @@ class DeletionAdmin(ResourceAdmin):
 @pages.panel(Deletion.aggregate_type, "privacy/deletion.html", permission=permissions.VIEW_DELETIONS, order=10)
 def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
     (deletion,) = named(request, [entities.get(Deletion, request_id)])
-    names = names_of([deletion.requested_by, deletion.decided_by], request.user)
     running = deletion.status == Deletion.Status.APPROVED
     context = {
         "deletion": deletion,
         "status": badge(deletion.status),
         "reasons": deletions.reasons_for(request.user, [deletion]).get(request_id),
-        "requested_by": names.get(deletion.requested_by or ""),
-        "decided_by": names.get(deletion.decided_by or ""),
         "needs_colleague": deletion.status == Deletion.Status.PENDING and deletions.is_own_request(deletion),
         "extended_late": deadlines.was_extended_late(deletion),
         "worker_trouble": running and heartbeats.trouble("worker"),
@@ -132,15 +123,12 @@ def certificate(request: HttpRequest, request_id: str) -> HttpResponse:
     if "download" in request.GET:
         return downloads.certificate_response(request_id)
     document = certificates.certificate(request_id)
-    names = names_of([document["requested_by"], document["approved_by"]], request.user)
     return pages.render(
         request,
         "privacy/certificate.html",
         "Certificate of erasure",
         certificate=document,
         deletion=entities.get(Deletion, request_id),
-        requested_by=names.get(document["requested_by"]),
-        approved_by=names.get(document["approved_by"]),
         places=[(label, place, document["cleared"].get(place)) for place, label in scrub_history.LABELS.items()],
         rows=sorted((counts.label_of(name), count) for name, count in document["erased"].items()),
     )

@@ -6,7 +6,6 @@ from django.http import HttpRequest
 from ledger import entities, reading
 from ledger.admin import pages
 from ledger.admin.commands import Command, commands_of
-from ledger.admin.names import names_of
 from ledger.admin.navigation import Entry
 from ledger.jobs.models import Job
 from ledger.runtime import heartbeats
@@ -20,9 +19,8 @@ from privacy.services import exports
 @admin.register(Export)
 class ExportAdmin(ResourceAdmin):
     sidebar = Entry("Privacy", "Exports", "folder_zip", 30)
-    list_display = ("subject", "progress", "created_at", "expires_at", "downloads")
+    list_display = ("subject", "standing", "created_at", "expires_at", "downloads")
     search_help_text = "A member's name or id"
-    overview_template = "privacy/overview.html"
     list_commands = commands_of(acts.REQUEST_EXPORT)
     commands = (
         Command(
@@ -36,8 +34,8 @@ class ExportAdmin(ResourceAdmin):
     )
 
     @admin.display(description="Status")
-    def progress(self, export: Export) -> str:
-        return badge(export.status_now)
+    def standing(self, row: Export) -> str:
+        return badge(row.status_now)
 
 
 @pages.panel(Export.aggregate_type, "privacy/export.html", permission=permissions.VIEW_EXPORTS, order=10)
@@ -51,7 +49,6 @@ def summary(request: HttpRequest, request_id: str) -> dict[str, Any]:
             isinstance(event.data, events.ExportExpired) and event.data.cause == "erasure"
             for event in reading.history(Export.aggregate_type, request_id)
         ),
-        "requested_by": names_of([export.requested_by], request.user).get(export.requested_by or ""),
         "job": next((job for job in latest if job.params["request_id"] == request_id), None),
         "worker_trouble": export.status == Export.Status.PENDING and heartbeats.trouble("worker"),
     }

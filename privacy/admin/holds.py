@@ -7,7 +7,6 @@ from django.http import HttpRequest
 from ledger import entities
 from ledger.admin import pages
 from ledger.admin.commands import Command, commands_of
-from ledger.admin.names import names_of
 from ledger.admin.navigation import Entry
 from privacy import acts, permissions
 from privacy.admin.base import ResourceAdmin, badge, listing, named
@@ -31,43 +30,29 @@ class HoldAdmin(ResourceAdmin):
     sidebar = Entry("Privacy", "Holds", "lock_clock", 20)
     list_display = ("subject", "standing", "starts_at", "ends_at")
     list_filter = (StatusNow, "resource_type")
-    overview_template = "privacy/overview.html"
     list_commands = commands_of(acts.PLACE_HOLD)
     commands = (
         Command.of(acts.RELEASE_HOLD, panels=lambda request, hold: pages.panels_for("hold release", request, hold)),
     )
 
-    @admin.display(description="Status")
-    def standing(self, hold: Hold) -> str:
-        return badge(hold.status)
-
 
 @pages.panel(Hold.aggregate_type, "privacy/hold.html", permission=permissions.VIEW_HOLDS, order=10)
 def summary(request: HttpRequest, hold_id: str) -> dict[str, Any]:
     (hold,) = named(request, [entities.get(Hold, hold_id)])
-    names = names_of([hold.placed_by, hold.released_by], request.user)
-    return {
-        "hold": hold,
-        "status": badge(hold.status),
-        "placed_by": names.get(hold.placed_by or ""),
-        "released_by": names.get(hold.released_by or ""),
-    }
+    return {"hold": hold, "status": badge(hold.status)}
 
 
 @pages.panel("hold release", "privacy/release.html", permission=permissions.VIEW_HOLDS)
 def what_release_sets_off(request: HttpRequest, hold: Hold) -> dict[str, Any]:
     found = releases.of(hold)
     named(request, [row for deletion, preview in found.requests for row in (deletion, *preview.holds)])
-    return {
+    requests = []
+    for deletion, preview in found.requests:
         # A request's own warnings, such as the open cases that would lose their evidence.
-        "requests": [
-            (
-                deletion,
-                preview,
-                pages.panels_for("deletion preview", request, *deletion.resource) if preview.erased else [],
-            )
-            for deletion, preview in found.requests
-        ],
+        warnings = pages.panels_for("deletion preview", request, *deletion.resource) if preview.erased else []
+        requests.append((deletion, preview, warnings))
+    return {
+        "requests": requests,
         "by_policy": [(policy, listing(request, items)) for policy, items in found.by_policy],
         "removals": listing(request, found.removals),
     }
