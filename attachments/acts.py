@@ -3,7 +3,6 @@
 from attachments import permissions, services
 from attachments.models import Attachment, Status
 from attachments.permissions import REVIEW
-from attachments.scans import scanner
 from ledger.acts import Act
 from ledger.acts.inputs import OPTIONAL, Input, PersonalText
 
@@ -68,7 +67,7 @@ ON_A_FILE = (
         explanation="Every file with exactly these bytes is quarantined, now and in future. "
         "The hash stays on the blocklist even if its owner's data is erased.",
         done="The hash is blocked.",
-        when=lambda file: file.status == Status.QUARANTINED and not scanner.is_blocked(str(file.sha256)),
+        when=lambda file: file.status == Status.QUARANTINED and not file.blocked,
     ),
     Act(
         "delete",

@@ -13,7 +13,6 @@ from django.utils.text import Truncator
 
 from attachments import acts, permissions, services
 from attachments.models import PARENTS, Attachment, BlockedHash, Status, with_blocks
-from attachments.scans import scanner
 from attachments.services import downloads
 from ledger import entities, visibility
 from ledger.admin import pages
@@ -32,8 +31,7 @@ TILES_PANEL = "attachments/panel.html"
 
 
 def _block_notice(request: HttpRequest, file: Attachment) -> list[str]:
-    is_blocked = scanner.is_blocked(str(file.sha256))
-    return [render_to_string("attachments/blocked.html", {"file": file})] if is_blocked else []
+    return [render_to_string("attachments/blocked.html", {"file": file})] if file.blocked else []
 
 
 COMMANDS = [Command.of(act, panels=_block_notice) for act in acts.ON_A_FILE]
@@ -136,11 +134,8 @@ def blurred(request: HttpRequest, attachment_id: str) -> Any:
 
 @pages.panel("attachment", "attachments/preview.html", permission=permissions.VIEW, order=0)
 def preview(request: HttpRequest, attachment_id: str) -> dict[str, Any] | None:
-    attachment: Any = entities.find(Attachment, attachment_id)
-    if not attachment:
-        return None
-    attachment.blocked = scanner.is_blocked(str(attachment.sha256))
-    return {"tile": _tiles(request, [attachment])[0]}
+    attachment = entities.find(Attachment, attachment_id)
+    return {"tile": _tiles(request, [attachment])[0]} if attachment else None
 
 
 def of_parent(parent_type: str, request: HttpRequest, parent_id: str) -> dict[str, Any] | None:
@@ -159,9 +154,8 @@ def of_member(request: HttpRequest, member_id: str) -> dict[str, Any] | None:
 
 @pages.panel("case target", TILES_PANEL, permission=permissions.VIEW)
 def of_case_target(request: HttpRequest, target_type: str, target_id: str) -> dict[str, Any] | None:
-    if target_type == "attachment":
-        return _panel(request, with_blocks().filter(id=target_id), search=target_id)
-    return _panel(request, _attached_to(target_type, target_id), search=target_id)
+    files = with_blocks().filter(id=target_id) if target_type == "attachment" else _attached_to(target_type, target_id)
+    return _panel(request, files, search=target_id)
 
 
 @pages.panel("deletion preview", "attachments/staying.html", permission=permissions.VIEW)

@@ -11,10 +11,8 @@ class AttachmentsConfig(AppConfig):
     name = "attachments"
     verbose_name = "Community"
 
-    def ready(self) -> None:
-        checks.register(check_clamd_address)
 
-
+@checks.register
 def check_clamd_address(**kwargs: Any) -> list[checks.Error]:
     from attachments.scans import clamd
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -109,11 +110,13 @@ class Attachment(Aggregate):
         names = [(self.aggregate_type, self.id), *filter(None, [self.parent()])]
         return any(check(names) for check in aggregates.case_checks)
 
+    @cached_property
+    def blocked(self) -> bool:
+        """Whether its hash is on the blocklist. `with_blocks` sets it for a whole list in one query."""
+        return self.sha256 is not None and is_blocked(self.sha256)
+
     def caution(self) -> str | None:
-        listed = self.sha256 and entities.find(BlockedHash, self.sha256)
-        return (
-            "Its hash is still blocked, so its next scan quarantines it again." if listed and listed.blocked else None
-        )
+        return "Its hash is still blocked, so its next scan quarantines it again." if self.blocked else None
 
     def withheld_because(self) -> str | None:
         return "is in quarantine" if self.status == Status.QUARANTINED else None
@@ -191,6 +194,11 @@ class BlockedHash(Aggregate):
                 self.blocked, self.attachment_id = True, attachment_id
             case events.HashUnblocked():
                 self.blocked = False
+
+
+def is_blocked(sha256: str) -> bool:
+    listed = entities.find(BlockedHash, sha256)
+    return listed is not None and listed.blocked
 
 
 def with_blocks() -> models.QuerySet[Any]:

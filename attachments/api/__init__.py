@@ -24,8 +24,7 @@ from ledger.errors import Invalid
 class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
     status = serializers.CharField(help_text=f"One of: {', '.join(Status.values)}.")
     engines = serializers.ListField(child=serializers.CharField(), help_text="Those that ran in the latest scan.")
-
-    blocked = serializers.SerializerMethodField(help_text="Whether its hash is on the blocklist.")
+    blocked = serializers.BooleanField(read_only=True, help_text="Whether its hash is on the blocklist.")
 
     class Meta:
         model = Attachment
@@ -40,9 +39,6 @@ class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
         if access.is_platform(self.context["request"].user) or not visibility.is_private(attachment):
             return shown
         return shown | dict.fromkeys(attachment.personal_fields)
-
-    def get_blocked(self, attachment: Attachment) -> bool:
-        return attachment.blocked if hasattr(attachment, "blocked") else scanner.is_blocked(str(attachment.sha256))
 
 
 class AttachmentUpload(Input):

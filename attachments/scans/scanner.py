@@ -9,7 +9,7 @@ from django.db import transaction
 
 from attachments import events, services
 from attachments.formats import images
-from attachments.models import ANTIVIRUS, Attachment, BlockedHash, Status
+from attachments.models import ANTIVIRUS, Attachment, Status, is_blocked
 from attachments.scans import clamd
 from attachments.storage import files
 from ledger import entities
@@ -76,11 +76,6 @@ def conclude(attachment_id: str, verdict: Verdict) -> None:
         record(*(WorkflowEvent(attachment_id, payload) for payload in payloads))
         if quarantines:
             services.decide_on_quarantine(attachment, str(finding), automated=True)
-
-
-def is_blocked(sha256: str) -> bool:
-    listed = entities.find(BlockedHash, sha256)
-    return listed is not None and listed.blocked
 
 
 def _ask_clamd(
