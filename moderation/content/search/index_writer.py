@@ -37,8 +37,8 @@ def index(streams: Collection[bytes]) -> None:
 
 def _guards(content: Entry) -> Iterator[locks.Guard]:
     yield from content.state.guards()
-    if content.setting.author_user_id:
-        yield locks.member(content.setting.author_user_id)
+    if content.thread.author_user_id:
+        yield locks.member(content.thread.author_user_id)
 
 
 def _vectors(texts: set[str]) -> dict[str, str]:
@@ -52,7 +52,7 @@ def _title(content: Entry) -> str:
 
 
 def _row(content: Entry, part: int) -> db.Row:
-    state, setting = content.state, content.setting
+    state = content.state
     thread_stream = stream_of(THREAD, content.thread_id) if content.thread_id else content.stream
-    thread = thread_stream, setting.version, content.category_id
+    thread = thread_stream, content.thread.version, content.category_id
     return content.stream, part, state.aggregate_type, state.created_at, *thread, content.concealed

@@ -12,22 +12,15 @@ from moderation.content.models import Thread
 from moderation.content.search.text import TITLE_CHARACTERS
 
 TYPES = [name for name, content in registry.contents().items() if content.searched]
-
-
-class Setting(NamedTuple):
-    """What a post takes from its thread. The default is a thread that the ledger never saw."""
-
-    version: int = 0
-    title: str | None = None
-    author_user_id: str | None = None
-    category_id: str | None = None
+# Stands in for a thread that the ledger never saw.
+_UNSEEN = Thread()
 
 
 class Entry(NamedTuple):
     stream: bytes
     state: Aggregate
     thread_id: str | None
-    setting: Setting
+    thread: Thread
     private: bool
     # All that it is part of.
     above: list[Aggregate]
@@ -39,11 +32,11 @@ class Entry(NamedTuple):
 
     @property
     def title(self) -> str | None:
-        return None if self.private else self.setting.title
+        return None if self.private else self.thread.title and self.thread.title[:TITLE_CHARACTERS]
 
     @property
     def category_id(self) -> str | None:
-        return getattr(self.state, "category_id", None) or self.setting.category_id
+        return getattr(self.state, "category_id", None) or self.thread.category_id
 
     @property
     def hidden(self) -> bool:
@@ -70,16 +63,11 @@ def load(group: list[Head]) -> list[Entry]:
     for stream, state in states.items():
         line = [known[name] for name in entities.lineage((state.aggregate_type, state.id), known) if name in known]
         thread_id, private = _thread_of(state), any(getattr(each, "private", False) for each in line)
-        thread = cast("Thread | None", known.get((THREAD, thread_id or "")))
-        entries.append(Entry(stream, state, thread_id, _setting(thread) if thread else Setting(), private, line[1:]))
+        thread = cast("Thread", known.get((THREAD, thread_id or ""), _UNSEEN))
+        entries.append(Entry(stream, state, thread_id, thread, private, line[1:]))
     return entries
 
 
 def _thread_of(state: Aggregate) -> str | None:
     kind, thread_id = state.parent() or (state.aggregate_type, state.id)
     return thread_id if kind == THREAD else None
-
-
-def _setting(thread: Thread) -> Setting:
-    title = thread.title and thread.title[:TITLE_CHARACTERS]
-    return Setting(thread.version, title, thread.author_user_id, thread.category_id)
