@@ -12,12 +12,14 @@ class LedgerError(Exception):
     code: ClassVar[str] = "error"
     status: ClassVar[int] = 500
 
-    def __init__(self, message: str | None = None, *, field: str | None = None, **details: Any) -> None:
+    def __init__(
+        self, message: str | None = None, *, field: str | None = None, index: int | None = None, **details: Any
+    ) -> None:
         self.message = message or type(self).__doc__ or ""
         self.field = field
         self.details = details
         # Which event of a batch was at fault, counted from 0.
-        self.index: int | None = None
+        self.index = index
         super().__init__(self.message)
 
     def __str__(self) -> str:

@@ -88,6 +88,4 @@ def enforce(by_gate: Watched, found: set[bytes]) -> None:
     for gate in sorted(by_gate):
         drafts = [draft for draft, probes in by_gate[gate] if not (gate.only_if and found.isdisjoint(probes))]
         for draft, reason in gate.check(drafts) if drafts else ():
-            denial = Denied(reason, gate=gate.name)
-            denial.index = draft.index
-            raise denial
+            raise Denied(reason, gate=gate.name, index=draft.index)

@@ -12,7 +12,7 @@ from ledger import db, entities, gates, registry
 from ledger.aggregates import Aggregate, Fact
 from ledger.db import locks, units
 from ledger.db.units import Unit
-from ledger.errors import InvalidTransition, LedgerError, VersionConflict
+from ledger.errors import InvalidTransition, VersionConflict
 from ledger.formats import canonical, limits
 from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import MAIN
@@ -93,9 +93,7 @@ def _hold_forks(forked: list[Draft]) -> None:
     held = heads.hold_forks({draft.fork_id for draft in forked}) if forked else ()
     for draft in forked:
         if draft.fork_id not in held:
-            error = heads.NoSuchFork(field="fork_id")
-            error.index = draft.index
-            raise error
+            raise heads.NoSuchFork(field="fork_id", index=draft.index)
 
 
 def _new_head(draft: Draft) -> Head:
@@ -104,11 +102,8 @@ def _new_head(draft: Draft) -> Head:
 
 def _decide(draft: Draft, head: Head, states: dict[bytes, Aggregate]) -> StoredEvent:
     """Check that the event can come next, and advance the head's version and the state."""
-    if (draft.kind or draft.expected_version is not None) and (
-        refusal := _out_of_turn(draft, head.version, states.get(draft.stream))
-    ):
-        refusal.index = draft.index
-        raise refusal
+    if draft.kind or draft.expected_version is not None:
+        _require_turn(draft, head.version, states.get(draft.stream))
     event = writer.unchained(draft)
     event.aggregate_version = head.version = head.version + 1
     moment = draft.occurred_at
@@ -122,17 +117,18 @@ def _decide(draft: Draft, head: Head, states: dict[bytes, Aggregate]) -> StoredE
     return event
 
 
-def _out_of_turn(draft: Draft, version: int, state: Aggregate | None) -> LedgerError | None:
+def _require_turn(draft: Draft, version: int, state: Aggregate | None) -> None:
     if draft.expected_version not in (None, version):
-        return VersionConflict(
+        raise VersionConflict(
             f"Expected version {draft.expected_version}, but the {draft.aggregate_type} is at version {version}.",
             field="expected_version",
+            index=draft.index,
             current_version=version,
         )
     if draft.kind and draft.kind.first not in (None, version == 0) and (state is None or state.has_begun):
         problem = "already exists" if version else "has not been created"
-        return InvalidTransition(f"The {draft.aggregate_type} {draft.aggregate_id} {problem}.", field="aggregate_id")
-    return None
+        message = f"The {draft.aggregate_type} {draft.aggregate_id} {problem}."
+        raise InvalidTransition(message, field="aggregate_id", index=draft.index)
 
 
 def _owners(draft: Draft, moment: datetime) -> dict[str, str]:

@@ -37,7 +37,7 @@ def first_receipts(drafts: Sequence[Draft]) -> dict[int, Receipt]:
             if (first := events.get(receipt.event_id)) is None:
                 raise Damaged(f"The event {receipt.event_id} is missing. Run `modledger verify`.")
             if not (_same_envelope(draft, first.stored, given) and _same_content(draft, first)):
-                raise _conflict(draft)
+                raise IdempotencyConflict(field="idempotency_key", index=draft.index)
     return {draft.index: receipt for draft, _, receipt in repeats}
 
 
@@ -47,11 +47,9 @@ def twins(drafts: Sequence[Draft]) -> dict[int, int]:
     found = {}
     for draft in drafts:
         if draft.key_hash and (first := firsts.setdefault(draft.key_hash, draft)) is not draft:
-            if not _same_envelope(draft, first, first.given) or (draft.plain, draft.metadata) != (
-                first.plain,
-                first.metadata,
-            ):
-                raise _conflict(draft)
+            same_content = (draft.plain, draft.metadata) == (first.plain, first.metadata)
+            if not (same_content and _same_envelope(draft, first, first.given)):
+                raise IdempotencyConflict(field="idempotency_key", index=draft.index)
             found[draft.index] = first.index
     return found
 
@@ -88,9 +86,3 @@ def _same_content(draft: Draft, first: reading.Event) -> bool:
 def _is_gone(first: reading.Event, name: str) -> bool:
     upcast = first.kind is not None and first.stored.schema_version < first.kind.version
     return name in first.erased or (upcast and getattr(first.data, name) is None)
-
-
-def _conflict(draft: Draft) -> IdempotencyConflict:
-    conflict = IdempotencyConflict(field="idempotency_key")
-    conflict.index = draft.index
-    return conflict

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -32,7 +33,9 @@ class Receipt(msgspec.Struct, dict=True):
     def signature(self) -> str:
         """The key's name and its signature. There is none until the event is committed."""
         if "signature" not in self.__dict__:
-            sign([self])
+            if (commit := self.__dict__.get("commit")) and not commit.done:
+                raise InvalidTransition("A receipt is signed only after its transaction commits.")
+            self.__dict__["signature"] = keyring.signer().signature(self.signed_text())
         return self.__dict__["signature"]
 
     def signed_text(self) -> str:
@@ -43,31 +46,10 @@ class Receipt(msgspec.Struct, dict=True):
         return msgspec.structs.asdict(self) | {"signature": self.signature}
 
 
-class Commit:
-    """Whether the transaction that wrote some receipts has committed."""
-
-    __slots__ = ("done",)
-
-    def __init__(self) -> None:
-        self.done = False
-
-    def __call__(self) -> None:
-        self.done = True
-
-
-def sign(receipts: Iterable[Receipt]) -> None:
-    signer = keyring.signer()
-    for receipt in receipts:
-        commit = receipt.__dict__.get("commit")
-        if commit is not None and not commit.done:
-            raise InvalidTransition("A receipt is signed only after its transaction commits.")
-        receipt.__dict__["signature"] = signer.signature(receipt.signed_text())
-
-
 def await_commit(receipts: Iterable[Receipt]) -> None:
     """Withhold signatures until the caller's transaction commits."""
-    commit = Commit()
-    transaction.on_commit(commit)
+    commit = SimpleNamespace(done=False)
+    transaction.on_commit(lambda: setattr(commit, "done", True))
     for receipt in receipts:
         receipt.__dict__["commit"] = commit
 
