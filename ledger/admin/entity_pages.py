@@ -56,12 +56,11 @@ def overview(request: HttpRequest, aggregate_type: str, aggregate_id: str) -> Ht
         return redirect(entity_url(head.aggregate_type, head.aggregate_id, "history"))
     snapshot = entities.snapshot(head, version=asked["version"], at=asked["at"])
     past = bool(asked["version"] or asked["at"])
+    model_admin = None if past else references.admin_of(head.aggregate_type)
     return _render(
         request,
         head,
-        "ledger/entity_overview.html"
-        if past
-        else getattr(references.admin_of(head.aggregate_type), "overview_template", "ledger/entity_overview.html"),
+        getattr(model_admin, "overview_template", "ledger/entity_overview.html"),
         tab="change",
         past=past,
         shown_version=snapshot.version,
@@ -176,11 +175,8 @@ def _link(name: str, value: Any, referred: str | None, reader: access.Principal)
 
 
 def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> HttpResponse:
-    user, model, model_admin = (
-        request.user,
-        registry.model_of(head.aggregate_type),
-        references.admin_of(head.aggregate_type),
-    )
+    user, model = request.user, registry.model_of(head.aggregate_type)
+    model_admin = references.admin_of(head.aggregate_type)
     readable = user.has_perm(registry.read_permission(head.aggregate_type))
     state = entities.at_heads([head]).get(head.stream) if readable else None
     tabs = {

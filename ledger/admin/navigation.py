@@ -1,5 +1,6 @@
 """The sidebar. Apps add their links from their `admin` modules."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -35,19 +36,9 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     current = max((url for _, url in allowed if request.path.startswith(url)), key=len, default=None)
     if current == reverse("admin:index") != request.path:
         current = None
-    groups = []
-    for section in SECTIONS:
-        items = [
-            {
-                "title": link.title,
-                "icon": link.icon,
-                "link": url,
-                "active": url == current,
-                "badge": link.badge and (link.badge(request) or None),
-            }
-            for link, url in allowed
-            if link.section == section
-        ]
-        if items:
-            groups.append({"title": section, "items": items})
-    return groups
+    groups: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for link, url in allowed:
+        badge = link.badge and (link.badge(request) or None)
+        item = {"title": link.title, "icon": link.icon, "link": url, "active": url == current, "badge": badge}
+        groups[link.section].append(item)
+    return [{"title": section, "items": groups[section]} for section in SECTIONS if section in groups]

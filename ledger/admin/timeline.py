@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
 
 from ledger import reading, registry
 from ledger.access import Principal
@@ -66,7 +65,8 @@ def with_changes(head: Head, first: int, last: int, reader: Principal) -> list[E
                 for name, value in (event.payload or {}).items()
                 if name not in after and value != head.aggregate_id
             }
-            entry.changes = diffs.changes(head.aggregate_type, before, _without(after, event.erased))
+            unerased = {name: value for name, value in after.items() if name not in event.erased}
+            entry.changes = diffs.changes(head.aggregate_type, before, unerased)
             if event.kind:
                 entry.superseded = [
                     diffs.change(label, None, value, name)
@@ -101,10 +101,6 @@ def _set_times(entries: list[Entry], moments: dict[str, datetime], *, is_cut: bo
 def _is_superseded(state: Aggregate, name: str, fact: Fact) -> bool:
     changed_at = getattr(state, f"{name}_changed_at", None)
     return changed_at is not None and changed_at > fact.effective_at
-
-
-def _without(state: dict[str, Any], erased: dict[str, datetime]) -> dict[str, Any]:
-    return {name: value for name, value in state.items() if name not in erased}
 
 
 def _sender(event: StoredEvent) -> str | None:

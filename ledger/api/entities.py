@@ -9,7 +9,7 @@ from ledger import access, entities, registry, visibility
 from ledger.api import filters, serializers
 from ledger.api.events import PAGE_PARAMETERS, event_page
 from ledger.api.pagination import page_limit, whole_number
-from ledger.api.views import ApiView
+from ledger.api.views import LogView
 from ledger.errors import Invalid, NotFound
 from ledger.formats import limits
 from ledger.formats.ids import MAIN
@@ -19,9 +19,7 @@ from ledger.store.heads import Head
 FORK = OpenApiParameter("fork_id", str, description="`main` by default.")
 
 
-class EntityView(ApiView):
-    requires = {"get": access.READ_LOG}
-
+class EntityView(LogView):
     def chain(self, aggregate_type: str, aggregate_id: str) -> Head:
         access.require(self.principal, registry.read_permission(aggregate_type))
         return entities.head_of(aggregate_type, aggregate_id, self.request.query_params.get("fork_id", MAIN))

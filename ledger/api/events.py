@@ -12,7 +12,7 @@ from ledger import access, reading, registry, visibility
 from ledger.api import idempotency, serializers
 from ledger.api.codecs import BatchParser
 from ledger.api.pagination import page_limit, whole_number
-from ledger.api.views import ApiView
+from ledger.api.views import ApiView, LogView
 from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition
 from ledger.formats import limits, oversize
 from ledger.formats.envelope import StoredEvent
@@ -83,9 +83,7 @@ class Events(ApiView):
         )
 
 
-class OneEvent(ApiView):
-    requires = {"get": access.READ_LOG}
-
+class OneEvent(LogView):
     @extend_schema(responses=serializers.Event)
     def get(self, request: Request, event_id: str) -> Response:
         event = reading.stored_event(event_id)
@@ -93,9 +91,7 @@ class OneEvent(ApiView):
         return Response(visibility.opened(self.principal, [event], parse=False)[0].document())
 
 
-class EventProof(ApiView):
-    requires = {"get": access.READ_LOG}
-
+class EventProof(LogView):
     @extend_schema(responses=serializers.Proof)
     def get(self, request: Request, event_id: str) -> Response:
         """An inclusion proof against the latest checkpoint."""

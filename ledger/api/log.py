@@ -6,19 +6,14 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ledger import access
 from ledger.api import serializers
 from ledger.api.pagination import whole_number
-from ledger.api.views import ApiView
+from ledger.api.views import LogView
 from ledger.errors import Invalid
 from ledger.keys import keyring
 from ledger.log import tree
 
 TEXT = "text/plain; charset=utf-8"
-
-
-class LogView(ApiView):
-    requires = {"get": access.READ_LOG}
 
 
 class LatestCheckpoint(LogView):

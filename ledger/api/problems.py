@@ -71,19 +71,15 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return (
-        response(errors.NotFound("There is no such path."))
-        if _for_api(request)
-        else defaults.page_not_found(request, exception)
-    )
+    if _for_api(request):
+        return response(errors.NotFound("There is no such path."))
+    return defaults.page_not_found(request, exception)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return (
-        response(LedgerError("The server failed. Its log says where."))
-        if _for_api(request)
-        else defaults.server_error(request)
-    )
+    if _for_api(request):
+        return response(LedgerError("The server failed. Its log says where."))
+    return defaults.server_error(request)
 
 
 def _for_api(request: HttpRequest) -> bool:

@@ -57,6 +57,10 @@ class ApiView(APIView):
         bodies.require(request, limits.BATCH_BYTES, "A request holds at most 16 MiB.")
 
 
+class LogView(ApiView):
+    requires = {"get": access.READ_LOG}
+
+
 class WorkflowViewSet(ApiView, GenericViewSet[Any]):
     """A resource whose writes are calls of services. Mix in DRF's list and retrieve as needed."""
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.core.paginator import Page
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html
 
@@ -37,7 +37,11 @@ def badge(request: Any) -> str:
 )
 def inbox(request: Any) -> HttpResponse:
     if request.method == "POST":
-        return _open(request) if "open" in request.POST else _mark_all(request)
+        if "open" in request.POST:
+            opened = services.mark_read(by=request.user, notification_id=request.POST["open"])
+            return redirect(entity_url(opened.target_type or "", opened.target_id or ""))
+        services.mark_all_read(recipient_id=request.user.id)
+        return redirect("admin:notifications")
     own = Notification.objects.filter(recipient_id=request.user.id, status__in=Notification.SHOWN)
     newest = own.order_by("-created_at", "-id")
     shown: Page[Notification] = BoundedPaginator(newest, PAGE_ROWS).get_page(request.GET.get("page"))
@@ -45,13 +49,3 @@ def inbox(request: Any) -> HttpResponse:
     rows = [(each, names.get(each.actor_id or "", "ModLedger"), services.kinds.get(each.kind or "")) for each in shown]
     unread = services.unread(request.user.id)
     return pages.render(request, "notifications/inbox.html", "Notifications", rows=rows, shown=shown, unread=unread)
-
-
-def _open(request: HttpRequest) -> HttpResponse:
-    opened = services.mark_read(by=request.user, notification_id=request.POST["open"])
-    return redirect(entity_url(opened.target_type or "", opened.target_id or ""))
-
-
-def _mark_all(request: Any) -> HttpResponse:
-    services.mark_all_read(recipient_id=request.user.id)
-    return redirect("admin:notifications")
