@@ -11,7 +11,6 @@ from rest_framework.response import Response
 from attachments import acts, permissions, services
 from attachments.api.multipart import FORM_BYTES, UploadParser
 from attachments.models import Attachment, Status, with_blocks
-from attachments.scans import scanner
 from attachments.services import downloads
 from attachments.storage import files
 from ledger import access, entities, visibility
