@@ -204,4 +204,4 @@ def is_blocked(sha256: str) -> bool:
 def with_blocks() -> models.QuerySet[Any]:
     """Attachments, each with whether its hash is `blocked`."""
     listed = BlockedHash.objects.filter(id=models.OuterRef("sha256"), blocked=True)
-    return Attachment.objects.annotate(blocked=models.Exists(listed))
+    return Attachment.objects.annotate(blocked=models.Exists(listed))  # type: ignore[no-redef]

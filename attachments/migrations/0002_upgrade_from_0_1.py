@@ -6,13 +6,29 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
-            "attachment", "virus_checked", models.BooleanField(default=False, verbose_name="antivirus read all of it")
+            model_name="attachment",
+            name="virus_checked",
+            field=models.BooleanField(default=False, verbose_name="antivirus read all of it"),
         ),
-        migrations.AddField("attachment", "hidden", models.BooleanField(default=False)),
-        migrations.AddField("attachment", "quarantine_action_id", models.TextField(null=True)),
-        migrations.AddField("attachment", "item_id", models.TextField(null=True, verbose_name="item")),
+        migrations.AddField(
+            model_name="attachment",
+            name="hidden",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="attachment",
+            name="quarantine_action_id",
+            field=models.TextField(null=True),
+        ),
+        migrations.AddField(
+            model_name="attachment",
+            name="item_id",
+            field=models.TextField(null=True, verbose_name="item"),
+        ),
         migrations.AddIndex(
-            "attachment",
-            models.Index(condition=models.Q(item_id__isnull=False), fields=["item_id", "-id"], name="attachments_item"),
+            model_name="attachment",
+            index=models.Index(
+                condition=models.Q(item_id__isnull=False), fields=["item_id", "-id"], name="attachments_item"
+            ),
         ),
     ]

@@ -16,14 +16,27 @@ class Migration(migrations.Migration):
     dependencies = [("privacy", "0001_initial"), ("jobs", "0002_upgrade_from_0_1")]
 
     operations = [
-        migrations.AddField("reasons", "confirmed_holds", models.JSONField(default=list)),
+        migrations.AddField(
+            model_name="reasons",
+            name="confirmed_holds",
+            field=models.JSONField(default=list),
+        ),
         *(
-            migrations.AlterField(model, "resource_type", models.TextField(choices=labels, verbose_name="type"))
+            migrations.AlterField(
+                model_name=model,
+                name="resource_type",
+                field=models.TextField(choices=labels, verbose_name="type"),
+            )
             for model in ("deletion", "export", "hold", "reasons")
         ),
-        migrations.AddField("policy", "draft_days", models.IntegerField(null=True)),
+        migrations.AddField(
+            model_name="policy",
+            name="draft_days",
+            field=models.IntegerField(null=True),
+        ),
         migrations.AddIndex(
-            "deletion", models.Index(fields=["-ended_at", "due_at", "id"], name="privacy_deletion_listed")
+            model_name="deletion",
+            index=models.Index(fields=["-ended_at", "due_at", "id"], name="privacy_deletion_listed"),
         ),
         migrations.RunPython(reword, migrations.RunPython.noop),
     ]

@@ -7,12 +7,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddIndex(
-            "document",
-            GinIndex(
+            model_name="document",
+            index=GinIndex(
                 condition=~models.Q(aggregate_type__in=["thread", "post"]), fields=["words"], name="search_other_words"
             ),
         ),
-        migrations.AddField("rebuild", "others", models.IntegerField(default=0, verbose_name="other content")),
+        migrations.AddField(
+            model_name="rebuild",
+            name="others",
+            field=models.IntegerField(default=0, verbose_name="other content"),
+        ),
         # The index is made again: words are cut differently, and a late edit no longer replaces a newer one.
         migrations.RunSQL(
             "UPDATE ledger_subscribers SET position = 0, sending_until = NULL WHERE id = 'search'",
