@@ -71,7 +71,8 @@ def ask_and_run(request: HttpRequest, command: Command, *subject: Any, back: str
     posted = request.method == "POST"
     initial = request.GET.dict() | command.initial(*subject)
     form = command.form(request.POST, request.FILES) if posted else command.form(initial=initial)
-    if form.is_valid():
+    # What the first sending did may be why a second is not valid.
+    if form.is_valid() or form_keys.was_sent(request):
         try:
             outcome = form_keys.once(request, lambda: command.run(request, *subject, **form.cleaned_data), back=back)
         except LedgerError as error:

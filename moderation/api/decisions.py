@@ -123,9 +123,10 @@ class Statements(WorkflowViewSet):
         limit, user_id, cursor = page_limit(request), request.query_params.get("user_id"), id_cursor(request)
         whose = None if user_id is None else checked_id(user_id, "user_id")
         period = {
-            f"created_at__{lookup}": moment(request.query_params[name], name)
+            f"{column}__{lookup}": moment(request.query_params[name], name)
+            for shown, column in (("valid_from", "created_at"), ("valid_to", "valid_to"))
             for side, (lookup, _) in BOUNDS.items()
-            if (name := f"valid_from_{side}") in request.query_params
+            if (name := f"{shown}_{side}") in request.query_params
         }
         found = statements.latest(whose, limit=limit + 1, before=cursor, external_id=None, **period)
         return Response({"results": statements.of(found[:limit]), "next": next_link(request, found, limit)})

@@ -112,7 +112,7 @@ class Case(AboutTarget, Aggregate):
 
     aggregate_type = events.CASE
     readers = (access.MODERATOR,)
-    internal_fields = ("queued_at", "head_start")
+    internal_fields = ("head_start",)
     on_target = Lookup["Case"]("target_type", "target_id")
 
     class Status(models.TextChoices):
