@@ -16,6 +16,7 @@ from moderation.connectors import records
 from moderation.connectors.intake.batch import Batch, in_rounds, storable
 from moderation.connectors.models import Enforcement, Tombstone
 from moderation.connectors.records import ITEM, POST, THREAD, USER, Deletion, Entity, Ref
+from moderation.external.decisions import CLOCK_SKEW
 
 # The field that every edit carries, and the others that it may.
 TEXT = {USER: "username", THREAD: "title", POST: "body", ITEM: "fields"}
@@ -96,7 +97,8 @@ def _changes(batch: Batch, one: Entity, payload: dict[str, Any], state: Any) -> 
     dated = getattr(state, f"{text}_changed_at") or state.created_at
     edit = _edit(one, payload)
     if one.edited_at and payload[text] != getattr(state, text):
-        if one.edited_at < dated:
+        # An answer from well after the last edit here is the present text, whatever date it has.
+        if one.edited_at < dated and not (batch.seen_at and dated < batch.seen_at - CLOCK_SKEW):
             # A late revision joins the history. What else it says is as old as its text.
             if not _had(state, text, payload[text]):
                 yield _event(batch, ref, "updated", {text: payload[text]}, one.edited_at)
@@ -114,13 +116,13 @@ def _changes(batch: Batch, one: Entity, payload: dict[str, Any], state: Any) -> 
         """Whether to record it now. What changed here after the request began is newer than the answer."""
         if name not in payload or payload[name] == getattr(state, name) or not batch.trusts(ref):
             return False
-        changed_at = getattr(state, f"{name}_changed_at")
+        is_owner = name == "author_user_id"
+        changed_at = max(state.former_until or (), default=None) if is_owner else getattr(state, f"{name}_changed_at")
         return changed_at is None or changed_at <= batch.now
 
     if one.type == POST and payload["author_user_id"] and differs("author_user_id"):
         given = {name: payload[name] for name in ("author_user_id", text)}
-        # At the text's own time, so that an edit which is on its way still counts as newer.
-        yield _event(batch, ref, "reassigned", given, max(dated, state.author_user_id_changed_at or dated))
+        yield _event(batch, ref, "reassigned", given, batch.now)
     if any(differs(name) for name in edit):
         yield _event(batch, ref, "updated", edit, _latest(state, edit, dated) if one.edited_at else batch.now)
     if (place := PLACE.get(one.type)) and differs(place):

@@ -22,7 +22,7 @@ CHARACTERS = 10_000
 def take(batch: Batch, found: Sequence[Flag]) -> None:
     ours = batch.connection.ours
     by_key = {
-        operation_key("flag", ours(one.id), *one.target, one.reporter_id, int(one.at.timestamp())): one for one in found
+        operation_key("flag", ours(one.id), *one.target, one.reporter_id, str(one.at.timestamp())): one for one in found
     }
     filed = FiledFlag.objects.in_bulk(by_key) if by_key else {}
     for key, one in by_key.items():

@@ -1,5 +1,6 @@
 import re
 
+import httpx
 import pytest
 from django.test import Client
 
@@ -8,13 +9,15 @@ from ledger.jobs.models import Job
 from moderation.connectors import tasks
 from moderation.connectors.models import Connection, Enforcement
 from moderation.content.models import Post
+from moderation.models import Case
 from tests.support import bundles, connecting
 from tests.support.accounts import refusal
-from tests.support.background import drift, run_jobs, verify
+from tests.support.background import drift, run_jobs, verify, wait_for
 from tests.support.database import sql, start_afresh
 from tests.support.delivery import deliver
 from tests.support.discourse import KEY, Discourse
 from tests.support.moderating import done, event_types, made
+from tests.support.receiver import LOOPBACK
 
 
 def test_the_secret_is_shown_once_and_the_key_never(unconnected, api, admin_as):
@@ -169,6 +172,19 @@ def test_the_guide_checks_the_key_then_shows_what_to_paste_and_starts_the_backfi
     forum.key = "another"
     page = owner.post("/admin/connectors/connection/forum/do/check/", follow=True).text
     assert ("refused the key" in page, "Completed" in page, "The key works" in page) == (True, True, False)
+
+
+def test_with_real_processes_a_flag_reaches_the_queue_and_its_decision_the_forum(forum, desk, processes):
+    site = processes.serve("up", MODLEDGER_WEBHOOK_NETWORKS=LOOPBACK)
+    # Longer than what a stranger may send to any other path.
+    advert = forum.add_post(forum.bob, forum.topic, "Buy my snake oil. " * 5000)
+    flagged = forum.flag(advert, forum.cy)
+    for hook in forum.hooks:
+        headers = hook.headers(forum.secret)
+        assert httpx.post(f"{site.url}/hooks/forum/", content=hook.body, headers=headers, trust_env=False).is_success
+    done(desk.resolve({"case_id": wait_for(Case.objects.first).id}, actions=["hide"], reason="An advert"))
+    wait_for(lambda: flagged["status"])
+    assert forum.writes == ["DELETE /posts/3.json", "PUT /review/1/perform/agree_and_keep"]
 
 
 def test_metrics_show_its_health(forum, desk, api):

@@ -117,6 +117,14 @@ def test_the_deletion_of_a_member_who_was_never_seen_waits_for_them(empty):
     assert (post(gone).deleted, Tombstone.objects.count()) == (True, 0)
 
 
+def test_polling_takes_the_present_text_even_if_the_platform_dates_it_earlier(forum):
+    forum.edit(forum.first, "Which wax?", days_ago(1))
+    forum.deliver()
+    forum.edit(forum.first, "Which grease?", days_ago(1.5))
+    connecting.poll("forum")
+    assert post(forum.first).body == "Which grease?"
+
+
 def test_an_old_title_or_name_does_not_replace_the_present_one(forum):
     for word in ("first", "second"):
         forum.rename(forum.topic, word)
