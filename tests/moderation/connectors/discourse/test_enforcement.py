@@ -63,7 +63,7 @@ def test_an_action_and_its_reversal_take_effect_there_and_their_echoes_are_nothi
     enforce_and_echo(forum)
     forum.deliver(echoes)
     assert (bool(is_in_force(forum)), status(desk, taken), len(forum.writes)) == (False, "enforced", 2)
-    assert (from_elsewhere(), count_events("%.deleted"), Report.objects.count(), drift()) == (0, 0, 0, [])
+    assert (from_elsewhere(), count_events("%.deleted"), Report.objects.count()) == (0, 0, 0)
 
 
 def test_a_decision_with_no_connection_has_no_enforcement(forum, desk):
@@ -246,6 +246,7 @@ def test_a_refusal_waits_in_the_list_with_its_answer_until_it_is_retried(forum, 
     connecting.enforce()
     assert (status(desk, suspension), desk.read("enforcements/", waiting="true")) == ("enforced", [])
     assert refusal(desk.ann.post(f"enforcements/{failed['id']}/retry/"))[0] == 409
+    assert drift() == []
 
 
 def test_the_platforms_answer_is_erased_with_its_member(forum, desk):
