@@ -286,7 +286,7 @@ def test_a_post_that_was_erased_alone_stays_erased(forum):
     forum.edit(forum.reply, "More snake oil")
     forum.deliver()
     connecting.poll("forum")
-    assert tables_holding("snake oil") == set()
+    assert (tables_holding("snake oil"), forum.health()["skipped_records"]) == (set(), 0)
 
 
 def test_a_live_mention_notifies_and_an_old_one_does_not(forum):
