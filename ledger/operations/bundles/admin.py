@@ -7,6 +7,7 @@ from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpRe
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
+from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from ledger.admin import pages
 from ledger.admin.commands import Command, ask_and_run, named
@@ -40,7 +41,7 @@ class Scope(forms.Form):
 
 
 class Upload(forms.Form):
-    file = forms.FileField(label="Bundle")
+    file = forms.FileField(label="Bundle", widget=UnfoldAdminFileFieldWidget)
     source = forms.CharField(
         max_length=ID_CHARACTERS, help_text="Your name for the other ledger. Use the same one each time."
     )
