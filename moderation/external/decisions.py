@@ -1,6 +1,6 @@
 """A decision as the platform tells it, and what makes one valid. Nothing here touches the database."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, UTC, datetime, timedelta
 from hashlib import sha256
 from typing import Any, Self
 from uuid import UUID
@@ -63,16 +63,17 @@ class ExternalDecision(msgspec.Struct, frozen=True, kw_only=True):
         return str(UUID(int=millis << 80 | 7 << 76 | bits >> 68 << 64 | 2 << 62 | bits % 2**62))
 
     def checked(self) -> Self:
-        """With ids as text, times in UTC and blank text as None. Raises `Invalid`."""
+        """With ids as text, times in UTC, and blank text or an end in the year 9999 as None. Raises `Invalid`."""
         self._check_action()
         check_target = checked_member_id if self.target_type == USER else checked_id
+        end = None if self.ends_at is None else times.moment(self.ends_at, "ends_at")
         tidy = msgspec.structs.replace(
             self,
             external_id=checked_id(self.external_id, "external_id"),
             target_id=check_target(self.target_id, "target_id"),
             user_id=None if self.user_id is None else checked_member_id(self.user_id, "user_id"),
             decided_at=times.moment(self.decided_at, "decided_at"),
-            ends_at=None if self.ends_at is None else times.moment(self.ends_at, "ends_at"),
+            ends_at=end if end and end.year < MAXYEAR else None,
             **{name: _text(getattr(self, name), name) for name in CHARACTERS},
         )
         if tidy.target_type == USER and tidy.user_id not in (None, tidy.target_id):

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 
 from ledger import entities, erasure
 from ledger.entities import Name
@@ -19,29 +20,54 @@ from moderation.queries.targets import Target
 from moderation.services import actions
 
 
+def with_accounts(names: Collection[Name]) -> list[Name]:
+    """These, and the other accounts of the members among them."""
+    accounts = merges.all_accounts(target_id for target_type, target_id in names if target_type == USER)
+    return list(dict.fromkeys([*names, *((USER, each) for each in sorted(accounts))]))
+
+
+def lock(names: Collection[Name]) -> dict[Name, Target]:
+    """With members' other accounts, since an `unsuspend` on one ends the suspensions of all."""
+    return {target.name: target for target in targets.lock(with_accounts(names))}
+
+
+def owner(target: Target, moment: datetime) -> str | None:
+    """The member who answered for it then."""
+    if target.type == USER or target.state is None:
+        return target.user_id
+    return target.state.member_at(target.state.content.author, moment)
+
+
 def settle(locked: Collection[Target]) -> None:
     """Set their flags, and end the suspensions that an `unsuspend` ended. The caller has locked them."""
-    taken = standing.actions_on(target.name for target in locked)
+    taken = standing.actions_on(with_accounts([target.name for target in locked]))
     flags = [step for target in locked if target.state for step in _flags(target, taken[target.name])]
     _record([*flags, *_ends([one for name, some in taken.items() if name[0] == USER for one in some])])
 
 
 @unit_of_work
 def catch_up(names: Sequence[Name]) -> None:
-    """For content that arrived after decisions about it: give those to its author, and let them take effect."""
-    locked = {target.name: target for target in targets.lock(names)}
+    """For content or a merge that came after decisions about it: give those to their members, and settle them."""
+    locked = lock(names)
     nobodys = [one for one in entities.where(Action.on_target, names) if one.external_id and not one.user_id]
-    authors = {one.id: author for one in nobodys if (author := locked[one.target_type, one.target_id].user_id)}
-    erased = erasure.erased_among(authors.values())
+    owners = {one.id: owner(locked[one.target_type, one.target_id], one.created_at) for one in nobodys}
+    attribute({action_id: member for action_id, member in owners.items() if member}, locked)
+    settle(locked.values())
+
+
+def attribute(members: Mapping[str, str], locked: Mapping[Name, Target]) -> None:
+    """Give actions that were nobody's, by id, to these members, whose erasure then reaches their text."""
+    if not members:
+        return
+    erased = erasure.erased_among(members.values())
     steps = []
-    for one in entities.lock_all((Action, action_id) for action_id in authors):
-        text = () if authors[one.id] in erased else (one.reason, one.external_decided_by)
-        attributed = events.ActionAttributed(one.id, authors[one.id], *text)
+    for one in entities.lock_all((Action, action_id) for action_id in members):
+        text = () if members[one.id] in erased else (one.reason, one.external_decided_by)
+        attributed = events.ActionAttributed(one.id, members[one.id], *text)
         attributed.target_kind = locked[one.target_type, one.target_id].kind
         steps.append(WorkflowEvent(one.id, attributed))
     _record(steps)
-    personal_data.erase_first_copies([action_id for action_id, author in authors.items() if author in erased])
-    settle(locked.values())
+    personal_data.erase_first_copies([action_id for action_id, member in members.items() if member in erased])
 
 
 def _flags(target: Target, taken: Sequence[Action]) -> Iterator[WorkflowEvent]:

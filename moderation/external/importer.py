@@ -25,6 +25,10 @@ class Tally(msgspec.Struct):
     """It holds no text, so it can be a job's result."""
 
     repeated: int = 0
+    # Of the repeats, those that name the member of a decision which had none.
+    attributed: int = 0
+    # New or repeated, those whose text is no member's.
+    unerasable: int = 0
     bad: int = 0
     other_columns: list[str] = []
     # The rest is about the new decisions. By action:
@@ -39,10 +43,28 @@ class Tally(msgspec.Struct):
         return sum(self.actions.values())
 
     @property
+    def changes(self) -> int:
+        return self.new + self.attributed
+
+    @property
+    def warning(self) -> str | None:
+        if not (count := self.unerasable):
+            return None
+        return (
+            f"{count:,} decision{pluralize(count, ' has,s have')} a reason or a decided_by, but no member, so no "
+            "erasure reaches that text. Add user_id, now or in a later import, unless you will send the content."
+        )
+
+    @property
     def rows(self) -> int:
         return self.new + self.repeated + self.bad
 
     def add(self, decision: ExternalDecision, outcome: Outcome) -> None:
+        self.unerasable += outcome.user_id is None and bool(decision.reason or decision.decided_by)
+        if outcome.repeated:
+            self.repeated += 1
+            self.attributed += outcome.attributed
+            return
         self.actions[decision.action] = self.actions.get(decision.action, 0) + 1
         self.indefinite += decision.action == SUSPEND and decision.ends_at is None
         self.nobodys += outcome.user_id is None
@@ -54,6 +76,8 @@ class Tally(msgspec.Struct):
             f"{'Imported' if imported else 'Found'} {self.new:,} new decision{pluralize(self.new)}; "
             f"{self.repeated:,} {pluralize(self.repeated, 'was,were')} already there."
         ]
+        if count := self.attributed:
+            said.append(f"{count:,} of those had no member, and {'got' if imported else 'will get'} the row's user_id.")
         if self.new:
             kinds = ", ".join(f"{count:,} {action}" for action, count in sorted(self.actions.items()))
             said.append(f"From {self.first:%Y-%m-%d} to {self.last:%Y-%m-%d} (UTC): {kinds}.")
@@ -86,7 +110,7 @@ def run(
             if outcome.error:
                 tally.bad += 1
                 on_bad_row(line, outcome.error)
-            elif isinstance(one, ExternalDecision) and not outcome.repeated:
+            elif isinstance(one, ExternalDecision):
                 tally.add(one, outcome)
             else:
                 tally.repeated += 1

@@ -48,7 +48,7 @@ def erase_members_first_copies(member_id: str) -> None:
 
 
 def erase_first_copies(action_ids: Iterable[str]) -> None:
-    """Text that came before its content did was nobody's then, so it is also under the action's own key."""
+    """Text that came before its member was known was nobody's then, so it is also under the action's own key."""
     for streams in limits.in_pages((stream_of(Action.aggregate_type, each) for each in action_ids), most=PAGE):
         keys = DataKey.objects.filter(stream__in=streams, owner=AGGREGATES_OWN, erased_at=None)
         if key_ids := list(keys.values_list("key_id", flat=True)):

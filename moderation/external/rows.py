@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,16 +19,20 @@ from ledger.errors import Invalid
 from ledger.formats import limits
 from ledger.formats.ids import printable
 from moderation.external import dates
-from moderation.external.decisions import FIELDS, REQUIRED, ExternalDecision
+from moderation.external.decisions import ACTIONS, FIELDS, REQUIRED, SUSPEND, ExternalDecision
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
 LINE_CHARACTERS = limits.MIB
-# How databases write a missing value, and how people write that a ban has no end.
+ROW_LINES = 10_000
+# How databases write a missing value.
 NULLS = ("", "NULL", "\\N")
-NO_END = ("-", "n/a", "na", "none", "null", "never", "permanent", "indefinite")
 _COLUMNS = {name.replace("_", ""): name for name in FIELDS}
 _REWRITTEN_NUMBER = re.compile(r"\d([.,]\d+)?[Ee]\+\d+|\d+\.0+|\d{1,3}(,\d{3})+")
+# Such as #N/A, #REF! and #####, in any language. An id such as #general or #12 is none.
+_SPREADSHEET_ERROR = re.compile(
+    r"#(N/[ABD]|NV|\u041d/\u0414|GETTING_DATA|#{2,}|[¡¿]?[^\W\da-z][^\sa-z]*[!?])|Err:\d{3}"
+)
 # Takes the headings of the columns that are passed over.
 OnColumns = Callable[[list[str]], None]
 
@@ -73,9 +78,10 @@ def read(file: IO[bytes], options: Options, on_other_columns: OnColumns = lambda
         start = list(islice(lines, HEADER_WITHIN))
         is_json = next(filter(None, map(str.strip, start)), "").startswith("{")
         found = _json_rows(chain(start, lines)) if is_json else _csv_rows(start, lines, options, on_other_columns)
+        fitting = set(dates.ORDERS)
         for line, fields in found:
             try:
-                yield Row(line, fields if isinstance(fields, Invalid) else _decision(fields, options))
+                yield Row(line, fields if isinstance(fields, Invalid) else _decision(fields, options, fitting))
             except Invalid as error:
                 yield Row(line, error)
     except UnicodeError:
@@ -110,19 +116,64 @@ def _csv_rows(
 ) -> Iterator[tuple[int, Any]]:
     header_line, delimiter, header = _header(start)
     names = _columns(header, options, on_other_columns)
-    reader = csv.reader(chain(start[header_line:], rest), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = header_line + 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells[len(header) :]):
-                yield line, Invalid(f"Has more cells than the header. Put quotes around text with a {delimiter!r}.")
-            # Files that were joined repeat their header.
-            elif any(cells) and cells != header:
-                yield line, _cells({name: cell for name, cell in zip(names, cells, strict=False) if name})
-            line = header_line + reader.line_num + 1
-    except csv.Error:
-        raise Invalid(f"Line {line} has a quote that is not closed, or text after a closing quote.") from None
+    for line, cells in _records(enumerate(chain(start[header_line:], rest), header_line + 1), delimiter, names):
+        if cells is None:
+            problem = "Has a quote that is not closed, or text after a closing quote."
+            yield line, Invalid(f'{problem} Put quotes around the whole cell, and write "" for each one inside it.')
+        elif any(cells[len(header) :]):
+            yield line, Invalid(f"Has more cells than the header. Put quotes around text with a {delimiter!r}.")
+        # Files that were joined repeat their header.
+        elif any(cells) and cells != header:
+            named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+            is_endless = named.get("action", "").lower() == SUSPEND and not named.get("ends_at")
+            yield line, (is_endless and _lost_end(cells, header, names, options)) or _cells(named)
+
+
+def _records(
+    lines: Iterator[tuple[int, str]], delimiter: str, names: list[str | None]
+) -> Iterator[tuple[int, list[str] | None]]:
+    """Each row's line and cells. One with a stray quote has None, and the lines that it ran into are read again."""
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+
+    def source() -> Iterator[str]:
+        while len(taken) < ROW_LINES and (line := again.popleft() if again else next(lines, None)):
+            taken.append(line)
+            yield line[1]
+
+    while True:
+        try:
+            for row in csv.reader(source(), delimiter=delimiter, skipinitialspace=True, strict=True):
+                # A later quote can close an open one around whole rows. Those could also be a member's text that
+                # imitates rows, so they are not read again.
+                holds_rows = any(_is_row(text.split(delimiter), names) for _, text in taken[1:])
+                yield taken[0][0], None if holds_rows else [cell.strip() for cell in row]
+                taken.clear()
+            return
+        except csv.Error:
+            yield taken[0][0], None
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+
+
+def _is_row(cells: list[str], names: list[str | None]) -> bool:
+    named = {name: cell.strip().lower() for name, cell in zip(names, cells, strict=False)}
+    return named.get("action") in ACTIONS and all(map(named.get, REQUIRED))
+
+
+def _lost_end(cells: list[str], header: list[str], names: list[str | None], options: Options) -> Invalid | None:
+    """Why a suspension with no `ends_at` may have an end all the same."""
+    has_column = "ends_at" in names
+    if has_column and any(names[len(cells) :]):
+        return Invalid("The row has fewer cells than the header. If it has no end, write never.", field="ends_at")
+    for number, (heading, cell) in enumerate(zip(header, cells, strict=False), 1):
+        # Beside an `ends_at`, a first column with no heading is the rows' numbers.
+        if cell and not heading and not (has_column and number == 1) and not options.ignore_other_columns:
+            return Invalid(
+                f"Has no ends_at, but has a value in column {number}, which has no heading. "
+                "If that is when the suspension ends, put it under ends_at. If not, set --ignore-other-columns."
+            )
+    return None
 
 
 def _header(start: list[str]) -> tuple[int, str, list[str]]:
@@ -168,20 +219,25 @@ def _cells(cells: dict[str, str]) -> dict[str, str] | Invalid:
     return {name: cell.replace("\r\n", "\n").replace("\r", "\n") for name, cell in cells.items() if cell not in NULLS}
 
 
-def _decision(given: dict[str, Any], options: Options) -> ExternalDecision:
+def _decision(given: dict[str, Any], options: Options, fitting: set[str]) -> ExternalDecision:
     if not options.ignore_other_columns and not set(given) <= set(FIELDS):
         raise schema.unknown_field(given, frozenset(FIELDS))
     fields = {name: given[name] for name in FIELDS if given.get(name) not in (None, "")}
     if missing := [name for name in REQUIRED if name not in fields]:
         raise Invalid("Is required.", field=missing[0])
-    if str(fields.get("ends_at")).casefold() in NO_END:
+    for name, value in fields.items():
+        if isinstance(value, str) and _SPREADSHEET_ERROR.fullmatch(value):
+            raise Invalid("Is a spreadsheet's error, such as #N/A, in place of a value.", field=name)
+    if "ends_at" not in fields or dates.means_never(fields["ends_at"]):
         fields["ends_at"] = None
+    elif dates.may_be_duration(fields["ends_at"], fields["decided_at"]):
+        raise Invalid("May be a duration. Write the date when it ends, such as 2019-03-31.", field="ends_at")
     for name in ("action", "target_type"):
         fields[name] = str(fields[name]).strip().lower()
     for name in ("decided_at", "ends_at"):
         if fields[name] is not None:
             try:
-                fields[name] = dates.read(fields[name], order=options.date_order, zone=options.zone)
+                fields[name] = dates.read(fields[name], order=options.date_order, zone=options.zone, fitting=fitting)
             except Invalid as error:
                 raise Invalid(error.message, field=name) from None
     return ExternalDecision(**fields).checked()

@@ -12,7 +12,7 @@ from ledger.formats import limits
 from ledger.formats.ids import operation_key
 from ledger.recorder import STEPS_AT_ONCE, WorkflowEvent, record, unit_of_work
 from moderation import events
-from moderation.external import effects
+from moderation.external import effects, timeline
 from moderation.external.decisions import FIELDS, SUSPEND, ExternalDecision
 from moderation.models import Action, Suspension
 from moderation.queries import targets
@@ -27,39 +27,18 @@ class Outcome(NamedTuple):
     user_id: str | None = None
     repeated: bool = False
     error: LedgerError | None = None
+    # Whether it is a repeat that names the member of a decision which had none.
+    attributed: bool = False
 
 
 @unit_of_work
-def record_decision(
-    *,
-    external_id: str,
-    action: str,
-    target_type: str,
-    target_id: str,
-    decided_at: datetime,
-    ends_at: datetime | None = None,
-    decided_by: str | None = None,
-    reason: str | None = None,
-    rule: str | None = None,
-    user_id: str | None = None,
-) -> Action | Suspension:
-    """Record one. What it gives has `repeated` set if it was there already."""
-    given = ExternalDecision(
-        external_id=external_id,
-        action=action,
-        target_type=target_type,
-        target_id=target_id,
-        decided_at=decided_at,
-        ends_at=ends_at,
-        decided_by=decided_by,
-        reason=reason,
-        rule=rule,
-        user_id=user_id,
-    )
+def record_decision(**fields: Any) -> Action | Suspension:
+    """Record one, from the fields of `ExternalDecision`. What it gives has `repeated` set if it was there already."""
+    given = ExternalDecision(**fields)
     (outcome,) = record_decisions([given])
     if outcome.error:
         raise outcome.error
-    state: Any = entities.get(Suspension if action == SUSPEND else Action, str(outcome.id))
+    state: Any = entities.get(Suspension if given.action == SUSPEND else Action, str(outcome.id))
     state.repeated = outcome.repeated
     return state
 
@@ -99,16 +78,17 @@ def _check(decisions: Sequence[ExternalDecision]) -> list[Outcome]:
 @unit_of_work
 def _record(decisions: Sequence[ExternalDecision]) -> list[Outcome]:
     # Shared guards will do: it has already happened, so there is no later post to keep out.
-    locked = targets.lock([one.target for one in decisions])
-    outcomes, new = _sort_out(decisions, locked)
+    locked = effects.lock([one.target for one in decisions])
+    outcomes, new = _sort_out(decisions, [locked[one.target] for one in decisions])
+    moments = timeline.moments(new)
     try:
-        kinds = {target.name: target.kind for target in locked}
-        record(*(_event(one, kinds[one.target]) for one in new))
+        record(*(_event(one, locked[one.target].kind, moments[one.external_id]) for one in new))
     except IdempotencyConflict:
         # Another writer has just used an id for another target. Starting again finds which.
         raise db.LostRace from None
+    effects.attribute({str(one.id): str(one.user_id) for one in outcomes if one.attributed}, locked)
     changed = {one.target for one in new if one.action != Action.Kind.WARN}
-    effects.settle({target.name: target for target in locked if target.name in changed}.values())
+    effects.settle([target for name, target in locked.items() if name in changed])
     return outcomes
 
 
@@ -117,16 +97,20 @@ def _sort_out(
 ) -> tuple[list[Outcome], list[ExternalDecision]]:
     """Each one's outcome, and the new ones as they are to be stored."""
     known = {one.external_id: ExternalDecision.of(one) for one in recorded([one.external_id for one in decisions])}
-    members = [one.user_id or target.user_id for one, target in zip(decisions, about, strict=True)]
+    members = [
+        one.user_id or effects.owner(target, one.decided_at) for one, target in zip(decisions, about, strict=True)
+    ]
     erased = erasure.erased_among([*members, *(one.user_id for one in known.values())])
     outcomes, new = [], []
     for given, member in zip(decisions, members, strict=True):
         first = known.get(given.external_id)
         one = replace(given, user_id=given.user_id or (first.user_id if first else member))
+        attributed = bool(first and not first.user_id and one.user_id)
+        if first and attributed:
+            first = replace(first, user_id=one.user_id)
         if one.user_id in erased:
             one = _without_text(one)
         if first is None:
-            known[one.external_id] = one
             new.append(one)
         # An erasure closes its member before it reaches their text.
         elif one != (first := _without_text(first) if first.user_id in erased else first):
@@ -134,7 +118,8 @@ def _sort_out(
             message = f"Another decision has this id. They differ in: {differing}."
             outcomes.append(Outcome(error=IdempotencyConflict(message, field="external_id")))
             continue
-        outcomes.append(Outcome(one.aggregate_id(), one.user_id, repeated=first is not None))
+        known[one.external_id] = one
+        outcomes.append(Outcome(one.aggregate_id(), one.user_id, repeated=first is not None, attributed=attributed))
     return outcomes, new
 
 
@@ -142,7 +127,7 @@ def _without_text(decision: ExternalDecision) -> ExternalDecision:
     return replace(decision, reason=None, decided_by=None)
 
 
-def _event(one: ExternalDecision, target_kind: str | None) -> WorkflowEvent:
+def _event(one: ExternalDecision, target_kind: str | None, moment: datetime) -> WorkflowEvent:
     own_id = one.aggregate_id()
     shared: dict[str, Any] = {
         name: getattr(one, name) for name in ("external_id", "decided_at", "rule", "reason", "user_id")
@@ -152,4 +137,4 @@ def _event(one: ExternalDecision, target_kind: str | None) -> WorkflowEvent:
         if one.action == SUSPEND
         else events.ActionTakenElsewhere(own_id, one.action, *one.target, target_kind=target_kind, **shared)
     )
-    return WorkflowEvent(own_id, payload, operation_key("external", one.external_id), occurred_at=one.decided_at)
+    return WorkflowEvent(own_id, payload, operation_key("external", one.external_id), occurred_at=moment)

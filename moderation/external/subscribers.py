@@ -1,4 +1,4 @@
-"""Content can arrive after the decisions about it."""
+"""Content, or a merge of members, can arrive after the decisions about it."""
 
 from collections.abc import Sequence
 
@@ -17,10 +17,10 @@ CREATING = [
 ]
 
 
-@subscriber("external_decisions", event_types=CREATING, start="beginning", batch=True)
-def apply_earlier_decisions(created: Sequence[Event]) -> None:
+@subscriber("external_decisions", event_types=[*CREATING, "user.merged"], start="beginning", batch=True)
+def apply_earlier_decisions(arrived: Sequence[Event]) -> None:
     """It goes by the state as it is now, so doing it twice or late does no harm."""
-    names = [(event.stored.aggregate_type, event.stored.aggregate_id) for event in created]
+    names = effects.with_accounts([(event.stored.aggregate_type, event.stored.aggregate_id) for event in arrived])
     decided = {(one.target_type, one.target_id) for one in entities.where(Action.on_target, names) if one.external_id}
     if not decided:
         return

@@ -27,7 +27,7 @@ def remove_upload(job: Job) -> None:
 @kinds.job(PREVIEW, title="Preview past decisions", permission=RECORD_EXTERNAL, on_failure=remove_upload)
 def preview(job: Job) -> bool:
     with uploads.opened(job.params["upload"]) as file:
-        if not _run(job, file, check=True).new:
+        if not _run(job, file, check=True).changes:
             remove_upload(job)
         first = islice(rows.read(file, rows.Options(**job.params["options"])), ROWS_SHOWN)
         job.result["rows"] = [_shown(line, one) for line, one in first if isinstance(one, ExternalDecision)]
@@ -67,8 +67,12 @@ def _run(job: Job, file: IO[bytes], *, check: bool) -> importer.Tally:
         tally = importer.run(file, options, check=check, on_bad_row=on_bad_row, progress=progress)
     except Invalid as error:
         raise Invalid(_for_the_form(error)) from None
-    counts = {"new": tally.new, "repeated": tally.repeated, "bad": tally.bad}
-    job.result = counts | {"summary": tally.sentences(imported=not check), "bad_rows": bad_rows}
+    counts = {"new": tally.new, "repeated": tally.repeated, "bad": tally.bad, "changes": tally.changes}
+    job.result = counts | {
+        "summary": tally.sentences(imported=not check),
+        "warning": tally.warning,
+        "bad_rows": bad_rows,
+    }
     return tally
 
 

@@ -32,6 +32,8 @@ def test_owner_previews_a_spreadsheet_settles_its_dates_and_finds_the_ban_on_the
     page.get_by_label("Time zone").select_option("Europe/Berlin")
     preview()
     expect(page.locator("#first-rows")).to_contain_text("1 Feb 2019, 13:30")
+    page.set_viewport_size({"width": 375, "height": 800})
+    page.wait_for_function("document.documentElement.scrollWidth <= 375")
     assert not Suspension.objects.exists()
     page.get_by_role("button", name="Import 2 decisions").click()
     expect(page.get_by_role("heading", name="Import past decisions", level=2)).to_be_visible()

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from ledger.admin.links import entity_url
+from ledger.admin.links import entity_url, url_of
 from ledger.jobs.models import Job
 from moderation.external import tasks, uploads
 from moderation.models import Action
@@ -30,8 +30,10 @@ def test_upload_is_encrypted_and_goes_once_it_is_imported(admin_as):
     assert "Set “Date order” to" in page
     with default_storage.open(job.params["upload"]) as file:
         assert b"snake" not in file.read()
-    assert not Action.objects.exists()
+    assert ("Import 1 decision" in page, "file is kept" in page, Action.objects.exists()) == (True, True, False)
     owner.post(f"/admin/past-decisions/{job.id}/import/")
+    page = owner.get(url_of(job)).text
+    assert ("Import 1 decision" in page, "file is kept" in page, "the file's import" in page) == (False, False, True)
     run_jobs()
     assert (Action.objects.get().reason, stored()) == ("Sold snake oil", [])
     assert "snake" not in str(list(Job.objects.values()))
@@ -41,12 +43,23 @@ def test_upload_is_encrypted_and_goes_once_it_is_imported(admin_as):
 def test_upload_that_is_unreadable_or_abandoned_is_removed(admin_as, monkeypatch):
     owner = admin_as("owner")
     assert ("no column action" in previewed(owner, CSV.replace("action", "what"))[1], stored()) == (True, [])
-    previewed(owner, CSV)
+    job, _ = previewed(owner, CSV)
     tasks.remove_old_uploads()
     assert len(stored()) == 1
     monkeypatch.setattr(uploads, "KEPT_FOR", timedelta(0))
     tasks.remove_old_uploads()
-    assert stored() == []
+    page = owner.get(url_of(job)).text
+    assert (stored(), "Import 1 decision" in page, "no longer has the file" in page) == ([], False, True)
+
+
+def test_preview_warns_of_nobodys_text_and_a_second_upload_names_the_member(admin_as):
+    owner, nobodys = admin_as("owner"), CSV.replace("user,u1", "post,p9")
+    for content in (nobodys, nobodys.replace("reason", "reason,user_id").replace("oil", "oil,u2")):
+        job, page = previewed(owner, content)
+        assert ("no erasure reaches" in page, "Import 1 decision" in page) == (content == nobodys, True)
+        owner.post(f"/admin/past-decisions/{job.id}/import/")
+        run_jobs()
+    assert Action.objects.get().user_id == "u2"
 
 
 def test_every_page_that_shows_one_says_that_it_was_decided_elsewhere(desk, admin_as):

@@ -24,7 +24,7 @@ from tests.support.background import drift, in_thread
 from tests.support.bundles import exported, imported, key
 from tests.support.database import count_events, sql, start_afresh
 from tests.support.delivery import deliver
-from tests.support.facts import post, thread
+from tests.support.facts import merge, post, reassign, thread
 from tests.support.moderating import Desk, done, event_types, made
 from tests.support.operations import sealed_events
 from tests.support.privacy import contents, erased
@@ -187,6 +187,50 @@ def test_hides_and_locks_end_alike_in_any_order_whenever_their_content_arrives()
     assert drift() == []
 
 
+def test_decision_goes_to_whoever_owned_the_post_then(desk):
+    arrive(decision("hide", "p8", 2012, **TEXT), decision("warn", "p8", 2016))
+    for each in ("p8", "p9"):
+        record(post(each, author="u32", occurred_at=year(2011)), reassign(each, "u7", occurred_at=year(2015)))
+    deliver()
+    arrive(decision("hide", "p9", 2012, **TEXT), decision("warn", "p9", 2016))
+    assert sorted(Action.objects.values_list("action", "user_id")) == [("hide", "u32")] * 2 + [("warn", "u7")] * 2
+    erased("user", "u32")
+    assert set(Action.objects.values_list("reason", "external_decided_by")) == {(None, None)}
+
+
+def test_unsuspend_ends_a_merged_accounts_suspension_in_every_order():
+    for number, order in enumerate(permutations(["suspend", "unsuspend", "merge"])):
+        banned, freed = f"u{number}a", f"u{number}b"
+        for step in order:
+            if step == "merge":
+                record(merge(banned, freed) if number % 2 else merge(freed, banned))
+                deliver()
+            else:
+                arrive(decision(step, banned, 2015) if step == "suspend" else decision(step, freed, 2016))
+    assert list(Suspension.objects.values_list("revoked_at")) == [(year(2016),)] * 6
+
+
+@pytest.mark.parametrize(("sets", "lifts", "kind"), [("suspend", "unsuspend", "u"), ("hide", "restore", "p")])
+def test_decisions_ahead_of_our_clock_go_by_their_dates(sets, lifts, kind):
+    now = timezone.now()
+    histories = [
+        ([(lifts, 2), (sets, 1)], 0),
+        ([(sets, 2), (lifts, 1)], 1),
+        ([(lifts, 1), (sets, 1)], 0),
+        ([(sets, 4), (sets, 1), (lifts, 3), (sets, 2)], 1),
+    ]
+    for number, (history, count) in enumerate(histories * 2):
+        record(post(f"p{number}", author=f"u{number}"))
+        told = [
+            decision(what, f"{kind}{number}", 2000 + n, decided_at=now + timedelta(minutes=n)) for what, n in history
+        ]
+        for batch in [told] if number < len(histories) else [[one] for one in told]:
+            arrive(*batch)
+        assert standing.counts([f"u{number}"])[f"u{number}"] == count, history
+        assert Post.objects.get(id=f"p{number}").hidden == (kind == "p" and count)
+    assert drift() == []
+
+
 def test_old_decisions_give_way_to_ours_and_ours_to_newer_ones(desk):
     desk.act("hide")
     made(send(desk, "restore", "p1", 2018))
@@ -221,6 +265,21 @@ def test_decision_on_content_that_never_arrives_counts_for_the_member_named(desk
     made(send(desk, "lock", "t9", 2015))
     assert standing.counts(["u1", "u2"]) == {"u2": 1}
     assert is_denied(post("p2", thread_id="t9"))
+
+
+def test_repeat_that_adds_the_member_puts_the_text_within_their_erasure(desk):
+    ids = [made(send(desk, "hide", each, 2015, **TEXT))["id"] for each in ("p8", "p9")]
+    assert send(desk, "hide", "p8", 2015, user_id="u2", reason="Another").status_code == 409
+    named = done(send(desk, "hide", "p8", 2015, user_id="u2", **TEXT))
+    assert (named["user_id"], named["reason"]) == ("u2", TEXT["reason"])
+    assert done(send(desk, "hide", "p8", 2015, **TEXT)) == named
+    assert send(desk, "hide", "p8", 2015, user_id="u1", **TEXT).status_code == 409
+    erased("user", "u2")
+    done(send(desk, "hide", "p9", 2015, user_id="u2", **TEXT))
+    assert set(Action.objects.values_list("user_id", "reason")) == {("u2", None)}
+    assert not DataKey.objects.filter(aggregate_id__in=ids, erased_at=None).exists()
+    arrive(decision("hide", "p7", 2015), *[decision("hide", "p7", 2015, user_id="u3")] * 2)
+    assert (Action.objects.get(target_id="p7").user_id, drift()) == ("u3", [])
 
 
 def test_export_has_the_reasons_without_who_decided_and_erasure_leaves_neither(desk):

@@ -39,6 +39,8 @@ class Command(LedgerCommand):
                 tally = self._pass(source, options, check=False, report=True)
                 relay.seal()
         self.stdout.write("\n".join(tally.sentences(imported=imported)))
+        if tally.warning:
+            self.stdout.write(self.style.WARNING(f"Warning: {tally.warning}"))
         if tally.bad and not imported:
             raise CommandError("Nothing was recorded. Correct the bad rows, or import the rest with --skip-bad-rows.")
         if check:
