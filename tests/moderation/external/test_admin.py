@@ -76,3 +76,9 @@ def test_every_page_that_shows_one_says_that_it_was_decided_elsewhere(desk, admi
     ]:
         page = moderator.get(url).text
         assert ("decided elsewhere" in page.lower(), "as the member gets it" in page) == (True, False), url
+
+
+def test_upload_forms_have_a_box_of_their_own_for_the_files_name(admin_as):
+    owner = admin_as("owner")
+    for path in ("past-decisions/", "bundles/do/import/"):
+        assert 'aria-label="Choose file to upload"' in owner.get(f"/admin/{path}").text
