@@ -429,7 +429,7 @@ class ActionTakenElsewhere(DecidedElsewhere):
 
 @event("moderation.action_attributed", on=ACTION, says="found whom the action concerns")
 class ActionAttributed(Payload):
-    """The content of an action that was decided elsewhere has arrived. The action and its text are now its author's."""
+    """It is now known whom an action that was decided elsewhere concerns. The action and its text become theirs."""
 
     moderation_action_id: Id
     user_id: Id

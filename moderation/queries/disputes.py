@@ -18,6 +18,7 @@ from moderation import events
 from moderation.content.events import POST
 from moderation.content.models import given_away
 from moderation.models import Action, Appeal, Case, Order, Report, Suspension
+from moderation.models.targets import AboutTarget
 from moderation.queries import urgency
 from moderation.queries.targets import CONTENTS, Name
 
@@ -82,7 +83,8 @@ def _disputed_targets(names: Collection[Name]) -> set[Name]:
     cases = {case.id: case for case in entities.where(Case.on_target, names)}
     decided = [case.id for case in cases.values() if case.resolved_at]
     appealed = _appealed([*decisions_in(decided), *entities.where(Report.in_case, decided)])
-    disputed = [case for case in cases.values() if not case.resolved_at] + [cases[one.case_id] for one in appealed]
+    disputed: list[AboutTarget] = [case for case in cases.values() if not case.resolved_at]
+    disputed += [cases[one.case_id] for one in appealed]
     disputed += [*_appealed(entities.where(Action.on_target, names)), *urgency.open_orders(names)]
     # With no case, nothing says which of the member's posts a suspension was for.
     suspensions = entities.where(Suspension.of_member, [id_ for kind, id_ in names if kind == USER])
