@@ -39,6 +39,7 @@ def bulk_action(request: HttpRequest) -> HttpResponse:
             closing = len(bulk.cases_answered(given["action"], preview.affected)) if may_close else 0
         except LedgerError as error:
             show_on(form, error)
-    cautions = preview and evidence.cautions(request, [given["action"]], [one.id for one in preview.affected])
+    kinds = [given["action"], *["close_flag"] * bool(closing)] if preview else []
+    cautions = preview and evidence.cautions(request, kinds, [one.id for one in preview.affected])
     shown: dict[str, Any] = {"preview": preview, "conflict": conflict, "closing": closing, "cautions": cautions}
     return pages.render(request, "moderation/bulk.html", "Bulk action", form=form, **shown)

@@ -163,7 +163,9 @@ def _render(
         above=pages.panels_for("above a case", request, *target.name),
         content=evidence.content(target, case, user, withheld=withheld),
         panels=pages.panels_for("case target", request, target.type, target.id),
-        cautions=evidence.cautions(request, cases.measures_for(target), [target.id]) if ":" in target.id else [],
+        cautions=evidence.cautions(request, [*cases.measures_for(target), "close_flag"], [target.id])
+        if ":" in target.id
+        else [],
         surroundings=around,
         record=evidence.record_of(member_id) if member_id else None,
         decisions=evidence.with_statuses(decisions),

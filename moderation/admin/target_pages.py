@@ -77,7 +77,7 @@ def remove_spam(request: HttpRequest, user_id: str) -> HttpResponse:
             "replies": replies.exclude(author_user_id=member.id).count(),
             "is_cut": len(names) == bulk.MOST_SPAM,
         }
-        cautions = evidence.cautions(request, ["hide", "suspend"], [member.id])
+        cautions = evidence.cautions(request, ["hide", "suspend", "close_flag"], [member.id])
         return [
             render_to_string("moderation/panels/spam.html", preview),
             *evidence.on_target(request, member),

@@ -61,7 +61,7 @@ CHECK = _on_connection(
     OPERATE,
     services.check,
     explanation="Tries the key and its permissions. It changes nothing on the platform.",
-    done="The key works, and has the permissions that it needs.",
+    done="The key works, and may both read and write.",
 )
 BACKFILL = _on_connection(
     "backfill",
@@ -106,8 +106,8 @@ DELETE = _on_connection(
     "Delete",
     CONNECT,
     services.delete,
-    explanation="Removes the key and the secret. What it brought stays. Decisions that have not reached the platform "
-    "never will, and neither will the ends of running suspensions.",
+    explanation="Removes the key and the secret. What it brought stays. Nothing more is sent: neither the decisions "
+    "that wait, nor the ends of running suspensions.",
     done="The connection is deleted. Revoke its key on the platform too.",
     dangerous=True,
 )

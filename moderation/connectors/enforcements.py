@@ -1,6 +1,6 @@
 """Asking for things to be done on platforms, and what people do about those that were not."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ledger import entities, erasure
 from ledger.db import locks
@@ -19,6 +19,7 @@ from moderation.queries import targets
 from moderation.services import actions, suspensions
 
 JOB = "enforcement"
+OPPOSITE = {"hide": "restore", "restore": "hide", "lock": "unlock", "unlock": "lock", "warn": "warn"}
 Status = Enforcement.Status
 
 
@@ -51,6 +52,25 @@ def drop(needless: Iterable[Enforcement]) -> None:
     record_steps(*(WorkflowEvent(one.id, events.EnforcementClosed("needless")) for one in locked if one.is_outstanding))
 
 
+def leave_to_a_person(enforcement_id: str, text: str) -> None:
+    record_steps(WorkflowEvent(enforcement_id, events.EnforcementAnswered("manual", text)))
+
+
+def note_gone(names: Collection[Name]) -> None:
+    """A hide that waits for a person is done once its target is deleted there."""
+    hides = [one for one in entities.where(Enforcement.on_target, names) if one.kind == "hide"]
+    for one in entities.lock_all((Enforcement, one.id) for one in hides if one.waiting):
+        if one.waiting:
+            record_steps(WorkflowEvent(one.id, events.EnforcementAnswered("enforced")))
+
+
+def kind_of(decision: Action | Suspension, undoing: bool) -> str:
+    """An undoing that changes nothing, such as a warning's, is dropped as soon as it is requested."""
+    if isinstance(decision, Action):
+        return OPPOSITE[decision.action] if undoing else decision.action
+    return "unsuspend" if undoing and not running_suspensions(decision.user_id) else "suspend"
+
+
 def start_sending(name: str) -> None:
     """One job at a time sends a connection's enforcements."""
     locks.serialize(f"enforcement {name}")
@@ -64,7 +84,7 @@ def retry(*, enforcement_id: str) -> Enforcement:
     one = _lock_waiting(enforcement_id)
     record_steps(WorkflowEvent(one.id, events.EnforcementRetried()))
     # Whoever asks for it has looked, so an earlier attempt no longer holds it back.
-    Attempt.objects.filter(enforcement_id=one.id).delete()
+    Attempt.objects.update_or_create(enforcement_id=one.id, defaults={"count": 0, "cleared": True})
     start_sending(one.connection)
     return entities.get(Enforcement, one.id)
 

@@ -85,6 +85,8 @@ class EnforcementAnswered(Payload):
     summary: str | None = None
     answer: AboutMember = None
     url: AboutMember = None
+    # Whether a suspension found the member suspended there already.
+    already_so: bool = False
 
 
 @event("moderation.enforcement_retried", on=ENFORCEMENT, says="had it tried again")

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from ledger.runtime.hooks import Registry
 from moderation.connectors.records import Record, Ref
-from moderation.connectors.session import Down, KeyRefused, Rejected, Response, Session, Trouble
+from moderation.connectors.session import GONE, Down, KeyRefused, Rejected, Response, Session, Trouble
 
 # JSON that is stored in the clear, so it holds ids and positions, and nobody's text. It starts as {}.
 Cursor = dict[str, Any]
@@ -47,7 +47,7 @@ class Page(NamedTuple):
     total: int | None = None
 
 
-class Order(NamedTuple):
+class Instruction(NamedTuple):
     """Something to do on the platform."""
 
     # The same on every attempt, so it can serve as an idempotency key.
@@ -68,8 +68,13 @@ class Order(NamedTuple):
     # When a suspension ends, or None for never. An `unsuspend` follows at that time, and has it here too. One that
     # follows a revocation has None.
     until: datetime | None = None
-    # For `close_flag`: False if the reports were dismissed.
-    upheld: bool = False
+    # For `suspend`: whether the member has another suspension running.
+    overlaps: bool = False
+    # When a suspension is over: what may be lifted. It is "any" if a suspension that was made there was revoked here,
+    # and "nothing" if ours never took effect or was `AlreadySo`. With "ours", undo only the call that `suspend` makes.
+    lifts: Literal["nothing", "ours", "any"] = "nothing"
+    # For `close_flag`. None if the case gave no verdict on its reports.
+    verdict: Literal["upheld", "dismissed"] | None = None
     # Whether an earlier attempt may have reached the platform.
     again: bool = False
 
@@ -78,8 +83,15 @@ class Manual(NamedTuple):
     """The platform has no call for it, so a person must do it."""
 
     # What to do, in a sentence. It is stored in the clear, so it quotes nobody.
-    instruction: str
+    text: str
     url: str | None = None
+
+
+class AlreadySo:
+    """A `suspend` found the member suspended, so its end must not lift that."""
+
+
+Outcome = Manual | AlreadySo | None
 
 
 class Platform(ABC):
@@ -87,6 +99,8 @@ class Platform(ABC):
 
     name: ClassVar[str]
     title: ClassVar[str]
+    # A path that answers a GET only while the key has its rights. It tells "this is gone" from "you are shut out".
+    probe: ClassVar[str]
     # For the admin's guide, in plain sentences: how to make the key, and how to add the webhook, if it has them.
     key_steps: ClassVar[Sequence[str]]
     webhook_steps: ClassVar[Sequence[str]] = ()
@@ -94,7 +108,7 @@ class Platform(ABC):
     makes_secret: ClassVar[bool] = False
     # What `api_username` is for, if the platform takes one.
     username_help: ClassVar[str] = ""
-    # By kind of order, what a moderator must know first, such as that it cannot be undone there.
+    # By kind of instruction, what a moderator must know first, such as that it cannot be undone there.
     cautions: ClassVar[Mapping[str, str]] = {}
     poll_seconds: ClassVar[int] = 60
     # Pages read these from the class.
@@ -112,7 +126,14 @@ class Platform(ABC):
         """What an answer other than 2xx means. Override it where the platform has its own way to say so."""
         if response.status in (408, 429) or response.status >= 500:
             return Down.answering(response)
+        if response.status in (403, *GONE):
+            self.require_access()
         return KeyRefused() if response.status == 401 else Rejected(response)
+
+    def require_access(self) -> None:
+        """Raises a `Trouble` unless the platform itself answers, and the key still has its rights."""
+        if self.http.request("GET", self.probe, allow=(403, *GONE)).status >= 400:
+            raise KeyRefused("The platform refused the key, or a proxy is in the way. Check the connection.")
 
     @abstractmethod
     def check(self) -> list[str]:
@@ -139,11 +160,11 @@ class Platform(ABC):
         """The next page of what webhooks may have missed. The first cursor is {}, and may come during a backfill."""
 
     @abstractmethod
-    def enforce(self, order: Order) -> Manual | None:
-        """Make it so, and give None once it is. A `Rejected` that you let through marks the order as failed.
+    def enforce(self, instruction: Instruction) -> Outcome:
+        """Make it so, and give None once it is. A `Rejected` that you let through marks the instruction as failed.
 
         It may be so already, by an earlier attempt or by a moderator there, and must not be done twice. So look
-        first. Where nothing shows whether it was done and `order.again` is set, leave it to a person.
+        first. Where nothing shows whether it was done and `instruction.again` is set, leave it to a person.
         """
 
 

@@ -2,13 +2,14 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from django.db.models import F
 from django.db.models.functions import Collate
+from django.utils import timezone
 
 from ledger import db, entities, registry
 from ledger.delivery import retries
@@ -16,9 +17,9 @@ from ledger.errors import Damaged, Unavailable
 from ledger.keys.vault import AGGREGATES_OWN, Vault, encrypt_secret
 from moderation.connectors import events
 from moderation.connectors.interface import Platform, Site, platforms
-from moderation.connectors.models import Connection, FiledFlag, Link
-from moderation.connectors.records import FLAG, USER
-from moderation.connectors.session import Down, Limited, Trouble
+from moderation.connectors.models import Connection, FiledFlag, Link, Wanted
+from moderation.connectors.records import FLAG, USER, Ref
+from moderation.connectors.session import Down, Limited, Stuck, Trouble
 
 # What a module raises on JSON of another shape than it expects.
 UNEXPECTED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
@@ -101,6 +102,13 @@ def public_authors(connection: Connection, aggregate_type: str, ids: Sequence[st
     }
 
 
+def want(name: str, refs: Iterable[Ref]) -> None:
+    """Have the platform asked about these soon."""
+    rows = [Wanted(connection=name, type=ref.type, their_id=ref.id, due_at=timezone.now()) for ref in sorted(refs)]
+    key = ["connection", "type", "their_id"]
+    Wanted.objects.bulk_create(rows, update_conflicts=True, unique_fields=key, update_fields=["due_at"])
+
+
 @contextmanager
 def calling(platform: Platform, before_request: Callable[[], None] = lambda: None) -> Iterator[Platform]:
     """Around calls of a module, and nothing else: whatever goes wrong in the block comes out as a `Trouble`."""
@@ -133,11 +141,15 @@ def in_a_job(link: Link) -> Iterator[Platform]:
 
 
 def wait_after(link: Link, trouble: Trouble) -> float:
-    return trouble.retry_after or min(retries.delay(link.failures_in_a_row + 1), LONGEST_WAIT_SECONDS)
+    return trouble.retry_after or delay(link.failures_in_a_row + 1)
+
+
+def delay(failures: int) -> float:
+    return min(retries.delay(failures), LONGEST_WAIT_SECONDS)
 
 
 def note_trouble(name: str, trouble: Trouble) -> None:
-    if not isinstance(trouble, Limited):
+    if not isinstance(trouble, Limited | Stuck):
         counts = {field: F(field) + 1 for field in ("failures", "failures_in_a_row")}
         Link.objects.filter(name=name).update(trouble=str(trouble), **counts)
 

@@ -97,6 +97,7 @@ class Enforcement(Aggregate):
     # Whether it waits for a person.
     waiting = models.BooleanField(default=False)
     closed_as = models.TextField(null=True)
+    already_so = models.BooleanField("found so there", default=False)
 
     class Meta(Aggregate.Meta):
         indexes = [
@@ -126,7 +127,7 @@ class Enforcement(Aggregate):
                 self.decision_id, self.undoing = new.decision_id, new.undoing
             case events.EnforcementAnswered() as new:
                 self.status, self.summary, self.answer, self.url = new.status, new.summary, new.answer, new.url
-                self.waiting, self.closed_as = new.status != "enforced", None
+                self.waiting, self.closed_as, self.already_so = new.status != "enforced", None, new.already_so
             case events.EnforcementRetried():
                 self.status, self.waiting, self.closed_as = self.Status.PENDING.value, False, None
                 self.summary = self.answer = self.url = None
@@ -151,6 +152,8 @@ class Link(models.Model):
     lease = models.UUIDField(null=True)
     # Until then a worker is polling, or polling rests after trouble.
     busy_until = models.DateTimeField(default=timezone.now)
+    # When a backup was restored. What was decided earlier may have been sent after that backup was taken.
+    restored_at = models.DateTimeField(null=True)
 
     last_webhook_at = models.DateTimeField(null=True)
     last_event_at = models.DateTimeField(null=True)
@@ -230,8 +233,11 @@ class Attempt(models.Model):
     """How an enforcement that is not done yet has fared. It is committed before the request, to outlive a crash."""
 
     enforcement_id = models.TextField(primary_key=True)
+    # The failures while the platform answered other requests.
     count = models.IntegerField(default=0)
     may_have_acted = models.BooleanField(default=False)
+    # Whether a person has asked for another try since it may have acted.
+    cleared = models.BooleanField(default=False)
 
     class Meta:
         default_permissions = ()

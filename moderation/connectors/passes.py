@@ -29,6 +29,10 @@ def next_page(cursor: Cursor, stages: Sequence[Stage]) -> Page:
     return page._replace(cursor=cursor, more=index < len(stages))
 
 
+def open_flags(site: Site) -> set[str]:
+    return set(site.known(FLAG, "", MOST_OPEN_FLAGS))
+
+
 def compare_flags(site: Site, cursor: Cursor, open_there: Collection[str]) -> tuple[list[str], list[str], Cursor]:
     """The flags that are open only there, those that are open only here, and the next cursor.
 
@@ -36,7 +40,7 @@ def compare_flags(site: Site, cursor: Cursor, open_there: Collection[str]) -> tu
     """
     hour = int(time() // 3600)
     given = cursor if cursor.get("hour") == hour else {}
-    there, here = set(open_there), set(site.known(FLAG, "", MOST_OPEN_FLAGS))
+    there, here = set(open_there), open_flags(site)
     only = {"there": sorted(there - here), "here": sorted(here - there)}
     new_there, new_here = (sorted(set(ids).difference(given.get(side, ()))) for side, ids in only.items())
     return new_there, new_here, {**only, "hour": hour}

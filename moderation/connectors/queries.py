@@ -16,6 +16,7 @@ Decision = Action | Suspension
 # Each of these gets an enforcement, and none is recorded for a decision that came from the platform.
 DECIDING = ("moderation_action.taken", "user.suspended")
 UNDOING = ("moderation_action.reversed", "user.suspension_revoked", "user.suspension_expired")
+LIFTED_BY = {"hide": "restore", "lock": "unlock", "suspend": "unsuspend"}
 Status = Enforcement.Status
 
 
@@ -27,6 +28,19 @@ def target_of(decision: Decision) -> Name:
 
 def undone_at(decision: Decision) -> datetime | None:
     return decision.revoked_at if isinstance(decision, Suspension) else decision.reversed_at
+
+
+def decisions_on(target: Name, kind: str) -> list[Decision]:
+    """Those of this kind, and of its opposite."""
+    (kinds,) = [pair for pair in LIFTED_BY.items() if kind in pair]
+    taken = [one for one in entities.where(Action.on_target, [target]) if one.action in kinds]
+    return [*taken, *(entities.where(Suspension.of_member, [target[1]]) if "suspend" in kinds else ())]
+
+
+def steps_of(decision: Decision) -> list[StoredEvent]:
+    """Its events that call for an enforcement."""
+    history = reading.history(decision.aggregate_type, decision.id)
+    return [event.stored for event in history if event.stored.event_type in (*DECIDING, *UNDOING)]
 
 
 def is_for(connection: Connection, event: StoredEvent) -> bool:
@@ -70,9 +84,5 @@ def _unrequested(connection: Connection, decision: Decision) -> bool:
     ran_out = isinstance(decision, Suspension) and decision.status_at(context.now()) == Suspension.Status.EXPIRED
     if ran_out and not getattr(decision, "expiry_recorded", True):
         return True
-    steps = {
-        event.stored.event_id
-        for event in reading.history(decision.aggregate_type, decision.id)
-        if event.stored.event_type in (*DECIDING, *UNDOING) and is_for(connection, event.stored)
-    }
+    steps = {step.event_id for step in steps_of(decision) if is_for(connection, step)}
     return steps != entities.existing(Enforcement.aggregate_type, steps)

@@ -8,7 +8,7 @@ and has no time that proves it newer, the ledger asks `Platform.fetch`.
 """
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import ClassVar, Literal, NamedTuple
 
 from msgspec import UNSET, Struct, UnsetType
@@ -19,6 +19,8 @@ from moderation.content.events import ITEM, POST, THREAD
 __all__ = ["ITEM", "POST", "THREAD", "USER"]
 
 FLAG = "flag"
+# A platform may round the end that we gave a suspension.
+SAME_END = timedelta(minutes=1)
 Text = str | UnsetType | None
 
 
@@ -92,6 +94,8 @@ class Deletion(Struct):
     deleted: bool = True
     at: datetime | None = None
     by_moderator: bool = False
+    # Whether nothing can bring it back. Then our own removal is a deletion too, once the hide is undone.
+    for_good: bool = False
 
 
 class Restriction(Struct):
@@ -111,6 +115,8 @@ class Restriction(Struct):
     by: str | None = None
     # Whether it comes from a list that lacks the details. If the ledger differs, the target is fetched.
     partial: bool = False
+    # Whether its author, and not only a moderator, can have lifted it.
+    author_can_lift: bool = False
 
 
 class Warned(Struct):

@@ -5,6 +5,7 @@ import secrets
 from contextlib import closing
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from ledger import entities
@@ -15,9 +16,9 @@ from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.payloads import Payload
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
-from moderation.connectors import backfill, enforcements, events, links, sender
+from moderation.connectors import backfill, enforcements, events, links, sender, unsent
 from moderation.connectors.interface import Platform, Site, platforms
-from moderation.connectors.models import Connection, Enforcement, Link, Tombstone, Wanted
+from moderation.connectors.models import Attempt, Connection, Enforcement, Link, Tombstone, Wanted
 from moderation.connectors.records import ITEM, POST, THREAD, USER
 from moderation.connectors.session import Trouble
 
@@ -53,6 +54,8 @@ def add(
         encrypted_key=links.encrypt(name, "key", api_key),
         encrypted_secret=links.encrypt(name, "secret", secret),
     )
+    if earlier:
+        unsent.list_all(connection)
     connection.webhook_secret = secret
     return connection
 
@@ -108,6 +111,17 @@ def pause(*, name: str) -> Connection:
 
 
 @unit_of_work
+def pause_after_restore() -> str | None:
+    """A restored copy may be a rehearsal, and does not know what was sent after its backup was taken."""
+    Link.objects.update(restored_at=timezone.now())
+    Attempt.objects.update(may_have_acted=True, cleared=False)
+    names = list(Connection.objects.filter(status=Status.ACTIVE).order_by("id").values_list("id", flat=True))
+    for name in names:
+        pause(name=name)
+    return f"These connections are paused until you resume them: {', '.join(names)}." if names else None
+
+
+@unit_of_work
 def resume(*, name: str) -> Connection:
     if _lock(name).status != Status.PAUSED:
         raise InvalidTransition("The connection is not paused.")
@@ -117,8 +131,7 @@ def resume(*, name: str) -> Connection:
 @unit_of_work
 def delete(*, name: str) -> Connection:
     _lock(name)
-    unfinished = Enforcement.objects.filter(connection=name).exclude(status=Enforcement.Status.ENFORCED)
-    enforcements.drop(unfinished.exclude(closed_as="needless"))
+    enforcements.drop(Enforcement.objects.filter(Q(status="pending") | Q(waiting=True), connection=name))
     for model in (Wanted, Tombstone):
         model.objects.filter(connection=name).delete()
     Link.objects.filter(name=name).delete()

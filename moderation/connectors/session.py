@@ -16,6 +16,8 @@ ANSWER_BYTES = 16 * limits.MIB
 QUOTED_BYTES = 500
 # A list as a value repeats its name. None leaves it out.
 Parameters = Mapping[str, Any]
+Json = dict[str, Any]
+GONE = (404, 410)
 
 
 class Response(NamedTuple):
@@ -42,7 +44,7 @@ class Down(Trouble):
 
     def __init__(self, reason: str, *, retry_after: float = 0) -> None:
         super().__init__(f"The platform is not answering. {reason}")
-        self.retry_after = min(retry_after, LONGEST_SECONDS)
+        self.reason, self.retry_after = reason, min(retry_after, LONGEST_SECONDS)
 
     @classmethod
     def answering(cls, response: Response) -> "Self | Limited":
@@ -60,11 +62,19 @@ class Limited(Trouble):
         self.retry_after = min(retry_after if retry_after > 0 else 10, LONGEST_SECONDS)
 
 
+class Stuck(Trouble):
+    """The platform fails at one thing and answers the rest, so the connection is well."""
+
+    def __init__(self, retry_after: float) -> None:
+        super().__init__("The platform failed at one decision, which is tried again.")
+        self.retry_after = retry_after
+
+
 class KeyRefused(Trouble):
     """Everything waits for a key that works."""
 
-    def __init__(self) -> None:
-        super().__init__("The platform refused the key. It is wrong, or was revoked.")
+    def __init__(self, message: str = "The platform refused the key. It is wrong, or was revoked.") -> None:
+        super().__init__(message)
 
 
 class Rejected(Trouble):
@@ -82,7 +92,7 @@ class Rejected(Trouble):
 
 class Session:
     def __init__(self, url: str, credentials: Mapping[str, str], trouble: Callable[[Response], Trouble]) -> None:
-        self._url, self._trouble = url, trouble
+        self._url, self.trouble = url, trouble
         self._headers = {"Accept": "application/json", **credentials}
         self._connection: Connection | None = None
         # Whether a request that changes something may have been carried out.
@@ -94,9 +104,13 @@ class Session:
         return self.request("GET", path, query=query).json()
 
     def find(self, path: str, query: Parameters | None = None) -> Any:
-        """As `get`, but None for a 404 or a 410."""
-        response = self.request("GET", path, query=query, allow=(404, 410))
-        return response.json() if response.status < 400 else None
+        """As `get`, but None if it is gone."""
+        try:
+            return self.get(path, query)
+        except Rejected as refusal:
+            if refusal.status not in GONE:
+                raise
+            return None
 
     def request(
         self,
@@ -136,7 +150,7 @@ class Session:
             self.has_written = had_written
         if 200 <= response.status < 300 or response.status in allow:
             return response
-        raise self._trouble(response)
+        raise self.trouble(response)
 
     def close(self) -> None:
         if self._connection:

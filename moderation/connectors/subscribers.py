@@ -10,9 +10,7 @@ from ledger.recorder import unit_of_work
 from moderation.connectors import enforcements, links, queries
 from moderation.connectors.models import Enforcement, FiledFlag
 from moderation.connectors.records import FLAG
-from moderation.models import Action, Report, Suspension
-
-OPPOSITE = {"hide": "restore", "restore": "hide", "lock": "unlock", "unlock": "lock", "warn": "warn"}
+from moderation.models import Report
 
 
 @subscriber("enforcement", event_types=[*queries.DECIDING, *queries.UNDOING, "report.resolved"])
@@ -29,14 +27,7 @@ def request_enforcement(event: Event) -> None:
     if not (connection and queries.is_for(connection, stored)) or entities.find(Enforcement, stored.event_id):
         return
     about = {"user_id": decision.user_id, "decision_id": decision.id, "undoing": undoing}
-    enforcements.request(connection, stored.event_id, _kind(decision, undoing), target, **about)
-
-
-def _kind(decision: Action | Suspension, undoing: bool) -> str:
-    """An undoing that changes nothing, such as a warning's, is dropped as soon as it is requested."""
-    if isinstance(decision, Action):
-        return OPPOSITE[decision.action] if undoing else decision.action
-    return "unsuspend" if undoing and not enforcements.running_suspensions(decision.user_id) else "suspend"
+    enforcements.request(connection, stored.event_id, enforcements.kind_of(decision, undoing), target, **about)
 
 
 def _close_flags(report_id: str) -> None:

@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections import deque
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from threading import RLock, Thread
@@ -56,6 +57,7 @@ class Forum:
 
     def __init__(self):
         self.users, self.topics, self.posts, self.reviewables, self.scores = {}, {}, {}, {}, {}
+        self.messages = {}
         self.hooks, self.post_ids, self._ids, self._last = [], [], {}, datetime.now(UTC)
 
     def now(self):
@@ -142,7 +144,7 @@ class Forum:
             user.pop(name, None)
         self.send("user_unsuspended", user)
 
-    def flag(self, post, reporter, type_id=8):
+    def flag(self, post, reporter, type_id=8, message=None):
         """All of a post's flags share one reviewable, and its webhooks say nothing of who flagged or why."""
         flagged = next((one for one in self.reviewables.values() if one["target_id"] == post["id"]), None)
         if flagged is None:
@@ -155,6 +157,9 @@ class Forum:
             self.send("reviewable_created", flagged)
         score = {"id": self._next("score"), "user_id": reporter["id"], "score_type_id": type_id, "status": 0}
         self.scores[score["id"]] = score | {"created_at": self.now()}
+        if message:
+            self.messages[score["id"]] = message
+            self.scores[score["id"]]["reviewable_conversation_id"] = score["id"]
         flagged["reviewable_score_ids"].append(score["id"])
         flagged["status"] = 0
         self.send("reviewable_score_updated", flagged)
@@ -184,6 +189,7 @@ class Discourse(Forum, ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.key, self.is_admin, self.is_down, self.allowance, self.retry_after = KEY, True, False, None, 42
         self.faults, self.requests, self.lock = [], deque(maxlen=10_000), RLock()
+        self.is_read_only = self.is_misrouted = False
         self.on_request = lambda request: None
 
     def __enter__(self):
@@ -201,10 +207,15 @@ class Discourse(Forum, ThreadingHTTPServer):
     def answer(self, request):
         self.requests.append(request)
         self.on_request(request)
+        if self.is_misrouted:
+            return 404, "<h1>Not found</h1>"
         if self.is_down:
             return 502, "<h1>Bad gateway</h1>"
         if request.headers.get("Api-Key") != self.key or not request.headers.get("Api-Username"):
-            return FORBIDDEN
+            # Its admin routes do not exist for anybody but staff.
+            return NOT_FOUND if request.path.startswith("/admin") else FORBIDDEN
+        if self.is_read_only and request.method != "GET":
+            return NOT_FOUND if request.path.startswith("/admin") else FORBIDDEN
         if self.allowance is not None:
             if not self.allowance:
                 return 429, {"error_type": "rate_limit", "extras": {"wait_seconds": self.retry_after}}
@@ -240,6 +251,9 @@ class Discourse(Forum, ThreadingHTTPServer):
             {name: one[name] for name in one if name not in left_out} for one in users[(page - 1) * 100 : page * 100]
         ]
 
+    def _list_badges(self, given):
+        return {"badges": []}
+
     def _list_topics(self, given, archetype="regular"):
         topics = [one for one in self.topics.values() if one["archetype"] == archetype and not one["deleted_at"]]
         size, page = int(given.get("per_page", 30)), int(given.get("page", 0))
@@ -272,10 +286,16 @@ class Discourse(Forum, ThreadingHTTPServer):
         pending = [one for one in self.reviewables.values() if one["status"] == 0]
         rest = pending[:: -1 if given.get("sort_order") else 1][int(given.get("offset", 0)) :]
         more = {"load_more_reviewables": "/review?offset=10"} if rest[10:] else {}
-        return {"reviewables": rest[:10], "reviewable_scores": self._scores_of(rest[:10]), "meta": more}
+        return {"reviewables": rest[:10], **self._scores_of(rest[:10]), "meta": more}
 
     def _scores_of(self, reviewables):
-        return [self.scores[score_id] for one in reviewables for score_id in one["reviewable_score_ids"]]
+        ids = [score_id for one in reviewables for score_id in one["reviewable_score_ids"]]
+        said = [one for one in ids if one in self.messages]
+        return {
+            "reviewable_scores": [self.scores[one] for one in ids],
+            "reviewable_conversations": [{"id": one, "conversation_post_ids": [-one]} for one in said],
+            "conversation_posts": [{"id": -one, "excerpt": escape(self.messages[one])} for one in said],
+        }
 
     def _show(self, given, thing):
         return thing
@@ -291,7 +311,7 @@ class Discourse(Forum, ThreadingHTTPServer):
         actions = (
             [{"server_action": name} for name in self._offered(flagged)] if flagged["target_id"] in self.posts else []
         )
-        return {"reviewable": flagged, "reviewable_scores": self._scores_of([flagged]), "actions": actions}
+        return {"reviewable": flagged, **self._scores_of([flagged]), "actions": actions}
 
     def _perform(self, given, flagged, action):
         if "version" not in given:
@@ -301,6 +321,8 @@ class Discourse(Forum, ThreadingHTTPServer):
         if action not in self._offered(flagged):
             return FORBIDDEN
         self.decide(flagged, {"agree": 1, "disagree": 2, "ignore": 3}[action.split("_")[0]])
+        if action == "disagree_and_restore":
+            self.posts[flagged["target_id"]]["hidden"] = False
         return {"reviewable_perform_result": {"success": True, "version": flagged["version"]}}
 
     def _destroy(self, given, thing):
@@ -352,6 +374,7 @@ class Discourse(Forum, ThreadingHTTPServer):
 
 ROUTES = {
     r"GET /admin/users/list/(\w+)\.json": ("list_users", None),
+    r"GET /admin/badges\.json": ("list_badges", None),
     r"GET /latest\.json": ("list_topics", None),
     r"GET /(private-)?posts\.json": ("list_posts", None),
     r"GET /review\.json": ("list_reviewables", None),

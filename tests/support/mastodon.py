@@ -64,7 +64,7 @@ class Mastodon(ThreadingHTTPServer):
         self.window = timedelta(minutes=5)
         self.largest_page = 200
         # `loses_answers` counts the next writes that take effect and are never answered.
-        self.is_down, self.loses_answers = False, 0
+        self.is_down, self.is_misrouted, self.loses_answers = False, False, 0
         self.lock, self._serial = RLock(), count(1)
         self.me = self.sign_up("modledger")
 
@@ -357,6 +357,8 @@ class Mastodon(ThreadingHTTPServer):
 
     def answer(self, request):
         self.requests.append((request.command, request.route))
+        if self.is_misrouted:
+            raise Refusal(404, "No such route")
         if self.is_down:
             raise Refusal(503, "Service Unavailable")
         self._count(request)

@@ -25,10 +25,13 @@ from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Ma
 from ledger.operations.keys import keys_file
 from ledger.recorder import WorkflowEvent, record
 from ledger.runtime import conf, durable
+from ledger.runtime.hooks import Hook
 
 SQL = db.queries(__file__, "backup")
 UNFINISHED = "It had not ended when the backup that was restored here was taken."
 Members = Iterator[tuple[str, Iterator[bytes]]]
+# Each may give a sentence for the operator.
+after_restore: Hook[Callable[[], str | None]] = Hook()
 
 
 def check(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], None]) -> Manifest:

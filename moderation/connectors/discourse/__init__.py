@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from moderation.connectors.discourse import enforcer, walks
 from moderation.connectors.discourse.translator import Translator
-from moderation.connectors.interface import Cursor, Manual, Order, Page, Platform, Site, has_signature, platform
+from moderation.connectors.interface import Cursor, Instruction, Manual, Page, Platform, Site, has_signature, platform
 from moderation.connectors.records import FLAG, POST, THREAD, USER, Deletion, Fetch, Post, Record, Ref
-from moderation.connectors.session import KeyRefused, Rejected, Response, Trouble, segment
+from moderation.connectors.session import KeyRefused, segment
 
 # Their bodies need not show what happened, and the event's name is not signed, so it only prompts a look.
 DOUBTFUL = ("_destroyed", "_recovered", "_anonymized")
+# Moderators may not read it, and to them much that exists is a 404.
+FOR_ADMINS = "/admin/badges.json"
 NEEDS = {
-    "/admin/users/list/staff.json": "The key cannot list members. Its user must be an admin, and its scope global.",
+    FOR_ADMINS: "The key cannot use the admin API. Its user must be an admin, and its scope global.",
     "/review.json": "The key cannot read the review queue. Its user must be an admin, and its scope global.",
     "/posts.json": "The key cannot read posts. Its scope must be global.",
 }
@@ -22,6 +24,7 @@ NEEDS = {
 class Discourse(Platform):
     name = "discourse"
     title = "Discourse"
+    probe = FOR_ADMINS
     username_help = "The admin whom the key acts as. If left empty, it is system."
     key_steps = (
         "In Discourse, open /admin/api/keys and add a key.",
@@ -41,17 +44,17 @@ class Discourse(Platform):
     def credentials(self) -> dict[str, str]:
         return {"Api-Key": self.site.api_key, "Api-Username": self.site.api_username or "system"}
 
-    def trouble(self, response: Response) -> Trouble:
-        # A bad key and a forbidden act are both 403. Any good key may read the latest topics.
-        if response.status == 403:
-            probe = self.http.request("GET", "/latest.json", query={"per_page": 1}, allow=[403])
-            return KeyRefused() if probe.status == 403 else Rejected(response)
-        return super().trouble(response)
-
     def check(self) -> list[str]:
-        if "topic_list" not in (self.http.find("/latest.json", {"per_page": 1}) or {}):
+        latest = self.http.request("GET", "/latest.json", query={"per_page": 1}, allow=[403, 404])
+        if latest.status == 403:
+            raise KeyRefused
+        if latest.status == 404 or "topic_list" not in latest.json():
             return ["No Discourse answers at this address."]
-        return [lack for path, lack in NEEDS.items() if self.http.request("GET", path, allow=[403, 404]).status >= 400]
+        lacks = [lack for path, lack in NEEDS.items() if self.http.request("GET", path, allow=[403, 404]).status >= 400]
+        # No post has the id 0, so a key that may write gets a 404, and nothing changes.
+        if not lacks and self.http.request("PUT", "/posts/0/recover", allow=[403, 404]).status == 403:
+            return ["The key can only read. Its scope must be global."]
+        return lacks
 
     def is_signed(self, headers: Mapping[str, str], body: bytes, secret: str) -> bool:
         return has_signature(headers.get("X-Discourse-Event-Signature"), body, secret)
@@ -101,7 +104,7 @@ class Discourse(Platform):
         evidence = self._post(segment(flagged["target_id"]))
         if not any(isinstance(one, Post) for one in evidence):
             evidence = self.read.quoted_post(flagged)
-        return self.read.flags(flagged, found.get("reviewable_scores", []), evidence)
+        return self.read.flags(flagged, found, evidence)
 
     def backfill(self, cursor: Cursor) -> Page:
         return walks.Walks(self.http, self.read).everything(cursor)
@@ -109,5 +112,5 @@ class Discourse(Platform):
     def poll(self, cursor: Cursor) -> Page:
         return walks.Walks(self.http, self.read).poll(cursor)
 
-    def enforce(self, order: Order) -> Manual | None:
-        return enforcer.Enforcer(self.http, self.site, order).run()
+    def enforce(self, instruction: Instruction) -> Manual | None:
+        return enforcer.Enforcer(self.http, self.site, instruction).run()

@@ -1,33 +1,36 @@
-"""Carrying out an order on Discourse. Each looks first, so a second attempt does nothing twice.
+"""Carrying out an instruction on Discourse. Each looks first, so a second attempt does nothing twice.
 
 Requests are forms, since Discourse compares some switches with the text "true".
 """
 
 import re
 from collections.abc import Callable
-from datetime import timedelta
 
 from django.utils import timezone
 
-from moderation.connectors.discourse.translator import FOR_EVER, OUR_WARNING, Json, end_of, is_removed, moment
-from moderation.connectors.interface import Manual, Order, Site
-from moderation.connectors.records import POST, THREAD
-from moderation.connectors.session import Down, Session, segment
+from moderation.connectors.discourse.translator import FOR_EVER, OUR_WARNING, end_of, is_removed, moment
+from moderation.connectors.interface import Instruction, Manual, Site
+from moderation.connectors.records import POST, SAME_END, THREAD
+from moderation.connectors.session import Down, Json, Session, segment
 
 INAPPROPRIATE = 4
 PENDING = 0
-# The first that the queue offers is taken. None of them changes the post: that is for other orders.
-UPHOLDING = ("agree_and_keep_hidden", "agree_and_keep_deleted", "agree_and_keep")
-DISMISSING = ("disagree", "approve", "ignore_and_do_nothing")
-SAME_END = timedelta(minutes=1)
+# By verdict. The first that the queue offers is taken. Only a dismissal changes the post: it shows one that flags hid.
+IGNORING = ("ignore_and_do_nothing", "ignore")
+CLOSING = {
+    "upheld": ("agree_and_keep_hidden", "agree_and_keep_deleted", "agree_and_keep"),
+    "dismissed": ("disagree_and_restore", "disagree", "approve", *IGNORING),
+    None: IGNORING,
+}
 
 
 class Enforcer:
-    def __init__(self, http: Session, site: Site, order: Order) -> None:
-        self.http, self.site, self.order, self.id = http, site, order, segment(order.target.id)
+    def __init__(self, http: Session, site: Site, instruction: Instruction) -> None:
+        self.http, self.site, self.instruction, self.id = http, site, instruction, segment(instruction.target.id)
+        self.own_name = site.api_username or "system"
 
     def run(self) -> Manual | None:
-        kind, target_type = self.order.kind, self.order.target.type
+        kind, target_type = self.instruction.kind, self.instruction.target.type
         if kind in ("hide", "restore") and target_type not in (POST, THREAD):
             what = "Clear" if kind == "hide" else "Put back"
             return Manual(f"Discourse cannot hide a profile. {what} the member's name and bio there.")
@@ -46,15 +49,16 @@ class Enforcer:
 
     def _hide_post(self) -> None:
         post = self.http.find(f"/posts/{self.id}.json")
-        if post is None or post.get("user_deleted"):
+        if post is None:
             return
         if post["post_number"] > 1:
-            # A soft deletion, which can be undone. A post that is only flagged comes back when its author edits it.
+            # A soft deletion, which can be undone. A post that is only flagged comes back when its author edits it,
+            # and one that its author deleted when they undelete it.
             if not post.get("deleted_at"):
                 self.http.request("DELETE", f"/posts/{self.id}.json")
         elif not post["hidden"]:
             # Deleting a first post would take its topic along.
-            flag = {"id": self.order.target.id, "post_action_type_id": INAPPROPRIATE, "take_action": "true"}
+            flag = {"id": self.instruction.target.id, "post_action_type_id": INAPPROPRIATE, "take_action": "true"}
             self.http.request("POST", "/post_actions.json", form=flag)
 
     def _restore_post(self) -> None:
@@ -73,54 +77,63 @@ class Enforcer:
             self.http.request("PUT", f"/t/{self.id}/recover")
 
     def _set_closed(self) -> None:
-        closed = self.order.kind == "lock"
+        closed = self.instruction.kind == "lock"
         if self.http.get(f"/t/{self.id}.json")["closed"] != closed:
             status = {"status": "closed", "enabled": str(closed).lower()}
             self.http.request("PUT", f"/t/{self.id}/status.json", form=status)
 
     def _warn(self) -> Manual | None:
-        if self.order.statement is None:
+        if self.instruction.statement is None:
             return Manual("The member was erased here, so there is no statement to send.")
-        title = OUR_WARNING + self.order.id[-12:]
-        if self.order.again:
-            sent = self.http.get(f"/topics/private-messages-sent/{segment(self.site.api_username or 'system')}.json")
-            if any(topic["title"] == title for topic in sent["topic_list"]["topics"]):
-                return None
+        title = OUR_WARNING + self.instruction.id[-12:]
+        sent = self.http.get(f"/topics/private-messages-sent/{segment(self.own_name)}.json")["topic_list"]
+        if any(topic["title"] == title for topic in sent["topics"]):
+            return None
+        if self.instruction.again and sent.get("more_topics_url") and self._user().get("warnings_received_count", 1):
+            return Manual("The warning may have been sent. Look at the member's messages before you retry.")
         message = {"archetype": "private_message", "target_recipients": self._user()["username"], "is_warning": "true"}
-        self.http.request("POST", "/posts.json", form=message | {"title": title, "raw": _as_text(self.order.statement)})
+        self.http.request(
+            "POST", "/posts.json", form=message | {"title": title, "raw": _as_text(self.instruction.statement)}
+        )
         return None
 
     def _suspend(self) -> None:
-        order, user = self.order, self._user()
-        until = order.until or timezone.now() + 10 * FOR_EVER
+        instruction, user = self.instruction, self._user()
+        until = instruction.until or timezone.now() + 10 * FOR_EVER
         if (till := moment(user.get("suspended_till"))) and till > timezone.now():
-            is_same = abs(till - until) < SAME_END or (order.until is None and end_of(till) is None)
-            # A new decision never shortens what a moderator there has set.
-            if is_same or (order.statement and till > until):
+            is_same = abs(till - until) < SAME_END or (instruction.until is None and end_of(till) is None)
+            # Neither a new decision nor the end of one shortens what a moderator there has set.
+            if is_same or (till > until and (instruction.statement or not self._may_lift(user, "suspended"))):
                 return
             # There is no call to change the end.
             self.http.request("PUT", f"/admin/users/{self.id}/unsuspend")
         silenced = moment(user.get("silenced_till"))
-        if order.statement is None and silenced and silenced > until - SAME_END:
+        if instruction.statement is None and silenced and silenced > until - SAME_END:
             return
         suspension = {
             "suspend_until": until.isoformat(timespec="seconds"),
-            "reason": order.reason or user.get("suspend_reason") or "Decided by the moderators.",
-            "message": order.statement and _as_text(order.statement),
+            "reason": instruction.reason or user.get("suspend_reason") or "Decided by the moderators.",
+            "message": instruction.statement and _as_text(instruction.statement),
         }
         if self.http.request("PUT", f"/admin/users/{self.id}/suspend.json", form=suspension, allow=[409]).status == 409:
             raise Down("The member was suspended there at the same moment.")
 
     def _unsuspend(self) -> None:
-        user, ran_out = self.http.find(f"/admin/users/{self.id}.json") or {}, self.order.until
-        for field, undoing in (("suspended_till", "unsuspend"), ("silenced_till", "unsilence")):
+        user, ran_out = self.http.find(f"/admin/users/{self.id}.json") or {}, self.instruction.until
+        for penalty, undoing in (("suspended", "unsuspend"), ("silenced", "unsilence")):
+            till = moment(user.get(f"{penalty}_till"))
             # When ours runs out, a longer one that was set there stays.
-            if (till := moment(user.get(field))) and (ran_out is None or till < ran_out + SAME_END):
+            if till and self._may_lift(user, penalty) and (ran_out is None or till < ran_out + SAME_END):
                 self.http.request("PUT", f"/admin/users/{self.id}/{undoing}")
+
+    def _may_lift(self, user: Json, penalty: str) -> bool:
+        """We never silence, and Discourse names who suspended."""
+        by = (user.get("suspended_by") or {}).get("username", self.own_name)
+        return self.instruction.lifts == "any" or (penalty == "suspended" and by.lower() == self.own_name.lower())
 
     def _anonymise(self) -> None:
         user = self.http.find(f"/admin/users/{self.id}.json")
-        if user and not (self.order.again and re.fullmatch(r"anon\d+", user["username"])):
+        if user and not (self.instruction.again and re.fullmatch(r"anon\d+", user["username"])):
             self.http.request("PUT", f"/admin/users/{self.id}/anonymize.json")
 
     def _close_flag(self) -> Manual | None:
@@ -128,9 +141,7 @@ class Enforcer:
         if found is None or found["reviewable"]["status"] != PENDING:
             return None
         offered = {action.get("server_action") for action in found.get("actions", ())}
-        if not (
-            action := next((one for one in (UPHOLDING if self.order.upheld else DISMISSING) if one in offered), None)
-        ):
+        if not (action := next((one for one in CLOSING[self.instruction.verdict] if one in offered), None)):
             return Manual("Decide the flag in Discourse's review queue.", f"{self.site.url}/review/{self.id}")
         version = {"version": found["reviewable"]["version"]}
         if self.http.request("PUT", f"/review/{self.id}/perform/{action}", form=version, allow=[409]).status == 409:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from django.utils import timezone
 from msgspec import UNSET
 
 from moderation.connectors.interface import Site
+from moderation.connectors.markup import text_of
 from moderation.connectors.records import (
     POST,
     THREAD,
@@ -22,9 +23,8 @@ from moderation.connectors.records import (
     Thread,
     Warned,
 )
-from moderation.connectors.session import segment
+from moderation.connectors.session import Json, segment
 
-Json = dict[str, Any]
 SMALL_ACTION, WHISPER = 3, 4
 REASONS = {3: "off-topic", 4: "inappropriate", 7: "something else", 8: "spam", 9: "needs approval", 10: "illegal"}
 OUTCOMES: dict[int, Literal["upheld", "dismissed"]] = {1: "upheld", 2: "dismissed"}
@@ -137,9 +137,9 @@ class Translator:
         )
         return [post, Deletion(post.ref)]
 
-    def flags(self, flagged: Json, scores: Sequence[Json], evidence: Sequence[Record] = ()) -> Iterator[Flag]:
-        """One reviewable holds all of a post's flags."""
-        for score in scores:
+    def flags(self, flagged: Json, answer: Json, evidence: Sequence[Record] = ()) -> Iterator[Flag]:
+        """One reviewable holds all of a post's flags. The `answer` that gave it has their details."""
+        for score in answer.get("reviewable_scores", ()):
             if score["id"] in flagged["reviewable_score_ids"]:
                 status = score.get("status") or flagged["status"]
                 yield Flag(
@@ -148,10 +148,18 @@ class Translator:
                     reporter_id=str(score["user_id"]),
                     at=datetime.fromisoformat(score["created_at"]),
                     reason=REASONS.get(score["score_type_id"], "other"),
-                    details=score.get("reason"),
+                    details=_details(score, answer),
                     outcome=OUTCOMES.get(status, "closed") if status else None,
                     evidence=evidence,
                 )
+
+
+def _details(score: Json, answer: Json) -> str | None:
+    """A reporter's words start a conversation with the staff. Only Discourse's own flags have a `reason`."""
+    conversations = {one["id"]: one["conversation_post_ids"] for one in answer.get("reviewable_conversations", ())}
+    excerpts = {one["id"]: one["excerpt"] for one in answer.get("conversation_posts", ())}
+    post_ids = conversations.get(score.get("reviewable_conversation_id"))
+    return text_of((excerpts.get(post_ids[0]) if post_ids else score.get("reason")) or "") or None
 
 
 def _removal(ref: Ref, source: Json) -> Iterator[Record]:
@@ -160,7 +168,8 @@ def _removal(ref: Ref, source: Json) -> Iterator[Record]:
     if removed:
         yield Restriction(ref, "hide", True, at, by=source["deleted_by"].get("username"))
     elif at is None:
-        yield Restriction(ref, "hide", bool(source.get("hidden")))
+        # We hide a first post by a flag, which its author's edit lifts.
+        yield Restriction(ref, "hide", bool(source.get("hidden")), author_can_lift=source.get("post_number") == 1)
 
 
 def is_removed(source: Json) -> bool:

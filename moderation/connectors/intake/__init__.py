@@ -6,7 +6,7 @@ from typing import Any
 
 from ledger.recorder import unit_of_work
 from ledger.runtime import context
-from moderation.connectors import records
+from moderation.connectors import links, records
 from moderation.connectors.intake import content, flags, sanctions
 from moderation.connectors.intake.batch import Batch
 from moderation.connectors.models import Connection
@@ -41,7 +41,7 @@ def take(
         flags.take_closed(batch, of(records.FlagClosed))
         content.take_unlisted(batch, of(records.Unlisted))
     batch.wanted.update(one.target for one in of(records.Fetch))
-    batch.save_wanted()
+    links.want(connection.id, batch.wanted)
     return batch
 
 

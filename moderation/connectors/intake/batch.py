@@ -13,7 +13,7 @@ from ledger.formats import limits
 from ledger.recorder import NewEvent, draft_all, record_drafts
 from ledger.recorder.drafts import Draft
 from ledger.runtime import context
-from moderation.connectors.models import Connection, Link, Wanted
+from moderation.connectors.models import Connection, Link
 from moderation.connectors.records import Ref
 
 T = TypeVar("T")
@@ -80,15 +80,6 @@ class Batch:
     def refuse(self, ref: Ref, error: LedgerError) -> None:
         self.left_out.add(ref)
         self.refusals.append(f"{ref.type} {ref.id[:100]!r}: {error}")
-
-    def save_wanted(self) -> None:
-        rows = [
-            Wanted(connection=self.connection.id, type=ref.type, their_id=ref.id, due_at=timezone.now())
-            for ref in sorted(self.wanted)
-        ]
-        if rows:
-            key = ["connection", "type", "their_id"]
-            Wanted.objects.bulk_create(rows, update_conflicts=True, unique_fields=key, update_fields=["due_at"])
 
     def note_on(self, link: Link, *stamps: str) -> None:
         """Bring the link's health up to date. `stamps` are more of its times to set."""

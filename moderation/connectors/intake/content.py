@@ -12,7 +12,7 @@ from msgspec import UNSET
 from ledger import entities, erasure, reading, registry
 from ledger.identity.events import LANGUAGE
 from ledger.recorder import NewEvent
-from moderation.connectors import records
+from moderation.connectors import enforcements, records
 from moderation.connectors.intake.batch import Batch, in_rounds, storable
 from moderation.connectors.models import Enforcement, Tombstone
 from moderation.connectors.records import ITEM, POST, THREAD, USER, Deletion, Entity, Ref
@@ -152,13 +152,15 @@ def take_deletions(batch: Batch, found: Sequence[Deletion]) -> None:
                     [Tombstone(**name, deleted_at=one.at or batch.now)], ignore_conflicts=True
                 )
         batch.record(changes, states)
+        if gone := [batch.connection.name_of(ref) for ref, events in changes.items() if events and some[ref].deleted]:
+            enforcements.note_gone(gone)
 
 
 def _deletion(batch: Batch, one: Deletion, state: Any) -> Iterator[NewEvent]:
     ref, changed_at = one.target, getattr(state, "deleted_changed_at", None)
     if one.deleted == state.deleted or (ref.type == USER and not one.deleted):
         return
-    if one.deleted and one.by_moderator and _was_removed_by_us(state, one.at):
+    if one.deleted and one.by_moderator and _was_removed_by_us(state, one):
         return
     is_dated = one.deleted and one.at is not None and (changed_at is None or one.at > changed_at)
     if (batch.trusts(ref) and (changed_at is None or changed_at <= batch.now)) or is_dated:
@@ -166,10 +168,10 @@ def _deletion(batch: Batch, one: Deletion, state: Any) -> Iterator[NewEvent]:
         yield _event(batch, ref, "deleted" if one.deleted else "undeleted", {}, at)
 
 
-def _was_removed_by_us(state: Any, at: datetime | None) -> bool:
+def _was_removed_by_us(state: Any, deletion: Deletion) -> bool:
     """Whether it is the echo of our hide. As a deletion, it would start the clock of a retention policy."""
     sent = entities.where(Enforcement.on_target, [(state.aggregate_type, state.id)])
-    restores = [one for one in sent if one.kind == "restore"]
+    at, restores = deletion.at, [one for one in sent if one.kind == "restore" and not deletion.for_good]
     still_there = state.hidden or any(one.is_outstanding or (at and at <= one.updated_at) for one in restores)
     return still_there and any(one.kind == "hide" for one in sent)
 

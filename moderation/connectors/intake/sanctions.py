@@ -1,25 +1,23 @@
 """Telling the decisions that were made on a platform from the echoes of ours."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from msgspec import UNSET
 
-from ledger import entities
 from ledger.formats.ids import operation_key
-from moderation.connectors import queries
+from moderation.connectors import enforcements, queries, unsent
 from moderation.connectors.intake.batch import Batch, storable
-from moderation.connectors.records import USER, Ref, Restriction, Warned
+from moderation.connectors.models import Enforcement
+from moderation.connectors.records import SAME_END, USER, Ref, Restriction, Warned
 from moderation.external import services as external
 from moderation.external.decisions import CHARACTERS, ExternalDecision
-from moderation.models import Action, Suspension
-from moderation.queries import targets
+from moderation.models import Suspension
+from moderation.queries import standing, targets
 from moderation.services import actions, suspensions
 
-UNDOING = {"hide": "restore", "lock": "unlock", "suspend": "unsuspend"}
-# A platform may round the end that we gave it.
-SAME_END = timedelta(minutes=1)
+CAME_BACK = "It is back on the platform, which its author can have caused. Choose Try again, or reverse the hide."
 
 
 def take_restrictions(batch: Batch, found: Sequence[Restriction]) -> None:
@@ -63,11 +61,16 @@ def _suspension_differs(one: Restriction, all_theirs: list[Suspension], member_i
 
 
 def _decide(batch: Batch, one: Restriction) -> None:
-    name, kinds = batch.connection.name_of(one.target), (one.kind, UNDOING[one.kind])
-    earlier: list[Any] = [each for each in entities.where(Action.on_target, [name]) if each.action in kinds]
-    if one.kind == "suspend":
-        earlier += entities.where(Suspension.of_member, [name[1]])
+    name, kinds = batch.connection.name_of(one.target), (one.kind, queries.LIFTED_BY[one.kind])
+    earlier = queries.decisions_on(name, one.kind)
     if not queries.is_settled(batch.connection, name, kinds, earlier, batch.now):
+        return
+    # A longer suspension there is news, whether or not ours went out.
+    is_longer = one.kind == "suspend" and one.in_force and enforcements.running_suspensions(name[1])
+    if not is_longer and unsent.list_latest(batch.connection, earlier):
+        return
+    if one.kind == "hide" and not one.in_force and (hide := _hide_undone_by_author(batch, one, earlier)):
+        enforcements.leave_to_a_person(hide.id, CAME_BACK)
         return
     times = [at for each in earlier for at in (each.created_at, queries.undone_at(each)) if at]
     if any(at >= batch.now for at in times):
@@ -77,6 +80,15 @@ def _decide(batch: Batch, one: Restriction) -> None:
     action = kinds[not one.in_force]
     ends_at = one.ends_at if action == "suspend" and isinstance(one.ends_at, datetime) else None
     _record(batch, one.target, operation_key(action, *name, at.isoformat()), action, at, one, ends_at)
+
+
+def _hide_undone_by_author(batch: Batch, one: Restriction, earlier: Sequence[Any]) -> Enforcement | None:
+    """Our hide, if the author may have undone it: by an edit, or by taking back a deletion that we took for it."""
+    sent = [each for hide in standing.in_force(earlier, "hide") for each in queries.enforcements_of(hide)]
+    if not (hide := next((each for each in sent[::-1] if each.status == Enforcement.Status.ENFORCED), None)):
+        return None
+    undeleted_at = getattr(batch.states([one.target])[one.target], "deleted_changed_at", None)
+    return hide if one.author_can_lift or (undeleted_at and undeleted_at > hide.created_at) else None
 
 
 def take_warnings(batch: Batch, found: Sequence[Warned]) -> None:

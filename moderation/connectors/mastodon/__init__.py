@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from http import HTTPStatus
 
-from moderation.connectors.interface import Cursor, Manual, Order, Page, Platform, has_signature, platform
+from moderation.connectors.interface import Cursor, Instruction, Outcome, Page, Platform, has_signature, platform
 from moderation.connectors.mastodon import api, translator
 from moderation.connectors.mastodon.enforcer import Enforcer
 from moderation.connectors.mastodon.reader import Reader
@@ -29,6 +29,7 @@ PERMISSIONS = {1 << 4: "Manage Reports", 1 << 10: "Manage Users"}
 class Mastodon(Platform):
     name = "mastodon"
     title = "Mastodon"
+    probe = f"{api.ACCOUNTS}?limit=1"
     key_steps = (
         "Make an account for ModLedger alone, with a role that may Manage Reports and Manage Users.",
         "Log in as it, and open Preferences, Development, New application.",
@@ -86,5 +87,5 @@ class Mastodon(Platform):
     def poll(self, cursor: Cursor) -> Page:
         return self._reader.poll(cursor)
 
-    def enforce(self, order: Order) -> Manual | None:
-        return Enforcer(self.http, self.site, self._reader).enforce(order)
+    def enforce(self, instruction: Instruction) -> Outcome:
+        return Enforcer(self.http, self.site, self._reader).enforce(instruction)

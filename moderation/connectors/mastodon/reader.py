@@ -8,10 +8,9 @@ from typing import Any
 
 from moderation.connectors.interface import Cursor, Page, Site
 from moderation.connectors.mastodon import api, translator
-from moderation.connectors.mastodon.translator import Json
 from moderation.connectors.passes import Stage, compare_flags, next_page
 from moderation.connectors.records import FLAG, ITEM, USER, Deletion, Fetch, Record, Ref
-from moderation.connectors.session import Limited, Rejected, Session, segment
+from moderation.connectors.session import GONE, Json, Limited, Rejected, Session, segment
 
 # A backfill leaves this share of each rate limit to decisions and to polling.
 RESERVE = 1 / 3
@@ -140,7 +139,7 @@ class Reader:
             statuses, before = self._list(path, exclude_reblogs="true", limit=40, max_id=cursor.get("before"))
         except Rejected as refusal:
             # The account may be gone since it was listed.
-            if refusal.status not in (404, 410):
+            if refusal.status not in GONE:
                 raise
             statuses, before = [], None
         items = [item for status in statuses for item in translator.of_status(status)]

@@ -1,7 +1,6 @@
 """Mastodon's accounts, statuses and reports as records. Webhooks and the API give them in the same shape."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec import UNSET
 
@@ -19,8 +18,7 @@ from moderation.connectors.records import (
     Ref,
     Restriction,
 )
-
-Json = dict[str, Any]
+from moderation.connectors.session import Json
 
 
 def of_webhook(body: Json) -> list[Record]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from moderation.connectors.interface import Cursor, Manual, Order, Page, Platform, platform
+from moderation.connectors.interface import Cursor, Instruction, Outcome, Page, Platform, platform
 from moderation.connectors.matrix.enforcer import Enforcer
 from moderation.connectors.matrix.reader import Reader
-from moderation.connectors.matrix.synapse import ADMIN, CLIENT, Synapse, error_code
+from moderation.connectors.matrix.synapse import ADMIN, CLIENT, USERS, Synapse, error_code
 from moderation.connectors.records import Record, Ref
 
 
@@ -14,6 +14,7 @@ from moderation.connectors.records import Record, Ref
 class Matrix(Platform):
     name = "matrix"
     title = "Matrix (Synapse)"
+    probe = f"{USERS}?limit=1"
     key_steps = (
         "Make a server admin's account for ModLedger alone: register_new_matrix_user --admin.",
         "Log in as it with POST /_matrix/client/v3/login, and copy the access_token. Logging out revokes it.",
@@ -23,6 +24,7 @@ class Matrix(Platform):
     cautions = {
         "hide": "Hiding a message redacts it, which cannot be undone.",
         "warn": "A warning is a server notice, which cannot be taken back.",
+        "close_flag": "Deciding a case deletes its reports from Synapse, which cannot be undone. They stay here.",
         "anonymise": "Synapse deactivates the account and erases its profile, which cannot be undone. "
         "Its Matrix ID stays on its messages, and those who could read them still can.",
     }
@@ -34,7 +36,7 @@ class Matrix(Platform):
 
     def check(self) -> list[str]:
         self.http.get(f"{CLIENT}/account/whoami")
-        if self.http.find(f"{ADMIN}/server_version") is None:
+        if self.http.request("GET", f"{ADMIN}/server_version", allow=(403, 404)).status >= 400:
             return ["Synapse's admin API does not answer at this address. Let /_synapse/admin through the proxy."]
         answer = self.http.request("GET", f"{ADMIN}/fetch_event/$none", allow=(403, 404))
         if error_code(answer) == "M_FORBIDDEN":
@@ -50,5 +52,5 @@ class Matrix(Platform):
     def poll(self, cursor: Cursor) -> Page:
         return Reader(self._synapse, self.site).poll(cursor)
 
-    def enforce(self, order: Order) -> Manual | None:
-        return Enforcer(self._synapse).enforce(order)
+    def enforce(self, instruction: Instruction) -> Outcome:
+        return Enforcer(self._synapse).enforce(instruction)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from moderation.connectors.interface import Manual, Order
+from moderation.connectors.interface import AlreadySo, Instruction, Manual, Outcome
 from moderation.connectors.matrix import translator
-from moderation.connectors.matrix.synapse import ADMIN, CLIENT, USERS, Json, Synapse, report_path, room_path
+from moderation.connectors.matrix.synapse import ADMIN, CLIENT, USERS, Synapse, report_path, room_path
 from moderation.connectors.records import FLAG, ITEM, THREAD
-from moderation.connectors.session import Rejected, segment
+from moderation.connectors.session import Json, Rejected, segment
 
 # The level that clients call Moderator.
 MODERATOR = 50
@@ -17,47 +17,47 @@ class Enforcer:
     def __init__(self, synapse: Synapse) -> None:
         self._synapse, self._http = synapse, synapse.http
 
-    def enforce(self, order: Order) -> Manual | None:
-        if order.target.type == FLAG:
+    def enforce(self, instruction: Instruction) -> Outcome:
+        if instruction.target.type == FLAG:
             # Synapse cannot mark a report as handled.
-            if self._synapse.report(order.target.id):
-                self._http.request("DELETE", report_path(order.target.id))
+            if self._synapse.report(instruction.target.id):
+                self._http.request("DELETE", report_path(instruction.target.id))
             return None
-        if order.target.type == ITEM:
-            return self._on_message(order)
-        return self._on_room(order) if order.target.type == THREAD else self._on_user(order)
+        if instruction.target.type == ITEM:
+            return self._on_message(instruction)
+        return self._on_room(instruction) if instruction.target.type == THREAD else self._on_user(instruction)
 
-    def _on_message(self, order: Order) -> Manual | None:
-        room_id = order.parent.id if order.parent else ""
-        context = self._synapse.context(room_id, order.target.id)
+    def _on_message(self, instruction: Instruction) -> Manual | None:
+        room_id = instruction.parent.id if instruction.parent else ""
+        context = self._synapse.context(room_id, instruction.target.id)
         is_gone = context is None or translator.redaction_of(context["event"])
-        if order.kind == "restore":
+        if instruction.kind == "restore":
             return Manual("Matrix cannot bring back a redacted message. Tell its author.") if is_gone else None
-        return None if is_gone else self._with_power(room_id, lambda: self._redact(order, room_id))
+        return None if is_gone else self._with_power(room_id, lambda: self._redact(instruction, room_id))
 
-    def _redact(self, order: Order, room_id: str) -> None:
+    def _redact(self, instruction: Instruction, room_id: str) -> None:
         """Each edit is an event with a text of its own. They go first, since nothing lists them afterwards."""
-        path = f"{room_path(room_id, '/_matrix/client/v1')}/relations/{segment(order.target.id)}/m.replace"
+        path = f"{room_path(room_id, '/_matrix/client/v1')}/relations/{segment(instruction.target.id)}/m.replace"
         # Everyone in the room can read the reason, so it is not the statement.
-        body = {"reason": "Removed by the moderators.", translator.OURS: order.id}
+        body = {"reason": "Removed by the moderators.", translator.OURS: instruction.id}
         edits, query = [], {"limit": 100}
         while page := self._synapse.find(path, query):
             edits += [edit["event_id"] for edit in page["chunk"]]
             if not page.get("next_batch"):
                 break
             query |= {"from": page["next_batch"]}
-        for event_id in map(segment, [*edits, order.target.id]):
+        for event_id in map(segment, [*edits, instruction.target.id]):
             self._http.request(
-                "PUT", f"{room_path(room_id, CLIENT)}/redact/{event_id}/{order.id}.{event_id}", json=body
+                "PUT", f"{room_path(room_id, CLIENT)}/redact/{event_id}/{instruction.id}.{event_id}", json=body
             )
 
-    def _on_room(self, order: Order) -> Manual | None:
-        room_id = order.target.id
-        if order.kind == "hide":
+    def _on_room(self, instruction: Instruction) -> Manual | None:
+        room_id = instruction.target.id
+        if instruction.kind == "hide":
             return Manual("Matrix cannot hide a room. Take it out of the directory, or shut it down in Synapse.")
-        if order.kind == "restore":
+        if instruction.kind == "restore":
             return Manual("Undo by hand whatever was done to hide the room.")
-        locks = order.kind == "lock"
+        locks = instruction.kind == "lock"
         if translator.is_locked(self._levels(room_id)) == locks:
             return None
         return self._with_power(room_id, lambda: self._set_lock(room_id, locks))
@@ -90,40 +90,53 @@ class Enforcer:
         act()
         return None
 
-    def _on_user(self, order: Order) -> Manual | None:
-        user_id = order.target.id
+    def _on_user(self, instruction: Instruction) -> Outcome:
+        user_id = instruction.target.id
         if not self._synapse.is_local(user_id):
             return Manual(
                 "The account is on another server. Ban or unban it in your rooms, or write to that server's admins.",
                 translator.link(user_id),
             )
         user = self._http.get(f"{USERS}/{segment(user_id)}")
-        match order.kind:
+        match instruction.kind:
             case "hide" | "restore":
                 return Manual("Matrix cannot hide a profile. Change its display name with Synapse's admin API.")
-            case "warn" if order.again:
+            case "warn" if instruction.again:
                 return Manual("The warning may have been sent. Ask the member before you retry.")
             case "warn":
-                self._send_notice(order)
-            case "suspend" if not user["suspended"]:
-                # A suspended member cannot join the room of notices, so the statement goes first, if it can.
-                if order.statement and not order.again:
-                    with suppress(Rejected):
-                        self._send_notice(order)
-                self._set_suspended(user_id, True)
-            case "unsuspend" if user["suspended"] and user["locked"]:
+                self._send_notice(instruction)
+            case "suspend":
+                return self._suspend(instruction, user["suspended"] or user["locked"])
+            case "unsuspend" if instruction.lifts == "any" and user["suspended"] and user["locked"]:
                 return Manual("The account is both suspended and locked in Synapse. Undo whichever should end.")
-            case "unsuspend" if user["suspended"]:
+            case "unsuspend" if instruction.lifts != "nothing" and user["suspended"]:
                 self._set_suspended(user_id, False)
-            case "unsuspend" if user["locked"]:
+            case "unsuspend" if instruction.lifts == "any" and user["locked"]:
                 self._http.request("PUT", f"{USERS}/{segment(user_id)}", json={"locked": False})
             case "anonymise" if not user["erased"]:
                 self._http.request("POST", f"{ADMIN}/deactivate/{segment(user_id)}", json={"erase": True})
         return None
 
-    def _send_notice(self, order: Order) -> None:
-        content = {"msgtype": "m.text", "body": order.statement or "You were warned.", translator.OURS: order.id}
-        self._http.request("POST", f"{ADMIN}/send_server_notice", json={"user_id": order.target.id, "content": content})
+    def _suspend(self, instruction: Instruction, is_in_force: bool) -> Outcome:
+        # A suspended member cannot join the room of notices, so the statement goes first, if it can.
+        if instruction.statement and not instruction.again:
+            with suppress(Rejected):
+                self._send_notice(instruction)
+        if not is_in_force:
+            self._set_suspended(instruction.target.id, True)
+        if instruction.statement and instruction.again and (instruction.overlaps or not is_in_force):
+            return Manual("The member is suspended, but may lack the statement. Ask them before you retry.")
+        return AlreadySo() if is_in_force else None
+
+    def _send_notice(self, instruction: Instruction) -> None:
+        content = {
+            "msgtype": "m.text",
+            "body": instruction.statement or "You were warned.",
+            translator.OURS: instruction.id,
+        }
+        self._http.request(
+            "POST", f"{ADMIN}/send_server_notice", json={"user_id": instruction.target.id, "content": content}
+        )
 
     def _set_suspended(self, user_id: str, suspend: bool) -> None:
         self._http.request("PUT", f"{ADMIN}/suspend/{segment(user_id)}", json={"suspend": suspend})

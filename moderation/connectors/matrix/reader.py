@@ -7,10 +7,10 @@ from functools import cached_property, partial
 
 from moderation.connectors.interface import Cursor, Page, Site
 from moderation.connectors.matrix import translator
-from moderation.connectors.matrix.synapse import ADMIN, CLIENT, REPORTED, USERS, Json, Synapse, flag_id, room_path
+from moderation.connectors.matrix.synapse import ADMIN, CLIENT, REPORTED, USERS, Synapse, flag_id, room_path
 from moderation.connectors.passes import Stage, compare_flags, next_page
 from moderation.connectors.records import FLAG, ITEM, THREAD, USER, Deletion, Fetch, Flag, FlagClosed, Record, Ref
-from moderation.connectors.session import segment
+from moderation.connectors.session import Json, segment
 
 EVENTS_AT_ONCE, USERS_AT_ONCE, ROOMS_AT_ONCE, REPORTS_AT_ONCE = 100, 20, 200, 500
 # Lists page by offset, so each deleted room moves the others up. A page starts this much earlier to find its place.

@@ -3,15 +3,13 @@
 import json
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
-from moderation.connectors.session import Parameters, Rejected, Response, Session, segment
+from moderation.connectors.session import Json, Parameters, Response, Session, segment
 
 CLIENT, ADMIN = "/_matrix/client/v3", "/_synapse/admin/v1"
 USERS = "/_synapse/admin/v2/users"
 # Synapse lists the reports of events and of users apart.
 REPORTED = ("event", "user")
-Json = dict[str, Any]
 
 
 def error_code(response: Response) -> str | None:
@@ -51,7 +49,7 @@ class Synapse:
         if response.status != 404:
             return response.json()
         if error_code(response) != "M_NOT_FOUND":
-            raise Rejected(response)
+            raise self.http.trouble(response)
         return None
 
     def user(self, user_id: str) -> Json | None:

@@ -10,8 +10,8 @@ from urllib.parse import quote
 from msgspec import UNSET
 
 from moderation.connectors.markup import text_of
-from moderation.connectors.matrix.synapse import Json
 from moderation.connectors.records import THREAD, Deletion, Item, Member, Record, Ref, Restriction, Thread, Warned
+from moderation.connectors.session import Json
 
 MESSAGES = ("m.room.message", "m.sticker")
 KINDS = dict.fromkeys(MESSAGES, "message") | {"m.room.encrypted": "encrypted message"}
@@ -131,7 +131,7 @@ def of_event(event: Json, *, private: bool, own_id: str) -> list[Record]:
     if not redaction:
         return [item]
     at, by = moment(redaction["origin_server_ts"]), redaction["sender"]
-    deletion = Deletion(item.ref, at=at, by_moderator=by != event["sender"])
+    deletion = Deletion(item.ref, at=at, by_moderator=by != event["sender"], for_good=True)
     # We redact a message's edits with it, and a redacted edit looks like any other message.
     if by == own_id and OURS in redaction["content"]:
         return [deletion]

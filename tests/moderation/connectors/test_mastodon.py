@@ -8,15 +8,18 @@ from django.test import Client
 
 from ledger.identity.models import Member
 from ledger.jobs.models import Job
-from moderation.connectors.models import Enforcement
+from moderation.connectors.models import Enforcement, Link, Wanted
 from moderation.content.models import Item
 from moderation.models import Action, Case, Report, Suspension
+from tests.ledger.operations.backup.disasters import lose_database, restore
+from tests.support import connecting
 from tests.support.background import drift, run_jobs
 from tests.support.connected import Connected
 from tests.support.database import count_events
 from tests.support.facts import ago
 from tests.support.mastodon import EVERYONE, Mastodon, signature
 from tests.support.moderating import done, made
+from tests.support.operations import command
 from tests.support.privacy import erased
 
 
@@ -257,14 +260,79 @@ def test_warning_waits_while_mastodon_is_down_and_a_refusal_shows_its_answer(sit
     assert "This action is not allowed" in Enforcement.objects.get(kind="suspend").answer
 
 
-def test_end_of_our_freeze_does_not_lift_a_suspension_made_there(site, social):
-    catch_up(site, social)
-    suspension = social.suspend(social.id(site.ada))
+@pytest.mark.parametrize(
+    ("theirs", "when"), [("suspend", "before"), ("disable", "before"), ("suspend", "after"), ("suspend", "remote")]
+)
+def test_end_of_ours_leaves_and_records_a_sanction_made_there(site, social, theirs, when):
+    member = site.sign_up("troll", "elsewhere.test" if when == "remote" else None)
+    if when != "after":
+        site.act(member, theirs, by=site.mod)
+    suspension = social.suspend(social.id(member))
     social.enforce()
-    site.act(site.ada, "suspend", by=site.mod)
+    if when == "after":
+        site.act(member, theirs, by=site.mod)
     done(social.ann.post(f"suspensions/{suspension['id']}/revoke/", {"reason": "Enough"}))
-    assert social.enforce()[-1] == ("unsuspend", "manual")
-    assert site.accounts[site.ada]["suspended"]
+    assert social.enforce()[-1] == ("unsuspend", "enforced")
+    assert [site.accounts[member][flag] for flag in ("suspended", "disabled")] == [
+        theirs == "suspend",
+        theirs == "disable",
+    ]
+    social.poll()
+    assert Suspension.objects.get(revoked_at=None).external_id
+
+
+def test_second_suspension_sends_its_statement_and_the_last_end_unfreezes(site, social):
+    both = []
+    for reason in ("Adverts", "More adverts"):
+        both.append(social.suspend(social.id(site.ada), reason=reason))
+        assert social.enforce()[-1] == ("suspend", "enforced")
+    for one in both:
+        done(social.ann.post(f"suspensions/{one['id']}/revoke/", {"reason": "Enough"}))
+        social.enforce()
+    assert [(one["type"], "More adverts" in one["text"]) for one in site.strikes] == [
+        ("disable", False),
+        ("none", True),
+    ]
+    assert not site.accounts[site.ada]["disabled"]
+
+
+@pytest.mark.parametrize("fault", [{"is_misrouted": True}, {"permissions": EVERYONE}])
+def test_proxys_404_or_a_lost_role_makes_everything_wait(site, social, fault):
+    status = site.post(site.ada, "Buy pills")
+    catch_up(site, social)
+    vars(site).update(fault)
+    site.update_profile(site.ada, display_name="Ada L.")
+    send(social, site.take_webhooks())
+    connecting.fetch_wanted("social")
+    social.suspend(social.id(site.ada))
+    assert social.enforce() == [("suspend", "pending")]
+    assert (count_events("%.deleted"), Wanted.objects.count(), statuses()[status][1]) == (0, 1, False)
+    assert "refused the key" in Link.objects.get().trouble
+
+
+def test_manual_hide_is_done_once_the_status_is_seen_deleted(site, social):
+    status = site.post(site.ada, "Buy pills")
+    catch_up(site, social)
+    social.act("hide", social.id(status), "content.item")
+    assert social.enforce() == [("hide", "manual")]
+    site.delete(status)
+    social.poll()
+    assert social.enforce() == [("hide", "enforced")]
+
+
+def test_restored_backup_is_paused_and_does_not_warn_twice(site, social, tmp_path):
+    social.act("warn", social.id(site.ada), "user")
+    command("backup", tmp_path / "backup", "--keys", tmp_path / "backup.keys")
+    assert social.enforce() == [("warn", "enforced")]
+    lose_database()
+    assert "paused until you resume them: social." in restore(tmp_path / "backup")
+    command("accept_loss")
+    site.requests.clear()
+    assert (social.enforce(), site.requests) == ([("warn", "pending")], [])
+    done(social.owner.post("connections/social/resume/"))
+    assert (social.enforce(), len(site.strikes)) == ([("warn", "manual")], 1)
+    done(social.ann.post(f"enforcements/{Enforcement.objects.get().id}/retry/"))
+    assert social.enforce() == [("warn", "enforced")]
 
 
 def test_erased_member_stays_out_and_anonymising_is_left_to_a_person(site, social):

@@ -5,13 +5,14 @@ from contextlib import closing
 import pytest
 
 from ledger.identity.models import Member
-from moderation.connectors import links, orders
-from moderation.connectors.interface import Order
+from moderation.connectors import instructions, links
+from moderation.connectors.interface import Instruction
 from moderation.connectors.matrix import reader, translator
 from moderation.connectors.models import Connection, Enforcement, Link
 from moderation.connectors.records import FLAG, Ref
 from moderation.content.models import Item, Thread
 from moderation.models import Action, Case, Report, Suspension
+from tests.support import connecting
 from tests.support.background import wait_for
 from tests.support.connected import Connected
 from tests.support.database import count_events
@@ -86,7 +87,8 @@ def test_reported_message_is_decided_in_the_admin_and_takes_effect_in_synapse(
     assert messages(room) == {spam: ("Buy <b>cheap</b> pills", False)}
 
     moderator = admin_as("moderator")
-    assert "redacts it, which cannot be undone" in moderator.get(f"/admin/moderation/queue/{report.case_id}/").text
+    form = moderator.get(f"/admin/moderation/queue/{report.case_id}/").text
+    assert ("redacts it, which cannot be undone" in form, "deletes its reports from Synapse" in form) == (True, True)
     chat.decide(moderator, spam, "hide", "suspend")
     assert sorted(chat.enforce()) == [("close_flag", "enforced"), ("hide", "enforced"), ("suspend", "enforced")]
     assert [ada.read(room, event)["content"] for event in (spam, edit)] == [{}, {}]
@@ -104,6 +106,8 @@ def test_reported_message_is_decided_in_the_admin_and_takes_effect_in_synapse(
     done(chat.reverse({"id": Action.objects.get(user_id=chat.id(bo.id)).id}))
     assert chat.enforce()[3:] == [("unsuspend", "enforced"), ("restore", "manual")]
     assert bo.try_to_say(room, "Sorry").status_code == 200
+    chat.poll()
+    assert messages(room)[spam] == ("Buy <b>cheap</b> pills", True)
 
 
 def test_backfill_and_polling_bring_messages_edits_deletions_and_sanctions(
@@ -191,7 +195,7 @@ def test_room_is_locked_and_unlocked_and_a_retry_does_nothing_twice(connect, peo
     platform = links.opened(links.find("chat")).platform()
     with closing(platform.http):
         answers = [
-            platform.enforce(orders.of(one, connection, again=True)) for one in Enforcement.objects.order_by("id")
+            platform.enforce(instructions.of(one, connection, again=True)) for one in Enforcement.objects.order_by("id")
         ]
     assert [answer is None for answer in answers] == [True, True, False]
     assert (len(ada.timeline(room)), len(notices(bo, room))) == (before, 1)
@@ -222,7 +226,7 @@ def test_encrypted_message_and_purged_room_hold_up_nothing(connect, people, open
 
         # After a restart, Synapse may give a deleted report's number to another.
         (report,) = reports_there(bot, secret)
-        platform.enforce(Order("1", "close_flag", Ref(FLAG, f"event-{report['id']}-{report['received_ts'] - 1}")))
+        platform.enforce(Instruction("1", "close_flag", Ref(FLAG, f"event-{report['id']}-{report['received_ts'] - 1}")))
     assert reports_there(bot, secret) == [report]
 
 
@@ -235,6 +239,30 @@ def test_account_locked_there_is_a_suspension_that_can_be_lifted_here(connect, p
     done(chat.ann.post(f"suspensions/{suspension.id}/revoke/", {"reason": "Enough"}))
     assert chat.enforce() == [("unsuspend", "enforced")]
     assert ada.attempt("GET", f"{CLIENT}/joined_rooms").status_code == 200
+
+
+def test_each_suspension_sends_its_statement_and_their_end_leaves_a_lock_made_there(connect, people, bot):
+    chat, ada, both = connect(), people[0], []
+    for reason in ("Adverts", "More adverts"):
+        both.append(chat.suspend(chat.id(ada.id), reason=reason))
+        assert chat.enforce()[-1] == ("suspend", "enforced")
+    assert ["More adverts" in notice for notice in notices(ada)] == [False, True]
+    bot.call("PUT", f"{USERS}/{ada.id}", {"locked": True})
+    for one in both:
+        done(chat.ann.post(f"suspensions/{one['id']}/revoke/", {"reason": "Enough"}))
+    assert chat.enforce()[-1] == ("unsuspend", "enforced")
+    there = bot.call("GET", f"{USERS}/{ada.id}")
+    assert (there["suspended"], there["locked"]) == (False, True)
+    connecting.fetch_wanted("chat")
+    assert Suspension.objects.get(revoked_at=None).external_id
+
+
+@pytest.mark.parametrize("fault", ["demoted", "misrouted"])
+def test_decision_waits_while_the_admin_api_is_out_of_reach(connect, people, synapse, fault):
+    chat = connect(**({"api_key": people[0].token} if fault == "demoted" else {"url": f"{synapse.url}/wrong"}))
+    chat.suspend(chat.id(people[1].id))
+    assert chat.enforce() == [("suspend", "pending")]
+    assert "refused the key" in Link.objects.get().trouble
 
 
 def test_erased_member_is_anonymised_in_synapse(connect, people, bot):

@@ -9,7 +9,7 @@ from ledger.jobs.models import Job
 from moderation.connectors import tasks
 from moderation.connectors.models import Connection, Enforcement
 from moderation.content.models import Post
-from moderation.models import Case
+from moderation.models import Action, Case
 from tests.support import bundles, connecting
 from tests.support.accounts import refusal
 from tests.support.background import drift, run_jobs, verify, wait_for
@@ -60,6 +60,7 @@ def test_bad_settings_are_refused_by_field(api, wrong):
         ({"key": "another"}, "The platform refused the key. It is wrong, or was revoked."),
         ({"is_down": True}, "The platform is not answering. It gave the status 502."),
         ({"is_admin": False}, "Its user must be an admin"),
+        ({"is_read_only": True}, "The key can only read."),
         ({"faults": [("GET", "/", (200, "<html>"))]}, "Its answer was not JSON. Check the address."),
         ({"faults": [("GET", "/", (404, ""))]}, "No Discourse answers at this address."),
         ({"faults": [("GET", "/", (301, ""))]}, "It redirects to another address, which is never followed."),
@@ -68,7 +69,7 @@ def test_bad_settings_are_refused_by_field(api, wrong):
 def test_a_check_says_plainly_what_is_wrong_and_changes_nothing(empty, fault, message):
     vars(empty).update(fault)
     answer = done(empty.owner.post("connections/forum/check/"))
-    assert (answer["ok"], empty.writes) == (message is None, [])
+    assert (answer["ok"], set(empty.writes) <= {"PUT /posts/0/recover"}) == (message is None, True)
     assert message in answer["problems"][0] if message else answer["problems"] == []
 
 
@@ -138,10 +139,41 @@ def test_deleting_it_keeps_its_content_and_sends_nothing_more(forum, desk):
     assert (desk.act("hide", "forum:1")["enforcement"], sql("SELECT 1 FROM connectors_link")) == (None, [])
     other = {"name": "forum", "platform": "discourse", "url": "https://another.example", "api_key": KEY}
     assert refusal(forum.owner.post("connections/", other)) == (409, "invalid_transition", "name")
-    forum.connect()
     connecting.enforce()
     assert (forum.writes, Post.objects.count(), Enforcement.objects.get().status) == ([], 2, "dropped")
+    forum.connect()
     assert (len(event_types("moderation.connection", "forum")), drift(), verify()["ok"]) == (3, [], True)
+
+
+def test_what_was_never_sent_stands_and_is_listed_when_it_is_added_again(forum, desk):
+    desk.act("lock", "forum:1", "thread")
+    connecting.enforce()
+    done(forum.owner.post("connections/forum/pause/"))
+    done(desk.reverse(desk.act("hide", "forum:1", "thread")))
+    desk.act("hide", "forum:2"), desk.suspend("forum:2"), desk.act("warn", "forum:2")
+    deliver()
+    done(forum.owner.delete("connections/forum/"))
+    desk.act("hide", "forum:1")
+    forum.connect()
+    listed = desk.read("enforcements/", waiting="true")
+    assert sorted(one["kind"] for one in listed if one["kind"] != "restore") == ["hide", "hide", "suspend", "warn"]
+    connecting.enforce()
+    connecting.poll("forum")
+    assert (Action.objects.exclude(external_id=None).count(), len(forum.writes)) == (0, 1)
+    for one in listed:
+        done(desk.ann.post(f"enforcements/{one['id']}/retry/"))
+    connecting.enforce()
+    assert all([forum.first["hidden"], forum.reply["deleted_at"], forum.bob["suspended_till"], forum.topics[2]])
+
+
+def test_a_decision_from_before_the_connection_is_listed_and_not_undone(unconnected, desk):
+    forum = unconnected
+    forum.add_post(ann := forum.add_user("ann"), forum.add_topic(ann, "Chains"), "Which oil?")
+    desk.suspend("forum:1")
+    forum.connect()
+    connecting.poll("forum")
+    connecting.enforce()
+    assert (desk.read("suspensions/")[0]["enforcement"], Action.objects.count(), forum.writes) == ("manual", 0, [])
 
 
 def test_a_bundle_brings_its_content_to_another_ledger_and_neither_it_nor_its_enforcements(forum, desk):

@@ -163,7 +163,7 @@ def test_a_silence_there_is_a_suspension_that_can_be_revoked_here(forum, desk):
     assert forum.writes == ["PUT /admin/users/2/unsilence"]
 
 
-@pytest.mark.parametrize(("resolution", "closed_as"), [("upheld", 1), ("dismissed", 2)])
+@pytest.mark.parametrize(("resolution", "closed_as"), [("upheld", 1), ("dismissed", 2), ("duplicate", 3)])
 def test_deciding_a_case_closes_its_flag_once_through_a_conflict(forum, desk, resolution, closed_as):
     flagged = forum.flag(forum.reply, forum.cy)
     forum.flag(forum.reply, forum.ann)
@@ -224,12 +224,88 @@ def test_while_the_platform_cannot_be_asked_decisions_and_flags_wait(forum, desk
     assert (status(desk, hide), Report.objects.count(), forum.health()["trouble"]) == ("enforced", 1, "")
 
 
-def test_one_that_always_breaks_the_platform_holds_up_no_other(forum, desk):
+@pytest.mark.parametrize("fault", [{"key": "another"}, {"is_admin": False}, {"is_misrouted": True}])
+def test_a_404_to_a_key_that_is_shut_out_does_not_mean_gone(forum, desk, api, fault):
+    flagged, suspension = forum.flag(forum.first, forum.cy), desk.suspend("forum:2")
+    enforce_and_echo(forum)
+    privacy.erased("user", "forum:3")
+    vars(forum).update(fault)
+    done(desk.ann.post(f"suspensions/{suspension['id']}/revoke/", {"reason": "Mercy"}))
+    done(desk.resolve({"case_id": Case.objects.get().id}))
+    made(api("privacy_officer").post("anonymisations/", {"user_id": "forum:3"}), 202)
+    forum.ann["name"] = "Ann B."
+    forum.send("user_updated", forum.ann)
+    forum.deliver()
+    connecting.enforce()
+    assert (Enforcement.objects.filter(status="pending").count(), count_events("user.deleted")) == (3, 0)
+    assert "refused the key" in forum.health()["trouble"]
+    vars(forum).update(key=KEY, is_admin=True, is_misrouted=False)
+    enforce_and_echo(forum)
+    assert (flagged["status"], "suspended_till" in forum.bob, forum.cy["username"]) == (1, False, "anon1")
+    assert (desk.state("user", "forum:1")["display_name"], from_elsewhere()) == ("Ann B.", 0)
+
+
+def test_a_reply_that_its_author_deleted_is_removed_so_that_they_cannot_bring_it_back(forum, desk):
+    forum.reply["user_deleted"] = True
+    desk.act("hide", "forum:2")
+    connecting.enforce()
+    assert forum.reply["deleted_by"]["username"] == "system"
+
+
+@pytest.mark.parametrize("how", ["edit", "undelete"])
+def test_a_hide_that_its_author_undoes_stands_and_is_listed(forum, desk, how):
+    there = forum.first if how == "edit" else forum.reply
+    if how == "undelete":
+        forum.destroy(there, forum.bob)
+    hide = desk.act("hide", f"forum:{there['id']}")
+    enforce_and_echo(forum)
+    there["hidden"] = False
+    forum.edit(there, "Snake oil!") if how == "edit" else forum.recover(there)
+    enforce_and_echo(forum)
+    assert (status(desk, hide), from_elsewhere(), Post.objects.get(hidden=True).id) == ("manual", 0, hide["target_id"])
+    done(desk.ann.post(f"enforcements/{Enforcement.objects.get().id}/retry/"))
+    enforce_and_echo(forum)
+    assert (status(desk, hide), bool(there["hidden"] or there["deleted_at"])) == ("enforced", True)
+
+
+@pytest.mark.parametrize("theirs", ["silence", "suspension", "suspension over two of ours"])
+def test_revoking_ours_leaves_and_records_a_sanction_made_there(forum, desk, theirs):
+    if "two" in theirs:
+        desk.suspend("forum:2", valid_to=days_ago(-2))
+    ours = desk.suspend("forum:2", valid_to=days_ago(-7))
+    connecting.enforce()
+    till = days_ago(-30)
+    forum.bob.update(silenced_till=till) if theirs == "silence" else forum.suspend(forum.bob, till, "Worse")
+    done(desk.ann.post(f"suspensions/{ours['id']}/revoke/", {"reason": "Mercy"}))
+    enforce_and_echo(forum)
+    assert {forum.bob.get("silenced_till"), forum.bob.get("suspended_till")} == {till, None}
+    assert Suspension.objects.exclude(external_id=None).get().valid_to.isoformat()[:19] == till[:19]
+
+
+@pytest.mark.parametrize("hidden_by_us", [False, True])
+def test_a_dismissal_shows_a_post_that_flags_hid_but_not_one_that_we_hid(forum, desk, hidden_by_us):
+    if hidden_by_us:
+        desk.act("hide", "forum:1")
+        connecting.enforce()
+    forum.first["hidden"] = True
+    forum.flag(forum.first, forum.cy)
+    forum.deliver()
+    done(desk.resolve({"case_id": Case.objects.get().id}, "dismissed"))
+    enforce_and_echo(forum)
+    assert (forum.first["hidden"], Post.objects.get(id="forum:1").hidden) == (hidden_by_us, hidden_by_us)
+
+
+def test_one_that_always_breaks_the_platform_holds_up_no_other_and_ends_in_the_list(forum, desk):
     forum.faults = [("DELETE", "/posts/2", (500, "Oops"))] * 9
     decisions = desk.act("hide", "forum:2"), desk.suspend("forum:2")
     connecting.enforce()
     connecting.enforce()
     assert [status(desk, one) for one in decisions] == ["pending", "enforced"]
+    for _ in range(sender.MOST_TRIES):
+        connecting.enforce()
+        assert forum.health()["trouble"] == ""
+    (failed,) = desk.read("enforcements/", waiting="true")
+    assert (failed["status"], failed["summary"].endswith("It gave the status 500.")) == ("failed", True)
 
 
 def test_a_refusal_waits_in_the_list_with_its_answer_until_it_is_retried(forum, desk, admin_as):
@@ -309,7 +385,9 @@ def test_after_an_erasure_the_requests_page_offers_to_anonymise_and_says_whether
 
 
 def test_an_officer_can_say_that_a_member_was_anonymised_by_hand(forum, api, monkeypatch):
-    monkeypatch.setattr(Discourse, "enforce", lambda self, order: Manual("Do it there.", "https://forum.example/2"))
+    monkeypatch.setattr(
+        Discourse, "enforce", lambda self, instruction: Manual("Do it there.", "https://forum.example/2")
+    )
     privacy.erased("user", "forum:2")
     officer = api("privacy_officer")
     made(officer.post("anonymisations/", {"user_id": "forum:2"}), 202)

@@ -194,6 +194,12 @@ def test_flags_come_with_their_reason_and_reporter_once_and_past_the_limit_on_re
     assert (Case.objects.count(), count_events("report.%")) == (2, 3)
 
 
+def test_a_flags_details_are_its_reporters_words(forum):
+    forum.flag(forum.reply, forum.cy, 7, "He sells <this> & that")
+    forum.deliver()
+    assert Report.objects.get().details == "He sells <this> & that"
+
+
 @pytest.mark.parametrize("with_webhook", [True, False])
 def test_a_flag_that_is_decided_there_closes_its_case_and_is_not_sent_back(forum, with_webhook):
     flagged = forum.flag(forum.reply, forum.cy)

@@ -39,10 +39,13 @@ class Command(LedgerCommand):
                 self.stdout.write(f"The backup is whole, and the keys open it: {_summary(manifest)}.")
                 return
             manifest, left_out = restores.restore(backup, joined, lambda done: show(done, size or None))
+        notes = [note for step in restores.after_restore if (note := step())]
         if given and not keys_file.is_exported():
             # The file was written after the backup.
             keys_file.record_export(Keys.read(given))
         self.stdout.write(f"Restored {_summary(manifest)}.")
+        for note in notes:
+            self.stdout.write(note)
         if left_out:
             self.stdout.write(f"No migration makes these, so they were left out: {', '.join(left_out)}.")
         self._say_what_is_next(restores.original_folder(manifest), knows_later=knows_later)
