@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from django.utils.translation import gettext, gettext_noop
+
 from ledger import entities
 from ledger.identity import merges
 from ledger.identity.events import USER
@@ -17,18 +19,18 @@ from moderation.services import appeals, rules
 
 Restriction = Action | Suspension
 
-HOW_TO_APPEAL = (
+HOW_TO_APPEAL = gettext_noop(
     "You can appeal this decision to the community's moderators, free of charge, within six months. "
     "You can also take it to a certified out-of-court dispute settlement body, or to a court."
 )
 RESTRICTIONS = {
-    "hide": "Your {} was hidden from other members.",
-    "lock": "Your {} was closed to new posts.",
-    "warn": "You received a warning.",
-    "mute": "Your reports no longer reach moderators, unless somebody is in danger.",
-    "suspend": "Your account was suspended from posting.",
+    "hide": gettext_noop("Your %(noun)s was hidden from other members."),
+    "lock": gettext_noop("Your %(noun)s was closed to new posts."),
+    "warn": gettext_noop("You received a warning."),
+    "mute": gettext_noop("Your reports no longer reach moderators, unless somebody is in danger."),
+    "suspend": gettext_noop("Your account was suspended from posting."),
 }
-LOCKED_FOR_A_REPLY = "The {} that you posted in was closed to new posts."
+LOCKED_FOR_A_REPLY = gettext_noop("The %(noun)s that you posted in was closed to new posts.")
 
 
 def find(decision_id: str) -> Restriction | None:
@@ -65,14 +67,21 @@ def of(decisions: Sequence[Restriction]) -> list[dict[str, Any]]:
     ]
 
 
+def summary_of(decision: Restriction) -> str:
+    """In the active language."""
+    if isinstance(decision, Suspension):
+        return gettext(RESTRICTIONS["suspend"])
+    sentence = RESTRICTIONS[decision.action] if decision.own_target else LOCKED_FOR_A_REPLY
+    return gettext(sentence) % {"noun": gettext(decision.object_noun)}
+
+
 def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Standing) -> dict[str, Any]:
     if isinstance(decision, Action):
         kind, target_type, target_id = decision.action, decision.target_type, decision.target_id
         valid_from, valid_to = decision.created_at, decision.valid_to
-        summary = (RESTRICTIONS[kind] if decision.own_target else LOCKED_FOR_A_REPLY).format(decision.object_noun)
     else:
         kind, target_type, target_id = "suspend", USER, decision.user_id
-        valid_from, valid_to, summary = decision.valid_from, decision.valid_to, RESTRICTIONS["suspend"]
+        valid_from, valid_to = decision.valid_from, decision.valid_to
     return {
         "id": decision.id,
         "decision_id": decision.id,
@@ -81,7 +90,7 @@ def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Sta
         "status": now.status,
         "still_restricted": now.stands or bool(standing.alongside(decision)),
         "restriction": kind,
-        "summary": summary,
+        "summary": summary_of(decision),
         "target_type": target_type,
         "target_id": target_id,
         "target_kind": getattr(decision, "target_kind", None),
@@ -95,7 +104,7 @@ def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Sta
         "automated": decision.automated,
         "rule": {name: getattr(rule, name) for name in ("id", "title", "text", "ground", "reference")},
         "appeal": {
-            "how": HOW_TO_APPEAL,
+            "how": gettext(HOW_TO_APPEAL),
             "open": appeals.why_not_appealable(decision, appeal, now) is None,
             "deadline": appeals.deadline(decision),
             "id": appeal.id if appeal else None,

@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext_noop
+
 from ledger import entities
 from ledger.errors import Invalid, InvalidTransition
 from ledger.formats.ids import required
@@ -12,8 +14,8 @@ from moderation.models import Case, Rule
 
 GENERAL = Rule(
     id="general",
-    title="Community guidelines",
-    text="Members follow the community's terms and guidelines, and treat each other with respect.",
+    title=gettext_noop("Community guidelines"),
+    text=gettext_noop("Members follow the community's terms and guidelines, and treat each other with respect."),
     ground=Rule.Ground.TERMS.value,
 )
 ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
