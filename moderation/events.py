@@ -317,6 +317,8 @@ class ActionTaken(Decided):
     target_kind: TargetKind = None
     # When a mute ends.
     valid_to: datetime | None = None
+    # In place of `reason`, where ModLedger worded it: one of `reasons.SENTENCES`.
+    reason_code: OptionalId = None
 
 
 @event("user.warned", on=ACTION, says="warned the member")
@@ -470,3 +472,5 @@ class AppealOverturned(AppealStep):
     """The decision was wrong. The events that undo it follow."""
 
     reason: AppellantsText = None
+    # As in `ActionTaken`.
+    reason_code: OptionalId = None

@@ -6,14 +6,13 @@ from django import forms
 
 from ledger.admin.act_forms import form_for
 from ledger.formats import limits
-from moderation import acts
+from moderation import acts, reasons
 from moderation.acts import LENGTHS, end_after
 from moderation.models import Resolution
 from moderation.services import cases
 
 Bulk = form_for(acts.APPLY_TO_MANY.input, acts.APPLY_TO_MANY.asks)
 Note = form_for(acts.ADD_NOTE.input)
-RESTORED = "A moderator reviewed it again, and found that it breaks no rule."
 
 
 class CaseDecision(forms.Form):
@@ -39,7 +38,7 @@ class CaseDecision(forms.Form):
             return given | {
                 "resolution": Resolution.DISMISSED.value,
                 "measures": ["restore"],
-                "reason": RESTORED,
+                "reason": reasons.SENTENCES["restored"],
                 "rule": None,
             }
         measures = [measure for measure in choice if measure in cases.MEASURES]

@@ -10,7 +10,7 @@ from ledger import access, registry
 from ledger.aggregates import Aggregate, Fact, Lookup
 from ledger.db import locks
 from ledger.identity.events import USER
-from moderation import events
+from moderation import events, reasons
 from moderation.models.targets import AboutTarget
 
 READERS = (access.PLATFORM, access.MODERATOR)
@@ -152,6 +152,7 @@ class Action(AboutTarget, Decision):
                 self.action, self.status, self.own_target = new.action, self.Status.ACTIVE.value, new.own_target
                 self.target_type, self.target_id = new.target_type, new.target_id
                 self.target_version, self.target_kind, self.valid_to = new.target_version, new.target_kind, new.valid_to
+                self.reason = reasons.SENTENCES.get(new.reason_code or "", new.reason)
             case events.ActionTakenElsewhere() as new:
                 self._decided_elsewhere(new)
                 self.action, self.status = new.action, self.Status.ACTIVE.value
@@ -297,4 +298,5 @@ class Appeal(Aggregate):
             case events.AppealUpheld(reason=reason) | events.AppealOverturned(reason=reason):
                 upheld = isinstance(event.data, events.AppealUpheld)
                 self.status = (self.Status.UPHELD if upheld else self.Status.OVERTURNED).value
-                self.reason, self.decided_by, self.decided_at = reason, event.actor_id, event.occurred_at
+                self.reason = reasons.SENTENCES.get(getattr(event.data, "reason_code", ""), reason)
+                self.decided_by, self.decided_at = event.actor_id, event.occurred_at

@@ -11,7 +11,7 @@ from ledger.errors import Invalid, InvalidTransition, LedgerError
 from ledger.formats.ids import new_id, required
 from ledger.identity import merges
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
-from moderation import events
+from moderation import events, reasons
 from moderation.models import Action, Case, Reporter
 from moderation.queries import queue, standing, targets
 from moderation.queries.targets import Target
@@ -101,12 +101,12 @@ def taking(
     members = {target.name: _concerned(target, cases.get(target.name)) for _, target in wanted}
     members |= _behind_locks([target.name for action, target in wanted if action == Action.Kind.UNLOCK])
     present, erased = merges.addressees(members.values())
-    steps = []
+    steps, code = [], reasons.CODES.get(why.reason)
     for action, target in wanted:
         if refusal := obstacle(action, target):
             raise refusal
         action_id, concerned = new_id(), members[target.name]
-        user_id, reason = concerned and present[concerned], None if concerned in erased else why.reason
+        user_id, reason = concerned and present[concerned], None if code or concerned in erased else why.reason
         taken = events.ActionTaken(
             moderation_action_id=action_id,
             action=action,
@@ -116,6 +116,7 @@ def taking(
             user_id=user_id,
             own_target=concerned == target.user_id,
             reason=reason,
+            reason_code=code,
             target_kind=target.kind,
             batch_id=batch_id,
             **why.fields(cases.get(target.name)),

@@ -22,7 +22,6 @@ from moderation.services import actions, bulk, cases, suspensions
 Contested = Action | Suspension | Report
 WINDOW_MONTHS = 6
 OUTCOMES = {"upheld": events.AppealUpheld, "overturned": events.AppealOverturned}
-SETTLED = "Another appeal against the same decision succeeded, and the decision was undone."
 
 
 @unit_of_work
@@ -59,7 +58,9 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str, all_measures: bo
     if outcome == Appeal.Status.OVERTURNED:
         undone_ids = [one.id for one in _undo([decision, *others], reason, appeal.id)]
         appeals = entities.lock_all((Appeal, one.id) for one in entities.where(Appeal.against, undone_ids))
-        record_steps(*(_answer(one, outcome, SETTLED) for one in appeals if one.status == Appeal.Status.PENDING))
+        record_steps(
+            *(_answer(one, outcome, reason_code="settled") for one in appeals if one.status == Appeal.Status.PENDING)
+        )
         batch = (
             entities.find(Batch, batch_id) if all_measures and (batch_id := getattr(decision, "batch_id", "")) else None
         )
@@ -152,9 +153,9 @@ def _led_to_a_sanction(report: Report) -> bool:
     return any(now.ended_at is None or now.ended_at > closed_at for now in standing.of(taken).values())
 
 
-def _answer(appeal: Appeal, outcome: str, reason: str) -> WorkflowEvent:
+def _answer(appeal: Appeal, outcome: str, reason: str | None = None, **code: str) -> WorkflowEvent:
     names = (appeal.id, appeal.decision_id, appeal.decision_type, appeal.appellant_id)
-    decided = OUTCOMES[outcome](*names, erasure.unless_erased(appeal.appellant_id, reason))
+    decided = OUTCOMES[outcome](*names, erasure.unless_erased(appeal.appellant_id, reason), **code)
     return WorkflowEvent(appeal.id, decided, f"appeal.{outcome}:{appeal.id}")
 
 

@@ -1,0 +1,19 @@
+"""The reasons that ModLedger words itself. Events hold the code, so that each member reads them in their language."""
+
+from django.utils.translation import gettext, gettext_noop
+
+SENTENCES = {
+    "restored": gettext_noop("A moderator reviewed it again, and found that it breaks no rule."),
+    "settled": gettext_noop("Another appeal against the same decision succeeded, and the decision was undone."),
+}
+CODES = {sentence: code for code, sentence in SENTENCES.items()}
+
+
+def translated(reason: str | None) -> str | None:
+    return gettext(reason) if reason in CODES else reason
+
+
+def standard(noun: str, rule_title: str) -> str:
+    """What the case page offers as a reason."""
+    sentence = gettext("A moderator reviewed your %(noun)s and found that it breaks the rule “%(rule)s”.")
+    return sentence % {"noun": gettext(noun), "rule": rule_title}
