@@ -37,6 +37,8 @@ class Command:
     initial: Callable[..., dict[str, Any]] = lambda *subject: {}
     # Takes the request and the entity, and gives panels to show above the form.
     panels: Callable[..., list[Any]] = lambda request, *subject: []
+    # Takes the entity and the form's fields, and gives a warning that must be confirmed first, or None.
+    warning: Callable[..., str | None] = lambda *subject, **fields: None
 
     @classmethod
     def of(cls, act: Act, *, then: Callable[[HttpRequest, Any], Any] | None = None, **changes: Any) -> "Command":
@@ -71,7 +73,7 @@ def ask_and_run(request: HttpRequest, command: Command, *subject: Any, back: str
     posted = request.method == "POST"
     initial = request.GET.dict() | command.initial(*subject)
     form = command.form(request.POST, request.FILES) if posted else command.form(initial=initial)
-    if form.is_valid():
+    if form.is_valid() and confirmed(form, command.warning(*subject, **form.cleaned_data)):
         try:
             outcome = form_keys.once(request, lambda: command.run(request, *subject, **form.cleaned_data), back=back)
         except LedgerError as error:
@@ -85,6 +87,15 @@ def ask_and_run(request: HttpRequest, command: Command, *subject: Any, back: str
     return pages.render(
         request, "ledger/command.html", command.label, command=command, form=form, back=back, subject=subject, **context
     )
+
+
+def confirmed(form: forms.BaseForm, warning: str | None) -> bool:
+    """Whether to go on. With a warning, the form gains a box that must be ticked."""
+    if warning:
+        form.fields["despite_warning"] = forms.BooleanField(label="Send it as it is", required=False)
+        if not form["despite_warning"].data:
+            form.add_error(None, warning)
+    return not form.errors
 
 
 def show_on(form: forms.BaseForm, error: LedgerError) -> None:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from ledger import access, entities, visibility
 from ledger.admin import form_keys, pages
-from ledger.admin.commands import show_on
+from ledger.admin.commands import confirmed, show_on
 from ledger.admin.names import names_of
 from ledger.admin.references import title_of
 from ledger.errors import Forbidden, InvalidTransition, LedgerError, NotFound, VersionConflict
@@ -19,10 +19,12 @@ from ledger.identity.events import USER
 from moderation import acts, events, permissions
 from moderation.admin import case_timeline, evidence, forms, surroundings
 from moderation.admin.queue_page import move_on
+from moderation.member_pages import reporter_names
 from moderation.models import Action, Case, Suspension
 from moderation.permissions import READ_CASES, WORK_CASES
 from moderation.queries import queue, standing, targets
 from moderation.queries.targets import Target
+from moderation.reasons import standard
 from moderation.services import actions, cases, claims, rules
 
 ROUTE = "moderation/queue/<str:case_id>/"
@@ -47,6 +49,9 @@ def decide(request: HttpRequest, case_id: str) -> HttpResponse:
         if question := _question_on_dismissal(targets.find(case.target_type, case.target_id), request.user):
             form.add_error(None, question)
             return _render(request, case_id, form, status=400)
+    member_id = entities.get(Case, case_id).user_id
+    if not confirmed(form, reporter_names.warning(decision["reason"], [case_id], member_id)):
+        return _render(request, case_id, form, status=400)
     try:
         case = form_keys.once(
             request, lambda: acts.RESOLVE.service(by=request.user, case_id=case_id, **decision), back=request.path
@@ -216,7 +221,7 @@ def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None
 
 def _standard_reason(target: Target, rule: Any) -> str:
     what = "conduct" if target.type == USER else target.noun
-    return f"A moderator reviewed your {what} and found that it breaks the rule “{rule}”."
+    return standard(what, str(rule))
 
 
 def _changes(case: Case, form: forms.CaseDecision, reader: Any) -> list[Any]:

@@ -16,6 +16,7 @@ from ledger.aggregates import abridged
 from moderation import acts, events, permissions
 from moderation.admin import evidence
 from moderation.admin.base import ModerationAdmin
+from moderation.member_pages import reporter_names
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT
 from moderation.queries import queue, standing
@@ -129,7 +130,7 @@ class ActionAdmin(DecisionAdmin):
         ("Earlier bulk actions", "admin:moderation_batch_changelist", "moderation.view_batch"),
         *DecisionAdmin.neighbours,
     )
-    list_commands = commands_of(acts.TAKE_ACTION)
+    list_commands = [Command.of(acts.TAKE_ACTION, warning=reporter_names.on_named_target)]
     commands = [Command.of(acts.REVERSE, panels=evidence.before_reversing)]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -167,7 +168,7 @@ class SuspensionAdmin(DecisionAdmin):
     search_fields = ("id__exact",)
     member_search_fields = ("user_id",)
     search_help_text = "A member's name, or the id of a member or suspension"
-    list_commands = commands_of(acts.SUSPEND)
+    list_commands = [Command.of(acts.SUSPEND, warning=reporter_names.on_named_target)]
     commands = [Command.of(acts.REVOKE, panels=evidence.alongside)]
 
     @admin.display(description="Status")
@@ -189,7 +190,7 @@ class AppealAdmin(ModerationAdmin):
     member_search_fields = ("appellant_id",)
     search_help_text = "A member's name, or the id of a member, appeal or decision"
     list_commands = commands_of(acts.FILE_APPEAL)
-    commands = commands_of(acts.DECIDE_APPEAL)
+    commands = [Command.of(acts.DECIDE_APPEAL, warning=reporter_names.on_appeal)]
 
     def get_ordering(self, request: HttpRequest) -> Any:
         # Whoever has waited longest comes first.

@@ -17,6 +17,7 @@ from moderation import acts
 from moderation.admin import evidence
 from moderation.content.events import THREAD
 from moderation.content.models import Post
+from moderation.member_pages import reporter_names
 from moderation.permissions import ACT, SUSPEND, WORK_CASES
 from moderation.queries import targets
 from moderation.services import actions, bulk
@@ -86,4 +87,5 @@ def _before_acting(request: HttpRequest, target: targets.Target) -> list[str]:
 def _ask(request: HttpRequest, command: Command, target_type: str, quoted_id: str) -> HttpResponse:
     target = targets.get(target_type, unquote(quoted_id))
     access.require(request.user, registry.read_permission(target.type))
+    command = replace(command, warning=reporter_names.on_target)
     return ask_and_run(request, command, target, back=entity_url(target.type, target.id))
