@@ -18,6 +18,7 @@ from ledger.formats.ids import as_uuid, checked_id
 from moderation import acts, permissions
 from moderation.acts import BulkSelection
 from moderation.api import serializers
+from moderation.member_pages.serializers import with_pages
 from moderation.models import Action, Appeal, Batch, Rule, Suspension
 from moderation.queries import standing, statements
 from moderation.services import bulk, rules
@@ -127,13 +128,13 @@ class Statements(WorkflowViewSet):
             if (name := f"valid_from_{side}") in request.query_params
         }
         found = statements.latest(whose, limit=limit + 1, before=cursor, external_id=None, **period)
-        return Response({"results": statements.of(found[:limit]), "next": next_link(request, found, limit)})
+        return Response({"results": with_pages(request, found[:limit]), "next": next_link(request, found, limit)})
 
     @extend_schema(parameters=[OpenApiParameter("id", str, OpenApiParameter.PATH)])
     def retrieve(self, request: Request, pk: str) -> Response:
         if (decision := statements.find(pk)) is None:
             raise NotFound("There is no such statement.")
-        return Response(statements.of([decision])[0])
+        return Response(with_pages(request, [decision])[0])
 
 
 class Appeals(AggregateViewSet):

@@ -203,3 +203,6 @@ class Statement(s.Serializer[Any]):
     content_date = s.DateField()
     rule = CitedRule()
     appeal = Redress()
+    page_url = s.CharField(allow_null=True, help_text="The member's secret link. Null unless you may act for members.")
+    told = s.CharField(allow_null=True, help_text="Of ModLedger's own message: `queued`, `sent`, `failed` or null.")
+    told_at = s.DateTimeField(allow_null=True)
