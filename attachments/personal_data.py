@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 from django.template.defaultfilters import filesizeformat
+from django.utils.translation import gettext, gettext_noop
 
 from attachments import events, services
 from attachments.formats import media_types
@@ -63,7 +64,7 @@ def quarantined_before(moment: datetime, after: str) -> Iterable[str]:
 
 
 @member_export.section(
-    "attachments", title="Attachments", order=35, presents=["attachment.uploaded", "attachment.scanned"]
+    "attachments", title=gettext_noop("Attachments"), order=35, presents=["attachment.uploaded", "attachment.scanned"]
 )
 def files_of(member_id: str) -> Iterator[member_export.Item]:
     """The platform downloads an export, so it lists pending and quarantined files without their bytes."""
@@ -73,15 +74,15 @@ def files_of(member_id: str) -> Iterator[member_export.Item]:
         file = (attachment.object_key, name) if attachment.status == Status.AVAILABLE else None
         fields = {field: getattr(attachment, field) for field in EXPORTED}
         shown = member_export.readable(fields, "file_name", "sha256", "byte_size")
-        shown |= {"size": filesizeformat(attachment.byte_size), "file": None if file else "Not included"}
+        shown |= {"size": filesizeformat(attachment.byte_size), "file": None if file else gettext("Not included")}
         yield member_export.Item(fields, file, str(attachment.file_name), shown)
 
 
 member_export.withheld.add(
     "files",
     member_export.Withheld(
-        "The contents of any file that is deleted, in quarantine or not yet scanned",
-        "Such a file is no longer served, or may be harmful. Its name and its history are included.",
+        gettext_noop("The contents of any file that is deleted, in quarantine or not yet scanned"),
+        gettext_noop("Such a file is no longer served, or may be harmful. Its name and its history are included."),
     ),
 )
 

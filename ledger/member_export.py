@@ -5,6 +5,8 @@ from contextvars import ContextVar
 from itertools import chain
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext_lazy
+
 from ledger.formats import limits
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import stream_of
@@ -13,7 +15,7 @@ from ledger.runtime.hooks import Registry
 from ledger.store import event_store, heads
 
 OPENED_TOGETHER = 200
-ERASED = "(erased)"
+ERASED = gettext_lazy("(erased)")
 
 
 class Item(NamedTuple):

@@ -11,6 +11,7 @@ from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from django.utils.text import capfirst
+from django.utils.translation import gettext, gettext_noop
 from msgspec.structs import asdict
 
 from ledger import entities, registry
@@ -35,19 +36,22 @@ from ledger.models import DataKey
 from ledger.reading import Event
 
 STATES_TOGETHER = 50
-PROFILE_EVENTS = {"user.registered": "Registered", "user.updated": "Changed"}
+PROFILE_EVENTS = {"user.registered": gettext_noop("Registered"), "user.updated": gettext_noop("Changed")}
 
 withheld.add(
     "others",
     Withheld(
-        "Who reported you, what they wrote, who decided, and all else that is another person's",
-        "It is their data, even where it mentions you.",
+        gettext_noop("Who reported you, what they wrote, who decided, and all else that is another person's"),
+        gettext_noop("It is their data, even where it mentions you."),
     ),
     order=0,
 )
 withheld.add(
     "forks",
-    Withheld("What staff wrote in trial copies of the ledger", "A trial changes nothing in the community's records."),
+    Withheld(
+        gettext_noop("What staff wrote in trial copies of the ledger"),
+        gettext_noop("A trial changes nothing in the community's records."),
+    ),
     order=90,
 )
 
@@ -65,15 +69,15 @@ class Step(NamedTuple):
         return next((rule for rule in rules if rule.when(self.event)), None) if self.text else None
 
 
-@section("profile", title="Your profile", order=10, presents=PROFILE_EVENTS)
+@section("profile", title=gettext_noop("Your profile"), order=10, presents=PROFILE_EVENTS)
 def profile(member_id: str) -> Iterator[Item]:
     for event in events_of([(USER, member_id)], lambda stored: stored.event_type in PROFILE_EVENTS):
         fields = {"event_type": event.stored.event_type, "at": event.stored.occurred_at, **(event.payload or {})}
         shown = readable(fields, "event_type", erased=event.erased)
-        yield Item(fields, heading=PROFILE_EVENTS[event.stored.event_type], shown=shown)
+        yield Item(fields, heading=gettext(PROFILE_EVENTS[event.stored.event_type]), shown=shown)
 
 
-@section("history", title="What else happened", order=70)
+@section("history", title=gettext_noop("What else happened"), order=70)
 def history(member_id: str) -> Iterator[Item]:
     """All of the member's text that is not withheld, whatever the other sections hold, and what became of it."""
     presented = {name for other in sections.values() for name in other.presents}
@@ -86,11 +90,11 @@ def history(member_id: str) -> Iterator[Item]:
         if stored.event_type in presented:
             yield Item(fields, shown={})
         else:
-            shown = _place(stored) | {"by": by and capfirst(by)} | readable(payload, erased=step.text)
+            shown = _place(stored) | {"by": by and capfirst(gettext(by))} | readable(payload, erased=step.text)
             yield Item(fields, heading=_heading(stored), shown=shown)
 
 
-@section("events", title="Other records about you", order=80)
+@section("events", title=gettext_noop("Other records about you"), order=80)
 def subject_events(member_id: str) -> Iterator[Item]:
     for event in chain(
         events_naming("actor_id", member_id, ciphertext.lacks_subject),
@@ -100,7 +104,7 @@ def subject_events(member_id: str) -> Iterator[Item]:
             yield _record(event.stored, "payload", event.payload)
 
 
-@section("metadata", title="What was recorded with your actions", order=90)
+@section("metadata", title=gettext_noop("What was recorded with your actions"), order=90)
 def metadata(member_id: str) -> Iterator[Item]:
     """Metadata is the actor's. With no actor it is the subject's, or else the author's."""
     keys = DataKey.objects.filter(owner=member_id, erased_at=None, aggregate_type__in=list(registry.aggregate_types))
@@ -120,7 +124,7 @@ def metadata(member_id: str) -> Iterator[Item]:
             yield _record(event.stored, "metadata", event.metadata)
 
 
-@section("withheld", title="What is withheld, and why", order=100, by_person=True)
+@section("withheld", title=gettext_noop("What is withheld, and why"), order=100, by_person=True)
 def what_is_withheld(member_id: str) -> Iterator[Item]:
     event_types = {name for rule in withheld.values() for name in rule.event_types}
     steps = (step for account in merges.accounts(member_id) for step in _steps(account, event_types))
@@ -128,7 +132,9 @@ def what_is_withheld(member_id: str) -> Iterator[Item]:
     for name, rule in withheld.items():
         if counts[rule.what] or not rule.event_types:
             fields = {"name": name, "what": rule.what, "why": rule.why, "records": counts.get(rule.what)}
-            yield Item(fields, heading=rule.what, shown=readable(fields, "name", "what"))
+            yield Item(
+                fields, heading=gettext(rule.what), shown={"why": gettext(rule.why), "records": fields["records"]}
+            )
 
 
 def _steps(member_id: str, event_types: Collection[str]) -> Iterator[Step]:
@@ -199,13 +205,13 @@ def _record(event: StoredEvent, name: str, values: dict[str, Any]) -> Item:
 
 def _heading(event: StoredEvent) -> str:
     kind = registry.kind_of(event.event_type, event.aggregate_type)
-    return capfirst(kind.says if kind else event.event_type.replace(".", " ").replace("_", " "))
+    return capfirst(gettext(kind.says) if kind else event.event_type.replace(".", " ").replace("_", " "))
 
 
 def _place(event: StoredEvent) -> dict[str, Any]:
     return {
         "at": event.occurred_at,
-        "concerns": f"{capfirst(registry.noun(event.aggregate_type))} {event.aggregate_id}",
+        "concerns": f"{capfirst(gettext(registry.noun(event.aggregate_type)))} {event.aggregate_id}",
     }
 
 

@@ -4,32 +4,38 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
+from django.utils.text import capfirst
+from django.utils.translation import gettext, gettext_noop
+
 from ledger import entities, registry, retention
 from ledger.member_export import ERASED, Item, Withheld, readable, section, withheld
 from moderation import events
 from moderation.content.models import noun_for
+from moderation.member_pages import wordings
 from moderation.models import Action, Appeal, Case, Report
 from moderation.models.cases import SPENT
 from moderation.queries import disputes, statements
+from moderation.reasons import translated
 
 PAGE = 200
 
 
-@section("reports", title="Reports that you filed", order=40, presents=["report.created"])
+@section("reports", title=gettext_noop("Reports that you filed"), order=40, presents=["report.created"])
 def reports_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "target_type", "target_id", "reason", "details", "resolution", "resolved_at")
     for filed in Report.objects.filter(reporter_id=member_id).order_by("id").iterator(PAGE):
-        report, heading = (
-            {name: getattr(filed, name) for name in fields},
-            f"About {filed.target_noun} {filed.target_id}",
-        )
+        report = {name: getattr(filed, name) for name in fields}
+        heading = gettext("About %(noun)s %(id)s") % {"noun": gettext(filed.target_noun), "id": filed.target_id}
+        if filed.source == "notice":
+            # The target would tell a stranger whether the ledger knows an address.
+            report, heading = readable(report, "target_type", "target_id"), ""
         shown = readable(report, "id", "target_type", "target_id", erased=["reason"])
         yield Item(report, heading=heading, shown=shown)
 
 
 @section(
     "decisions",
-    title="Moderation decisions about you",
+    title=gettext_noop("Moderation decisions about you"),
     order=41,
     presents=["moderation_action.taken", "user.warned", "user.suspended"],
     by_person=True,
@@ -37,24 +43,32 @@ def reports_filed(member_id: str) -> Iterator[Item]:
 def decisions_about(member_id: str) -> Iterator[Item]:
     before = None
     while page := statements.latest(member_id, limit=PAGE, before=before, external_id=None):
-        for statement in statements.of(page):
-            yield Item(statement, heading=statement["summary"], shown=_in_words(statement))
+        for decision, statement in zip(page, statements.of(page), strict=True):
+            yield Item(statement, heading=statement["summary"], shown=_in_words(decision, statement))
         before = page[-1].id
 
 
-@section("appeals", title="Your appeals", order=42, presents=["appeal.filed", "appeal.upheld", "appeal.overturned"])
+@section(
+    "appeals",
+    title=gettext_noop("Your appeals"),
+    order=42,
+    presents=["appeal.filed", "appeal.upheld", "appeal.overturned"],
+)
 def appeals_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "decision_id", "statement", "status", "reason", "decided_at")
     for appeal in Appeal.objects.filter(appellant_id=member_id).order_by("id").values(*fields).iterator(PAGE):
-        yield Item(appeal, shown=readable(appeal, "id", erased=["statement"]))
+        yield Item(
+            appeal, shown=readable(appeal, "id", erased=["statement"]) | {"reason": translated(appeal["reason"])}
+        )
 
 
-def _in_words(statement: dict[str, Any]) -> dict[str, Any]:
+def _in_words(decision: statements.Restriction, statement: dict[str, Any]) -> dict[str, Any]:
+    words = wordings.as_cited(decision)
     noun = noun_for(statement["target_kind"] or registry.noun(statement["target_type"]))
     return {
-        "concerns": f"{noun.capitalize()} {statement['target_id']}",
-        "reason": statement["facts"] or ERASED,
-        "rule": readable(statement["rule"], "id", "ground"),
+        "concerns": f"{capfirst(gettext(noun))} {statement['target_id']}",
+        "reason": wordings.facts_of(decision, words) or ERASED,
+        "rule": readable(statement["rule"], "id", "ground") | words._asdict(),
         **{name: statement[name] for name in ("status", "valid_from", "valid_to", "lifted_at", "automated")},
         "another_decision_keeps_it_in_force": (statement["still_restricted"] and statement["status"] != "active")
         or None,
@@ -74,16 +88,18 @@ def _locks_for_another(decision: object) -> bool:
 withheld.add(
     "notes",
     Withheld(
-        "Moderators' internal notes on cases about you",
-        "A note may name or quote whoever reported you. Ask the community's privacy officer to have them reviewed.",
+        gettext_noop("Moderators' internal notes on cases about you"),
+        gettext_noop(
+            "A note may name or quote whoever reported you. Ask the community's privacy officer to have them reviewed."
+        ),
         ["moderation.note_added"],
     ),
 )
 withheld.add(
     "locks",
     Withheld(
-        "Why a thread of yours was locked over somebody else's reply",
-        "The reason is about that member, and not about you.",
+        gettext_noop("Why a thread of yours was locked over somebody else's reply"),
+        gettext_noop("The reason is about that member, and not about you."),
         ["moderation_action.taken", "moderation_action.reversed", "thread.locked", "thread.unlocked"],
         lambda event: _locks_for_another(entities.find(Action, event.data.moderation_action_id)),
     ),

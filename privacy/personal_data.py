@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
+from django.utils.text import capfirst
+from django.utils.translation import gettext, gettext_noop
 
 from ledger import entities, erasure, member_export, retention
 from ledger.aggregates import Aggregate
@@ -19,13 +21,17 @@ from privacy.services import exports
 member_export.withheld.add(
     "privacy_reasons",
     member_export.Withheld(
-        "Any reasons that privacy officers gave for erasing or keeping data",
-        "They may concern legal proceedings or other people. Ask the community's privacy officer about them.",
+        gettext_noop("Any reasons that privacy officers gave for erasing or keeping data"),
+        gettext_noop(
+            "They may concern legal proceedings or other people. Ask the community's privacy officer about them."
+        ),
     ),
 )
 
 
-@member_export.section("privacy_requests", title="Your other requests to erase or export your data", order=45)
+@member_export.section(
+    "privacy_requests", title=gettext_noop("Your other requests to erase or export your data"), order=45
+)
 def requests_about(member_id: str) -> Iterator[member_export.Item]:
     about = {"resource_type": USER, "resource_id": member_id}
     for deletion in Deletion.objects.filter(**about).order_by("created_at", "id").iterator():
@@ -41,7 +47,7 @@ def requests_about(member_id: str) -> Iterator[member_export.Item]:
 
 
 def _request(kind: str, request_id: str, **facts: object) -> member_export.Item:
-    return member_export.Item({"kind": kind, "id": request_id} | facts, heading=kind.capitalize(), shown=facts)
+    return member_export.Item({"kind": kind, "id": request_id} | facts, heading=capfirst(gettext(kind)), shown=facts)
 
 
 @retention.hold_checks.register

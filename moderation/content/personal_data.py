@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 from django.utils.text import capfirst
+from django.utils.translation import gettext, gettext_noop
 
 from ledger import retention
 from ledger.formats import limits
@@ -20,17 +21,17 @@ ITEM_WORDINGS = ("content.item.created", "content.item.updated")
 PLACE = ("kind", "thread_id", "parent_type", "parent_id", "category_id")
 
 
-@section("threads", title="Your threads", order=20, presents=THREAD_WORDINGS)
+@section("threads", title=gettext_noop("Your threads"), order=20, presents=THREAD_WORDINGS)
 def threads(member_id: str) -> Iterator[Item]:
     return _revisions(Thread, _owned(Thread, member_id), member_id, "title", THREAD_WORDINGS)
 
 
-@section("posts", title="Your posts", order=30, presents=POST_WORDINGS)
+@section("posts", title=gettext_noop("Your posts"), order=30, presents=POST_WORDINGS)
 def posts(member_id: str) -> Iterator[Item]:
     return _revisions(Post, chain(_owned(Post, member_id), _given_away(member_id)), member_id, "body", POST_WORDINGS)
 
 
-@section("items", title="What else you made", order=32, presents=ITEM_WORDINGS)
+@section("items", title=gettext_noop("What else you made"), order=32, presents=ITEM_WORDINGS)
 def items(member_id: str) -> Iterator[Item]:
     return _revisions(models.Item, _owned(models.Item, member_id), member_id, "fields", ITEM_WORDINGS)
 
@@ -68,8 +69,9 @@ def _revisions(
                 | {"by_someone_else": by_another}
                 | {name: payload[name] for name in (text, "url") if name in payload}
             )
-            what = capfirst(noun_for(place.get("kind") or noun))
-            heading = f"{what} {stored.aggregate_id}{f', revision {revision}' if revision > 1 else ''}"
+            heading = f"{capfirst(gettext(noun_for(place.get('kind') or noun)))} {stored.aggregate_id}"
+            if revision > 1:
+                heading = gettext("%(what)s, revision %(number)d") % {"what": heading, "number": revision}
             shown = fields | {"by_someone_else": by_another or None}
             yield Item(fields, heading=heading, shown=readable(shown, f"{noun}_id", "kind", "revision", erased=[text]))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from django.utils.text import capfirst
+from django.utils.translation import gettext, gettext_noop
 from msgspec.structs import asdict
 
 from ledger import entities, erasure, registry, retention
@@ -19,14 +21,19 @@ PAGE = 200
 WITH_TEXT = ["moderation.action_taken_elsewhere", "moderation.suspended_elsewhere", "moderation.action_attributed"]
 
 
-@section("external_decisions", title="Decisions about you that were taken elsewhere", order=41, presents=WITH_TEXT)
+@section(
+    "external_decisions",
+    title=gettext_noop("Decisions about you that were taken elsewhere"),
+    order=41,
+    presents=WITH_TEXT,
+)
 def decisions_about(member_id: str) -> Iterator[Item]:
     for rows in (standing.actions(), Suspension.objects.all()):
         for state in rows.filter(EXTERNAL, user_id=member_id).order_by("id").iterator(PAGE):
             one = ExternalDecision.of(state)
             fields = asdict(one) | {"id": state.id, "status": standing.of([state])[state.id].status}
             del fields["decided_by"]
-            heading = f"{one.action.capitalize()}: {registry.noun(one.target_type)} {one.target_id}"
+            heading = f"{capfirst(gettext(one.action))}: {gettext(registry.noun(one.target_type))} {one.target_id}"
             shown = readable(fields, "id", "action", "target_type", "target_id", "user_id")
             yield Item(fields, heading=heading, shown=shown)
 
@@ -34,8 +41,8 @@ def decisions_about(member_id: str) -> Iterator[Item]:
 withheld.add(
     "external_deciders",
     Withheld(
-        "Who took the decisions that were taken elsewhere",
-        "It is their data. The decisions and their reasons are given.",
+        gettext_noop("Who took the decisions that were taken elsewhere"),
+        gettext_noop("It is their data. The decisions and their reasons are given."),
         WITH_TEXT,
         lambda event: event.data.external_decided_by is not None,
     ),

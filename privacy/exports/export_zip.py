@@ -10,11 +10,12 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import msgspec
 from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.html import escape
 
 from ledger import entities, member_export
 from ledger.formats import canonical
+from ledger.identity import languages
 from ledger.identity.models import Member
 from privacy.exports import export_files, export_page
 from privacy.models import Export
@@ -25,7 +26,11 @@ SECTIONS_MARK = "<!-- sections -->"
 
 
 def write(target: IO[bytes], export: Export, progress: Callable[[int], None]) -> None:
-    with ZipFile(target, "w") as archive, TemporaryFile() as page:
+    with (
+        ZipFile(target, "w") as archive,
+        TemporaryFile() as page,
+        translation.override(languages.of(export.resource_id)),
+    ):
         _Writer(archive, page, progress).write(export)
 
 
@@ -47,7 +52,7 @@ class _Writer:
         for path, key in self.files.items():
             with default_storage.open(key) as file:
                 self._add(path, file.chunks(CHUNK_BYTES))
-        contents = [(name, section.title, self.on_page[name]) for name, section in sections]
+        contents = [(name, translation.gettext(section.title), self.on_page[name]) for name, section in sections]
         self._add("index.html", self._index(export, contents))
         manifest = {"export_id": export.id, "user_id": export.resource_id, "created_at": self.made_at}
         manifest |= {"accounts": accounts, "items": self.counts, "files": self.entries}
@@ -61,7 +66,8 @@ class _Writer:
             path = self._path_for(*item.file) if item.file else None
             yield (b",\n" if count > 1 else b"\n") + canonical.encode(item.fields | ({"file": path} if path else {}))
             if card := export_page.card(item, path):
-                heading = "" if self.on_page[name] else f'<h2 id="{escape(name)}">{escape(section.title)}</h2>\n'
+                title = escape(translation.gettext(section.title))
+                heading = "" if self.on_page[name] else f'<h2 id="{escape(name)}">{title}</h2>\n'
                 self.page.write(f"{heading}{card}".encode())
                 self.on_page[name] += 1
             self.progress(1)
@@ -77,7 +83,7 @@ class _Writer:
     def _index(self, export: Export, contents: list[tuple[str, str, int]]) -> Iterator[bytes]:
         member = entities.find(Member, export.resource_id)
         context: dict[str, Any] = {"member_id": export.resource_id, "name": member and member.username}
-        context |= {"made_at": self.made_at, "contents": contents}
+        context |= {"made_at": self.made_at, "contents": contents, "language": translation.get_language()}
         start, _, end = render_to_string("privacy/export_index.html", context).partition(SECTIONS_MARK)
         yield start.encode()
         self.page.seek(0)
