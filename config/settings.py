@@ -11,7 +11,7 @@ from django.utils.functional import lazy
 from django.utils.module_loading import import_string
 from platformdirs import user_data_path
 
-from config import database, storage
+from config import database, mail, storage
 from ledger import __version__
 from ledger.formats import limits
 from ledger.runtime import conf
@@ -33,7 +33,8 @@ DEBUG = env.bool("MODLEDGER_DEBUG", False)
 SECRET_KEY = lazy(lambda: import_string("ledger.keys.keyring.web_secret")(), str)()
 ALLOWED_HOSTS = env.list("MODLEDGER_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 # The address that a TLS proxy serves. The proxy must set X-Forwarded-Proto itself.
-if _public_url := env.str("MODLEDGER_PUBLIC_URL", "").rstrip("/"):
+MODLEDGER_PUBLIC_URL = env.str("MODLEDGER_PUBLIC_URL", "").rstrip("/")
+if _public_url := MODLEDGER_PUBLIC_URL:
     _public = urlsplit(_public_url)
     if _public.scheme != "https" or not _public.hostname or _public.path:
         raise ImproperlyConfigured("MODLEDGER_PUBLIC_URL must look like https://mod.example.org.")
@@ -70,6 +71,7 @@ INSTALLED_APPS = [
     "ledger.delivery",
     "ledger.live",
     "ledger.notifications",
+    "ledger.publication",
     "ledger.operations.catalog",
     "ledger.operations.forks",
     "ledger.operations.bundles",
@@ -80,6 +82,7 @@ INSTALLED_APPS = [
     "moderation.content.mentions",
     "moderation",
     "moderation.external",
+    "moderation.member_pages",
     "attachments",
     "privacy",
 ]
@@ -161,8 +164,14 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.FORM_BYTES
 
 TIME_ZONE = "UTC"
-USE_I18N = False
+# Only what members read is translated. No middleware picks a language, so the admin and REST stay in English.
+LANGUAGES = [("en", "English"), ("de", "Deutsch"), ("fr", "Français")]
+LOCALE_PATHS = [Path(__file__).parent / "locale"]
+if globals()["MODLEDGER_LANGUAGE"] not in dict(LANGUAGES):
+    raise ImproperlyConfigured(f"MODLEDGER_LANGUAGE must be one of: {', '.join(dict(LANGUAGES))}.")
 FORMAT_MODULE_PATH = "config.formats"
+
+globals().update(mail.configured(env.str("EMAIL_URL", ""), env.str("MODLEDGER_EMAIL_FROM", "")))
 
 _bucket = env.str("MODLEDGER_STORAGE_URL", "")
 STORAGES = {

@@ -15,6 +15,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("healthz", health.healthz),
     path("metrics", health.Metrics.as_view()),
+    path("", include("moderation.member_pages.urls")),
     path("admin/", admin.site.urls),
     path("api/v1/", include([path("", include("ledger.site.urls")), *_api])),
     path("api/schema/", SpectacularAPIView.as_view(content_negotiation_class=DefaultContentNegotiation), name="schema"),

@@ -15,7 +15,7 @@ from tests.support.database import start_afresh
 from tests.support.processes import Processes
 from tests.support.receiver import LOOPBACK, Receiver
 
-pytest_plugins = ["tests.support.browser", "tests.support.s3"]
+pytest_plugins = ["tests.support.browser", "tests.support.s3", "tests.support.smtp"]
 
 hypothesis_settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -6,7 +6,12 @@ import shutil
 import tempfile
 
 for name in list(os.environ):
-    if name.startswith("MODLEDGER_") or name in ("DATABASE_URL", "DATABASE_DIRECT_URL", "CELERY_BROKER_URL"):
+    if name.startswith("MODLEDGER_") or name in (
+        "DATABASE_URL",
+        "DATABASE_DIRECT_URL",
+        "CELERY_BROKER_URL",
+        "EMAIL_URL",
+    ):
         del os.environ[name]
 
 os.environ["MODLEDGER_HOME"] = tempfile.mkdtemp(prefix="modledger-test-")

@@ -38,7 +38,7 @@ def once(request: HttpRequest, act: Callable[[], T], *, back: str) -> T:
         # A download leaves its form on the screen, and one that broke off must be possible again.
         return None if isinstance(outcomes[-1], StreamingHttpResponse) else url_of(outcomes[-1]) or ""
 
-    url, repeated = request_keys.once([_hash_of(request)], work)
+    url, repeated = request_keys.once([hash_of(request)], work)
     if repeated:
         raise AlreadySent(url or back)
     return outcomes[-1]
@@ -46,10 +46,10 @@ def once(request: HttpRequest, act: Callable[[], T], *, back: str) -> T:
 
 def was_sent(request: HttpRequest) -> bool:
     """Whether this form was sent before. It explains a 404 when the first sending deleted the form's subject."""
-    return FIELD in request.POST and RequestKey.objects.filter(key_hash=_hash_of(request)).exists()
+    return FIELD in request.POST and RequestKey.objects.filter(key_hash=hash_of(request)).exists()
 
 
-def _hash_of(request: HttpRequest) -> bytes:
+def hash_of(request: HttpRequest) -> bytes:
     # The key is among the values and is never stored, so the hash gives away nobody's text.
     values = [(name, sent) for name, sent in request.POST.lists() if name != "csrfmiddlewaretoken"]
     files = [(file.name, file.size) for file in request.FILES.values() if isinstance(file, UploadedFile)]

@@ -18,6 +18,7 @@ _SYSTEM = {
     "system:delivery": "ModLedger",
     "system:demo": "The demo",
     "system:login": "The login page",
+    "system:member_pages": "Members' pages",
     "system:python": "ModLedger",
     "system:privacy": "ModLedger",
     "system:scanner": "The file scanner",

@@ -51,6 +51,7 @@ class Member(Aggregate):
             models.Index(fields=["-created_at", "-id"], name="identity_member_newest"),
             # For `@name`. A hash, because a name can be longer than a B-tree takes.
             HashIndex(Upper("username"), name="identity_member_name"),
+            HashIndex(fields=["url"], name="identity_member_url"),
         ]
 
     def __str__(self) -> str:

@@ -13,6 +13,7 @@ class Options:
     database_dsn: str
     # For LISTEN, which no pooler passes on.
     listen_dsn: str
+    public_url: str
     webhook_networks: list[str]
     attachment_types: list[str]
     lease_seconds: int = 20
@@ -29,6 +30,12 @@ class Options:
     # How long a moderator keeps a case that they took and have not decided.
     claim_minutes: int = 120
     clamd_address: str = ""
+    # On members' pages and in their mail.
+    community_name: str = ""
+    # For members whose own language is unknown, or has no translation.
+    language: str = "en"
+    # Where links lead while there is no public address. `up` sets it to its own.
+    local_url: str = "http://127.0.0.1:8000"
 
     def __getattribute__(self, name: str) -> Any:
         return object.__getattribute__(self, name) if name[0] == "_" else getattr(settings, f"MODLEDGER_{name.upper()}")

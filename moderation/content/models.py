@@ -2,6 +2,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, ClassVar
 
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import HashIndex
 from django.db import models
 from django.utils.text import Truncator
 
@@ -22,6 +23,11 @@ def _newest_flagged(model: str, *flags: str) -> list[models.Index]:
         )
         for flag in flags
     ]
+
+
+def _by_address(model: str) -> HashIndex:
+    """For notices. A hash, because an address can be longer than a B-tree takes."""
+    return HashIndex(fields=["url"], name=f"content_{model}_url")
 
 
 class Written(Aggregate):
@@ -89,6 +95,7 @@ class Thread(Written):
         indexes = [
             models.Index(fields=["-created_at", "-id"], name="content_thread_newest"),
             models.Index(fields=["author_user_id", "created_at"], name="content_thread_author"),
+            _by_address("thread"),
             *_newest_flagged("thread", "deleted", "hidden", "locked"),
         ]
 
@@ -145,6 +152,7 @@ class Post(Written):
             models.Index(fields=["-created_at", "-id"], name="content_post_newest"),
             models.Index(fields=["thread_id", "created_at"], name="content_post_thread"),
             models.Index(fields=["author_user_id", "created_at"], name="content_post_author"),
+            _by_address("post"),
             *_newest_flagged("post", "deleted", "hidden"),
             # What a retention policy may still have to erase.
             models.Index(fields=["id"], condition=models.Q(deleted=True, has_text=True), name="content_post_deleted"),
@@ -210,6 +218,7 @@ class Item(Written):
             models.Index(fields=["parent_id", "created_at"], name="content_item_parent"),
             models.Index(fields=["author_user_id", "created_at"], name="content_item_author"),
             models.Index(fields=["kind", "-created_at"], name="content_item_kind"),
+            _by_address("item"),
             *_newest_flagged("item", "deleted", "hidden"),
             models.Index(fields=["id"], condition=models.Q(deleted=True, has_text=True), name="content_item_deleted"),
         ]

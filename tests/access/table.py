@@ -21,6 +21,8 @@ ENDPOINTS = {
     "* /healthz": OPEN,
     "* /admin/login/": OPEN,
     "* / (redirect)": OPEN,
+    # Members' pages. The form is off until an owner turns it on, and the others open only with their secret.
+    **dict.fromkeys(("* /notice/", "* /report/", "* /decision/", "* /member/"), OPEN),
     # The admin's frame, and one's own account.
     "* /admin/": LOGGED_IN,
     "* /admin/* (redirect)": LOGGED_IN,
@@ -102,6 +104,17 @@ ENDPOINTS = {
     },
     **{f"* /admin/moderation/{name}/*": MODERATOR for name in ("act", "bulk", "mute", "next-case", "spam", "suspend")},
     "POST /api/v1/spam-removals/": MODERATOR,
+    # Members and notifiers
+    "POST /api/v1/notices/": PLATFORM,
+    "GET /api/v1/notices/*": PLATFORM | MODERATOR | AUDITOR,
+    "* /admin/member_pages/notice/do/file": PLATFORM,
+    "* /admin/member_pages/notice/*": PLATFORM | MODERATOR | AUDITOR,
+    **dict.fromkeys(("POST /api/v1/member-links/", "* /admin/member-links/"), PLATFORM),
+    **dict.fromkeys(("POST /api/v1/page-links/", "* /admin/page-links/ID/"), PLATFORM | MODERATOR),
+    **dict.fromkeys(("POST /api/v1/rule-wordings/", "* /admin/wordings/ID/"), OPERATOR),
+    "GET /api/v1/rule-wordings/*": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
+    **dict.fromkeys(("POST /api/v1/publication/", "* /admin/publication/"), OWNER),
+    "GET /api/v1/publication/": PLATFORM | OPERATOR | AUDITOR,
     # Attachments
     "POST /api/v1/attachments/": PLATFORM,
     "DELETE /api/v1/attachments/ID/": PLATFORM | MODERATOR,
@@ -179,6 +192,11 @@ READERS = {
         ("moderation.case", "moderation.note", "moderation.reporter", "moderation.reading"), MODERATOR | AUDITOR
     ),
     **dict.fromkeys(("moderation.batch", "attachments.blocked_hash"), MODERATOR | AUDITOR),
+    **dict.fromkeys(("moderation.notice", "moderation.page_link"), PLATFORM | MODERATOR | AUDITOR),
+    **dict.fromkeys(("moderation.message", "moderation.staff_address"), AUDITOR),
+    "moderation.member_link": PLATFORM | AUDITOR,
+    "moderation.wording": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
+    "ledger.publication": PLATFORM | OPERATOR | AUDITOR,
     "moderation.rule": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
     **dict.fromkeys(("privacy.deletion", "privacy.export"), PLATFORM | PRIVACY | AUDITOR),
     **dict.fromkeys(("privacy.hold", "privacy.reasons", "ledger.erasure", "ledger.erased_member"), PRIVACY | AUDITOR),

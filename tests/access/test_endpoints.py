@@ -57,11 +57,13 @@ def test_each_role_reaches_in_the_api_what_the_table_says(role, api, admin_as):
     assert not found, "\n".join(found)
 
 
-def test_only_health_the_login_page_and_static_files_are_open_without_credentials():
+def test_only_health_the_login_page_members_pages_and_static_files_are_open_without_credentials():
     stranger = Client()
     answered = {each.path for each in all_endpoints() if not is_refusal(stranger.generic(each.method, each.url))}
     # These two only redirect to /admin/.
-    assert answered - {"/", "/admin/logout/"} == {"/healthz", "/admin/login/"}
+    members_pages = {"/notice/", "/report/", "/decision/", "/member/"}
+    assert answered - {"/", "/admin/logout/"} == {"/healthz", "/admin/login/", *members_pages}
+    assert {stranger.generic(method, path).status_code for path in members_pages for method in ("GET", "POST")} == {404}
     assert stranger.get("/").url == stranger.post("/admin/logout/").url == "/admin/"
     style = stranger.get("/static/ledger/ledger.css")
     style.close()

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 from http.client import HTTPConnection, HTTPException
 from threading import Event
@@ -45,6 +46,7 @@ class Command(LedgerCommand):
             connection.close()
             if stop.is_set():
                 return
+            os.environ.setdefault("MODLEDGER_LOCAL_URL", f"http://{HOST}:{port}")
             children = [Child("web", "--fd", str(listener.fileno()), pass_fds=[listener.fileno()])]
             try:
                 children += [Child("relay"), Child("worker"), Child("beat")]

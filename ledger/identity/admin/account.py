@@ -37,7 +37,7 @@ class TimeZone(forms.Form):
 
 @pages.page("account/", name="account", permission=OWN_ACCOUNT, sidebar=Entry("Access", "Your account", "person", 90))
 def account(request: HttpRequest) -> HttpResponse:
-    return pages.render(request, "identity/account.html", "Your account")
+    return pages.render(request, "identity/account.html", "Your account", panels=pages.panels_for("account", request))
 
 
 @pages.page("account/time-zone/", name="time_zone", permission=OWN_ACCOUNT)
