@@ -82,6 +82,7 @@ INSTALLED_APPS = [
     "moderation.content.mentions",
     "moderation",
     "moderation.external",
+    "moderation.connectors",
     "moderation.member_pages",
     "attachments",
     "privacy",

@@ -16,11 +16,14 @@ NOBODY = frozenset()
 COMMUNITY = PLATFORM | MODERATOR | PRIVACY | AUDITOR
 _DECISIONS = ("reports", "actions", "suspensions", "appeals")
 _CASEWORK = ("cases", "bulk-actions", "muted-reporters", "orders")
+_OPERATING = ("check", "backfill", "pause", "resume")
 
 ENDPOINTS = {
     "* /healthz": OPEN,
     "* /admin/login/": OPEN,
     "* / (redirect)": OPEN,
+    # A webhook has its signature in place of a login.
+    "* /hooks/ID/": OPEN,
     # Members' pages. The form is off until an owner turns it on, and the others open only with their secret.
     **dict.fromkeys(("* /notice/", "* /report/", "* /decision/", "* /member/"), OPEN),
     # The admin's frame, and one's own account.
@@ -104,6 +107,20 @@ ENDPOINTS = {
     },
     **{f"* /admin/moderation/{name}/*": MODERATOR for name in ("act", "bulk", "mute", "next-case", "spam", "suspend")},
     "POST /api/v1/spam-removals/": MODERATOR,
+    # Connections
+    "GET /api/v1/connections/*": OPERATOR | AUDITOR,
+    **{f"POST /api/v1/connections/ID/{name}/": OPERATOR for name in _OPERATING},
+    "* /api/v1/connections/*": OWNER,
+    **{f"* /admin/connectors/connection/ID/do/{name}/": OPERATOR for name in _OPERATING},
+    "* /admin/connectors/connection/ID/do/*": OWNER,
+    "* /admin/connectors/connection/*": OPERATOR | AUDITOR,
+    "* /admin/connect/ID/": OWNER,
+    "GET /api/v1/enforcements/*": MODERATOR | AUDITOR,
+    "POST /api/v1/enforcements/*": MODERATOR,
+    "* /admin/connectors/enforcement/ID/do/*": MODERATOR,
+    "* /admin/connectors/enforcement/*": MODERATOR | AUDITOR,
+    "POST /api/v1/anonymisations/": PRIVACY,
+    "* /admin/anonymise/ID/": PRIVACY,
     # Members and notifiers
     "POST /api/v1/notices/": PLATFORM,
     "GET /api/v1/notices/*": PLATFORM | MODERATOR | AUDITOR,
@@ -192,6 +209,8 @@ READERS = {
         ("moderation.case", "moderation.note", "moderation.reporter", "moderation.reading"), MODERATOR | AUDITOR
     ),
     **dict.fromkeys(("moderation.batch", "attachments.blocked_hash"), MODERATOR | AUDITOR),
+    "moderation.connection": OPERATOR | AUDITOR,
+    "moderation.enforcement": MODERATOR | AUDITOR,
     **dict.fromkeys(("moderation.notice", "moderation.page_link"), PLATFORM | MODERATOR | AUDITOR),
     **dict.fromkeys(("moderation.message", "moderation.staff_address"), AUDITOR),
     "moderation.member_link": PLATFORM | AUDITOR,
