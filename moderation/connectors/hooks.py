@@ -1,5 +1,5 @@
-"""The built-in platforms register themselves when they are imported."""
+"""The built-in platforms, and the carrier of messages, register themselves when they are imported."""
 
-from moderation.connectors import discourse, mastodon, matrix
+from moderation.connectors import carrier, discourse, mastodon, matrix
 
-__all__ = ["discourse", "mastodon", "matrix"]
+__all__ = ["carrier", "discourse", "mastodon", "matrix"]

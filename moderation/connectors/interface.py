@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from ledger.runtime.hooks import Registry
 from moderation.connectors.records import Record, Ref
 from moderation.connectors.session import Down, KeyRefused, Rejected, Response, Session, Trouble
+from moderation.member_pages.messages import Letter
 
 # JSON that is stored in the clear, so it holds ids and positions, and nobody's text. It starts as {}.
 Cursor = dict[str, Any]
@@ -145,6 +146,10 @@ class Platform(ABC):
         It may be so already, by an earlier attempt or by a moderator there, and must not be done twice. So look
         first. Where nothing shows whether it was done and `order.again` is set, leave it to a person.
         """
+
+    def tell(self, member_id: str, letter: Letter) -> None:
+        """Send a member a private message, where the platform can. Without it, or after a `Rejected`, they get mail."""
+        raise NotImplementedError
 
 
 platforms: Registry[type[Platform]] = Registry("platform")

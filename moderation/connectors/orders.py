@@ -1,15 +1,20 @@
 """Putting an enforcement into the words that a platform module takes."""
 
 from datetime import UTC
-from typing import Any, cast
+from typing import cast
 
+from django.utils import translation
 from django.utils.text import Truncator
+from django.utils.translation import gettext as _
 
 from ledger import entities, erasure
+from ledger.identity import languages
 from moderation.connectors import enforcements
 from moderation.connectors.interface import Kind, Order
 from moderation.connectors.models import Connection, Enforcement, FiledFlag
 from moderation.connectors.records import FLAG
+from moderation.member_pages import links as page_links
+from moderation.member_pages import wordings
 from moderation.models import Report, Resolution, Suspension, verdict
 from moderation.queries import statements, targets
 
@@ -31,10 +36,13 @@ def of(one: Enforcement, connection: Connection, *, again: bool) -> Order:
     decision = statements.find(one.decision_id) if one.decision_id and not one.undoing else None
     if decision is None or erasure.is_member_erased(str(decision.user_id)):
         return order
-    (statement,) = statements.of([decision])
-    line = " ".join(filter(None, (f"{statement['rule']['title']}.", statement["facts"])))
+    with translation.override(languages.of(str(decision.user_id))):
+        rule = wordings.as_cited(decision)
+        facts = wordings.facts_of(decision, rule)
+        statement = _in_words(decision, rule, facts)
+    line = " ".join(filter(None, (f"{rule.title}.", facts)))
     reason = Truncator(" ".join(line.split())).chars(REASON_CHARACTERS)[:REASON_CHARACTERS]
-    return order._replace(statement=_in_words(statement), reason=reason)
+    return order._replace(statement=statement, reason=reason)
 
 
 def _was_upheld(one: Enforcement) -> bool:
@@ -48,19 +56,26 @@ def _was_upheld(one: Enforcement) -> bool:
     return any(verdict(each.resolution) != Resolution.DISMISSED for each in decided)
 
 
-def _in_words(statement: dict[str, Any]) -> str:
-    rule, appeal, end = statement["rule"], statement["appeal"], statement["valid_to"]
+def _in_words(decision: statements.Restriction, rule: wordings.Words, facts: str | None) -> str:
+    (statement,) = statements.of([decision])
+    end, reference = statement["valid_to"], statement["rule"]["reference"]
     lasts = {
-        "timed": end and f" It ends on {end.astimezone(UTC):%Y-%m-%d at %H:%M} UTC.",
-        "indefinite": " It has no end date.",
+        "timed": end
+        and _("It ends on %(day)s at %(time)s UTC.")
+        % {"day": end.astimezone(UTC).date(), "time": f"{end.astimezone(UTC):%H:%M}"},
+        "indefinite": _("It has no end date."),
     }
-    source = "followed a report" if statement["source"] == "report" else "was the moderators' own initiative"
-    means = "by automated means" if statement["automated"] else "by a person"
+    reported = statement["source"] == "report"
+    source = _("The decision followed a report") if reported else _("The decision was the moderators' own initiative")
+    means = _("and was made by automated means") if statement["automated"] else _("and was made by a person")
+    page = page_links.base_url() + page_links.paths_of([decision])[decision.id]
     paragraphs = [
-        statement["summary"] + lasts.get(statement["duration"], ""),
-        statement["facts"] and f"Why: {statement['facts']}",
-        f"The rule: {rule['title']}. {rule['text'] or ''}{' (' + rule['reference'] + ')' if rule['reference'] else ''}",
-        f"The decision {source}, and was made {means}.",
-        f"{appeal['how']} Its reference is {statement['id']}.",
+        f"{statement['summary']} {lasts.get(statement['duration'], '')}".strip(),
+        facts and _("Why: %(facts)s") % {"facts": facts},
+        _("The rule: %(title)s. %(text)s") % {"title": rule.title, "text": rule.text or ""}
+        + (f" ({reference})" if reference else ""),
+        f"{source}, {means}.",
+        statement["appeal"]["how"] + " " + _("Its reference is %(id)s.") % {"id": decision.id},
+        _("Read why, or appeal:") + f"\n{page}",
     ]
     return "\n\n".join(filter(None, paragraphs))

@@ -114,7 +114,7 @@ def page_and_message(request: Any, subject_id: str) -> dict[str, Any] | None:
     case_ids = [subject.case_id] if request.user.has_perm(READ_CASES) else []
     return shown | {
         "message": messages.about([subject])[subject.id],
-        "reachable": messages.carrier_for(str(subject.user_id)),
+        "reachable": messages.is_reachable(str(subject.user_id)),
         "has_mail": mail.is_set_up(),
         "is_local": not options.public_url,
         "warning": reporter_names.warning(subject.reason, case_ids, subject.user_id),

@@ -66,7 +66,6 @@ class MessageQueued(Payload):
     recipient_id: Id
     kind: Id
     occasion: Id
-    carrier: Id
     about_type: Id
     about_id: Id
 
@@ -74,6 +73,8 @@ class MessageQueued(Payload):
 @event("moderation.message_sent", on=MESSAGE, says="sent the message")
 class MessageSent(Payload):
     """The mail server, or the platform, took the message."""
+
+    carrier: Id
 
 
 @event("moderation.message_failed", on=MESSAGE, says="gave the message up")

@@ -49,7 +49,7 @@ class NoticeForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         given = {name: self.cleaned_data[name] for name in ("name", "email") if name in self.cleaned_data}
         for name in intake.missing_details(self.cleaned_data.get("category"), **given):
-            self.add_error(name, ONLY_CHILD_ABUSE)
+            self.add_error(name, self.fields[name].error_messages["required"])
         return self.cleaned_data
 
 

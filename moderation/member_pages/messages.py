@@ -21,7 +21,7 @@ class Letter(NamedTuple):
 
 
 class Undeliverable(Exception):
-    """The message can never arrive."""
+    """The message can never arrive this way, so the next carrier is tried."""
 
 
 class Carrier(NamedTuple):
@@ -39,14 +39,14 @@ carriers: Registry[Carrier] = Registry("carrier")
 def queue(recipient_id: str, kind: str, about: tuple[str, str], occasion: str, *, again: str = "") -> None:
     """Once for each occasion and `again`. With no carrier nothing waits, so one that comes later sends no past."""
     message_id = operation_key("message", recipient_id, occasion, again).partition(":")[2]
-    if entities.exists(events.MESSAGE, message_id) or links.is_erased(recipient_id):
-        return
-    if carrier := carrier_for(recipient_id):
-        record_steps(WorkflowEvent(message_id, events.MessageQueued(recipient_id, kind, occasion, carrier, *about)))
+    if is_reachable(recipient_id) and not (
+        entities.exists(events.MESSAGE, message_id) or links.is_erased(recipient_id)
+    ):
+        record_steps(WorkflowEvent(message_id, events.MessageQueued(recipient_id, kind, occasion, *about)))
 
 
-def carrier_for(recipient_id: str) -> str | None:
-    return next((name for name, carrier in carriers.items() if carrier.reaches(recipient_id)), None)
+def is_reachable(recipient_id: str) -> bool:
+    return any(carrier.reaches(recipient_id) for carrier in carriers.values())
 
 
 def name_of(state: Aggregate) -> tuple[str, str]:

@@ -91,7 +91,7 @@ class Message(Copied):
     recipient_id = models.TextField("recipient")
     kind = models.TextField()
     occasion = models.TextField()
-    carrier = models.TextField()
+    carrier = models.TextField(null=True)
     about_type = models.TextField()
     about_id = models.TextField("about")
     cause = models.TextField(null=True)

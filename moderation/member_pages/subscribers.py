@@ -10,7 +10,7 @@ from ledger.notifications.services import is_news
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record_steps
 from moderation import events as moderation
-from moderation.member_pages import alerts, events, letters, links, mail, messages
+from moderation.member_pages import alerts, events, letters, links, messages
 from moderation.member_pages.messages import name_of
 from moderation.member_pages.models import Message
 from moderation.models import Report
@@ -31,8 +31,6 @@ OCCASIONS = [
 
 @subscriber("message_queue", event_types=OCCASIONS, batch=True)
 def queue_messages(page: list[Event]) -> None:
-    if not mail.is_set_up() and list(messages.carriers) == ["mail"]:
-        return
     for event in page:
         if event.kind and is_news(event.stored) and event.stored.created_at > timezone.now() - NEWS_FOR:
             with caused_by(event):
@@ -43,8 +41,11 @@ def _queue_for(event: Event) -> None:
     stored = event.stored
     about = (stored.aggregate_type, stored.aggregate_id)
     match event.data:
-        case moderation.Decided() if decision := statements.find(stored.aggregate_id):
-            messages.queue(str(decision.user_id), "decision", about, messages.occasion_of(decision))
+        case moderation.Decided() if (member_id := getattr(event.data, "user_id", None)) and messages.is_reachable(
+            member_id
+        ):
+            if decision := statements.find(stored.aggregate_id):
+                messages.queue(member_id, "decision", about, messages.occasion_of(decision))
         case moderation.AppealStep(appellant_id=member_id):
             messages.queue(member_id, APPEAL_KINDS[stored.event_type], about, stored.event_id)
         case events.NoticeReceived(notifier_id=notifier_id):
@@ -69,11 +70,12 @@ def send_message(event: Event) -> None:
 
 
 def _attempt(message: Message) -> events.MessageSent | events.MessageFailed:
-    carrier = messages.carriers.get(message.carrier)
-    if carrier is None or links.is_erased(message.recipient_id) or not carrier.reaches(message.recipient_id):
-        return events.MessageFailed("no_address")
-    try:
-        carrier.send(message.recipient_id, letters.of(message))
-    except messages.Undeliverable:
-        return events.MessageFailed("refused")
-    return events.MessageSent()
+    failed = events.MessageFailed("no_address")
+    for name, carrier in () if links.is_erased(message.recipient_id) else messages.carriers.items():
+        if carrier.reaches(message.recipient_id):
+            try:
+                carrier.send(message.recipient_id, letters.of(message))
+                return events.MessageSent(name)
+            except messages.Undeliverable:
+                failed.cause = "refused"
+    return failed

@@ -8,6 +8,7 @@ from moderation.connectors.discourse.translator import Translator
 from moderation.connectors.interface import Cursor, Manual, Order, Page, Platform, Site, has_signature, platform
 from moderation.connectors.records import FLAG, POST, THREAD, USER, Deletion, Fetch, Post, Record, Ref
 from moderation.connectors.session import KeyRefused, Rejected, Response, Trouble, segment
+from moderation.member_pages.messages import Letter
 
 # Their bodies need not show what happened, and the event's name is not signed, so it only prompts a look.
 DOUBTFUL = ("_destroyed", "_recovered", "_anonymized")
@@ -111,3 +112,10 @@ class Discourse(Platform):
 
     def enforce(self, order: Order) -> Manual | None:
         return enforcer.Enforcer(self.http, self.site, order).run()
+
+    def tell(self, member_id: str, letter: Letter) -> None:
+        username = self.http.get(f"/admin/users/{segment(member_id)}.json")["username"]
+        message = {"title": letter.subject, "raw": enforcer.as_text(letter.text)}
+        self.http.request(
+            "POST", "/posts.json", form=message | {"archetype": "private_message", "target_recipients": username}
+        )

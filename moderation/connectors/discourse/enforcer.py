@@ -87,7 +87,7 @@ class Enforcer:
             if any(topic["title"] == title for topic in sent["topic_list"]["topics"]):
                 return None
         message = {"archetype": "private_message", "target_recipients": self._user()["username"], "is_warning": "true"}
-        self.http.request("POST", "/posts.json", form=message | {"title": title, "raw": _as_text(self.order.statement)})
+        self.http.request("POST", "/posts.json", form=message | {"title": title, "raw": as_text(self.order.statement)})
         return None
 
     def _suspend(self) -> None:
@@ -106,7 +106,7 @@ class Enforcer:
         suspension = {
             "suspend_until": until.isoformat(timespec="seconds"),
             "reason": order.reason or user.get("suspend_reason") or "Decided by the moderators.",
-            "message": order.statement and _as_text(order.statement),
+            "message": order.statement and as_text(order.statement),
         }
         if self.http.request("PUT", f"/admin/users/{self.id}/suspend.json", form=suspension, allow=[409]).status == 409:
             raise Down("The member was suspended there at the same moment.")
@@ -141,6 +141,6 @@ class Enforcer:
         return self.http.get(f"/admin/users/{self.id}.json")
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """Messages are Markdown, and a reason may quote markup."""
     return re.sub(r"([\\`*_\[\]<>&~|#@])", r"\\\1", text)

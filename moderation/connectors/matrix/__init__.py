@@ -8,6 +8,7 @@ from moderation.connectors.matrix.enforcer import Enforcer
 from moderation.connectors.matrix.reader import Reader
 from moderation.connectors.matrix.synapse import ADMIN, CLIENT, Synapse, error_code
 from moderation.connectors.records import Record, Ref
+from moderation.member_pages.messages import Letter
 
 
 @platform
@@ -52,3 +53,6 @@ class Matrix(Platform):
 
     def enforce(self, order: Order) -> Manual | None:
         return Enforcer(self._synapse).enforce(order)
+
+    def tell(self, member_id: str, letter: Letter) -> None:
+        Enforcer(self._synapse).send_notice(member_id, f"{letter.subject}\n\n{letter.text}", letter.id)

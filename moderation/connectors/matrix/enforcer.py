@@ -122,8 +122,11 @@ class Enforcer:
         return None
 
     def _send_notice(self, order: Order) -> None:
-        content = {"msgtype": "m.text", "body": order.statement or "You were warned.", translator.OURS: order.id}
-        self._http.request("POST", f"{ADMIN}/send_server_notice", json={"user_id": order.target.id, "content": content})
+        self.send_notice(order.target.id, order.statement or "You were warned.", order.id)
+
+    def send_notice(self, user_id: str, text: str, reference: str) -> None:
+        content = {"msgtype": "m.text", "body": text, translator.OURS: reference}
+        self._http.request("POST", f"{ADMIN}/send_server_notice", json={"user_id": user_id, "content": content})
 
     def _set_suspended(self, user_id: str, suspend: bool) -> None:
         self._http.request("PUT", f"{ADMIN}/suspend/{segment(user_id)}", json={"suspend": suspend})
