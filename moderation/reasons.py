@@ -17,3 +17,8 @@ def standard(noun: str, rule_title: str) -> str:
     """What the case page offers as a reason."""
     sentence = gettext("A moderator reviewed your %(noun)s and found that it breaks the rule “%(rule)s”.")
     return sentence % {"noun": gettext(noun), "rule": rule_title}
+
+
+def ordered(noun: str) -> str:
+    """What it offers where an authority gave an order."""
+    return gettext("An authority ordered us to act against your %(noun)s.") % {"noun": gettext(noun)}

@@ -24,7 +24,7 @@ from moderation.models import Action, Case, Suspension
 from moderation.permissions import READ_CASES, WORK_CASES
 from moderation.queries import queue, standing, targets
 from moderation.queries.targets import Target
-from moderation.reasons import standard
+from moderation.reasons import ordered, standard
 from moderation.services import actions, cases, claims, rules
 
 ROUTE = "moderation/queue/<str:case_id>/"
@@ -176,13 +176,15 @@ def _render(
         story=case_timeline.of(case, decisions, user),
         story_is_cut=case.version > case_timeline.STEPS_SHOWN,
         form=form,
-        choices=_choices(target, [reason for reason, _ in reasons[case.id]], form, user) if may_decide else None,
+        choices=_choices(case, target, [reason for reason, _ in reasons[case.id]], form, user) if may_decide else None,
         conflict=conflict,
         changes=_changes(case, form, user) if conflict and form else [],
     )
 
 
-def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None, user: Any) -> dict[str, Any]:
+def _choices(
+    case: Case, target: Target, reasons: list[str], form: forms.CaseDecision | None, user: Any
+) -> dict[str, Any]:
     """What the decision's form offers, and what it starts with. After a refusal, that is what was sent."""
     in_force = rules.in_force()
     by_id = {rule.id: rule for rule in in_force}
@@ -211,17 +213,17 @@ def _choices(target: Target, reasons: list[str], form: forms.CaseDecision | None
         "asks": _question_on_dismissal(target, user),
         "hidden": sent and sent.get("hidden"),
         "chosen": sent.getlist("choice") if sent else [],
-        "rules": [(one, _standard_reason(target, one)) for one in in_force],
+        "rules": [(one, _standard_reason(case, target, one)) for one in in_force],
         "rule": rule.id,
-        "reason": sent.get("reason", "") if sent else _standard_reason(target, rule),
+        "reason": sent.get("reason", "") if sent else _standard_reason(case, target, rule),
         "lengths": acts.LENGTHS,
         "length": sent.get("length") if sent else "7",
     }
 
 
-def _standard_reason(target: Target, rule: Any) -> str:
+def _standard_reason(case: Case, target: Target, rule: Any) -> str:
     what = "conduct" if target.type == USER else target.noun
-    return standard(what, str(rule))
+    return ordered(what) if case.ordered_category else standard(what, str(rule))
 
 
 def _changes(case: Case, form: forms.CaseDecision, reader: Any) -> list[Any]:

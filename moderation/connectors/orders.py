@@ -65,8 +65,8 @@ def _in_words(decision: statements.Restriction, rule: wordings.Words, facts: str
         % {"day": end.astimezone(UTC).date(), "time": f"{end.astimezone(UTC):%H:%M}"},
         "indefinite": _("It has no end date."),
     }
-    reported = statement["source"] == "report"
-    source = _("The decision followed a report") if reported else _("The decision was the moderators' own initiative")
+    sources = {"report": _("The decision followed a report"), "order": _("The decision followed an authority's order")}
+    source = sources.get(statement["source"], _("The decision was the moderators' own initiative"))
     means = _("and was made by automated means") if statement["automated"] else _("and was made by a person")
     page = page_links.base_url() + page_links.paths_of([decision])[decision.id]
     paragraphs = [

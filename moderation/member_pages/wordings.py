@@ -57,6 +57,9 @@ def facts_of(decision: Restriction, words: Words) -> str | None:
         noun = "conduct" if not case or case.target_type == USER else case.target_noun
         with translation.override("en"):
             standard = reasons.standard(noun, str(rules.as_cited(decision.rule, decision.rule_version)))
+            ordered = reasons.ordered(noun)
+        if decision.reason == ordered:
+            return reasons.ordered(noun)
         if decision.reason == standard:
             return reasons.standard(noun, str(words.title))
     return decision.reason

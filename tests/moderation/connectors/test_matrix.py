@@ -15,6 +15,7 @@ from moderation.models import Action, Case, Report, Suspension
 from tests.support.background import wait_for
 from tests.support.connected import Connected
 from tests.support.database import count_events
+from tests.support.members import read
 from tests.support.moderating import done, made
 from tests.support.privacy import erased
 from tests.support.synapse import ADMIN, CLIENT
@@ -270,3 +271,15 @@ def test_event_of_any_shape_from_another_server_is_read(content, fields):
     event = {"type": "m.room.message", "event_id": "$e", "room_id": "!r", "sender": "@a:b", "origin_server_ts": 2**53}
     (item,) = translator.of_event(event | {"content": content}, private=False, own_id="@bot:c")
     assert (item.fields, translator.edited_id({"content": content})) == (fields, "")
+
+
+def test_member_gets_the_link_to_a_decision_as_a_server_notice(connect, people, open_room, without_messages):
+    without_messages()
+    chat, (ada, bo) = connect(), people
+    room = open_room(ada, bo)
+    rude = bo.say(room, "Rude")
+    chat.poll()
+    chat.act("hide", chat.id(rude), "content.item")
+    chat.enforce()
+    (notice,) = wait_for(lambda: notices(bo, room))
+    assert "Your message was hidden" in read(next(word for word in notice.split() if "/decision/" in word))

@@ -99,3 +99,11 @@ def test_exports_page_is_in_the_members_language(desk):
     assert {label for label in labels if label.casefold() not in german} == set()
     for part in ('lang="de"', "Beitrag p1, Fassung 2", "Sperre widerrufen", "Richtlinien der Community", "KI-Modell"):
         assert part in page
+
+
+def test_page_of_an_ordered_decision_says_so_in_the_members_language(desk):
+    order = {"authority": "A court", "country": "DE", "reference": "1", "kind": "act", "category": "violence"}
+    received = made(desk.ann.post("orders/", order | {"target_type": "post", "target_id": "p1"}))
+    done(desk.resolve(received, actions=["hide"], reason="An authority ordered us to act against your post."))
+    page = read(page_url(desk, desk.read("actions/")[0]) + "&lang=de")
+    assert all(part in page for part in ("Durch eine behördliche Anordnung.", "Maßnahmen angeordnet"))
