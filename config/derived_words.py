@@ -15,7 +15,7 @@ ACTS_AND_ACTORS = (
 STATUSES = (
     _("active"), _("lifted"), _("reversed"), _("expired"), _("revoked"), _("pending"), _("upheld"), _("overturned"),
     _("dismissed"), _("open"), _("completed"), _("rejected"), _("failed"), _("available"), _("quarantined"),
-    _("deleted"), _("none"),
+    _("deleted"),
 )
 EXPORTED_FIELDS = (
     _("When"), _("Text"), _("From"), _("Until"), _("Username"), _("Email"), _("Display name"), _("Bio"), _("Url"),

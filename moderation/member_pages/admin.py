@@ -42,7 +42,7 @@ class NoticeAdmin(ModerationAdmin):
     list_commands = commands_of(acts.GIVE_NOTICE)
 
     def address(self, notice: Notice) -> str:
-        return excerpt(notice.url, 70)
+        return excerpt(notice.url and notice.url.partition("://")[2], 40)
 
     def about(self, notice: Notice) -> str:
         return str(categories.CATEGORIES.get(notice.category, notice.category))
@@ -109,7 +109,11 @@ def page_and_message(request: Any, subject_id: str) -> dict[str, Any] | None:
         "may_replace": request.user.has_perm(REPLACE_LINKS) and bool(links.paths_of([subject])),
     }
     if isinstance(subject, Report):
-        return shown | {"report": subject}
+        return shown | {
+            "report": subject,
+            "notice": entities.find(Notice, subject.id),
+            "may_open": request.user.has_perm(READ_CASES),
+        }
     # The warning quotes the name, and only a reader of cases may learn who reported.
     case_ids = [subject.case_id] if request.user.has_perm(READ_CASES) else []
     return shown | {

@@ -97,7 +97,14 @@ def test_exports_page_is_in_the_members_language(desk):
     german = {text.casefold() for text in shipped("de").values()}
     labels = {unescape(text) for text in re.findall(r"<(?:dt|h1|h2)[^>]*>([^<]*)<", page)}
     assert {label for label in labels if label.casefold() not in german} == set()
-    for part in ('lang="de"', "Beitrag p1, Fassung 2", "Sperre widerrufen", "Richtlinien der Community", "KI-Modell"):
+    for part in (
+        'lang="de"',
+        "Beitrag p1, Fassung 2",
+        "Sperre widerrufen",
+        "Richtlinien der Community",
+        "KI-Modell",
+        "(1 Eintrag)",
+    ):
         assert part in page
 
 

@@ -45,7 +45,7 @@ def test_unknown_address_opens_one_case_that_tells_the_moderator_so(desk, admin_
     moderator = admin_as("moderator")
     page = words(moderator.get(f"/admin/moderation/queue/{first['case_id']}/"))
     assert all(part in page for part in (URL, "take it down on the platform yourself", "Notifier “Nora Quist”"))
-    assert URL in words(moderator.get("/admin/member_pages/notice/", {"q": "NORA@mail.example"}))
+    assert "forum.example/t/1/2" in words(moderator.get("/admin/member_pages/notice/", {"q": "NORA@mail.example"}))
     assert "stolen bikes" in words(moderator.get(f"/admin/member_pages/notice/{first['id']}/change/"))
 
 
