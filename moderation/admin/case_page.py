@@ -49,8 +49,7 @@ def decide(request: HttpRequest, case_id: str) -> HttpResponse:
         if question := _question_on_dismissal(targets.find(case.target_type, case.target_id), request.user):
             form.add_error(None, question)
             return _render(request, case_id, form, status=400)
-    member_id = entities.get(Case, case_id).user_id
-    if not confirmed(form, reporter_names.warning(decision["reason"], [case_id], member_id)):
+    if not confirmed(form, reporter_names.warning(decision["reason"], [case_id])):
         return _render(request, case_id, form, status=400)
     try:
         case = form_keys.once(

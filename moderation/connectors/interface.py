@@ -7,12 +7,15 @@ import hmac
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from ledger.runtime.hooks import Registry
 from moderation.connectors.records import Record, Ref
 from moderation.connectors.session import Down, KeyRefused, Rejected, Response, Session, Trouble
-from moderation.member_pages.messages import Letter
+
+if TYPE_CHECKING:
+    # Models import this module, and that one must wait until every app's models are loaded.
+    from moderation.member_pages.messages import Letter
 
 # JSON that is stored in the clear, so it holds ids and positions, and nobody's text. It starts as {}.
 Cursor = dict[str, Any]
@@ -147,7 +150,7 @@ class Platform(ABC):
         first. Where nothing shows whether it was done and `order.again` is set, leave it to a person.
         """
 
-    def tell(self, member_id: str, letter: Letter) -> None:
+    def tell(self, member_id: str, letter: "Letter") -> None:
         """Send a member a private message, where the platform can. Without it, or after a `Rejected`, they get mail."""
         raise NotImplementedError
 

@@ -1,12 +1,15 @@
 """Warning a moderator whose reason names a reporter, since the member reads it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
+
+from django.db.models import TextField, Value
 
 from ledger import entities
 from ledger.identity import merges
 from ledger.identity.events import USER
+from ledger.identity.models import Member
 from moderation.member_pages.models import Notice
 from moderation.models import Appeal, Case, Report
 from moderation.queries import queue
@@ -18,17 +21,20 @@ SHORTEST_NAME = 2
 SHORTEST_PART = 4
 
 
-def warning(reason: str | None, case_ids: Iterable[str | None], reader_id: str | None) -> str | None:
-    """`reader_id` is the member who will read the reason. It may name them."""
-    if not reason:
+def warning(reason: str | None, case_ids: Collection[str | None], reader_id: str | None = None) -> str | None:
+    """The reason may name the member who reads it: by default, the one whom the cases are about."""
+    text = (reason or "").casefold()
+    named = [
+        (reporter_id, name)
+        for reporter_id, name in (_names(case_ids) if text else ())
+        if name.casefold() in text and re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text)
+    ]
+    if not named:
         return None
-    reports = entities.where(Report.in_case, filter(None, case_ids))
-    reporters = merges.all_accounts(one.reporter_id for one in reports) - merges.all_accounts([reader_id])
-    text = reason.casefold()
-    for name in sorted(_names(reporters), key=len, reverse=True):
-        if name.casefold() in text and re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text):
-            return f"The reason may name a reporter: “{name}”. The member reads it."
-    return None
+    readers = [reader_id] if reader_id else Case.objects.filter(id__in=case_ids).values_list("user_id", flat=True)
+    own = merges.all_accounts(readers)
+    name = max((name for reporter_id, name in named if reporter_id not in own), key=len, default=None)
+    return name and f"The reason may name a reporter: “{name}”. The member reads it."
 
 
 def on_target(target: Target, *, reason: str | None = None, **fields: Any) -> str | None:
@@ -46,14 +52,16 @@ def on_appeal(appeal: Appeal, *, reason: str | None = None, **fields: Any) -> st
     return warning(reason, [appeals.contested(appeal.decision_id).case_id], appeal.appellant_id)
 
 
-def _names(member_ids: set[str]) -> Iterator[str]:
-    people = [
-        *entities.find_all((USER, each) for each in member_ids).values(),
-        *entities.where(Notice.of_notifier, member_ids),
-    ]
-    full_names = [getattr(one, field, None) or "" for one in people for field in ("display_name", "name")]
-    handles = [getattr(one, field, None) or "" for one in people for field in ("username", "email")]
-    for name in (*member_ids, *handles, *full_names):
-        if len(name := name.strip().removeprefix("@")) >= (SHORTEST_PART if name.isdigit() else SHORTEST_NAME):
-            yield name
-    yield from (part for name in full_names for part in name.split() if len(part) >= SHORTEST_PART)
+def _names(case_ids: Collection[str | None]) -> Iterator[tuple[str, str]]:
+    """Each reporter's id with each of their names, in one query."""
+    reports, blank = Report.objects.filter(case_id__in=case_ids), Value("", TextField())
+    reporters = reports.values("reporter_id")
+    rows = reports.values_list("reporter_id", blank, blank, blank).union(
+        Member.objects.filter(id__in=reporters).values_list("id", "username", "email", "display_name"),
+        Notice.objects.filter(notifier_id__in=reporters).values_list("notifier_id", blank, "email", "name"),
+    )
+    for row in rows:
+        for name in (each.strip().removeprefix("@") for each in row if each):
+            if len(name) >= (SHORTEST_PART if name.isdigit() else SHORTEST_NAME):
+                yield row[0], name
+        yield from ((row[0], part) for part in (row[-1] or "").split() if len(part) >= SHORTEST_PART)
