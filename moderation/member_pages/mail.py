@@ -26,7 +26,9 @@ def is_set_up() -> bool:
 
 
 def set_staff_address(*, staff_id: str, email: str | None) -> None:
-    record_steps(WorkflowEvent(staff_id, events.StaffAddressSet(staff_id, intake.checked_email(email))))
+    given, email = entities.find(StaffAddress, staff_id), intake.checked_email(email)
+    if email != (given and given.email):
+        record_steps(WorkflowEvent(staff_id, events.StaffAddressSet(staff_id, email)))
 
 
 def address_of(recipient_id: str) -> str | None:

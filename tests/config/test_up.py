@@ -109,6 +109,7 @@ def test_installed_wheel_runs_the_demo_in_its_own_folder(processes, tmp_path, ho
             "/admin/login/?next=/admin/", data=login | {"csrfmiddlewaretoken": client.cookies["csrftoken"]}
         ).text
         assert "Events per day" in dashboard
+        assert "Dieses Formular ist nicht geöffnet" in client.get("/notice/?lang=de").text
         for url in re.findall(r'(?:href|src)="(/(?:static|admin)/[^"]*)"', dashboard):
             assert client.get(url).status_code == 200, url
     up.terminate()
