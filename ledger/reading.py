@@ -17,6 +17,7 @@ from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import as_uuid
 from ledger.keys import ciphertext
 from ledger.keys.vault import Vault, key_id_of
+from ledger.payloads import Payload
 from ledger.registry import Fields
 from ledger.store import event_store, heads
 
@@ -113,6 +114,19 @@ def stored_event(event_id: str) -> StoredEvent:
 def acts_of(actor_id: str) -> Iterator[StoredEvent]:
     """An actor's events on main, oldest first, in flat memory."""
     return chain.from_iterable(event_store.naming("actor_id", actor_id))
+
+
+def impersonal(payloads: Iterable[type[Payload]], end: int) -> Iterator[tuple[StoredEvent, Any]]:
+    """The log's events of these classes before a position, each with a payload whose personal fields are None.
+
+    It opens no key, so it gives the same after any erasure.
+    """
+    kinds = {kind.name: kind for kind in map(registry.by_payload.__getitem__, payloads)}
+    for page in event_store.of_kinds([(kind.aggregate_type, name) for name, kind in kinds.items()], end):
+        for event in page:
+            kind, fields = kinds[event.event_type], canonical.decode(event.payload)
+            fields |= dict.fromkeys(fields.pop(ciphertext.MARK, ()))
+            yield event, schema.typed(kind, schema.upcast(kind, event.schema_version, fields))
 
 
 def has_acted(actor_id: str) -> bool:

@@ -70,6 +70,12 @@ def of_type(event_type: str) -> list[StoredEvent]:
     return sorted(found.values(), key=lambda event: event.event_id)
 
 
+def of_kinds(kinds: Collection[tuple[str, str]], end: int) -> Iterator[list[StoredEvent]]:
+    """Pages of the sealed events before a position, for pairs of aggregate type and event type with small payloads."""
+    ((positions,),) = db.rows(SQL["positions_of_kinds"], [*map(list, zip(*kinds, strict=True)), end])
+    return map(at_positions, limits.in_pages(positions, most=limits.BATCH_EVENTS))
+
+
 def has_actor(actor_id: str) -> bool:
     """Whether any event names this actor."""
     if EventRow.objects.filter(actor_id=actor_id).exists():

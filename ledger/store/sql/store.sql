@@ -43,6 +43,13 @@ SELECT log.position FROM unnest(%b::bytea[], %b::int[], %b::int[]) AS span (stre
     OFFSET 0
 ) log
 
+-- name: positions_of_kinds
+SELECT coalesce(array_agg(log.position ORDER BY log.position), '{{}}')
+FROM unnest(%b::text[], %b::text[]) AS wanted (aggregate_type, event_type)
+JOIN ledger_kinds kind USING (aggregate_type, event_type), LATERAL (
+    SELECT position FROM ledger_log WHERE kind = kind.id AND position < %s OFFSET 0
+) log
+
 -- name: of_type
 SELECT log.event_id::text FROM ledger_kinds kind JOIN ledger_log log ON log.kind = kind.id WHERE event_type = %(type)s
 UNION

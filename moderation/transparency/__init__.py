@@ -1,0 +1,1 @@
+"""What the EU's Digital Services Act asks to be published: statements of reasons, and the yearly report."""

@@ -1,0 +1,1 @@
+"""Sending statements of reasons to the EU's Transparency Database."""
