@@ -56,7 +56,7 @@ def _report_and_hide(post_ids):
             WorkflowEvent(case_id, events.CaseJoined(report_id, 10, "notice")),
         ]
     record_steps(*steps)
-    bulk.apply(action="hide", target_type="post", target_ids=post_ids, reason="Adverts")
+    bulk.apply(action="hide", target_type="post", target_ids=post_ids, reason="Adverts", close_cases=True)
 
 
 def _seconds(work, *arguments):

@@ -1,4 +1,4 @@
-"""A stand-in for the EU's Transparency Database, on loopback. It follows that service's API documentation and source."""
+"""A stand-in for the EU's Transparency Database, on loopback, with the rules of its batch API."""
 
 import json
 import re

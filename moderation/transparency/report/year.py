@@ -42,7 +42,8 @@ class Year:
 
 
 def checked(year: int) -> int:
-    if not FIRST_YEAR <= year <= (last := context.now().year):
+    last = context.now().year
+    if not FIRST_YEAR <= year <= last:
         raise Invalid(f"Must be from {FIRST_YEAR} to {last}.", field="year")
     return year
 
