@@ -145,6 +145,10 @@ class Turn:
         """Send new events. If a batch fails, gives its halves to try, the later one first."""
         first, end = group[0].position, group[-1].position + 1
         refusal = self._attempt([entry.position for entry in group], end)
+        if refusal and refusal.retry_after and len(group) > 1:
+            # It asks for a rest, so no one event is at fault. The batch waits as a whole.
+            self._count(refusal)
+            return [group]
         if refusal and len(group) > 1:
             return [group[len(group) // 2 :], group[: len(group) // 2]]
         if refusal:

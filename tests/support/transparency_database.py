@@ -159,6 +159,7 @@ class TransparencyDatabase(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def handle(self):
         with suppress(ConnectionError):

@@ -10,8 +10,8 @@ from ledger.delivery.retries import Refused
 from ledger.formats import limits
 
 STATEMENTS_AT_ONCE = 100
-# While delivery rests, the backlog stays in batches. It is also longer than the database locks a puid for a call.
-REST_SECONDS = 60
+# While delivery rests, the backlog stays in batches.
+REST_SECONDS = 10
 CAUSE_CHARACTERS = 1000
 Statement = dict[str, Any]
 
@@ -23,7 +23,7 @@ class Trouble(Refused):
 
 class TokenRefused(Trouble):
     def __init__(self) -> None:
-        super().__init__("The database refused the token. It is wrong, or a newer one has cancelled it.")
+        super().__init__("The database refused the token. It is wrong, or a newer one has cancelled it.", retry_after=300)
 
 
 class Client:

@@ -71,7 +71,8 @@ def notices(year: Year) -> Iterator[Row]:
 
     taken = [one for one in year.measures if one.source in ("notice", "trusted_flagger")]
     for code, found in _rows([*ILLEGAL, NOT_SPECIFIED], [*year.notices, *taken], place):
-        received, actions = ([one for one in found if isinstance(one, kind)] for kind in (Request, Measure))
+        received = [one for one in found if isinstance(one, Request)]
+        actions = [one for one in found if isinstance(one, Measure)]
         of_all = _notice_figures(received, actions)
         of_trusted = _notice_figures(
             [one for one in received if one.kind == "trusted_flagger"],

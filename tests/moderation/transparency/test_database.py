@@ -81,7 +81,7 @@ def test_each_restriction_is_published_with_the_rules_words_and_nothing_about_an
     assert (suspension["end_date_account_restriction"], suspension["automated_detection"]) == ("2037-06-01", "Yes")
     assert "end_date_account_restriction" not in long_suspension
     assert mute["decision_provision"] == "DECISION_PROVISION_PARTIAL_SUSPENSION"
-    published, log = json.dumps(eu.statements), sealed_events()
+    published, log = json.dumps(eu.statements, ensure_ascii=False), sealed_events()
     ids = {each for event in log for each in (event.event_id, event.actor_id) if each} | {timed["id"], "u1", "u2", "p1"}
     secrets = {"Ada", "wolf", "adverts", *ids, *(each.replace("-", "") for each in ids)}
     assert [each for each in secrets if each in published] == []
@@ -98,10 +98,13 @@ def test_backlog_goes_in_batches_and_a_lost_answer_publishes_nothing_twice(desk,
     assert done(operator.get(PATH))["backlog"] == 105
     eu.answers_to_lose = 1
     deliver()
+    assert (eu.calls, done(operator.get(PATH))["accepted"]) == ([100], 0)
+    skip_the_wait()
+    deliver()
     now = done(operator.get(PATH))
-    assert (eu.calls[0], len(eu.statements), now["accepted"], now["backlog"], now["trouble"]) == (100, 105, 105, 0, "")
+    assert (len(eu.statements), now["accepted"], now["backlog"], now["trouble"]) == (105, 105, 0, "")
     assert len(set(eu.asked) & set(eu.statements)) == 100
-    assert len(eu.calls) <= 4
+    assert eu.calls == [100, 100, 5]
 
 
 def test_statement_waits_through_every_kind_of_trouble_which_is_named(desk, eu, operator):

@@ -257,9 +257,10 @@ def test_sheets_match_the_commissions_templates_to_the_letter(tmp_path):
         theirs, ours = rows(path.read_bytes()), rows(files[path.name])
         assert ours[0] == theirs[0]
         if path.name.startswith("3_"):
-            # The template has one block of rows for all the states.
-            assert len(ours) == 1 + 90 * 28
-            ours = [[*row[:5], row[5].replace("AT", "AT, […], SE"), *row[6:]] for row in ours[:181]]
+            # The template has one block for all the states. It lacks a row of the total's, which we keep.
+            assert len(ours) == 1 + 91 * 28
+            ours = [row for row in ours if (row[3], row[5]) != ("KEYWORD_CHILD_SEXUAL_ABUSE_MATERIAL_DEEPFAKE", "AT")]
+            ours = [[*row[:5], row[5].replace("AT", "AT, […], SE"), *row[6:]] for row in ours[:182]]
         fixed = [
             n for n, name in enumerate(theirs[0]) if name.startswith(("Applic", "Categ", "Section", "Indic", "Scope"))
         ]
