@@ -32,7 +32,10 @@ REFUSALS_SHOWN = 20
 
 def _preview(request: HttpRequest) -> list[str]:
     shown = statements.preview()
-    as_sent = [json.dumps(one, ensure_ascii=False, separators=(", ", ": ")) for one in shown["statements"]]
+    as_sent = [
+        "\n".join(f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in one.items())
+        for one in shown["statements"]
+    ]
     return [render_to_string("transparency/preview.html", shown | {"as_sent": as_sent})]
 
 

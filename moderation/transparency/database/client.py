@@ -23,7 +23,9 @@ class Trouble(Refused):
 
 class TokenRefused(Trouble):
     def __init__(self) -> None:
-        super().__init__("The database refused the token. It is wrong, or a newer one has cancelled it.", retry_after=300)
+        super().__init__(
+            "The database refused the token. It is wrong, or a newer one has cancelled it.", retry_after=300
+        )
 
 
 class Client:

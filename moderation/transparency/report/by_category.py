@@ -118,9 +118,7 @@ def _own_initiative(year: Year, heading: str, listed: list[str], measures: Itera
 
 
 def title_of(rule_id: str, version: int) -> str:
-    """A label from elsewhere has no version, and is its own title."""
-    is_ours = version or rule_id == rules.GENERAL.id
-    return (rules.as_cited(rule_id, version).title if is_ours else None) or rule_id
+    return (rules.as_cited(rule_id, version).title or rule_id) if rule_id else "No rule recorded"
 
 
 def _rows(

@@ -21,7 +21,7 @@ NOTICE_SOURCES = ("notice", "trusted_flagger")
 
 
 class Cited(NamedTuple):
-    """A rule, at a version."""
+    """A rule, at a version. The id is empty for a decision from elsewhere that cites none of ours."""
 
     id: str
     version: int = 0
@@ -104,6 +104,7 @@ class History:
             events.RuleSaved: self._rule_saved,
             events.ReportCreated: self._reported,
             events.OrderReceived: self._ordered,
+            events.OrderAmended: self._order_amended,
             events.OrderCompleted: self._order_answered,
             events.CaseOpened: self._case_opened,
             events.CaseResolved: self._case_resolved,
@@ -152,6 +153,10 @@ class History:
         if new.kind == "act":
             self._case(new.case_id, at).requests.append(order)
 
+    def _order_amended(self, event: StoredEvent, new: events.OrderAmended, at: datetime) -> None:
+        if order := self.orders.get(event.aggregate_id):
+            order.category = new.category
+
     def _order_answered(self, event: StoredEvent, new: events.OrderCompleted, at: datetime) -> None:
         if order := self.orders.get(event.aggregate_id):
             order.effect_at = order.effect_at or at
@@ -189,7 +194,9 @@ class History:
                 request.effect_at = request.effect_at or at
 
     def _decided_elsewhere(self, event: StoredEvent, new: events.DecidedElsewhere, at: datetime) -> None:
-        self._measure(event, new, new.decided_at, self._cited(new.rule or GENERAL.id))
+        # Any other label is the platform's own, and may not be fit to publish.
+        label = new.rule if new.rule and (new.rule in self._rules or new.rule == GENERAL.id) else ""
+        self._measure(event, new, new.decided_at, self._cited(label))
 
     def _measure(self, event: StoredEvent, new: Any, at: datetime, rule: Cited) -> Measure | None:
         kind = getattr(new, "action", "suspend")

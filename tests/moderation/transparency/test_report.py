@@ -1,6 +1,7 @@
 import csv
 import io
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from zipfile import ZipFile
 
 import pytest
@@ -11,7 +12,7 @@ from ledger.runtime import context
 from moderation.external.services import record_decision
 from moderation.services import actions, appeals, cases, orders, reporters, reports, rules, suspensions
 from moderation.transparency.report import services
-from tests.support.accounts import refusal
+from tests.support.accounts import refusal, staff_with
 from tests.support.background import drift, run_jobs
 from tests.support.database import sql
 from tests.support.facts import item, member, post, shared_data, thread
@@ -110,34 +111,20 @@ def small_year():
     appeal(7, 1, at(7, 0, suspensions.suspend, user_id="u5", reason="Again", rule="fraud"), "u5", "upheld", after=5)
     mute = at(8, 0, reporters.mute, user_id="u4", reason="Unfounded")
     record_decision(
-        external_id="x", action="hide", target_type="post", target_id="p7", decided_at=datetime(2025, 9, 1, tzinfo=UTC)
+        external_id="x",
+        rule="Ada again",
+        action="hide",
+        target_type="post",
+        target_id="p7",
+        decided_at=datetime(2025, 9, 1, tzinfo=UTC),
     )
     # An order to act takes effect in 3 hours, and one for information is answered in 48.
-    order = {"authority": "Court", "target_type": "post"}
-    greek = at(
-        10,
-        0,
-        orders.receive,
-        country="GR",
-        reference="1",
-        kind="act",
-        target_id="p8",
-        category="scams_and_fraud",
-        **order,
-    )
+    receive = partial(orders.receive, by=staff_with("moderator"), authority="Court", reference="1", target_type="post")
+    greek = at(10, 0, receive, country="GR", kind="act", target_id="p8", category="violence")
+    orders.amend(order_id=greek.id, category="scams_and_fraud")
     act(10, 3, "hide", "p8", rule="fraud")
     at(10, 9, orders.complete, order_id=greek.id)
-    german = at(
-        11,
-        0,
-        orders.receive,
-        country="DE",
-        reference="2",
-        kind="inform",
-        target_id="p9",
-        category="not_specified_notice",
-        **order,
-    )
+    german = at(11, 0, receive, country="DE", kind="inform", target_id="p9", category="not_specified_notice")
     at(11, 48, orders.complete, order_id=german.id)
     # A rule's later category does not move its earlier decisions.
     rules.save(id="spam", title="Adverts", text="No", category="consumer_information")
@@ -190,7 +177,7 @@ def test_small_year_gives_the_figures_worked_out_beforehand_and_gives_them_again
     ]
     terms = ("TOTAL", "STATEMENT_CATEGORY_OTHER_VIOLATION_TC", "KEYWORD_OTHER")
     assert counted(sheets[6], 5, 21) == [(code, "6,1,,4,,,1,,,,,,1,,0,") for code in terms]
-    assert sheets[6][-1][4] == "'=Spam<b>; Community guidelines; Decree"
+    assert sheets[6][-1][4] == "'=Spam<b>; Community guidelines; Decree; No rule recorded"
     assert sheets[6][-1][21].count(": 1.") == 2
     assert [row[6] for row in sheets[7][1:]] == ",".join(
         [
@@ -203,7 +190,7 @@ def test_small_year_gives_the_figures_worked_out_beforehand_and_gives_them_again
     assert ",".join(row[6] for row in sheets[8][1:21]) == "3,9,,0.6667,,2,6,,0.5,,1,3,,1,,1,0,,1,"
     assert sheets[11][1][1:] == ["'@bikes", "2025-01-01/2025-12-31", sheets[11][1][3], '\' =1+1, "so"\n<script>']
     page = files["index.html"].decode()
-    assert [each for each in ("<script", "<b>", "staff:", "http") if each in page] == []
+    assert [each for each in ("<script", "<b>", "staff:", "Ada", "http") if each in page] == []
     assert files["checkpoint.txt"].decode().split("\n")[2] in page
 
     at(9, 0, appeals.decide_appeal, by="staff:cy", appeal_id=pending.id, outcome="overturned", reason="So")
@@ -229,8 +216,9 @@ def test_page_gives_volume_time_and_reversals_by_rule_content_and_moderator(admi
         "rule": [
             ("=Spam<b>", 5, 4, 20),
             ("Fraud", 4, 6.5, 0),
-            ("Community guidelines", 3, None, 0),
+            ("Community guidelines", 2, None, 0),
             ("Decree", 1, None, 100),
+            ("No rule recorded", 1, None, 0),
         ],
         "kind of content": [
             ("Post", 9, 4, 22.2),
