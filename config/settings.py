@@ -83,6 +83,7 @@ INSTALLED_APPS = [
     "moderation",
     "moderation.external",
     "moderation.connectors",
+    "moderation.transparency",
     "moderation.member_pages",
     "attachments",
     "privacy",
