@@ -21,6 +21,10 @@ from ledger.keys import keyring
 from ledger.log import checkpoint_copies, relay
 from ledger.models import Installation
 from ledger.runtime import conf, durable
+from ledger.runtime.hooks import Hook
+
+# Called once a backup is restored. Each may give a sentence for the operator.
+after_restore: Hook[Callable[[], str | None]] = Hook()
 
 _SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
     "server_version_num": (lambda value: int(value) >= 150000, "ModLedger needs PostgreSQL 15 or later."),

@@ -16,6 +16,7 @@ from ledger.aggregates import abridged
 from moderation import acts, events, permissions
 from moderation.admin import evidence, forms
 from moderation.admin.base import ModerationAdmin
+from moderation.member_pages import reporter_names
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT
 from moderation.queries import queue, standing
@@ -191,7 +192,7 @@ class AppealAdmin(ModerationAdmin):
     member_search_fields = ("appellant_id",)
     search_help_text = "A member's name, or the id of a member, appeal or decision"
     list_commands = commands_of(acts.FILE_APPEAL)
-    commands = commands_of(acts.DECIDE_APPEAL)
+    commands = [Command.of(acts.DECIDE_APPEAL, warning=reporter_names.on_appeal)]
 
     def get_ordering(self, request: HttpRequest) -> Any:
         # Whoever has waited longest comes first.

@@ -1,8 +1,8 @@
-"""The built-in platforms register themselves when they are imported."""
+"""The built-in platforms, and the carrier of messages, register themselves when they are imported."""
 
-from ledger.operations.backup.restores import after_restore
-from moderation.connectors import discourse, mastodon, matrix, services
+from ledger.integrity.installation import after_restore
+from moderation.connectors import carrier, discourse, mastodon, matrix, services
 
-__all__ = ["discourse", "mastodon", "matrix"]
+__all__ = ["carrier", "discourse", "mastodon", "matrix"]
 
 after_restore.register(services.pause_after_restore)

@@ -93,7 +93,7 @@ class Enforcer:
             return Manual("The warning may have been sent. Look at the member's messages before you retry.")
         message = {"archetype": "private_message", "target_recipients": self._user()["username"], "is_warning": "true"}
         self.http.request(
-            "POST", "/posts.json", form=message | {"title": title, "raw": _as_text(self.instruction.statement)}
+            "POST", "/posts.json", form=message | {"title": title, "raw": as_text(self.instruction.statement)}
         )
         return None
 
@@ -113,7 +113,7 @@ class Enforcer:
         suspension = {
             "suspend_until": until.isoformat(timespec="seconds"),
             "reason": instruction.reason or user.get("suspend_reason") or "Decided by the moderators.",
-            "message": instruction.statement and _as_text(instruction.statement),
+            "message": instruction.statement and as_text(instruction.statement),
         }
         if self.http.request("PUT", f"/admin/users/{self.id}/suspend.json", form=suspension, allow=[409]).status == 409:
             raise Down("The member was suspended there at the same moment.")
@@ -152,6 +152,6 @@ class Enforcer:
         return self.http.get(f"/admin/users/{self.id}.json")
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """Messages are Markdown, and a reason may quote markup."""
     return re.sub(r"([\\`*_\[\]<>&~|#@])", r"\\\1", text)

@@ -8,6 +8,7 @@ from moderation.connectors.matrix.enforcer import Enforcer
 from moderation.connectors.matrix.reader import Reader
 from moderation.connectors.matrix.synapse import ADMIN, CLIENT, USERS, Synapse, error_code
 from moderation.connectors.records import Record, Ref
+from moderation.member_pages.messages import Letter
 
 
 @platform
@@ -54,3 +55,6 @@ class Matrix(Platform):
 
     def enforce(self, instruction: Instruction) -> Outcome:
         return Enforcer(self._synapse).enforce(instruction)
+
+    def tell(self, member_id: str, letter: Letter) -> None:
+        Enforcer(self._synapse).send_notice(member_id, f"{letter.subject}\n\n{letter.text}", letter.id)

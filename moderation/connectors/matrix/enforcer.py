@@ -129,14 +129,11 @@ class Enforcer:
         return AlreadySo() if is_in_force else None
 
     def _send_notice(self, instruction: Instruction) -> None:
-        content = {
-            "msgtype": "m.text",
-            "body": instruction.statement or "You were warned.",
-            translator.OURS: instruction.id,
-        }
-        self._http.request(
-            "POST", f"{ADMIN}/send_server_notice", json={"user_id": instruction.target.id, "content": content}
-        )
+        self.send_notice(instruction.target.id, instruction.statement or "You were warned.", instruction.id)
+
+    def send_notice(self, user_id: str, text: str, reference: str) -> None:
+        content = {"msgtype": "m.text", "body": text, translator.OURS: reference}
+        self._http.request("POST", f"{ADMIN}/send_server_notice", json={"user_id": user_id, "content": content})
 
     def _set_suspended(self, user_id: str, suspend: bool) -> None:
         self._http.request("PUT", f"{ADMIN}/suspend/{segment(user_id)}", json={"suspend": suspend})
