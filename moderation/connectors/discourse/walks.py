@@ -52,7 +52,7 @@ class Walks:
         """Back to the newest that the last pass saw."""
         records, ids = self._page_of_posts(cursor.get("before"), private=False)
         top = max([cursor.get("top", 0), *ids])
-        if ids and ids[0] > cursor.get("seen", top):
+        if ids and "seen" in cursor and ids[0] > cursor["seen"]:
             return Page(records, cursor | {"before": ids[0], "top": top}, True)
         return Page(records, {"top": top, "seen": top}, False)
 
