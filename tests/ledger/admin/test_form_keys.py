@@ -14,7 +14,9 @@ from ledger.jobs.models import Job
 from ledger.models import RequestKey
 from ledger.recorder import WorkflowEvent, record
 from ledger.site import demo
+from moderation.connectors import events as connectors
 from moderation.models import Suspension
+from moderation.transparency import events as transparency
 from tests.access.endpoints import all_endpoints
 from tests.support.accounts import as_operator, staff_with
 from tests.support.background import in_thread
@@ -104,6 +106,13 @@ def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(a
     made(rest.post("bulk-actions/", {"action": "hide", "target_type": "post", "target_ids": ["p6"], "reason": "Spam"}))
     for _ in range(3):
         made(rest.post("privacy/deletions/", {"resource_type": "post", "resource_id": f"p3{_}"}))
+    made(rest.post("connections/", {"name": "forum", "platform": "discourse", "url": receiver.url, "api_key": "k"}))
+    for name in ("a", "b", "c"):
+        asked = connectors.EnforcementRequested("forum", "lock", "thread", f"forum:{name}")
+        record(*(WorkflowEvent(name, step) for step in (asked, connectors.EnforcementAnswered("manual"))))
+        record(WorkflowEvent(name, transparency.SubmissionRefused(name, "Invalid")))
+    receiver.answer = lambda data: 404
+    made(rest.post("transparency/database/", {"url": receiver.url, "token": "t"}))
     colleague = staff_with("moderator")
     with as_operator():
         record(WorkflowEvent(colleague.id, TotpEnabled()))
@@ -117,7 +126,9 @@ def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(a
     paths = [path for path in paths if not path.endswith(NOT_SENT) and not path.endswith("/ID/")]
     # What makes a thing goes first, and what ends it last.
     last = ["stop", "change", "delete", "retire", "unblock", "deactivate", "reactivate"]
-    paths.sort(key=lambda path: ("ID" in path, [path.endswith(f"/{name}/") for name in reversed(last)]))
+    paths.sort(
+        key=lambda path: ("ID" in path or "stop" in path, [f"/{name}/" in f"{path}/" for name in reversed(last)])
+    )
     never_acted = set(paths)
     for path in paths:
         for url in (path.replace("ID", each) for each in ids_for(path)):
@@ -125,6 +136,7 @@ def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(a
             if page.status_code != 200:
                 continue
             fields = filled_in(page.context["form"], typed | ({"role": "operator"} if "binding" in path else {}))
+            fields |= {"user_id": "u8"} if "flagger" in path else {}
             fields |= {"name": "Nora"} if "/notice/" in path else {}
             fields, keys = fields | opened(owner, url), RequestKey.objects.count()
             owner.post(url, fields)
