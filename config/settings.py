@@ -68,6 +68,8 @@ INSTALLED_APPS = [
     # After identity, whose commands replace those that would save an account around the recorder.
     "django.contrib.auth",
     "ledger.delivery",
+    "ledger.delivery.witnesses",
+    "ledger.proofs",
     "ledger.live",
     "ledger.notifications",
     "ledger.operations.catalog",

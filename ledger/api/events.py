@@ -17,7 +17,7 @@ from ledger.errors import IdempotencyConflict, Invalid, InvalidTransition
 from ledger.formats import limits, oversize
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import MAIN
-from ledger.log import backlog, tree
+from ledger.log import backlog, cosigned, tree
 from ledger.recorder import NewEvent, Receipt, draft_all, operation_key, record_drafts
 from ledger.store import event_store
 from ledger.store.heads import key_scope
@@ -102,7 +102,7 @@ class EventProof(ApiView):
         event = reading.stored_event(event_id)
         if event.fork_id != MAIN:
             raise InvalidTransition("A fork's events have no position and no proof.")
-        return Response(tree.proof_document(backlog.position_of(event)))
+        return Response(cosigned.proof_document(backlog.position_of(event)))
 
 
 def _append(request: Request, items: Iterable[Any], *, is_batch: bool) -> list[Receipt]:

@@ -12,7 +12,7 @@ from ledger.api.pagination import whole_number
 from ledger.api.views import ApiView
 from ledger.errors import Invalid
 from ledger.keys import keyring
-from ledger.log import tree
+from ledger.log import cosigned, tree
 
 TEXT = "text/plain; charset=utf-8"
 
@@ -24,8 +24,8 @@ class LogView(ApiView):
 class LatestCheckpoint(LogView):
     @extend_schema(responses={(200, "text/plain"): OpenApiTypes.STR})
     def get(self, request: Request) -> HttpResponse:
-        """The latest checkpoint, as a C2SP signed note."""
-        return HttpResponse(tree.latest_checkpoint().note, content_type=TEXT)
+        """The latest checkpoint, as a C2SP signed note, with any cosignatures that it has yet."""
+        return HttpResponse(cosigned.latest().note, content_type=TEXT)
 
 
 class VerifierKey(LogView):

@@ -227,14 +227,9 @@ def _checked_patterns(event_types: list[str]) -> list[str]:
 
 
 def _checked_url(url: str) -> addresses.Url:
-    parsed = addresses.Url.parse(url)
     if url.partition("://")[2].startswith(f"{standing.MASK}@"):
         raise Invalid(f"{standing.MASK} hides a user name and password. Give them in full, or none.", field="url")
-    # Each connection checks again, which is what counts. This only tells the operator early.
-    with suppress(OSError):
-        if not addresses.allowed_addresses(parsed):
-            raise Invalid(addresses.NOT_ALLOWED, field="url")
-    return parsed
+    return addresses.checked(url)
 
 
 def _replace_secret(webhook: Subscriber, *, still_signing: dict[str, float]) -> None:

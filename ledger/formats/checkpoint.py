@@ -41,6 +41,17 @@ class Checkpoint(NamedTuple):
         text = [line for line in lines if line not in signatures]
         return cls.parse("\n".join([*text, "", *signatures, ""]))
 
+    @property
+    def text(self) -> str:
+        return signed_notes.split(self.note)[0]
+
+    @property
+    def signatures(self) -> list[str]:
+        return signed_notes.split(self.note)[1]
+
+    def with_signatures(self, *signatures: str) -> Self:
+        return self._replace(note=self.note + "".join(f"{signed_notes.SIGNATURE_MARK}{each}\n" for each in signatures))
+
     def is_signed_by(self, verifiers: Iterable[signed_notes.Verifier]) -> bool:
         return signed_notes.is_signed_by(
             self.note, [verifier for verifier in verifiers if verifier.name == self.origin]

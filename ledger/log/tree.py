@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import Any
 
 from ledger import db
 from ledger.errors import Damaged, Invalid
@@ -34,18 +33,15 @@ def root(tree_size: int) -> bytes:
 
 
 def inclusion_proof(position: int, tree_size: int) -> list[bytes]:
-    return [merkle.root_of(peaks) for peaks in _peaks(merkle.inclusion_ranges(position, tree_size))]
+    return roots(merkle.inclusion_ranges(position, tree_size))
 
 
 def consistency_proof(old_size: int, tree_size: int) -> list[bytes]:
-    return [merkle.root_of(peaks) for peaks in _peaks(merkle.consistency_ranges(old_size, tree_size))]
+    return roots(merkle.consistency_ranges(old_size, tree_size))
 
 
-def proof_document(position: int) -> dict[str, Any]:
-    """A sealed position's proof against the latest checkpoint."""
-    checkpoint = latest_checkpoint()
-    hashes = in_base64(inclusion_proof(position, checkpoint.size))
-    return {"position": position, "hashes": hashes, "checkpoint": checkpoint.note}
+def roots(ranges: Sequence[merkle.Range]) -> list[bytes]:
+    return [merkle.root_of(peaks) for peaks in _peaks(ranges)]
 
 
 def in_base64(hashes: Sequence[bytes]) -> list[str]:

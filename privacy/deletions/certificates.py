@@ -9,7 +9,7 @@ from ledger.erasure import scrub_history
 from ledger.errors import InvalidTransition
 from ledger.formats import canonical
 from ledger.keys import keyring
-from ledger.log import backlog, tree
+from ledger.log import backlog, cosigned
 from ledger.models import DataKey
 from privacy.deletions import counts
 from privacy.events import ErasureCompleted
@@ -49,7 +49,7 @@ def certificate(request_id: str) -> dict[str, Any]:
     return statement | {
         "note": signer.note(f"{FIRST_LINE}\n{canonical.encode(statement).decode()}\n"),
         "verifier_key": str(signer.verifier),
-        "proof": tree.proof_document(position),
+        "proof": cosigned.proof_document(position),
     }
 
 

@@ -56,6 +56,10 @@ ENDPOINTS = {
     "* /admin/bundles/do/export/": AUDITOR,
     "* /admin/bundles/do/*": OWNER,
     "* /admin/bundles/*": AUDITOR,
+    "GET /api/v1/witnesses/*": OPERATOR | AUDITOR,
+    "* /api/v1/witnesses/*": OPERATOR,
+    "* /admin/witnesses/": OPERATOR | AUDITOR,
+    "* /admin/witnesses/*": OPERATOR,
     # Access
     "* /admin/identity/member/*": COMMUNITY,
     "* /admin/identity/*/do/*": OWNER,

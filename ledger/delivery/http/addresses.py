@@ -3,6 +3,7 @@
 import re
 import socket
 from base64 import b64encode
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote_to_bytes, urlsplit
@@ -70,6 +71,15 @@ def allowed_addresses(url: Url) -> list[str]:
     """Those of the host's addresses that may be reached. Connect to these, never to the name again."""
     found = socket.getaddrinfo(url.host, url.port, type=socket.SOCK_STREAM)
     return [address for address in dict.fromkeys(str(each[4][0]) for each in found) if is_allowed(address)]
+
+
+def checked(text: str) -> Url:
+    """Each connection checks the address again, which is what counts. This only tells the operator early."""
+    url = Url.parse(text)
+    with suppress(OSError):
+        if not allowed_addresses(url):
+            raise Invalid(NOT_ALLOWED, field="url")
+    return url
 
 
 def _in_ascii(host: str) -> str:

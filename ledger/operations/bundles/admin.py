@@ -80,7 +80,7 @@ COMMANDS = (
         _export,
         form=Scope,
         explanation="Events with a checkpoint and proofs, which anyone can verify with the public key. "
-        "Personal fields stay encrypted.",
+        "Personal fields stay encrypted, but ids do not: it shows who reported whom, and who decided what.",
         done="The export has started.",
     ),
     Command(

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ledger.errors import Invalid
-from ledger.formats import hashed_reports, merkle
+from ledger.formats import cosignatures, hashed_reports, merkle
 from ledger.formats.checkpoint import NOTE_CHARACTERS, Checkpoint
+from ledger.formats.cosignatures import WitnessKey
 from ledger.formats.envelope import NO_HASH, StoredEvent
 from ledger.formats.ids import MAIN, stream_of
 from ledger.formats.signed_notes import Verifier
@@ -22,14 +23,23 @@ PROGRESS_LINES = 2000
 
 
 def trusted_keys(given: str) -> list[Verifier]:
-    """Verifier keys, given as themselves or as the name of a file that holds them."""
+    return parsed_keys(_keys_text(given, "--key"))
+
+
+def witness_keys(given: Sequence[str]) -> list[WitnessKey]:
+    texts = [key for each in given for key in _keys_text(each, "--witness").split() or [""]]
+    return [WitnessKey.parse(text, "--witness") for text in texts]
+
+
+def _keys_text(given: str, option: str) -> str:
+    """Keys are given as themselves, or as the name of a file that holds them."""
     if os.path.exists(given):  # noqa: PTH110 - a Path raises on a key that is too long to be a name
         with Path(given).open("rb") as file:
             raw = file.read(NOTE_CHARACTERS)
         given = raw.decode("utf-16" if raw.startswith(codecs.BOM_UTF16) else "utf-8-sig", errors="replace")
     elif "+" not in given:
-        raise Invalid("Is neither a verifier key (NAME+ID+KEY) nor a file.", field="--key")
-    return parsed_keys(given)
+        raise Invalid("Is neither a verifier key (NAME+ID+KEY) nor a file.", field=option)
+    return given
 
 
 def parsed_keys(text: str) -> list[Verifier]:
@@ -42,8 +52,14 @@ class Check:
     header: lines.Header
     checkpoint: Checkpoint
 
-    def __init__(self, scratch: Scratch, trusted: Sequence[Verifier], saved: Checkpoint | None = None) -> None:
-        self._scratch, self._trusted, self._saved = scratch, trusted, saved
+    def __init__(
+        self,
+        scratch: Scratch,
+        trusted: Sequence[Verifier],
+        saved: Checkpoint | None = None,
+        witnesses: Sequence[WitnessKey] = (),
+    ) -> None:
+        self._scratch, self._trusted, self._saved, self._witnesses = scratch, trusted, saved, witnesses
         self._frontier, self._digest = merkle.Frontier(), sha256()
         self._saved_root: bytes | None = merkle.EMPTY_ROOT if saved and not saved.size else None
         self._chosen: set[bytes] = set()
@@ -68,6 +84,7 @@ class Check:
             events=self._events,
             files=self._files,
             grew_from=self._saved and {"size": self._saved.size, "root_hash": self._saved.root.hex()},
+            **({"witnesses": list(map(str, self._witnesses))} if self._witnesses else {}),
         )
 
     def _read(self, raw_lines: Iterable[bytes], progress: Callable[[int], None]) -> None:
@@ -127,6 +144,8 @@ class Check:
         # The seal vouches for the earlier keys.
         if not self.checkpoint.is_signed_by(self._keys):
             raise Finding("bad_signature", "The bundle's checkpoint is not signed by its key.")
+        if problem := cosignatures.missing(self.checkpoint, self._witnesses):
+            raise Finding("bad_signature", problem)
         self._chosen = {stream_of(*name) for name in header.aggregates or ()}
 
     def _check_event(self, line: lines.Event) -> None:

@@ -15,7 +15,7 @@ from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import checked_id, new_id, stream_of
 from ledger.keys import ciphertext, keyring
 from ledger.keys.vault import Vault
-from ledger.log import backlog, tree
+from ledger.log import backlog, cosigned, tree
 from ledger.models import DataKey
 from ledger.operations.bundles import lines
 from ledger.operations.bundles.events import BundleExported
@@ -35,7 +35,7 @@ def begin(
     """Settle what a bundle will hold, and record the act before any of it leaves."""
     chosen = _existing(aggregates, readable) if aggregates else None
     backlog.wait()
-    checkpoint, consistency = tree.latest_checkpoint(), None
+    checkpoint, consistency = cosigned.awaited(tree.latest_checkpoint().size), None
     if since is not None:
         if since.size > checkpoint.size or tree.root(since.size) != since.root:
             raise Invalid("This log did not grow from that checkpoint.", field="checkpoint")

@@ -27,7 +27,7 @@ COMMANDS = (
         ROTATE,
         lambda request: rotation.rotate_signing_key(),
         explanation="Whoever checks the log will need the new verifier key. Earlier checkpoints and receipts still "
-        f"verify with the retired one. {SAVE_AGAIN}",
+        f"verify with the retired one. Witnesses go on cosigning, but give them the new key too. {SAVE_AGAIN}",
         done="The new key signs from now on.",
     ),
     Command(

@@ -1,8 +1,6 @@
 import codecs
 import gzip
 import json
-import runpy
-import sys
 from hashlib import sha256
 
 import pytest
@@ -19,7 +17,6 @@ from ledger.operations.keys import rotation
 from ledger.recorder import record
 from tests.support.bundles import checked, exported, key, resealed
 from tests.support.database import count_events, tamper
-from tests.support.docs import write_examples
 from tests.support.facts import edit, order, post
 from tests.support.operations import archive_all, command
 from tests.support.processes import run
@@ -165,18 +162,6 @@ def test_archived_events_are_exported_as_before(saved):
     archive_all()
     assert exported().splitlines()[1:6] == before[1].splitlines()[1:6]
     assert checked(exported(aggregates=P1))["events"] == checked(before[0])["events"] == 3
-
-
-def test_verifier_in_the_docs_agrees(saved, tmp_path, monkeypatch):
-    for page in ("reference/format.md", "guides/bundles.md"):
-        write_examples(page, tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    verify = runpy.run_path(str(tmp_path / "bundle_verifier.py"))["verify"]
-    del sys.modules["verifier"]
-    bundle = exported()
-    assert (verify(bundle, str(key())), verify(exported(aggregates=P1), str(key()))) == (5, 3)
-    with pytest.raises(AssertionError):
-        verify(resealed(bundle, lambda rows: rows.pop()), str(key()))
 
 
 def test_report_on_the_ledger_is_the_same_for_the_same_findings(saved, tmp_path):

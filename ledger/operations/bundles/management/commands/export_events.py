@@ -13,7 +13,7 @@ from ledger.runtime import durable
 
 
 class Command(LedgerCommand):
-    help = "Write a bundle: stored events with a checkpoint and proofs, signed as a whole."
+    help = "Write a bundle: stored events with a checkpoint and proofs, signed as a whole. It shows who reported whom."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", help="the file, or - for standard output")
@@ -38,6 +38,7 @@ class Command(LedgerCommand):
         scope = f"{len(header.aggregates)} aggregates" if header.aggregates else f"{size} events"
         if file != "-":
             self.stdout.write(f"Exported {scope} to {file}. It verifies with the key {header.verifier_keys[0]}")
+            self.stdout.write("It shows, by id, who reported whom and who decided what. Share it with care.")
             if readable:
                 self.stdout.write("It holds the keys to personal data, and no erasure reaches it. Delete it after use.")
 

@@ -1,0 +1,1 @@
+"""Outside witnesses, which cosign our checkpoints, and refuse to once they have seen another history."""

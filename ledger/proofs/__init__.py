@@ -1,0 +1,1 @@
+"""Members' own proofs: the log holds a salted digest of the words that they read."""
