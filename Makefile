@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PORT ?= 8000
 SYNAPSE = 1.163.2
+WITNESS = aics-witness==0.1.0 aics-tlog==0.2.1
+WITNESS_PYTHON ?= python3.12
 
-.PHONY: demo test lint bench faults synapse
+.PHONY: demo test lint bench faults synapse witness
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/modledger up --demo --port $(PORT)
@@ -28,6 +30,11 @@ faults: $(VENV)/.installed-test
 synapse:
 	$(PYTHON) -m venv .synapse
 	.synapse/bin/pip install --quiet matrix-synapse==$(SYNAPSE)
+
+# An outside witness for the tests of the public log. It needs Python 3.12 or later.
+witness:
+	$(WITNESS_PYTHON) -m venv .witness
+	.witness/bin/pip install --quiet --constraint constraints.txt $(WITNESS)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

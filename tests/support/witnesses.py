@@ -37,7 +37,7 @@ def signers_of(note, *keys):
     """Those of the keys that signed the note, in the view of tlog-scales."""
     checkpoint = tlog.Checkpoint.from_text(note)
     known = signing.VkeySet(*(signing.Vkey.from_string(str(key)) for key in keys))
-    return {str(key) for key, _ in known.verify(checkpoint.signatures, checkpoint)}
+    return {key.serialize() for key, _ in known.verify(checkpoint.signatures, checkpoint)}
 
 
 class StandIn(ThreadingHTTPServer):
@@ -48,7 +48,7 @@ class StandIn(ThreadingHTTPServer):
         self.url, self.name = f"http://127.0.0.1:{self.server_port}/w", name
         self._secret = MLDSA44PrivateKey.generate() if post_quantum else Ed25519PrivateKey.generate()
         self._vkey = signing.Vkey(name, None, 6 if post_quantum else 4, self._secret.public_key().public_bytes_raw())
-        self.key, self.trusted = str(self._vkey), [str(keyring.signer().verifier)]
+        self.key, self.trusted = self._vkey.serialize(), [str(keyring.signer().verifier)]
         self.size, self.root, self.statuses, self.answer, self.forked = 0, None, [], None, 422
 
     def __enter__(self):
