@@ -11,7 +11,6 @@ from rest_framework.response import Response
 from attachments import acts, permissions, services
 from attachments.api.multipart import FORM_BYTES, UploadParser
 from attachments.models import Attachment, Status, with_blocks
-from attachments.scans import scanner
 from attachments.services import downloads
 from attachments.storage import files
 from ledger import access, entities, visibility
@@ -24,8 +23,7 @@ from ledger.errors import Invalid
 class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
     status = serializers.CharField(help_text=f"One of: {', '.join(Status.values)}.")
     engines = serializers.ListField(child=serializers.CharField(), help_text="Those that ran in the latest scan.")
-
-    blocked = serializers.SerializerMethodField(help_text="Whether its hash is on the blocklist.")
+    blocked = serializers.BooleanField(read_only=True, help_text="Whether its hash is on the blocklist.")
 
     class Meta:
         model = Attachment
@@ -40,9 +38,6 @@ class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
         if access.is_platform(self.context["request"].user) or not visibility.is_private(attachment):
             return shown
         return shown | dict.fromkeys(attachment.personal_fields)
-
-    def get_blocked(self, attachment: Attachment) -> bool:
-        return attachment.blocked if hasattr(attachment, "blocked") else scanner.is_blocked(str(attachment.sha256))
 
 
 class AttachmentUpload(Input):
