@@ -18,6 +18,7 @@ urlpatterns = [
     path("metrics", health.Metrics.as_view()),
     path("hooks/<str:name>/", webhooks.receive),
     path("", include("moderation.member_pages.urls")),
+    path("log/", include("ledger.publication.urls")),
     path("admin/", admin.site.urls),
     path("api/v1/", include([path("", include("ledger.site.urls")), *_api])),
     path("api/schema/", SpectacularAPIView.as_view(content_negotiation_class=DefaultContentNegotiation), name="schema"),

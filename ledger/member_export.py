@@ -26,6 +26,8 @@ class Item(NamedTuple):
     # For the page, which shows `shown` in place of `fields` if it is given. An item with nothing to show is left off.
     heading: str = ""
     shown: dict[str, Any] | None = None
+    # A file from `ledger.proofs`. It is named for the item's `id`.
+    proof: bytes | None = None
 
 
 # Takes the member's id, and yields in flat memory, at a cost that depends only on their own data.

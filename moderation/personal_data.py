@@ -8,10 +8,12 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext, gettext_noop
 
 from ledger import entities, registry, retention
+from ledger.log.backlog import NotSealedYet
 from ledger.member_export import ERASED, Item, Withheld, readable, section, withheld
+from ledger.proofs import commitments
 from moderation import events
 from moderation.content.models import noun_for
-from moderation.member_pages import wordings
+from moderation.member_pages import proofs, wordings
 from moderation.models import Action, Appeal, Case, Report
 from moderation.models.cases import SPENT
 from moderation.queries import disputes, statements
@@ -43,8 +45,12 @@ def reports_filed(member_id: str) -> Iterator[Item]:
 def decisions_about(member_id: str) -> Iterator[Item]:
     before = None
     while page := statements.latest(member_id, limit=PAGE, before=before, external_id=None):
+        files = _proofs_of(page)
         for decision, statement in zip(page, statements.of(page), strict=True):
-            yield Item(statement, heading=statement["summary"], shown=_in_words(decision, statement))
+            shown = _in_words(decision, statement)
+            if files is None:
+                shown["proof"] = gettext("The proof is not ready yet. Try again in a few minutes.")
+            yield Item(statement, heading=statement["summary"], shown=shown, proof=(files or {}).get(decision.id))
         before = page[-1].id
 
 
@@ -60,6 +66,15 @@ def appeals_filed(member_id: str) -> Iterator[Item]:
         yield Item(
             appeal, shown=readable(appeal, "id", erased=["statement"]) | {"reason": translated(appeal["reason"])}
         )
+
+
+def _proofs_of(decisions: list[statements.Restriction]) -> dict[str, bytes] | None:
+    """None while the relay is down, which must not keep a member from their data."""
+    provable = list(filter(None, map(proofs.of, decisions)))
+    try:
+        return dict(zip((each.subject_id for each in provable), commitments.files(provable), strict=True))
+    except NotSealedYet:
+        return None
 
 
 def _in_words(decision: statements.Restriction, statement: dict[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,8 @@ The event that the words came from will not do: its envelope names an actor, and
 So a proof shows an event of its own, which has no actor, no cause and nothing encrypted.
 """
 
-import hmac
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import NamedTuple, Self
 
 from django.http import HttpResponse
@@ -31,12 +31,15 @@ class Statement(NamedTuple):
     @classmethod
     def about(cls, source: StoredEvent, words: Words) -> Self | None:
         """The salt comes from the source's data keys, so their erasure leaves no way to test a guess. None after it."""
-        seed = f"proof {source.event_id}".encode()
-        key_ids = ciphertext.key_ids_in(source.payload) if ciphertext.is_encrypted(source) else []
-        secret = Vault().fingerprint(sorted(key_ids), seed) if key_ids else seed
-        if secret is None:
-            return None
-        return cls(source.aggregate_id, hmac.digest(secret, canonical.encode(words), "sha256"), words)
+        if not ciphertext.is_encrypted(source):
+            return cls.impersonal(source, words)
+        salt = Vault().fingerprint(sorted(ciphertext.key_ids_in(source.payload)), canonical.encode(["proof", words]))
+        return cls(source.aggregate_id, salt, words) if salt else None
+
+    @classmethod
+    def impersonal(cls, source: StoredEvent, words: Words) -> Self:
+        """For words that hold nobody's text."""
+        return cls(source.aggregate_id, sha256(b"proof" + source.event_id.encode()).digest(), words)
 
     @property
     def digest(self) -> str:
@@ -56,13 +59,15 @@ def commit(statements: Sequence[Statement]) -> None:
 
 def files(statements: Sequence[Statement]) -> list[bytes]:
     """A proof of each. Words that the log lacks, such as those of a decision by an earlier release, are added now."""
+    if not statements:
+        return []
     if not all(map(_event_with, statements)):
         # The relay can seal only what has committed.
         with db.separate_connection():
             commit(statements)
     events = [event for event in map(_event_with, statements) if event]
     positions = [backlog.position_of(event) for event in events]
-    checkpoint = cosigned.awaited(max(positions, default=0) + 1)
+    checkpoint = cosigned.awaited(max(positions) + 1)
     return [
         MemberProof(
             format="modledger proof v1",
@@ -80,12 +85,8 @@ def files(statements: Sequence[Statement]) -> list[bytes]:
     ]
 
 
-def file_name(statement: Statement) -> str:
-    return f"proof-{statement.subject_id}.json"
-
-
 def download(statement: Statement) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, file_name(statement))}
+    headers = {"Content-Disposition": content_disposition_header(True, f"proof-{statement.subject_id}.json")}
     return HttpResponse(files([statement])[0], content_type="application/json", headers=headers)
 
 

@@ -20,10 +20,16 @@ READ = "publication.view_publication"
 
 
 class Switches(Input):
+    log = s.BooleanField(
+        label="Anybody can check the log at /log/checkpoint",
+        help_text="It holds only hashes, but shows how many events there are, and how fast they come.",
+        required=False,
+    )
     notices = s.BooleanField(label="Anybody can give notice at /notice/", required=False)
 
 
 class PublicationSerializer(s.Serializer[Any]):
+    log = s.BooleanField()
     notices = s.BooleanField()
 
 

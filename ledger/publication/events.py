@@ -9,3 +9,4 @@ class PublicationSet(Payload):
     """An owner chose what is open to people with no login. A switch that is null stays as it was."""
 
     notices: bool | None = None
+    log: bool | None = None

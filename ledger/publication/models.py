@@ -17,6 +17,7 @@ class Publication(Aggregate):
     is_setting = True
 
     notices = models.BooleanField("the notice form is public", default=False)
+    log = models.BooleanField("the log is public", default=False)
 
     def __str__(self) -> str:
         return "What is public"

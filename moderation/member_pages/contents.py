@@ -9,6 +9,7 @@ from ledger import entities, visibility
 from ledger.admin.links import web_link
 from ledger.identity import merges
 from ledger.identity.events import USER
+from ledger.keys import keyring
 from moderation import categories, reasons
 from moderation.member_pages import links, wordings
 from moderation.member_pages.models import Notice
@@ -27,6 +28,7 @@ def of_decision(decision: statements.Restriction) -> dict[str, Any]:
         "statement": statement,
         "facts": wordings.facts_of(decision, words),
         "rule": words,
+        "verifier_key": keyring.signer().verifier,
         "by_notice": decision.source in ("notice", "trusted_flagger"),
         "content": _content(decision) if isinstance(decision, Action) and decision.target_type != USER else None,
     }

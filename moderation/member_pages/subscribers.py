@@ -1,4 +1,4 @@
-"""One subscriber queues a message for each occasion, and another sends them."""
+"""One subscriber queues a message for each occasion, and another sends them. A third is for proofs."""
 
 from datetime import timedelta
 
@@ -7,10 +7,11 @@ from django.utils import timezone
 from ledger import entities
 from ledger.delivery.handlers import caused_by, subscriber
 from ledger.notifications.services import is_news
+from ledger.proofs import commitments
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record_steps
 from moderation import events as moderation
-from moderation.member_pages import alerts, events, letters, links, messages
+from moderation.member_pages import alerts, events, letters, links, messages, proofs
 from moderation.member_pages.messages import name_of
 from moderation.member_pages.models import Message
 from moderation.models import Report
@@ -27,6 +28,13 @@ OCCASIONS = [
     *("moderation_action.taken", "user.suspended", "report.resolved", "moderation.case_prioritised", *APPEAL_KINDS),
     *("moderation.notice_received", "moderation.page_link_replaced"),
 ]
+
+
+@subscriber("decision_proofs", event_types=["moderation_action.taken", "user.suspended"], batch=True)
+def commit_to_the_words(page: list[Event]) -> None:
+    """Soon after the decision, so that the log dates the words, and witnesses have cosigned before anybody asks."""
+    decisions = filter(None, (statements.find(event.stored.aggregate_id) for event in page if event.kind))
+    commitments.commit([statement for decision in decisions for statement in proofs.in_each_language(decision)])
 
 
 @subscriber("message_queue", event_types=OCCASIONS, batch=True)

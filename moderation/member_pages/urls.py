@@ -7,5 +7,6 @@ urlpatterns = [
     path("notice/", views.notice_form, name="notice"),
     path("report/", views.report_page, name="report"),
     path("decision/", views.decision_page, name="decision"),
+    path("decision/proof/", views.decision_proof, name="proof"),
     path("member/", views.member_page, name="member"),
 ]

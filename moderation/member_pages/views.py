@@ -1,4 +1,4 @@
-"""The pages of members and notifiers. A GET changes nothing.
+"""The pages of members and notifiers. A GET changes no state.
 
 The pages behind a link need no CSRF token: they use no cookie, and whoever could forge a request has the link.
 """
@@ -21,9 +21,11 @@ from ledger.errors import Denied, Invalid, InvalidTransition, NotFound, RateLimi
 from ledger.formats.ids import as_uuid
 from ledger.identity import data_requests, rate_limits
 from ledger.identity.logins import Visitor
+from ledger.log.backlog import NotSealedYet
+from ledger.proofs import commitments
 from ledger.publication.models import Publication
 from ledger.runtime import context
-from moderation.member_pages import contents, forms, intake, links
+from moderation.member_pages import contents, forms, intake, links, proofs
 from moderation.member_pages.models import Notice
 from moderation.member_pages.responses import language_for, public, render
 from moderation.models import Report
@@ -64,6 +66,21 @@ def decision_page(request: HttpRequest) -> HttpResponseBase:
         return render(request, "gone", status=404)
     translation.activate(language_for(request, decision.user_id))
     return _with_appeal(request, decision, "decision", lambda: contents.of_decision(decision))
+
+
+@csrf_exempt
+@public()
+def decision_proof(request: HttpRequest) -> HttpResponseBase:
+    decision = links.subject_of(request.GET.get("key", ""))
+    if decision is None or isinstance(decision, Report):
+        return render(request, "gone", status=404)
+    translation.activate(language_for(request, decision.user_id))
+    if (statement := proofs.of(decision)) is None:
+        return render(request, "gone", status=404)
+    try:
+        return commitments.download(statement)
+    except NotSealedYet as error:
+        return render(request, "no_proof_yet", status=error.status)
 
 
 @csrf_exempt

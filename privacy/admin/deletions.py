@@ -13,6 +13,7 @@ from ledger.admin import pages
 from ledger.admin.commands import Command, commands_of
 from ledger.admin.navigation import Entry
 from ledger.erasure import scrub_history
+from ledger.proofs import commitments
 from ledger.runtime import heartbeats
 from privacy import acts, permissions
 from privacy.admin.base import ResourceAdmin, badge, named
@@ -122,6 +123,8 @@ def certificate(request: HttpRequest, request_id: str) -> HttpResponse:
     request_id = unquote(request_id)
     if "download" in request.GET:
         return downloads.certificate_response(request_id)
+    if "proof" in request.GET:
+        return commitments.download(certificates.provable(request_id))
     document = certificates.certificate(request_id)
     return pages.render(
         request,

@@ -12,9 +12,10 @@ from rest_framework.response import Response
 
 from ledger import retention
 from ledger.api.views import AggregateViewSet
+from ledger.proofs import commitments
 from privacy import acts, permissions
 from privacy.api import downloads, serializers
-from privacy.deletions import previews
+from privacy.deletions import certificates, previews
 from privacy.models import Deletion, Export, Hold, Policy
 from privacy.services import deletions, policies
 
@@ -62,7 +63,7 @@ class Deletions(PrivacyViewSet):
     queryset = Deletion.objects.all()
     serializer_class = serializers.DeletionSerializer
     filterset_class = DeletionFilters
-    requires = {"certificate": permissions.VIEW_DELETIONS, "preview": permissions.VIEW_HOLDS}
+    requires = dict.fromkeys(("certificate", "proof"), permissions.VIEW_DELETIONS) | {"preview": permissions.VIEW_HOLDS}
     acts = (acts.REQUEST_DELETION, acts.APPROVE, acts.REJECT, acts.EXTEND)
 
     def filter_queryset(self, queryset: Any) -> Any:
@@ -86,6 +87,12 @@ class Deletions(PrivacyViewSet):
     def certificate(self, request: Request, pk: str) -> HttpResponseBase:
         """The signed certificate of a completed erasure."""
         return downloads.certificate_response(self.get_object().id)
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True)
+    def proof(self, request: Request, pk: str) -> HttpResponseBase:
+        """The member's proof of a completed erasure, for `modledger verify --proof`."""
+        return commitments.download(certificates.provable(self.get_object().id))
 
 
 class Holds(PrivacyViewSet):

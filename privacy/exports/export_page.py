@@ -16,11 +16,11 @@ LABELS = {"at": "When", "created_at": "When", "body": "Text", "valid_from": "Fro
 CODED = ("status", "resolution", "scan_status")
 
 
-def card(item: Item, path: str | None) -> str:
-    """Empty if the item has nothing to show. `path` is its file's, in the ZIP."""
+def card(item: Item, paths: dict[str, str]) -> str:
+    """Empty if the item has nothing to show. `paths` are those of its file and its proof, in the ZIP."""
     rows = _rows(item.fields if item.shown is None else item.shown, LABELS)
-    if path:
-        label = gettext("File")
+    for name, path in paths.items():
+        label = gettext("File") if name == "file" else gettext("Proof")
         rows += f'<dt>{label}</dt><dd><a href="{quote(path)}" download>{escape(path)}</a></dd>'
     heading = f"<h3>{escape(item.heading)}</h3>" if item.heading else ""
     return f"<article>{heading}<dl>{rows}</dl></article>\n" if rows else ""

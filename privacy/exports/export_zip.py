@@ -29,13 +29,14 @@ def write(target: IO[bytes], export: Export, progress: Callable[[int], None]) ->
     with (
         ZipFile(target, "w") as archive,
         TemporaryFile() as page,
+        TemporaryFile() as proofs,
         translation.override(languages.of(export.resource_id)),
     ):
-        _Writer(archive, page, progress).write(export)
+        _Writer(archive, page, proofs, progress).write(export)
 
 
 class _Writer:
-    def __init__(self, archive: ZipFile, page: IO[bytes], progress: Callable[[int], None]) -> None:
+    def __init__(self, archive: ZipFile, page: IO[bytes], proofs: IO[bytes], progress: Callable[[int], None]) -> None:
         self.archive, self.page, self.progress = archive, page, progress
         self.made_at = timezone.now()
         self.entries: list[dict[str, Any]] = []
@@ -43,6 +44,8 @@ class _Writer:
         self.on_page = Counter[str]()
         # Each file's key in the storage, by its path in the ZIP.
         self.files: dict[str, str] = {}
+        # A ZIP takes one entry at a time, so proofs wait in a file. These are their sizes, by path.
+        self.proofs, self.proof_sizes = proofs, dict[str, int]()
 
     def write(self, export: Export) -> None:
         sections = member_export.sections.items()
@@ -52,6 +55,9 @@ class _Writer:
         for path, key in self.files.items():
             with default_storage.open(key) as file:
                 self._add(path, file.chunks(CHUNK_BYTES))
+        self.proofs.seek(0)
+        for path, size in self.proof_sizes.items():
+            self._add(path, [self.proofs.read(size)])
         contents = [(name, translation.gettext(section.title), self.on_page[name]) for name, section in sections]
         self._add("index.html", self._index(export, contents))
         manifest = {"export_id": export.id, "user_id": export.resource_id, "created_at": self.made_at}
@@ -64,8 +70,12 @@ class _Writer:
         yield b"["
         for count, item in enumerate(section.items(accounts), 1):
             path = self._path_for(*item.file) if item.file else None
-            yield (b",\n" if count > 1 else b"\n") + canonical.encode(item.fields | ({"file": path} if path else {}))
-            if card := export_page.card(item, path):
+            paths = {"file": path} if path else {}
+            if item.proof:
+                paths["proof"] = f"proofs/proof-{item.fields['id']}.json"
+                self.proof_sizes[paths["proof"]] = self.proofs.write(item.proof)
+            yield (b",\n" if count > 1 else b"\n") + canonical.encode(item.fields | paths)
+            if card := export_page.card(item, paths):
                 title = escape(translation.gettext(section.title))
                 heading = "" if self.on_page[name] else f'<h2 id="{escape(name)}">{title}</h2>\n'
                 self.page.write(f"{heading}{card}".encode())

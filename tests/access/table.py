@@ -25,7 +25,9 @@ ENDPOINTS = {
     # A webhook has its signature in place of a login.
     "* /hooks/ID/": OPEN,
     # Members' pages. The form is off until an owner turns it on, and the others open only with their secret.
-    **dict.fromkeys(("* /notice/", "* /report/", "* /decision/", "* /member/"), OPEN),
+    **dict.fromkeys(("* /notice/", "* /report/", "* /decision/*", "* /member/"), OPEN),
+    # Off too, at first.
+    "* /log/*": OPEN,
     # The admin's frame, and one's own account.
     "* /admin/": LOGGED_IN,
     "* /admin/* (redirect)": LOGGED_IN,
@@ -219,6 +221,8 @@ READERS = {
     **dict.fromkeys(("moderation.message", "moderation.staff_address"), AUDITOR),
     "moderation.member_link": PLATFORM | AUDITOR,
     "moderation.wording": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
+    "ledger.witness": OPERATOR | AUDITOR,
+    "ledger.commitment": AUDITOR,
     "ledger.publication": PLATFORM | OPERATOR | AUDITOR,
     "moderation.rule": PLATFORM | MODERATOR | OPERATOR | AUDITOR,
     **dict.fromkeys(("privacy.deletion", "privacy.export"), PLATFORM | PRIVACY | AUDITOR),

@@ -61,8 +61,16 @@ def test_only_health_the_login_page_webhooks_members_pages_and_static_files_are_
     stranger = Client()
     answered = {each.path for each in all_endpoints() if not is_refusal(stranger.generic(each.method, each.url))}
     # These two only redirect to /admin/.
-    members_pages = {"/notice/", "/report/", "/decision/", "/member/"}
-    assert answered - {"/", "/admin/logout/"} == {"/healthz", "/admin/login/", "/hooks/ID/", *members_pages}
+    members_pages = {"/notice/", "/report/", "/decision/", "/decision/proof/", "/member/"}
+    public_log = {"/log/checkpoint", "/log/key", "/log/keys", "/log/tile/ID"}
+    assert answered - {"/", "/admin/logout/"} == {
+        "/healthz",
+        "/admin/login/",
+        "/hooks/ID/",
+        *members_pages,
+        *public_log,
+    }
+    assert {stranger.get(path).status_code for path in public_log} == {404}
     assert {stranger.generic(method, path).status_code for path in members_pages for method in ("GET", "POST")} == {404}
     assert stranger.get("/").url == stranger.post("/admin/logout/").url == "/admin/"
     style = stranger.get("/static/ledger/ledger.css")

@@ -1,4 +1,5 @@
 import json
+import shutil
 from contextlib import ExitStack
 from datetime import timedelta
 from threading import Event
@@ -14,17 +15,17 @@ from ledger.formats.checkpoint import Checkpoint
 from ledger.formats.cosignatures import WitnessKey
 from ledger.formats.signed_notes import Signer
 from ledger.keys import keyring
-from ledger.log import cosigned, relay, tree
+from ledger.log import checkpoint_copies, cosigned, relay, tree
 from ledger.operations.backup import loss
 from ledger.operations.keys import rotation
 from ledger.recorder import record
-from tests.ledger.operations.backup.disasters import lose_everything, restore
+from tests.ledger.operations.backup.disasters import copy_database
 from tests.support.accounts import refusal
 from tests.support.background import drift, wait_for
 from tests.support.bundles import exported, key
 from tests.support.database import count_events, sql, tamper
 from tests.support.facts import order, shared_data
-from tests.support.operations import back_up, command
+from tests.support.operations import command
 from tests.support.receiver import LOOPBACK
 from tests.support.witnesses import StandIn, ask_witnesses, signers_of
 
@@ -93,7 +94,8 @@ def test_idle_ledger_stays_idle_and_cosignatures_do_not_pile_up(witness):
     assert (witness.statuses, Cosignature.objects.count()) == ([200] * 4, 1)
     Contact.objects.update(asked_at=timezone.now() - rounds.REFRESH)
     ask_witnesses()
-    assert (witness.statuses, count_events(), drift()) == ([200] * 5, events, [])
+    ask_witnesses(everyone=True)
+    assert (witness.statuses, count_events(), drift()) == ([200] * 6, events, [])
 
 
 def test_witness_that_hangs_or_fails_delays_nothing(witness_named):
@@ -183,20 +185,18 @@ def test_rotations_lock_us_out_of_no_witness_and_the_old_key_goes_once_it_knows_
     assert contact(witness).status == "cosigning"
 
 
-@pytest.mark.parametrize(("new_events", "forked"), [(0, 422), (5, 422), (5, 409), (9, 422)])
-def test_restored_older_backup_is_exposed(witness, api, admin_as, tmp_path, new_events, forked):
+@pytest.mark.parametrize(("longer_by", "forked"), [(-5, 422), (0, 422), (0, 409), (5, 422)])
+def test_rollback_is_exposed_whether_the_new_history_is_shorter_or_longer(witness, api, admin_as, longer_by, forked):
     witness.forked = forked
     ask_witnesses()
-    back_up(tmp_path / "backup")
+    put_back = copy_database()
     grow(10)
     ask_witnesses()
-    lose_everything()
-    restore(tmp_path / "backup")
-    relay.seal()
+    put_back()
+    shutil.rmtree(checkpoint_copies.folder(key().name))
     assert contact(witness).status == "cosigning"
-    if new_events:
-        grow(witness.size - tree.size() + new_events - 5)
-    ask_witnesses(everyone=True)
+    grow(10 + longer_by)
+    ask_witnesses()
     assert f"It has cosigned {witness.size} events" in contact(witness).alarm
 
     witness.answer = down

@@ -21,10 +21,10 @@ from tests.support.moderating import done, made
 def test_form_is_off_until_an_owner_turns_it_on(api, admin_as):
     assert Client().post("/notice/", NOTICE).status_code == 404
     assert refusal(api("owner").post("publication/", {})) == (400, "invalid", None)
-    assert done(api("owner").post("publication/", {"notices": True})) == {"notices": True}
+    assert done(api("owner").post("publication/", {"notices": True})) == {"log": False, "notices": True}
     assert "Send the notice" in read("/notice/")
     admin_as("owner").post("/admin/publication/", {})
-    assert done(api("auditor").get("publication/")) == {"notices": False}
+    assert done(api("auditor").get("publication/")) == {"log": False, "notices": False}
     assert Client().get("/notice/").status_code == 404
     assert not Report.objects.exists()
 
