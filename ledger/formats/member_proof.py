@@ -42,7 +42,7 @@ class MemberProof(msgspec.Struct, forbid_unknown_fields=True):
     def parse(cls, raw: bytes) -> Self:
         """A repeated field is refused: a person might read one of the two, and a program check the other."""
         try:
-            return msgspec.json.decode(canonical.encode(canonical.parse(raw)), type=cls)
+            return msgspec.json.decode(msgspec.json.encode(canonical.parse(raw)), type=cls)
         except (Invalid, ValueError) as error:
             raise Invalid(f"This is not a member's proof, or it was changed. {error}") from None
 

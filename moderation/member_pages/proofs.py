@@ -7,7 +7,7 @@ from django.utils import translation
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from ledger import reading
+from ledger import entities, reading
 from ledger.formats.member_proof import Words
 from ledger.identity.events import USER
 from ledger.proofs.commitments import Statement
@@ -19,6 +19,8 @@ from moderation.services import rules
 
 def of(decision: statements.Restriction) -> Statement | None:
     """In the active language. None once the reason is erased."""
+    # Folded afresh: a changed state row must not get into the log.
+    decision = entities.from_events(type(decision), decision.id) or decision
     taken = next(reading.history(decision.aggregate_type, decision.id))
     return Statement.about(taken.stored, _words(decision)) if decision.reason is not None else None
 

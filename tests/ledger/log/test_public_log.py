@@ -68,7 +68,7 @@ def test_outside_client_proves_entries_from_the_tiles_even_of_archived_events():
     assert (full.cookies, full.get("Vary"), full["Content-Type"]) == ({}, None, "application/octet-stream")
     assert (missing.status_code, missing["Cache-Control"], note["Cache-Control"]) == (404, "no-store", "no-cache")
     odd = "0/0 0/000/ 00/000 0/x000/001 0/000.p/0 0/000.p/01 0/000.p/256 0/002.p/255 1/000 1/000.p/3 2/000.p/1 64/000"
-    odd += f" entries/002 -1/000 0/٠٠٠ 7/{'x999/' * 5}999 0/{'x999/' * 50}999"
+    odd += f" entries/002 -1/000 0/00\N{SUPERSCRIPT TWO} 7/{'x999/' * 5}999 0/{'x999/' * 50}999"
     assert [path for path in odd.split() if fetched("tile", path)] == []
 
 

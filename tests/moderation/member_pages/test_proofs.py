@@ -21,6 +21,7 @@ from ledger.keys.vault import Vault
 from ledger.log import backlog, cosigned, relay, tree
 from ledger.models import DataKey
 from ledger.operations.keys import rotation
+from ledger.proofs.commitments import Statement
 from ledger.recorder import record
 from moderation.member_pages import proofs
 from moderation.queries import statements
@@ -28,8 +29,9 @@ from moderation.services import rules
 from privacy.exports import export_files
 from tests.support import privacy
 from tests.support.accounts import refusal
+from tests.support.background import in_thread
 from tests.support.bundles import key
-from tests.support.database import count_events
+from tests.support.database import count_events, tamper
 from tests.support.delivery import deliver
 from tests.support.docs import write_examples
 from tests.support.facts import order
@@ -46,7 +48,7 @@ COMMITTED = "ledger.words_committed"
 @pytest.fixture
 def witness(settings, monkeypatch):
     settings.MODLEDGER_WEBHOOK_NETWORKS = [LOOPBACK]
-    monkeypatch.setattr(cosigned, "_pause", ask_witnesses)
+    monkeypatch.setattr(cosigned, "_pause", lambda: in_thread(ask_witnesses).result())
     with StandIn() as running:
         ask_witnesses()
         yield running
@@ -149,8 +151,16 @@ def test_erasure_ends_new_proofs_and_the_salt_but_not_the_members_copy(desk):
     assert not [event for event in reading.opened(sealed_events()) if salt in str(event.payload)]
     privacy.erased()
     # Not even somebody who knows the words can make the salt again.
-    assert (decision.reason, proofs.of(decision)) == (REASON, None)
+    source = next(reading.history(decision.aggregate_type, decision.id)).stored
+    assert Statement.about(source, json.loads(raw)["words"]) is proofs.of(decision) is None
     assert (Client().get(url.replace("/?", "/proof/?")).status_code, holds(raw)) == (404, True)
+
+
+def test_changed_state_row_gets_no_proof(desk):
+    url = page_url(desk, desk.act(reason=REASON))
+    tamper("UPDATE moderation_action SET reason = 'Made up'")
+    page, raw = downloaded(url)
+    assert ("Made up" in page, json.loads(raw)["words"]["The facts"]) == (True, REASON)
 
 
 def test_platforms_own_event_cannot_pass_for_a_commitment(desk):
