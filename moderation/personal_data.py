@@ -9,7 +9,7 @@ from django.utils.translation import gettext, gettext_noop
 
 from ledger import entities, registry, retention
 from ledger.log.backlog import NotSealedYet
-from ledger.member_export import ERASED, Item, Withheld, readable, section, withheld
+from ledger.member_export import ERASED, Item, Withheld, keep_alive, readable, section, withheld
 from ledger.proofs import commitments
 from moderation import events
 from moderation.content.models import noun_for
@@ -71,6 +71,7 @@ def appeals_filed(member_id: str) -> Iterator[Item]:
 def _proofs_of(decisions: list[statements.Restriction]) -> dict[str, bytes] | None:
     """None while the relay is down, which must not keep a member from their data."""
     provable = list(filter(None, map(proofs.of, decisions)))
+    keep_alive.get()()
     try:
         return dict(zip((each.subject_id for each in provable), commitments.files(provable), strict=True))
     except NotSealedYet:

@@ -1,8 +1,8 @@
 """The words of a decision that a member's proof covers: those on its page that never change."""
 
+from collections.abc import Iterable
 from datetime import UTC
 
-from django.conf import settings
 from django.utils import translation
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
@@ -19,17 +19,16 @@ from moderation.services import rules
 
 def of(decision: statements.Restriction) -> Statement | None:
     """In the active language. None once the reason is erased."""
+    return next(iter(in_languages(decision, [translation.get_language()])), None)
+
+
+def in_languages(decision: statements.Restriction, languages: Iterable[str]) -> list[Statement]:
     # Folded afresh: a changed state row must not get into the log.
     decision = entities.from_events(type(decision), decision.id) or decision
-    taken = next(reading.history(decision.aggregate_type, decision.id))
-    return Statement.about(taken.stored, _words(decision)) if decision.reason is not None else None
-
-
-def in_each_language(decision: statements.Restriction) -> list[Statement]:
-    found = []
-    for language, _name in settings.LANGUAGES:
+    taken, found = next(reading.history(decision.aggregate_type, decision.id)).stored, []
+    for language in languages if decision.reason is not None else ():
         with translation.override(language):
-            found.append(of(decision))
+            found.append(Statement.about(taken, _words(decision)))
     return list(filter(None, found))
 
 

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.conf import settings
 from django.utils import timezone
 
 from ledger import entities
@@ -34,7 +35,8 @@ OCCASIONS = [
 def commit_to_the_words(page: list[Event]) -> None:
     """Soon after the decision, so that the log dates the words, and witnesses have cosigned before anybody asks."""
     decisions = filter(None, (statements.find(event.stored.aggregate_id) for event in page if event.kind))
-    commitments.commit([statement for decision in decisions for statement in proofs.in_each_language(decision)])
+    languages = dict(settings.LANGUAGES)
+    commitments.commit([each for decision in decisions for each in proofs.in_languages(decision, languages)])
 
 
 @subscriber("message_queue", event_types=OCCASIONS, batch=True)

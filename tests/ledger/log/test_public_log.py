@@ -126,7 +126,10 @@ def test_real_witness_and_tile_client_follow_a_rotation_and_the_witness_exposes_
         lose_everything()
         restore(tmp_path / "backup")
         assert Contact.objects.get().status == "cosigning"
-        ask_witnesses(everyone=True)
+        with Processes(tmp_path) as processes:
+            # Nothing has happened since the restore, and no beat runs: a worker asks when it starts.
+            processes.start("worker", MODLEDGER_WEBHOOK_NETWORKS=LOOPBACK)
+            wait_for(lambda: Contact.objects.get().alarm, 120)
         assert "and this log had only" in Contact.objects.get().alarm
         grow(size + 50)
         ask_witnesses()
