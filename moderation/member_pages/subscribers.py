@@ -31,12 +31,11 @@ OCCASIONS = [
 ]
 
 
-@subscriber("decision_proofs", event_types=["moderation_action.taken", "user.suspended"], batch=True)
-def commit_to_the_words(page: list[Event]) -> None:
+@subscriber("decision_proofs", event_types=["moderation_action.taken", "user.suspended"])
+def commit_to_the_words(event: Event) -> None:
     """Soon after the decision, so that the log dates the words, and witnesses have cosigned before anybody asks."""
-    decisions = filter(None, (statements.find(event.stored.aggregate_id) for event in page if event.kind))
-    languages = dict(settings.LANGUAGES)
-    commitments.commit([each for decision in decisions for each in proofs.in_languages(decision, languages)])
+    if event.kind and (decision := statements.find(event.stored.aggregate_id)):
+        commitments.commit(proofs.in_languages(decision, dict(settings.LANGUAGES)))
 
 
 @subscriber("message_queue", event_types=OCCASIONS, batch=True)

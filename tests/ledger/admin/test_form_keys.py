@@ -53,6 +53,7 @@ TYPED = {
     **dict.fromkeys(("user_id", "reporter_id", "resource_id"), "u5"),
     **{"resource_type": "user", "target_type": "post", "target_id": "p5", "action": "warn", "days": "30"},
     **{"username": "newcomer", "role": "auditor", "before": "2001-01-01", "categories": "", "due_at": ""},
+    **{"good_faith": "on", "email": "nora@mail.example"},
 }
 # Sending it again is the point of a download, and a bundle's upload has its own test.
 NOT_SENT = ("/do/download/", "/do/export-readable/", "/do/import/")
@@ -124,6 +125,7 @@ def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(a
             if page.status_code != 200:
                 continue
             fields = filled_in(page.context["form"], typed | ({"role": "operator"} if "binding" in path else {}))
+            fields |= {"name": "Nora"} if "/notice/" in path else {}
             fields, keys = fields | opened(owner, url), RequestKey.objects.count()
             owner.post(url, fields)
             if RequestKey.objects.count() > keys:
@@ -201,4 +203,6 @@ def test_only_forms_that_are_safe_to_repeat_have_no_key():
         if "{% form_key %}" not in form
     }
     # Logging in, marking as read, cancelling a job, and taking, releasing or skipping a case.
-    assert without == {"login.html", "two_step.html", "inbox.html", "progress.html", "case.html", "queue.html"}
+    staff = {"login.html", "two_step.html", "inbox.html", "progress.html", "case.html", "queue.html"}
+    # A decision takes one appeal, and a member has one open request of each kind.
+    assert without == staff | {"redress.html", "data.html"}
