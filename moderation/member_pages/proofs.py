@@ -19,7 +19,7 @@ from moderation.services import rules
 
 def of(decision: statements.Restriction) -> Statement | None:
     """In the active language. None once the reason is erased."""
-    return next(iter(in_languages(decision, [translation.get_language()])), None)
+    return next(iter(in_languages(decision, [str(translation.get_language())])), None)
 
 
 def in_languages(decision: statements.Restriction, languages: Iterable[str]) -> list[Statement]:
