@@ -138,6 +138,8 @@ def test_export_is_whole_while_the_state_tables_are_empty(api, admin_as):
     again = contents(exported())
     for files in (whole, again):
         del files["manifest.json"], files["index.html"]
+        # The later proof leads to a later checkpoint.
+        del files[path := f"proofs/proof-{decision_id}.json"]["checkpoint"], files[path]["hashes"]
     assert again == whole
 
 
