@@ -216,7 +216,9 @@ def test_with_real_processes_a_flag_reaches_the_queue_and_its_decision_the_forum
         assert httpx.post(f"{site.url}/hooks/forum/", content=hook.body, headers=headers, trust_env=False).is_success
     done(desk.resolve({"case_id": wait_for(Case.objects.first).id}, actions=["hide"], reason="An advert"))
     wait_for(lambda: flagged["status"])
-    assert forum.writes == ["DELETE /posts/3.json", "PUT /review/1/perform/agree_and_keep"]
+    # The member's message is sent apart from the decision, at any moment.
+    acts = [one for one in forum.writes if one != "POST /posts.json"]
+    assert acts == ["DELETE /posts/3.json", "PUT /review/1/perform/agree_and_keep"]
 
 
 def test_metrics_show_its_health(forum, desk, api):

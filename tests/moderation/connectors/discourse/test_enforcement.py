@@ -233,15 +233,17 @@ def test_a_404_to_a_key_that_is_shut_out_does_not_mean_gone(forum, desk, api, fa
     done(desk.ann.post(f"suspensions/{suspension['id']}/revoke/", {"reason": "Mercy"}))
     done(desk.resolve({"case_id": Case.objects.get().id}))
     made(api("privacy_officer").post("anonymisations/", {"user_id": "forum:3"}), 202)
+    desk.act("hide", "forum:2")
     forum.ann["name"] = "Ann B."
     forum.send("user_updated", forum.ann)
     forum.deliver()
     connecting.enforce()
-    assert (Enforcement.objects.filter(status="pending").count(), count_events("user.deleted")) == (3, 0)
+    assert (Enforcement.objects.filter(status="pending").count(), count_events("user.deleted")) == (4, 0)
     assert "refused the key" in forum.health()["trouble"]
     vars(forum).update(key=KEY, is_admin=True, is_misrouted=False)
     enforce_and_echo(forum)
     assert (flagged["status"], "suspended_till" in forum.bob, forum.cy["username"]) == (1, False, "anon1")
+    assert forum.reply["deleted_at"]
     assert (desk.state("user", "forum:1")["display_name"], from_elsewhere()) == ("Ann B.", 0)
 
 
@@ -432,7 +434,7 @@ def test_every_request_fits_discourses_openapi_file(forum, desk):
             schema = operation["requestBody"]["content"]["application/json"]["schema"]
             fits({name: request.form[name] for name in request.form.keys() - extra}, schema)
         checked.add((request.method, path))
-    assert len(checked) == 14, checked
+    assert len(checked) == 15, checked
 
 
 def fits(given, schema):
