@@ -14,6 +14,7 @@ from ledger.proofs import commitments
 from moderation import events
 from moderation.content.models import noun_for
 from moderation.member_pages import proofs, wordings
+from moderation.member_pages.models import Notice
 from moderation.models import Action, Appeal, Case, Report
 from moderation.models.cases import SPENT
 from moderation.queries import disputes, statements
@@ -25,12 +26,11 @@ PAGE = 200
 @section("reports", title=gettext_noop("Reports that you filed"), order=40, presents=["report.created"])
 def reports_filed(member_id: str) -> Iterator[Item]:
     fields = ("id", "created_at", "target_type", "target_id", "reason", "details", "resolution", "resolved_at")
-    for filed in Report.objects.filter(reporter_id=member_id).order_by("id").iterator(PAGE):
+    # A notice has a section of its own.
+    notices = Notice.objects.filter(notifier_id=member_id).values("id")
+    for filed in Report.objects.filter(reporter_id=member_id).exclude(id__in=notices).order_by("id").iterator(PAGE):
         report = {name: getattr(filed, name) for name in fields}
         heading = gettext("About %(noun)s %(id)s") % {"noun": gettext(filed.target_noun), "id": filed.target_id}
-        if filed.source == "notice":
-            # The target would tell a stranger whether the ledger knows an address.
-            report, heading = readable(report, "target_type", "target_id"), ""
         shown = readable(report, "id", "target_type", "target_id", erased=["reason"])
         yield Item(report, heading=heading, shown=shown)
 

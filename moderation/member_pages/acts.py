@@ -69,7 +69,8 @@ REPLACE_LINK = Act(
     permissions.REPLACE_LINKS,
     links.replace,
     NewPageLink,
-    explanation="The old link stops working, and the new one is sent to its member, if they can be reached.",
+    explanation="The old link stops working, and the new one is sent to its member. If they cannot be "
+    "reached, they are locked out of the page until somebody gives them the new link.",
     done="The link is replaced.",
 )
 WORD_RULE = Act(

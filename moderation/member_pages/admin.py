@@ -106,7 +106,9 @@ def page_and_message(request: Any, subject_id: str) -> dict[str, Any] | None:
     shown = {
         "id": subject.id,
         "page_url": serializers.page_urls(request, [subject]).get(subject.id),
-        "may_replace": request.user.has_perm(REPLACE_LINKS) and bool(links.paths_of([subject])),
+        "may_replace": request.user.has_perm(REPLACE_LINKS)
+        and bool(links.paths_of([subject]))
+        and not links.is_only_way_in(subject),
     }
     if isinstance(subject, Report):
         return shown | {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from ledger import access, entities
@@ -35,7 +36,9 @@ def of_urgent_case(case_id: str, urgency: Sequence[str]) -> None:
 def of_deadlines() -> None:
     now = timezone.now()
     for name, kind in deadlines.kinds.items():
-        for state in kind.open().filter(due_at__range=(now - LOOK_BACK, now + kind.warning)):
+        # One that is late already when it is filed is news too.
+        is_news = Q(due_at__gte=now - LOOK_BACK) | Q(created_at__gte=now - LOOK_BACK)
+        for state in kind.open().filter(is_news, due_at__lte=now + kind.warning):
             _tell(kind.permission, f"{name}_due", messages.name_of(state), str(state.due_at.timestamp()))
 
 

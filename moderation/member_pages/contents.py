@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.utils.text import Truncator, capfirst
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_noop
 
 from ledger import entities, visibility
 from ledger.admin.links import web_link
@@ -11,6 +11,7 @@ from ledger.identity import merges
 from ledger.identity.events import USER
 from ledger.keys import keyring
 from moderation import categories, reasons
+from moderation.connectors import queries as enforcements
 from moderation.member_pages import links, wordings
 from moderation.member_pages.models import Notice
 from moderation.models import Action, Appeal, Report, Resolution, verdict
@@ -19,6 +20,20 @@ from moderation.services import appeals
 
 EXCERPT_CHARACTERS = 500
 ROWS = 20
+UNCONFIRMED = (enforcements.Status.PENDING, enforcements.Status.MANUAL, enforcements.Status.FAILED)
+DECIDED = {
+    "hide": gettext_noop("It was decided to hide your content from other members."),
+    "lock": gettext_noop("It was decided to allow no new posts where you posted."),
+    "suspend": gettext_noop("It was decided to suspend your account from posting."),
+}
+
+
+def summary_of(decision: statements.Restriction) -> str:
+    """It says that a measure had its effect only if no connection still has to carry it out."""
+    decided = DECIDED.get(decision.action if isinstance(decision, Action) else "suspend")
+    if decided and enforcements.status_of(decision) in UNCONFIRMED:
+        return " ".join([gettext(decided), gettext("The platform has not confirmed the change.")])
+    return statements.summary_of(decision)
 
 
 def of_decision(decision: statements.Restriction) -> dict[str, Any]:
@@ -26,6 +41,7 @@ def of_decision(decision: statements.Restriction) -> dict[str, Any]:
     words = wordings.as_cited(decision)
     return _appeal(decision, is_open=statement["appeal"]["open"]) | {
         "statement": statement,
+        "summary": summary_of(decision),
         "facts": wordings.facts_of(decision, words),
         "rule": words,
         "verifier_key": keyring.signer().verifier,
@@ -64,10 +80,7 @@ def of_member(member_id: str, *, before: dict[str, str]) -> dict[str, Any]:
     decisions, filed, reports = (found[:ROWS] for found in lists.values())
     contested: list[Any] = list(entities.find_all((one.decision_type, one.decision_id) for one in filed).values())
     paths, standings = links.paths_of([*decisions, *reports, *contested]), standing.of(decisions)
-    titles = {
-        one.id: _about(one) if isinstance(one, Report) else statements.summary_of(one)
-        for one in (*decisions, *reports, *contested)
-    }
+    titles = {one.id: _title(one) for one in (*decisions, *reports, *contested)}
     return {
         "decisions": [(one, titles[one.id], paths.get(one.id), standings[one.id].status) for one in decisions],
         "appeals": [(one, titles[one.decision_id], paths.get(one.decision_id)) for one in filed],
@@ -77,8 +90,10 @@ def of_member(member_id: str, *, before: dict[str, str]) -> dict[str, Any]:
 
 
 def _appeal(subject: appeals.Contested, *, is_open: bool) -> dict[str, Any]:
-    filed = [(one, reasons.translated(one.reason)) for one in entities.where(Appeal.against, [subject.id])]
-    return {"appeals": filed, "may_appeal": is_open, "deadline": appeals.deadline(subject)}
+    found = entities.where(Appeal.against, [subject.id])
+    filed = [(one, reasons.translated(one.reason)) for one in found]
+    outdated = [one for one in found if appeals.is_outdated(one, subject)]
+    return {"appeals": filed, "outdated": outdated, "may_appeal": is_open, "deadline": appeals.deadline(subject)}
 
 
 def _content(action: Action) -> dict[str, Any]:
@@ -93,13 +108,21 @@ def _content(action: Action) -> dict[str, Any]:
     return shown
 
 
+def _title(subject: appeals.Contested) -> str:
+    if isinstance(subject, Report):
+        return _about(subject)
+    if isinstance(subject, Action) and subject.target_type != USER:
+        return f"{_about(subject)} · {summary_of(subject)}"
+    return summary_of(subject)
+
+
 def _about(subject: Action | Report) -> str:
     return f"{capfirst(gettext(subject.target_noun))} {subject.target_id}"
 
 
 def _measures(report: Report) -> list[statements.Restriction]:
     taken = disputes.decisions_in([report.case_id]) if report.case_id and report.resolved_at else []
-    return [one for one in taken if getattr(one, "action", "hide") in Action.SANCTIONS]
+    return [one for one in taken if one.is_sanction]
 
 
 def _outcome(report: Report, measures: list[statements.Restriction]) -> str:
@@ -109,4 +132,7 @@ def _outcome(report: Report, measures: list[statements.Restriction]) -> str:
         return "no_action"
     if measures:
         return "acted" if any(not now.ended_at for now in standing.of(measures).values()) else "undone"
+    on_target = entities.where(Action.on_target, [(report.target_type, report.target_id)])
+    if standing.in_force(on_target, Action.Kind.HIDE, report.resolved_at):
+        return "already"
     return "agreed" if verdict(report.resolution) == Resolution.UPHELD else "no_action"

@@ -3,6 +3,8 @@
 Each notifier is a person of their own. Their e-mail address is unproved, so it never joins two notices.
 """
 
+import re
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -22,6 +24,8 @@ from moderation.services import reports
 
 NOTIFIER_PREFIX = "notifier:"
 STAND_IN_KIND = "web address"
+# So that nobody fills a stranger's mailbox.
+NOTICES_A_DAY_PER_EMAIL = 10
 
 
 @unit_of_work
@@ -66,6 +70,25 @@ def give_notice(
         notifier_id, url, category, language, *target, str(report.case_id), bool(known), name or None, email
     )
     return record_steps(WorkflowEvent(report.id, received, actor_id=notifier_id))
+
+
+def mailbox_of(email: str) -> str:
+    """Without the case, tags and dots that many providers ignore."""
+    return re.sub(r"\+[^@]*|\.(?=.*@)", "", email.casefold())
+
+
+def floods_its_mailbox(notice: Notice) -> bool:
+    """Whether the day before it had its share of notices with the same mailbox. Then nothing is mailed about it."""
+    mailbox = mailbox_of(notice.email or "")
+    earlier = Notice.objects.filter(
+        id__lt=notice.id,
+        created_at__gt=notice.created_at - timedelta(days=1),
+        email__iendswith=f"@{(notice.email or '').rpartition('@')[2]}",
+    )
+    return (
+        sum(mailbox_of(one) == mailbox for one in earlier.values_list("email", flat=True) if one)
+        >= NOTICES_A_DAY_PER_EMAIL
+    )
 
 
 def missing_details(category: str | None, **given: str | None) -> list[str]:

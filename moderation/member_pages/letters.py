@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.urls import reverse
-from django.utils import translation
+from django.utils import timezone, translation
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -14,11 +14,11 @@ from ledger.admin.links import entity_url
 from ledger.identity import languages
 from ledger.notifications import deadlines
 from ledger.runtime.conf import options
-from moderation.member_pages import links
+from moderation.member_pages import contents, links
 from moderation.member_pages.messages import Letter
 from moderation.member_pages.models import Message
-from moderation.models import Action, Appeal, Suspension
-from moderation.queries import statements
+from moderation.models import Appeal, Report, Suspension
+from moderation.queries import standing, statements
 from moderation.services import appeals
 
 MOST_LINKS = 20
@@ -38,7 +38,10 @@ def _to_member(message: Message) -> list[str]:
     subject: Any = appeals.contested(subject_id)
     private = _("Keep this message to yourself: whoever has a link in it can read the page, and act in your name.")
     if message.kind == "decision":
-        return [_("A moderation decision about you"), *_decisions(subject), _(statements.HOW_TO_APPEAL), private]
+        return [_("A moderation decision about you"), *_decisions(subject), private]
+    if message.kind == "new_link" and not isinstance(subject, Report):
+        replaced = _("This message brings a new link, because an earlier one was replaced and no longer works.")
+        return [_("A new link to your page"), replaced, *_decisions(subject), private]
     heading, text = {
         "notice_received": (
             _("We received your notice"),
@@ -50,20 +53,29 @@ def _to_member(message: Message) -> list[str]:
         "appeal_upheld": (_("Your appeal was decided"), _("The decision was upheld. Its page has the reasons.")),
         "appeal_overturned": (_("Your appeal was decided"), _("Your appeal succeeded. The page has the reasons.")),
     }[message.kind]
+    if message.kind == "notice_decided" and not subject.resolved_at:
+        text = _("It has since been reopened. Its page will show the new decision.")
     return [heading, f"{text}\n{links.base_url()}{links.paths_of([subject])[subject.id]}", private]
 
 
 def _decisions(first: statements.Restriction) -> Iterable[str]:
-    others = [one for one in appeals.decided_with(first) if getattr(one, "action", "hide") in Action.SANCTIONS]
+    """As they are now, since a message can go out long after it was queued."""
+    others = [one for one in appeals.decided_with(first) if one.is_sanction]
     together = sorted([first, *others], key=lambda one: not isinstance(one, Suspension) and one is not first)
     paths = links.paths_of(listed := together[:MOST_LINKS])
-    invitation = _("Read why, or appeal:")
-    for one in listed:
-        yield f"{statements.summary_of(one)} {invitation}\n{links.base_url()}{paths[one.id]}"
+    stated = statements.of(listed)
+    for one, statement in zip(listed, stated, strict=True):
+        words = [contents.summary_of(one)]
+        if statement["status"] != standing.ACTIVE:
+            words.append(_("This decision is no longer in force."))
+        words.append(_("Read why, or appeal:") if statement["appeal"]["open"] else _("Read why:"))
+        yield f"{' '.join(words)}\n{links.base_url()}{paths[one.id]}"
     if more := len(together) - len(listed):
         yield ngettext(
             "%(count)d more decision was taken with these.", "%(count)d more decisions were taken with these.", more
         ) % {"count": more}
+    if any(statement["appeal"]["open"] for statement in stated):
+        yield _(statements.HOW_TO_APPEAL)
 
 
 def _to_staff(message: Message) -> list[str]:
@@ -78,7 +90,8 @@ def _to_staff(message: Message) -> list[str]:
         path = reverse("admin:moderation_case", args=[message.about_id])
     else:
         state: Any = entities.get(registry.models()[message.about_type], message.about_id)
-        subject = f"{deadlines.kinds[message.kind.removesuffix('_due')].what} is coming due"
+        when = "overdue" if state.due_at < timezone.now() else "coming due"
+        subject = f"{deadlines.kinds[message.kind.removesuffix('_due')].what} is {when}"
         text, path = (
             f"Its deadline is {date_format(state.due_at, 'j M Y, H:i T')}.",
             entity_url(state.aggregate_type, state.id),

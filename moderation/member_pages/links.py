@@ -19,7 +19,7 @@ from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from ledger.runtime.conf import options
 from moderation.member_pages import events
-from moderation.member_pages.models import LinkKey, MemberLink
+from moderation.member_pages.models import LinkKey, MemberLink, Notice
 from moderation.models import Report
 from moderation.queries import statements
 from moderation.services.appeals import Contested, appellant_of
@@ -85,8 +85,22 @@ def replace(*, decision_id: str) -> Contested:
         raise NotFound("There is no statement, notice or report with this id.", field="decision_id")
     if is_erased(str(appellant_of(subject))):
         raise InvalidTransition("The member was erased, so there is no page.", field="decision_id")
+    if is_only_way_in(subject):
+        raise InvalidTransition(
+            "The notifier has no e-mail address, so a new link would lock them out for good.", field="decision_id"
+        )
     record_steps(WorkflowEvent(subject.id, events.PageLinkReplaced()))
     return subject
+
+
+def is_only_way_in(subject: Contested) -> bool:
+    """A notifier has no account, so without an address nobody could give them another link."""
+    notice = entities.find(Notice, subject.id)
+    return bool(notice and not notice.email)
+
+
+def was_replaced(subject_id: str) -> bool:
+    return entities.exists(events.PAGE_LINK, subject_id)
 
 
 def find(subject_id: str) -> Contested | None:

@@ -60,7 +60,9 @@ def occasion_of(decision: Restriction) -> str:
 
 
 def about(decisions: Collection[Restriction]) -> dict[str, Message | None]:
-    """By decision, its latest message."""
+    """By decision, the first message that was sent, or else the latest. So a new link never moves `told_at`."""
     found = entities.where(Message.on_occasion, map(occasion_of, decisions))
     latest = {one.occasion: one for one in sorted(found, key=lambda one: one.created_at)}
-    return {one.id: latest.get(occasion_of(one)) for one in decisions}
+    sent = sorted((one for one in found if one.status == Message.Status.SENT), key=lambda one: one.updated_at)
+    chosen = latest | {one.occasion: one for one in reversed(sent)}
+    return {one.id: chosen.get(occasion_of(one)) for one in decisions}

@@ -10,8 +10,11 @@ from django.template.loader import render_to_string
 from django.utils import timezone, translation
 from django.utils.translation.trans_real import parse_accept_lang_header
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
+from ledger.api import bodies
+from ledger.errors import TooLarge
 from ledger.formats.ids import new_id
 from ledger.identity import languages
 from ledger.runtime import context
@@ -21,29 +24,38 @@ View = Callable[[HttpRequest], HttpResponseBase]
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
     "X-Robots-Tag": "noindex, nofollow",
 }
+# Well over what the forms take, so that a text which is too long comes back to be shortened.
+BODY_BYTES = 256 * 1024
 
 
-def public(*, referrer: str = "no-referrer") -> Callable[[View], View]:
-    """For a view that needs no login. The language that it activates ends with the request."""
+def public(view: View) -> View:
+    """For a view that needs no login. The language that it activates ends with the request.
 
-    def decorate(view: View) -> View:
-        @wraps(view)
-        def serve(request: HttpRequest) -> HttpResponseBase:
-            with (
-                context.acting(recorded_by="system:member_pages", actor_id=None, correlation_id=new_id()),
-                translation.override(language_for(request)),
-                timezone.override("UTC"),
-            ):
+    It needs no CSRF token: no cookie gives it any authority, and whoever could forge a request has the link.
+    """
+
+    @wraps(view)
+    def serve(request: HttpRequest) -> HttpResponseBase:
+        with (
+            context.acting(recorded_by="system:member_pages", actor_id=None, correlation_id=new_id()),
+            translation.override(language_for(request)),
+            timezone.override("UTC"),
+        ):
+            response: HttpResponseBase
+            try:
+                bodies.require(request, BODY_BYTES, "")
+            except TooLarge as error:
+                response = render(request, "too_long", status=error.status)
+            else:
                 response = view(request)
-            for name, value in (HEADERS | {"Referrer-Policy": referrer}).items():
-                response[name] = value
-            return response
+        for name, value in HEADERS.items():
+            response[name] = value
+        return response
 
-        return never_cache(require_http_methods(["GET", "HEAD", "POST"])(serve))
-
-    return decorate
+    return csrf_exempt(never_cache(require_http_methods(["GET", "HEAD", "POST"])(bodies.limited_by_the_view(serve))))
 
 
 def language_for(request: HttpRequest, member_id: str | None = None) -> str:

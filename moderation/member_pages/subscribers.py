@@ -12,9 +12,9 @@ from ledger.proofs import commitments
 from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record_steps
 from moderation import events as moderation
-from moderation.member_pages import alerts, events, letters, links, messages, proofs
+from moderation.member_pages import alerts, events, intake, letters, links, messages, proofs
 from moderation.member_pages.messages import name_of
-from moderation.member_pages.models import Message
+from moderation.member_pages.models import Message, Notice
 from moderation.models import Report
 from moderation.queries import statements
 
@@ -57,18 +57,24 @@ def _queue_for(event: Event) -> None:
                 messages.queue(member_id, "decision", about, messages.occasion_of(decision))
         case moderation.AppealStep(appellant_id=member_id):
             messages.queue(member_id, APPEAL_KINDS[stored.event_type], about, stored.event_id)
-        case events.NoticeReceived(notifier_id=notifier_id):
-            messages.queue(notifier_id, "notice_received", about, stored.event_id)
+        case events.NoticeReceived():
+            _tell_notifier(stored.aggregate_id, "notice_received", about, stored.event_id)
         case moderation.ReportResolved(report_id=report_id) if entities.exists(events.NOTICE, report_id):
-            messages.queue(entities.get(Report, report_id).reporter_id, "notice_decided", about, stored.event_id)
+            _tell_notifier(report_id, "notice_decided", about, stored.event_id)
         case events.PageLinkReplaced() if subject := links.find(stored.aggregate_id):
             if isinstance(subject, Report):
                 messages.queue(subject.reporter_id, "new_link", name_of(subject), stored.event_id)
             else:
                 occasion = messages.occasion_of(subject)
-                messages.queue(str(subject.user_id), "decision", name_of(subject), occasion, again=stored.event_id)
+                messages.queue(str(subject.user_id), "new_link", name_of(subject), occasion, again=stored.event_id)
         case moderation.CasePrioritised(urgency=urgency) if urgency:
             alerts.of_urgent_case(stored.aggregate_id, urgency)
+
+
+def _tell_notifier(notice_id: str, kind: str, about: tuple[str, str], occasion: str) -> None:
+    notice = entities.get(Notice, notice_id)
+    if messages.is_reachable(notice.notifier_id) and not intake.floods_its_mailbox(notice):
+        messages.queue(notice.notifier_id, kind, about, occasion)
 
 
 @subscriber("message_delivery", event_types=["moderation.message_queued"], start="beginning", imported=False)

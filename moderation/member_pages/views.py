@@ -1,9 +1,5 @@
-"""The pages of members and notifiers. A GET changes no state.
+"""The pages of members and notifiers. A GET changes no state."""
 
-The pages behind a link need no CSRF token: they use no cookie, and whoever could forge a request has the link.
-"""
-
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +7,6 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import translation
 from django.utils.translation import gettext as _
-from django.views.decorators.csrf import csrf_exempt
 
 from ledger import entities
 from ledger.acts import request_keys
@@ -33,18 +28,19 @@ from moderation.services import appeals
 
 HOUR, DAY = 3600, 24 * 3600
 NOTICES_AN_HOUR = 10
-# So that nobody fills a stranger's mailbox with receipts.
-NOTICES_A_DAY_PER_EMAIL = 10
 REQUESTS_A_DAY = 5
 
 
-# Django's CSRF check needs the browser to send its origin, and this page's own address is no secret.
-@public(referrer="same-origin")
+@public
 def notice_form(request: HttpRequest) -> HttpResponse:
     if not Publication.current().notices:
         return render(request, "closed", status=404)
     form = forms.NoticeForm(request.POST if request.method == "POST" else None)
     status = 400 if form.is_bound else 200
+    # Otherwise another site could get round the limits by having its visitors send notices.
+    if form.is_bound and request.headers.get("Sec-Fetch-Site") == "cross-site":
+        form.add_error(None, _("This came from another site, so it was not sent. Check it, and send it from here."))
+        status = 403
     if form.is_valid():
         try:
             report = entities.get(Report, _give_notice(request, form.cleaned_data))
@@ -54,12 +50,14 @@ def notice_form(request: HttpRequest) -> HttpResponse:
         except Invalid as error:
             show_on(form, error)
         else:
-            return redirect(links.paths_of([report]).get(report.id, request.path))
+            # Sending the form again must not get round a replaced link.
+            if links.was_replaced(report.id) or not (paths := links.paths_of([report])):
+                return render(request, "gone", status=404)
+            return redirect(paths[report.id])
     return render(request, "notice", status=status, form=form)
 
 
-@csrf_exempt
-@public()
+@public
 def decision_page(request: HttpRequest) -> HttpResponseBase:
     decision = links.subject_of(request.GET.get("key", ""))
     if decision is None or isinstance(decision, Report):
@@ -68,8 +66,7 @@ def decision_page(request: HttpRequest) -> HttpResponseBase:
     return _with_appeal(request, decision, "decision", lambda: contents.of_decision(decision))
 
 
-@csrf_exempt
-@public()
+@public
 def decision_proof(request: HttpRequest) -> HttpResponseBase:
     decision = links.subject_of(request.GET.get("key", ""))
     if decision is None or isinstance(decision, Report):
@@ -83,8 +80,7 @@ def decision_proof(request: HttpRequest) -> HttpResponseBase:
         return render(request, "no_proof_yet", status=error.status)
 
 
-@csrf_exempt
-@public()
+@public
 def report_page(request: HttpRequest) -> HttpResponseBase:
     report = links.subject_of(request.GET.get("key", ""))
     if not isinstance(report, Report):
@@ -102,8 +98,7 @@ def report_page(request: HttpRequest) -> HttpResponseBase:
     )
 
 
-@csrf_exempt
-@public()
+@public
 def member_page(request: HttpRequest) -> HttpResponseBase:
     if (member_id := links.member_of(request.GET.get("key", ""))) is None:
         return render(request, "gone", status=404, is_short_lived=True)
@@ -121,8 +116,8 @@ def _give_notice(request: HttpRequest, given: dict[str, Any]) -> str:
             "notice.address", Visitor.of(request).address, limit=NOTICES_AN_HOUR, seconds=HOUR, stranger=True
         )
         if given["email"]:
-            mailbox = re.sub(r"\+[^@]*|\.(?=.*@)", "", given["email"].casefold())
-            rate_limits.hit("notice.email", mailbox, limit=NOTICES_A_DAY_PER_EMAIL, seconds=DAY, stranger=True)
+            mailbox = intake.mailbox_of(given["email"])
+            rate_limits.hit("notice.email", mailbox, limit=intake.NOTICES_A_DAY_PER_EMAIL, seconds=DAY, stranger=True)
 
     def work() -> str:
         return intake.give_notice(**given, language=translation.get_language()).id

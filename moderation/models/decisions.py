@@ -134,6 +134,10 @@ class Action(AboutTarget, Decision):
             models.Index(fields=["id"], condition=EXTERNAL, name="action_external"),
         ]
 
+    @property
+    def is_sanction(self) -> bool:
+        return self.action in self.SANCTIONS
+
     def __str__(self) -> str:
         if self.user_id and self.action in (self.Kind.WARN, self.MUTE, self.UNSUSPEND):
             return f"{self.action.capitalize()} member {self.user_id}"
@@ -222,6 +226,10 @@ class Suspension(Decision):
             models.Index(fields=["case_id"], condition=Q(case_id__isnull=False), name="suspension_case"),
             models.Index(fields=["id"], condition=EXTERNAL, name="suspension_external"),
         ]
+
+    @property
+    def is_sanction(self) -> bool:
+        return True
 
     def __str__(self) -> str:
         return f"Suspend member {self.user_id}"

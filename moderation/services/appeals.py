@@ -120,7 +120,7 @@ def undone_how(decision: Contested, now: Standing | None) -> str | None:
 
 
 def why_not_appealable(decision: Contested, appeal: Appeal | None, now: Standing | None) -> str | None:
-    if isinstance(decision, Action) and decision.action not in Action.SANCTIONS:
+    if isinstance(decision, Action) and not decision.is_sanction:
         return "The action restricts nobody, so there is nothing to appeal."
     if not isinstance(decision, Report) and decision.external_id:
         return "It was decided elsewhere, so it cannot be appealed here."
@@ -145,11 +145,7 @@ def _led_to_a_sanction(report: Report) -> bool:
     """Whether one stood in its case when it was closed. A dismissal can be appealed all the same."""
     if verdict(report.resolution) == Resolution.DISMISSED or not (closed_at := report.resolved_at):
         return False
-    taken = [
-        one
-        for one in disputes.decisions_in([str(report.case_id)])
-        if getattr(one, "action", "hide") in Action.SANCTIONS
-    ]
+    taken = [one for one in disputes.decisions_in([str(report.case_id)]) if one.is_sanction]
     return any(now.ended_at is None or now.ended_at > closed_at for now in standing.of(taken).values())
 
 

@@ -114,3 +114,9 @@ def test_page_of_an_ordered_decision_says_so_in_the_members_language(desk):
     done(desk.resolve(received, actions=["hide"], reason="An authority ordered us to act against your post."))
     page = read(page_url(desk, desk.read("actions/")[0]) + "&lang=de")
     assert all(part in page for part in ("Durch eine behördliche Anordnung.", "Maßnahmen angeordnet"))
+
+
+def test_translations_allege_illegality_only_where_the_english_does():
+    for language in ("de", "fr"):
+        alleging = [text for text, said in shipped(language).items() if re.search("(?i)rechtswidrig|illicite", said)]
+        assert [text for text in alleging if "illegal" not in str(text).lower()] == []

@@ -9,14 +9,14 @@ from ledger.delivery.models import Delivery
 from ledger.jobs.models import Job
 from ledger.recorder import record
 from ledger.runtime import context
-from moderation.member_pages import messages, subscribers, tasks
+from moderation.member_pages import contents, intake, messages, subscribers, tasks
 from moderation.member_pages.models import Message
 from moderation.services import actions
 from tests.support import privacy
 from tests.support.background import drift
 from tests.support.delivery import deliver, skip_the_wait
 from tests.support.facts import ago, fact
-from tests.support.members import located, notice, profile, read, words
+from tests.support.members import located, notice, own_page, page_url, profile, read, words
 from tests.support.moderating import done, made
 from tests.support.smtp import links_in
 
@@ -153,3 +153,44 @@ def test_email_url_is_smtp_and_needs_a_sender():
     for url, sender in [("consolemail://", "a@b.example"), ("smtp://host:x", "a@b.example"), ("smtp://host", "")]:
         with pytest.raises(ImproperlyConfigured):
             mail.configured(url, sender)
+
+
+def test_new_link_says_what_is_so_now_and_leaves_when_they_were_told(desk, mailbox):
+    hide = desk.act()
+    deliver()
+    first = desk.read(f"statements/{hide['id']}/")["told_at"]
+    done(desk.reverse(hide))
+    done(desk.ann.post("page-links/", {"decision_id": hide["id"]}))
+    deliver()
+    before, after = (one.get_content() for one in mailbox.to(AUTHOR))
+    assert ("appeal" in before, "appeal" in after) == (True, False)
+    assert all(part in after for part in ("a new link", "no longer in force"))
+    assert desk.read(f"statements/{hide['id']}/")["told_at"] == first
+
+
+def test_measure_that_the_platform_has_not_carried_out_is_only_decided(desk, mailbox, monkeypatch):
+    monkeypatch.setattr(contents.enforcements, "status_of", lambda decision: "manual")
+    hide = desk.act()
+    deliver()
+    for text in (mailbox.to(AUTHOR)[0].get_content(), read(page_url(desk, hide)), rows := read(own_page(desk))):
+        assert ("decided to hide" in text, "was hidden" in text) == (True, False)
+    assert "Post p1" in rows
+
+
+def test_flood_of_notices_is_kept_but_not_mailed(desk, mailbox, monkeypatch):
+    monkeypatch.setattr(intake, "NOTICES_A_DAY_PER_EMAIL", 1)
+    given = [notice(desk, email=email) for email in (NOTIFIER, "No.ra+2@mail.example", "other@mail.example")]
+    done(desk.resolve(given[0], "dismissed"))
+    deliver()
+    assert sorted(address for address, _ in mailbox.received) == [NOTIFIER] * 2 + ["other@mail.example"] * 2
+
+
+def test_staff_hear_of_what_is_late_when_it_is_filed(desk, mailbox, admin_as):
+    admin_as("owner").post("/admin/account/mail/", {"email": "owner@staff.example"})
+    order = {"authority": "A court", "country": "DE", "reference": "1", "kind": "act", "category": "violence"}
+    made(desk.ann.post("orders/", order | {"target_type": "post", "target_id": "p1", "due_at": ago(days=3)}))
+    privacy.requested("user", "u2", received_at=ago(days=40))
+    tasks.alert_staff()
+    deliver()
+    late = {"An authority's order is overdue", "An erasure request is overdue"}
+    assert late <= set(mailbox.subjects("owner@staff.example"))

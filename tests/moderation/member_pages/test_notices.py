@@ -2,17 +2,19 @@ import re
 
 import pytest
 from django.test import Client
+from django.utils import timezone
 
-from ledger import entities
+from ledger import entities, retention
 from ledger.formats.ids import new_id
 from ledger.recorder import record
 from moderation.content.models import Item
-from moderation.member_pages import views
+from moderation.member_pages import intake, views
 from moderation.member_pages.models import Notice
 from moderation.models import Case, Report
+from privacy.services import policies
 from tests.support import privacy
 from tests.support.accounts import refusal
-from tests.support.background import drift
+from tests.support.background import drift, run_jobs
 from tests.support.database import sql
 from tests.support.members import NOTICE, URL, located, notice, read, send_form, words
 from tests.support.moderating import done, made
@@ -102,9 +104,9 @@ def test_notice_that_is_sent_twice_is_one(desk):
     assert Notice.objects.count() == 3
 
 
-@pytest.mark.parametrize("limit", ["NOTICES_AN_HOUR", "NOTICES_A_DAY_PER_EMAIL"])
-def test_form_is_limited_by_network_address_and_by_mailbox(limit, monkeypatch):
-    monkeypatch.setattr(views, limit, 1)
+@pytest.mark.parametrize(("module", "limit"), [(views, "NOTICES_AN_HOUR"), (intake, "NOTICES_A_DAY_PER_EMAIL")])
+def test_form_is_limited_by_network_address_and_by_mailbox(module, limit, monkeypatch):
+    monkeypatch.setattr(module, limit, 1)
     assert send_form().status_code == 302
     refused = send_form(email="No.ra+2@mail.example")
     assert (refused.status_code, "stolen bikes" in refused.text) == (429, True)
@@ -112,7 +114,15 @@ def test_form_is_limited_by_network_address_and_by_mailbox(limit, monkeypatch):
 
 
 def test_another_site_cannot_post_the_form():
-    assert send_form(Client(enforce_csrf_checks=True)).status_code == 403
+    refused = send_form(Client(headers={"Sec-Fetch-Site": "cross-site"}))
+    assert (refused.status_code, "stolen bikes" in refused.text, Notice.objects.count()) == (403, True, 0)
+
+
+def test_form_needs_no_cookie_and_answers_a_long_text_with_a_page():
+    assert send_form(Client(enforce_csrf_checks=True)).status_code == 302
+    assert "x" * 90_000 in send_form(explanation="x" * 90_000).text
+    huge = send_form(Client(headers={"Accept-Language": "de"}), explanation="x" * 300_000)
+    assert (huge.status_code, "Ihr Text ist zu lang" in huge.text) == (413, True)
 
 
 def test_notifier_contests_a_dismissal_and_sees_each_outcome(desk):
@@ -127,6 +137,7 @@ def test_notifier_contests_a_dismissal_and_sees_each_outcome(desk):
     done(desk.resolve(given, actions=["hide"], reason="About the author", automated=True))
     page = read(url)
     assert all(part in page for part in ("decided to take action", "Software took the decision", "out-of-court"))
+    assert all(part in page for part in ("This is a new decision", "against an earlier decision"))
     assert not any(part in page for part in ("About the author", "Send the appeal"))
     done(desk.reverse(desk.read("actions/")[0]))
     assert "later undid it" in read(url)
@@ -136,7 +147,8 @@ def test_notifier_gets_their_data_and_is_erased_from_their_own_page(desk):
     given, client = notice(desk, url="https://forum.example/marker-path", name="marker name"), Client()
     files = privacy.contents(privacy.exported(given["notifier_id"]))
     assert files["data/notices.json"][0]["email"] == NOTICE["email"]
-    assert b"stolen bikes" in files["index.html"]
+    page = files["index.html"].decode()
+    assert (page.count("stolen bikes"), "about you, except" in page, "scams_and_fraud" in page) == (1, True, False)
     client.post(given["page_url"], {"do": "erasure", "understood": "on"})
     assert "We received your request" in read(given["page_url"])
     assert privacy.erased("user", given["notifier_id"]).status == "completed"
@@ -146,3 +158,43 @@ def test_notifier_gets_their_data_and_is_erased_from_their_own_page(desk):
     left = "t::text ~ 'marker|nora@|stolen'"
     assert [name for name in tables if sql(f"SELECT 1 FROM {name} t WHERE {left}")] == []
     assert entities.get(Item, given["target_id"]).fields == {"site": "forum.example"}
+
+
+def test_shared_and_encoded_addresses_find_their_content_or_one_case(desk):
+    record(located(), located("p2", "https://forum.example/t/v%C3%A9lo/4"))
+    for url in (f"{URL}?u=nora", "https://www.forum.example:443/t/1/2"):
+        assert notice(desk, url=url)["target_id"] == "p1"
+    assert notice(desk, url="forum.example/t/vélo/4")["target_id"] == "p2"
+    alike = ["https://X.example/b/?utm_a=1", "https://x.example/b"]
+    others = ["x.example/b?u=2", "forum.example/out?to=https://x.example"]
+    cases = [notice(desk, url=url)["case_id"] for url in alike + others]
+    assert (cases[0], len(set(cases))) == (cases[1], 3)
+
+
+def test_replaced_link_is_not_handed_out_again_and_locks_no_anonymous_notifier_out(desk):
+    send_form(form_key=(key := new_id()))
+    done(desk.ann.post("page-links/", {"decision_id": Notice.objects.get().id}))
+    assert send_form(form_key=key).status_code == 404
+    anonymous = notice(desk, category="protection_of_minors", name="", email="")
+    assert refusal(desk.ann.post("page-links/", {"decision_id": anonymous["id"]}))[0] == 409
+    assert "We received it" in read(anonymous["page_url"])
+
+
+def test_notifier_of_what_was_hidden_already_is_told_so(desk):
+    record(located())
+    desk.act()
+    done(desk.resolve(given := notice(desk), "duplicate"))
+    assert "had already decided to hide it" in read(given["page_url"])
+
+
+def test_policy_erases_who_gave_a_decided_notice_unless_they_appeal(desk):
+    decided, appealed, _waiting = (notice(desk, url=f"{URL}{number}") for number in range(3))
+    for one in (decided, appealed):
+        done(desk.resolve(one, "dismissed"))
+    Client().post(appealed["page_url"], {"statement": "Look again"})
+    policies.draft(subject="notifier_details", days=0)
+    policies.activate(subject="notifier_details")
+    run_jobs()
+    assert list(Notice.objects.filter(name=None, email=None).values_list("id", flat=True)) == [decided["id"]]
+    assert list(retention.policy_subjects["notifier_details"].expired(timezone.now(), "")) == [appealed["id"]]
+    assert "no action" in read(decided["page_url"])
