@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db.models import Q
 from django.utils import timezone
 
-from ledger import access, entities
+from ledger import access, entities, reading
+from ledger.aggregates import Aggregate
 from ledger.formats.ids import operation_key
 from ledger.identity.models import Staff
 from ledger.integrity.verification import nightly
 from ledger.notifications import deadlines
+from ledger.notifications.services import is_news
 from moderation.member_pages import letters, messages
 from moderation.member_pages.models import StaffAddress
 from moderation.models import Case, Order
@@ -36,10 +37,15 @@ def of_urgent_case(case_id: str, urgency: Sequence[str]) -> None:
 def of_deadlines() -> None:
     now = timezone.now()
     for name, kind in deadlines.kinds.items():
-        # One that is late already when it is filed is news too.
-        is_news = Q(due_at__gte=now - LOOK_BACK) | Q(created_at__gte=now - LOOK_BACK)
-        for state in kind.open().filter(is_news, due_at__lte=now + kind.warning):
-            _tell(kind.permission, f"{name}_due", messages.name_of(state), str(state.due_at.timestamp()))
+        for state in kind.open().filter(due_at__lte=now + kind.warning):
+            if state.due_at >= now - LOOK_BACK or _was_just_filed(state):
+                _tell(kind.permission, f"{name}_due", messages.name_of(state), str(state.due_at.timestamp()))
+
+
+def _was_just_filed(state: Aggregate) -> bool:
+    """By when it was recorded, since its own `created_at` can be backdated."""
+    first = next(iter(reading.history(state.aggregate_type, state.id))).stored
+    return is_news(first) and first.created_at >= timezone.now() - LOOK_BACK
 
 
 def of_failed_verification() -> None:

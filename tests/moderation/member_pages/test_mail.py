@@ -188,7 +188,12 @@ def test_flood_of_notices_is_kept_but_not_mailed(desk, mailbox, monkeypatch):
 def test_staff_hear_of_what_is_late_when_it_is_filed(desk, mailbox, admin_as):
     admin_as("owner").post("/admin/account/mail/", {"email": "owner@staff.example"})
     order = {"authority": "A court", "country": "DE", "reference": "1", "kind": "act", "category": "violence"}
-    made(desk.ann.post("orders/", order | {"target_type": "post", "target_id": "p1", "due_at": ago(days=3)}))
+    made(
+        desk.ann.post(
+            "orders/",
+            order | {"target_type": "post", "target_id": "p1", "due_at": ago(days=3), "received_at": ago(days=4)},
+        )
+    )
     privacy.requested("user", "u2", received_at=ago(days=40))
     tasks.alert_staff()
     deliver()
