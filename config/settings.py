@@ -81,6 +81,7 @@ INSTALLED_APPS = [
     "moderation",
     "moderation.external",
     "moderation.connectors",
+    "moderation.automation",
     "attachments",
     "privacy",
 ]

@@ -17,6 +17,7 @@ from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import as_uuid
 from ledger.keys import ciphertext
 from ledger.keys.vault import Vault, key_id_of
+from ledger.models import EventKind, LogEntry
 from ledger.registry import Fields
 from ledger.store import event_store, heads
 
@@ -113,6 +114,14 @@ def stored_event(event_id: str) -> StoredEvent:
 def acts_of(actor_id: str) -> Iterator[StoredEvent]:
     """An actor's events on main, oldest first, in flat memory."""
     return chain.from_iterable(event_store.naming("actor_id", actor_id))
+
+
+def page_of(event_types: Iterable[str], start: int, end: int, limit: int) -> tuple[list[Event], int]:
+    """The events of some types among the next `limit` before `end`, and the position to go on from."""
+    end = min(end, event_store.page_end(start, limit))
+    kinds = EventKind.objects.filter(event_type__in=list(event_types)).values("id")
+    entries = LogEntry.objects.filter(position__gte=start, position__lt=end, kind__in=kinds)
+    return opened(event_store.at_positions(list(entries.values_list("position", flat=True)))), end
 
 
 def has_acted(actor_id: str) -> bool:

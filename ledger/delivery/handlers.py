@@ -23,6 +23,7 @@ class Handler:
     start: int | None
     batch: bool
     imported: bool
+    dormant_until: str | None = None
     # `send` runs in the transaction that moves the cursor.
     transactional: ClassVar[bool] = True
 
@@ -53,6 +54,7 @@ def subscriber(
     start: Literal["now", "beginning"] | int = "now",
     batch: bool = False,
     imported: bool | None = None,
+    dormant_until: str | None = None,
 ) -> Callable[[F], F]:
     """Call a function with each sealed `reading.Event` of these types, such as `post.*`, in order per aggregate.
 
@@ -62,7 +64,7 @@ def subscriber(
     With `batch`, it takes a list of events in the order of their positions, and uses `caused_by` to record.
     `start` counts only the first time that the name is seen. `imported` is whether it also gets events that have
     an `origin`, which must start no workflow: by default only a read model does, which is a handler that starts
-    at "beginning".
+    at "beginning". With `dormant_until`, it is sent nothing until the log has an event of that type.
     """
 
     def register(function: F) -> F:
@@ -74,7 +76,7 @@ def subscriber(
             raise Misconfigured(f'The subscriber {name} must start at "now", "beginning" or a position.')
         position = None if start == "now" else 0 if start == "beginning" else start
         takes_imported = start == "beginning" if imported is None else imported
-        registered.add(name, Handler(name, function, tuple(event_types), position, batch, takes_imported))
+        registered.add(name, Handler(name, function, tuple(event_types), position, batch, takes_imported, dormant_until))
         return function
 
     return register

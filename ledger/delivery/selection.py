@@ -33,6 +33,9 @@ def kinds() -> list[Kind]:
 
 def select(among: Sequence[Kind], subscriber_id: str, webhook_types: Sequence[str] | None) -> Selection:
     """`webhook_types` is None for a handler, whose types are in the code."""
+    awaited = handlers.registered[subscriber_id].dormant_until if webhook_types is None else None
+    if awaited and not any(kind.event_type == awaited for kind in among):
+        return Selection([], 0)
     patterns = handlers.registered[subscriber_id].event_types if webhook_types is None else tuple(webhook_types)
     wanted = [
         kind

@@ -25,6 +25,13 @@ HEAD_STARTS = {cause: timedelta(days=50_000) * 2**rank for rank, cause in enumer
 # An order with no deadline ranks as if it were due this long after its case's own rank.
 UNDATED = timedelta(days=3650)
 
+# An automation reports and decides under this prefix and its id.
+AUTOMATION_PREFIX = "system:automation:"
+
+
+def is_automation(actor_id: str | None) -> bool:
+    return bool(actor_id and actor_id.startswith(AUTOMATION_PREFIX))
+
 
 class Resolution(models.TextChoices):
     """The two that count in a reporter's record. A case can also be closed with a label of the community's own."""

@@ -74,6 +74,20 @@ def in_force(taken: Iterable[Action], kind: str, at: datetime | None = None) -> 
     return [one for one in active if one.action == kind and stands(one)]
 
 
+def stood(decisions: Iterable[Decision], at: datetime) -> list[Decision]:
+    """Of some decisions, with the restores and unlocks among them, the sanctions that stood at a time."""
+    found: list[Decision] = []
+    by_target = defaultdict(list)
+    for one in decisions:
+        if isinstance(one, Suspension):
+            found += [one] if one.covers(at) else []
+        elif one.action in (*LIFTED_BY, *LIFTED_BY.values()):
+            by_target[one.target_type, one.target_id].append(one)
+        elif one.action in Action.SANCTIONS and one.created_at <= at:
+            found += [] if any(end and end <= at for end in (one.reversed_at, one.valid_to)) else [one]
+    return found + [one for taken in by_target.values() for kind in LIFTED_BY for one in in_force(taken, kind, at)]
+
+
 def actions_on(names: Iterable[Name]) -> defaultdict[Name, list[Action]]:
     """By target, for a rule."""
     found = defaultdict(list)

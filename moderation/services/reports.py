@@ -60,6 +60,12 @@ def file_report(
         return _file(new, content, content_occurred_at)
 
 
+def file_for_automation(name: Name, actor_id: str, reason: str, details: str) -> Report:
+    """An automation reports under its own id, which no member can have."""
+    new = events.ReportCreated(new_id(), *name, None, actor_id, 0, reason, details)
+    return _file(replace(new, category=rules.category_named_by(reason)), None, None)
+
+
 @unit_of_work
 def _file(asked: events.ReportCreated, content: Fields | None, written_at: datetime | None) -> Report:
     name = (asked.target_type, asked.target_id)

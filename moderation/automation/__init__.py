@@ -1,0 +1,1 @@
+"""Automations: conditions and measures that are rehearsed on history before they act."""
