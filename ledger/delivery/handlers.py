@@ -76,7 +76,9 @@ def subscriber(
             raise Misconfigured(f'The subscriber {name} must start at "now", "beginning" or a position.')
         position = None if start == "now" else 0 if start == "beginning" else start
         takes_imported = start == "beginning" if imported is None else imported
-        registered.add(name, Handler(name, function, tuple(event_types), position, batch, takes_imported, dormant_until))
+        registered.add(
+            name, Handler(name, function, tuple(event_types), position, batch, takes_imported, dormant_until)
+        )
         return function
 
     return register

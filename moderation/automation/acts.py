@@ -79,7 +79,9 @@ class NewScore(Input):
 
 
 def _changed(automation: Automation) -> str:
-    return "It is saved." + (" It watches, and acts only once you activate it." if automation.status == "watching" else "")
+    return "It is saved." + (
+        " It watches, and acts only once you activate it." if automation.status == "watching" else ""
+    )
 
 
 def _undone(automation: Automation) -> str:
@@ -87,12 +89,15 @@ def _undone(automation: Automation) -> str:
 
 
 ID = "automation_id"
+# `forms.AutomationForm` asks for the rest in its own way.
+PLAIN = ("name", "daily_cap", "brake_percent")
 CREATE = Act(
     "create",
     "Draft an automation",
     permissions.KEEP,
     services.create,
     Definition,
+    asks=PLAIN,
     status=201,
     explanation="A draft does nothing. You can rehearse it on your history before you start it.",
     done="The draft is saved. Rehearse it next.",
@@ -104,6 +109,7 @@ CHANGE = Act(
     services.change,
     Change,
     ID,
+    asks=PLAIN,
     explanation="A live automation that is changed only watches, until it is activated again.",
     done=_changed,
 )

@@ -8,7 +8,6 @@ from rest_framework.response import Response
 
 from ledger.api.views import AggregateViewSet, WorkflowViewSet, routes
 from ledger.jobs.models import Job
-from ledger.jobs.serializers import JobSerializer
 from moderation.api.serializers import Resource
 from moderation.automation import acts, findings, outcomes, permissions, sentences, starters
 from moderation.automation.models import Automation, Match, Score
@@ -49,6 +48,12 @@ class ScoreSerializer(Resource):
         fields = "__all__"
 
 
+class RehearsalSerializer(Resource):
+    class Meta:
+        model = Job
+        fields = ("id", "kind", "status", "params", "done", "total", "result", "error", "created_at", "finished_at")
+
+
 class Automations(AggregateViewSet):
     queryset = Automation.objects.all()
     serializer_class = AutomationSerializer
@@ -65,7 +70,7 @@ class Automations(AggregateViewSet):
 
 class Rehearsals(WorkflowViewSet):
     queryset = Job.objects.all()
-    serializer_class = JobSerializer
+    serializer_class = RehearsalSerializer
     acts = (acts.REHEARSE,)
 
 

@@ -20,13 +20,16 @@ BRAKED = notifications.kind("automation_braked", says="stopped itself, and acts 
 CAPPED = notifications.kind("automation_capped", says="reached its daily cap, and acts again at midnight (UTC)")
 
 
+def acts_today(automation: Automation) -> int:
+    midnight = datetime.combine(context.now().astimezone(UTC), datetime.min.time(), UTC)
+    return Match.objects.filter(automation_id=automation.id, outcome="acted", created_at__gte=midnight).count()
+
+
 def free_slot(automation: Automation) -> str | None:
     """Its next place under today's cap. With none left, moderators are told, once a day."""
-    midnight = datetime.combine(context.now().astimezone(UTC), datetime.min.time(), UTC)
-    day = midnight.date().isoformat()
+    day = context.now().astimezone(UTC).date().isoformat()
     # The table may be behind, so it only says where to start asking the ledger.
-    used = Match.objects.filter(automation_id=automation.id, outcome="acted", created_at__gte=midnight).count()
-    for number in range(used + 1, automation.daily_cap + 1):
+    for number in range(acts_today(automation) + 1, automation.daily_cap + 1):
         if not entities.where(Match.in_slot, [(automation.id, f"{day}/{number}")]):
             return f"{day}/{number}"
     _tell(automation, CAPPED, f"cap {automation.id} {day}")

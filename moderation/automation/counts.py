@@ -108,7 +108,10 @@ def _strikes(subjects: Sequence[Subject], most: int) -> Numbers:
     }
     states: dict[Any, Any] = past.at_versions(then for some in versions.values() for then in some.items())
     return {
-        each: sum(not is_automation(one.decided_by) for one in standing.stood((states[then] for then in some.items()), each.at))
+        each: sum(
+            not is_automation(one.decided_by)
+            for one in standing.stood((states[then] for then in some.items()), each.at)
+        )
         for each, some in versions.items()
     }
 

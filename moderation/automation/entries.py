@@ -86,7 +86,9 @@ def _digests_of(posts: Sequence[Event]) -> dict[bytes, bytes | None]:
     if not states:
         return {}
     locks.shared({guard for state in states.values() for guard in state.guards() if guard.id})
-    erased = set(map(bytes, DataKey.objects.filter(stream__in=states).exclude(erased_at=None).values_list("stream", flat=True)))
+    erased = set(
+        map(bytes, DataKey.objects.filter(stream__in=states).exclude(erased_at=None).values_list("stream", flat=True))
+    )
     private = visibility.private_among({(state.aggregate_type, state.id): state for state in states.values()})
     kept = {
         stream: subjects.text_of(state)

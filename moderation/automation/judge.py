@@ -46,7 +46,9 @@ class Judge:
             each
             for each in page
             if each.trigger in self._on
-            or (each.name[0] in self._types and (each.trigger in self._again or (each.is_first_report and each.private)))
+            or (
+                each.name[0] in self._types and (each.trigger in self._again or (each.is_first_report and each.private))
+            )
         ]
 
     def matches(self, page: Sequence[Subject], known: Known) -> list[Subject]:

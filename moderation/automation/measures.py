@@ -118,7 +118,9 @@ def _useful(automation: Automation, subject: Subject, target: Target) -> list[Me
     listed: list[Measure] = automation.then or []
     report = next((measure for measure in listed if measure["do"] == "report"), None)
     decisions = [measure for measure in listed if measure is not report and _changes_something(measure["do"], target)]
-    has_changed = subject.state.version and not (_is_same(target, subject.state) and target.user_id == subject.member_id)
+    has_changed = subject.state.version and not (
+        _is_same(target, subject.state) and target.user_id == subject.member_id
+    )
     if has_changed and subject.trigger != SANCTIONED:
         # What matched is no longer there, so a person decides.
         report, decisions = report or (REPORT if decisions else None), []
@@ -146,7 +148,9 @@ def _take(automation: Automation, measure: Measure, target: Target, found: str) 
     reason, rule = " ".join(filter(None, (measure.get("reason"), found))), measure.get("rule")
     if do == cases.SUSPEND:
         until = context.now() + timedelta(hours=measure["hours"])
-        return suspensions.suspend(user_id=str(target.user_id), reason=reason, rule=rule, valid_to=until, automated=True)
+        return suspensions.suspend(
+            user_id=str(target.user_id), reason=reason, rule=rule, valid_to=until, automated=True
+        )
     acted_on, why = cases.measures_for(target, [do])[do], rules.grounds(reason, rule, automated=True)
     # A thread that is locked for a reply concerns the reply's author, whom the reply's case names.
     case = queue.open_on([target.name]).get(target.name)

@@ -1,4 +1,5 @@
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
@@ -87,7 +88,7 @@ class Match(Aggregate):
             models.Index(fields=["automation_id", "position"], name="match_position"),
             models.Index(fields=["automation_id", "created_at"], condition=Q(outcome="acted"), name="match_acted"),
             models.Index(fields=["target_id"], name="match_target"),
-            models.Index(fields=["user_id"], name="match_member"),
+            GinIndex(fields=["decision_ids"], name="match_decisions"),
         ]
 
     def apply(self, event: Fact) -> None:

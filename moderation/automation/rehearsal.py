@@ -44,7 +44,11 @@ def step(job: Job) -> bool:
         return False
     page, job.done = reading.page_of(set().union(*(judge.event_types for judge in judges)), job.done, end, PAGE)
     since, until = (job.params.get(name) and datetime.fromisoformat(job.params[name]) for name in ("from", "to"))
-    _judge_page(job, judges, [one for one in subjects.of(page) if (since or one.at) <= one.at and not (until and until <= one.at)])
+    _judge_page(
+        job,
+        judges,
+        [one for one in subjects.of(page) if (since or one.at) <= one.at and not (until and until <= one.at)],
+    )
     if job.done < end:
         return False
     job.result, job.cursor = _result(job), {}

@@ -38,7 +38,9 @@ def change(*, automation_id: str, expected_version: int | None = None, **changes
     """What is left out stays as it was. A live automation that is changed only watches, until it is activated again."""
     automation = _lock(automation_id, expected_version)
     before = {name: getattr(automation, name) for name in events.AutomationSaved.__struct_fields__}
-    return automation if before | changes == before else _save(automation.id, events.AutomationSaved(**before | changes))
+    return (
+        automation if before | changes == before else _save(automation.id, events.AutomationSaved(**before | changes))
+    )
 
 
 def watch(*, automation_id: str) -> Automation:
@@ -80,7 +82,9 @@ def undo_acts(
     last = undo.some(automation_id, since, asked.until, reason or UNDONE)
     automation = record_steps(WorkflowEvent(automation_id, asked))
     if last:
-        automation.undo_job_id = jobs.start(undo.KIND, automation_id=automation_id, version=automation.version, after=last).id
+        automation.undo_job_id = jobs.start(
+            undo.KIND, automation_id=automation_id, version=automation.version, after=last
+        ).id
     return automation
 
 
@@ -112,7 +116,9 @@ def _lock(automation_id: str, expected_version: int | None = None) -> Automation
     automation = entities.lock(Automation, automation_id)
     if expected_version not in (None, automation.version):
         raise VersionConflict(
-            "The automation has changed since you read it.", field="expected_version", current_version=automation.version
+            "The automation has changed since you read it.",
+            field="expected_version",
+            current_version=automation.version,
         )
     return automation
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, date
 from typing import Any, NamedTuple
 
+from django.db.models import Min
+
 from ledger import entities
 from ledger.aggregates import Aggregate
 from ledger.entities import Name
@@ -11,7 +13,8 @@ from ledger.formats import limits
 from ledger.formats.ids import stream_of
 from ledger.identity.events import USER
 from moderation import categories, events
-from moderation.models import Action, Rule, Suspension
+from moderation.models import Action, Report, Rule, Suspension
+from moderation.models.cases import AUTOMATION_PREFIX
 
 SOURCE_TYPES = {
     "notice": "SOURCE_ARTICLE_16",
@@ -32,6 +35,9 @@ CONTENT_TYPES = {
 class Described(NamedTuple):
     content_type: str
     made_on: date
+    # Whether an automation had reported it, and whether that is what opened its case.
+    detected: bool = False
+    own_initiative: bool = False
 
 
 def of(decision: Action | Suspension, rule: Rule, content: Described | None) -> dict[str, Any]:
@@ -39,13 +45,14 @@ def of(decision: Action | Suspension, rule: Rule, content: Described | None) -> 
     # Where the rule names none, an authority's category counts, and a reporter's does if the rule rests on the law.
     reported = decision.category if rule.ground == Rule.Ground.LAW or decision.source == "order" else None
     content = content or Described("OTHER", decision.created_at.astimezone(UTC).date())
-    return {
+    voluntary = content.own_initiative and decision.source == "report"
+    return ({"source": "own_initiative"} if voluntary else {}) | {
         "category": rule.category or reported or fallback,
         "keyword": rule.keyword,
         "content_type": [f"CONTENT_TYPE_{content.content_type}"],
         "content_date": content.made_on,
-        "automated_detection": decision.automated,
-        "source_type": SOURCE_TYPES[decision.source or (decision.case_id and "report")],
+        "automated_detection": decision.automated or content.detected,
+        "source_type": SOURCE_TYPES[None if voluntary else decision.source or (decision.case_id and "report")],
     }
 
 
@@ -62,7 +69,16 @@ def contents_of(decisions: Sequence[Action | Suspension]) -> dict[str, Described
         for page in limits.in_pages(heads, size=lambda head: head.largest)
         for stream, state in entities.at_heads(page).items()
     }
-    return {decision_id: found.get(stream_of(*name)) for decision_id, name in names.items()}
+    described = {decision_id: found.get(stream_of(*name)) for decision_id, name in names.items()}
+    by_automations = Report.objects.filter(
+        case_id__in=[name[1] for name in cases], reporter_id__startswith=AUTOMATION_PREFIX
+    )
+    first = dict(by_automations.values_list("case_id").annotate(Min("created_at")))
+    for one in decisions:
+        if (content := described[one.id]) and (at := first.get(one.case_id)) and at <= one.created_at:
+            opened_at = cases[events.CASE, str(one.case_id)].created_at
+            described[one.id] = content._replace(detected=True, own_initiative=at <= opened_at)
+    return described
 
 
 def _described(state: Aggregate) -> Described:

@@ -16,6 +16,8 @@ from moderation.queries import targets
 register = template.Library()
 
 TONES = {
+    "live": "good",
+    "braked": "bad",
     "upheld": "good",
     "overturned": "warning",
     "pending": "warning",

@@ -78,6 +78,12 @@ ENDPOINTS = {
     "POST /api/v1/appeals/": PLATFORM,
     "POST /api/v1/orders/": PLATFORM | MODERATOR,
     "* /admin/moderation/order/do/receive": PLATFORM | MODERATOR,
+    "POST /api/v1/automations/*": MODERATOR,
+    "POST /api/v1/scores/": PLATFORM,
+    "GET /api/v1/automation*": MODERATOR | AUDITOR,
+    "GET /api/v1/scores/*": MODERATOR | AUDITOR,
+    "* /admin/automation/automation/*do/*": MODERATOR,
+    "* /admin/automation/automation/*": MODERATOR | AUDITOR,
     "POST /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR,
     "GET /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR | AUDITOR,
     "* /admin/moderation/trustedflagger/*do/*": MODERATOR | OPERATOR,
@@ -186,6 +192,7 @@ ENDPOINTS = {
 
 READERS = {
     "moderation.order": MODERATOR | AUDITOR,
+    **dict.fromkeys(("moderation.automation", "moderation.match", "moderation.score"), MODERATOR | AUDITOR),
     "moderation.flagger": MODERATOR | OPERATOR | AUDITOR,
     "order": PLATFORM | AUDITOR,
     **dict.fromkeys(("user", "thread", "post", "content.item", "attachment", "mention.fanout"), COMMUNITY),

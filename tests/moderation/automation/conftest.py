@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.automating import Automating
+
+
+@pytest.fixture
+def desk():
+    return Automating()

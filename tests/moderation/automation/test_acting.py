@@ -1,0 +1,185 @@
+from ledger.delivery.models import Subscriber
+from ledger.notifications.models import Notification
+from ledger.recorder import record
+from ledger.runtime import context
+from moderation.automation import brakes, undo
+from moderation.automation.models import Entry, Match
+from moderation.models import Action, Case, Suspension
+from moderation.services import rules
+from tests.support.accounts import staff_with
+from tests.support.automating import judged, matched, outcomes
+from tests.support.background import drift, run_jobs
+from tests.support.database import sql
+from tests.support.delivery import deliver
+from tests.support.facts import ago, edit, post, thread
+from tests.support.moderating import done
+from tests.support.privacy import erased
+
+
+def spam(count, start=0):
+    return [post(f"p{n}", f"casino {n}", f"u{n}") for n in range(start, start + count)]
+
+
+def told():
+    return list(Notification.objects.filter(kind__startswith="automation").values_list("recipient_id", "kind"))
+
+
+def test_hide_names_its_automation_leaves_a_case_and_happens_once(desk, admin_as):
+    automation = desk.live()
+    judged(post(body="Best CASINO"), post("p2"))
+    Subscriber.objects.filter(id="automations").update(position=0)
+    deliver()
+    action, case = Action.objects.get(), Case.objects.get()
+    assert (desk.state()["hidden"], case.status, action.case_id) == (True, "open", case.id)
+    assert action.decided_by == f"system:automation:{automation['id']}"
+    statement = desk.read(f"statements/{action.id}/")
+    assert statement["facts"] == "The automation “No gambling” (version 1) found that the text matches a list of words."
+    assert (statement["automated"], statement["source"]) == (True, "own_initiative")
+    assert desk.read(f"automation-matches/{Match.objects.get().id}/")["found"] == ["the text has “casino”"]
+    moderator = admin_as("moderator")
+    for path in (f"action/{action.id}/change/", f"case/{case.id}/"):
+        assert "The text has “casino”" in moderator.get(f"/admin/moderation/{path}", follow=True).text
+    done(desk.judge(desk.appeal({"id": action.id})))
+    assert desk.now(automation)["figures"] == {"decisions": 1, "reversed": 1}
+    assert not drift()
+
+
+def test_persons_decision_on_what_it_reported_was_detected_automatically(desk):
+    desk.live(then=[{"do": "report"}])
+    judged(post(body="casino"))
+    done(desk.resolve({"case_id": Case.objects.get().id}, actions=["hide"], reason="Gambling"))
+    statement = desk.read(f"statements/{Action.objects.get().id}/")
+    assert (statement["automated"], statement["automated_detection"]) == (False, True)
+
+
+def test_lock_and_warning_concern_the_replys_author(desk):
+    desk.live(then=[{"do": "lock"}, {"do": "warn"}])
+    judged(thread(), post(body="casino", author="u2"))
+    judged(edit(body="casino"))
+    assert sorted(Action.objects.values_list("action", "target_id", "user_id")) == [
+        ("lock", "t1", "u2"),
+        ("warn", "p1", "u2"),
+    ]
+    assert outcomes() == [("p1", "acted"), ("p1", "repeated")]
+
+
+def test_moderators_decision_holds_until_the_text_changes(desk):
+    desk.live()
+    judged(post(body="A casino was my first job"))
+    done(desk.resolve({"case_id": Case.objects.get().id}, "dismissed", actions=["restore"], reason="Harmless"))
+    judged(edit(body="A casino was my first job"))
+    assert (desk.state()["hidden"], outcomes()[-1]) == (False, ("p1", "decided"))
+    judged(edit(body="Visit my casino"))
+    assert desk.state()["hidden"]
+
+
+def test_text_that_was_edited_away_meanwhile_is_only_reported(desk):
+    desk.live()
+    judged(post(body="casino"), edit(body="Sorry"))
+    assert (desk.state()["hidden"], Case.objects.count()) == (False, 1)
+
+
+def test_it_never_acts_on_history(desk):
+    record(post("before", "casino"))
+    automation = desk.live()
+    with context.acting(recorded_by=context.IMPORTED):
+        record(post("imported", "casino"))
+    judged(post("backfilled", "casino", occurred_at=ago(days=30)))
+    assert (matched(), desk.rehearse(automation)["matches"]) == ([], 3)
+
+
+def test_it_counts_neither_its_own_reports_nor_automated_strikes(desk):
+    desk.live(then=[{"do": "hide"}, {"do": "warn"}])
+    desk.live({"report_points": {"min": 20}}, [{"do": "warn"}], on=["report.created"])
+    desk.live({"strikes": {"min": 2}}, [{"do": "suspend", "hours": 24}], on=["moderation_action.taken"])
+    judged(post(body="casino"), post("p2"))
+    desk.report("u2")
+    done(desk.reverse(desk.act("warn")))
+    desk.act("hide", "p2")
+    deliver()
+    assert matched() == ["p1"]
+    desk.report("u3", "p2")
+    desk.report("u4", "p2")
+    desk.act("warn")
+    deliver()
+    assert outcomes()[1:] == [("p2", "decided"), ("u1", "acted")]
+    assert Suspension.objects.get().automated
+
+
+def test_changed_automation_only_watches(desk):
+    automation = desk.do(desk.live(), "change", when={"words": ["poker"]})
+    judged(post(body="poker"), post("p2", "casino"))
+    assert (automation["status"], outcomes(), Action.objects.count()) == ("watching", [("p1", "watched")], 0)
+    assert desk.ann.post(f"automations/{automation['id']}/activate/", {"expected_version": 2}).status_code == 409
+    desk.do(automation, "retire")
+    judged(post("p3", "poker"))
+    assert matched() == ["p1"]
+
+
+def test_daily_cap_holds_even_without_its_table_and_moderators_are_told_once(desk):
+    moderator, _ = staff_with("moderator"), staff_with("auditor")
+    desk.live(daily_cap=2)
+    judged(*spam(2))
+    sql("DELETE FROM automation_match")
+    judged(*spam(2, start=2))
+    assert (outcomes(), Action.objects.count()) == ([("p2", "capped"), ("p3", "capped")], 2)
+    assert told() == [(moderator.id, "automation_capped")]
+
+
+def test_it_stops_itself_at_a_large_share_of_the_latest_posts(desk, monkeypatch):
+    monkeypatch.setattr(brakes, "WINDOW", 5)
+    moderator, automation = staff_with("moderator"), desk.live(brake_percent=2)
+    judged(*spam(2), *(post(f"fine{n}") for n in range(5)), *spam(4, start=2))
+    assert [outcome for _, outcome in outcomes()] == ["acted"] * 4 + ["braked"] * 2
+    assert (desk.now(automation)["status"], told()) == ("braked", [(moderator.id, "automation_braked")])
+    desk.do(automation, "activate")
+    judged(*spam(1, start=9))
+    assert outcomes()[-1] == ("p9", "acted")
+
+
+def test_it_stops_itself_when_its_rule_is_retired(desk):
+    rules.save(id="spam", title="No spam", text="None at all")
+    automation = desk.live(then=[{"do": "hide", "rule": "spam"}])
+    rules.retire(rule_id="spam")
+    judged(*spam(1))
+    assert desk.now(automation)["braked_for"] == "rule"
+
+
+def test_one_act_undoes_a_period_except_what_a_moderator_upheld(desk, monkeypatch):
+    monkeypatch.setattr(undo, "AT_ONCE", 1)
+    automation = desk.live(then=[{"do": "hide"}, {"do": "suspend", "hours": 2}])
+    judged(*spam(1))
+    since = ago().isoformat()
+    judged(*spam(3, start=1))
+    done(desk.resolve({"case_id": Case.objects.get(target_id="p1").id}))
+    desk.report("u9", "p2")
+    assert desk.do(automation, "undo", **{"from": since})["undo_job_id"]
+    run_jobs()
+    assert [desk.state("post", f"p{n}")["hidden"] for n in range(4)] == [True, True, False, False]
+    assert sorted(Suspension.objects.filter(revoked_at=None).values_list("user_id", flat=True)) == ["u0", "u1"]
+    assert list(Case.objects.order_by("target_id").values_list("resolution", flat=True)) == [
+        None,
+        "upheld",
+        None,
+        "withdrawn",
+    ]
+    assert desk.now(automation)["figures"] == {"decisions": 8, "reversed": 4}
+
+
+def test_ledger_with_only_drafts_does_no_work_for_them(desk):
+    assert {each["status"] for each in done(desk.ann.post("automations/starters/"))} == {"draft"}
+    assert done(desk.ann.post("automations/starters/")) == []
+    judged(*spam(2))
+    assert (Subscriber.objects.get(id="automations").position, Entry.objects.count()) == (0, 0)
+
+
+def test_erasure_takes_the_hash_of_the_text_and_rehearsals_pass_over_it(desk, admin_as):
+    automation = desk.watching()
+    judged(*spam(2))
+    before = desk.rehearsal(automation)
+    erased("user", "u1")
+    assert list(Entry.objects.exclude(digest=None).values_list("member_id", flat=True)) == ["u0"]
+    result = desk.rehearse(automation)
+    assert (result["events"], result["matches"]) == (1, 1)
+    page = admin_as("auditor").get(f"/admin/jobs/job/{before['id']}/change/").text
+    assert ("casino 0" in page, "casino 1" in page) == (True, False)

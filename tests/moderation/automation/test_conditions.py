@@ -1,0 +1,119 @@
+import pytest
+
+from ledger.recorder import record
+from moderation.automation.models import Match
+from moderation.automation.text import Domains, Pattern, Text, Words
+from tests.support.accounts import refusal
+from tests.support.automating import judged, matched
+from tests.support.delivery import deliver
+from tests.support.facts import ago, edit, fact, item, member, merge, post, thread
+from tests.support.moderating import made
+
+
+def test_lists_match_whatever_the_case_accents_or_invisible_characters():
+    words, domains = Words(["casino", "free gift", "赌场"]), Domains(["spam.example", "bücher.example"])
+    for text in ("A CASINO!", "cásinò", "ca\u200bsi\u00adno", "\uff43asino", "Free\n  gift", "去赌场玩"):
+        assert words.find(Text(text)), text
+    for text in ("casinos", "free the gift", ""):
+        assert not words.find(Text(text)), text
+    for text in ("https://WWW.Spam.example/x", "see spam.example.", "sp\u200bam.example", "xn--bcher-kva.example"):
+        assert domains.find(Text(text)), text
+    for text in ("notspam.example", "spam.example.org", "spam example"):
+        assert not domains.find(Text(text)), text
+
+
+def test_pattern_that_would_backtrack_for_ever_ends():
+    assert Pattern("(a+)+$").find(Text("a" * 200_000 + "!")) is None
+
+
+def test_bad_definition_is_refused_with_its_place(desk):
+    for field, body in [
+        ("on", {"on": ["post.hidden"]}),
+        ("when", {"when": {"links": {"min": 1}, "words": ["a"]}}),
+        ("when.all", {"when": {"all": []}}),
+        ("when.all[0].matches", {"when": {"all": [{"matches": r"(a)\1"}]}}),
+        ("when.not.karma", {"when": {"not": {"karma": {"min": 1}}}}),
+        ("when.links", {"when": {"links": {"min": 3, "max": 2}}}),
+        ("when.links", {"when": {"links": {"min": True}}}),
+        ("when.words", {"when": {"words": ["?!"]}}),
+        ("when.domains", {"when": {"domains": ["https://a.example/"]}}),
+        ("when.score", {"when": {"score": {"name": "toxicity", "min": 80}}}),
+        ("then[0]", {"then": [{"do": "delete"}]}),
+        ("then[0].hours", {"then": [{"do": "suspend"}]}),
+        ("rule", {"then": [{"do": "hide", "rule": "unknown"}]}),
+        ("daily_cap", {"daily_cap": 0}),
+    ]:
+        assert refusal(desk.try_draft(**body))[::2] == (400, field)
+
+
+def test_it_reads_back_as_a_sentence(desk):
+    when = {"all": [{"member_age_hours": {"max": 24}}, {"any": [{"links": {"min": 2}}, {"not": {"words": ["hi"]}}]}]}
+    assert desk.draft(when, [{"do": "report", "reason": "spam"}, {"do": "suspend", "hours": 1}])["sentence"] == (
+        "When a post is created or a post is edited, and the member's age in hours is at most 24 and (either the "
+        "number of links is at least 2 or the text does not have “hi”): report it as “spam” and suspend the member "
+        "for 1 hour."
+    )
+
+
+@pytest.mark.parametrize(
+    ("when", "expected"),
+    [
+        ({"links": {"min": 2}}, ["p2"]),
+        ({"member_age_hours": {"max": 24}}, ["p2"]),
+        # Nothing says how old the third member is.
+        ({"not": {"member_age_hours": {"max": 24}}}, ["p1", "p3"]),
+        ({"member_posts": {"min": 3}}, ["p3"]),
+        ({"posts_last_hour": {"min": 2, "max": 2}}, ["p3"]),
+        ({"same_text_last_hour": {"min": 2}}, ["p4", "l1"]),
+        ({"any": [{"kind": ["listing"]}, {"category": ["sales"]}]}, ["p4", "l1"]),
+    ],
+)
+def test_counts_are_those_of_the_moment(desk, when, expected):
+    record(member("u1", occurred_at=ago(days=9)), member("u2"), thread(), post("p0", occurred_at=ago(hours=2)))
+    record(fact("thread.created", "t2", {"title": "Sales", "category_id": "sales"}))
+    desk.watching(when, on=["post.created", "content.item.created"])
+    judged(
+        post("p1", "Hello"),
+        post("p2", "https://a.example and www.b.example", "u2"),
+        post("p3", "https://www.a.example"),
+        post("p4", " HÉLLO", "u3", "t2"),
+        item("l1", {"title": "hello"}, "u3"),
+    )
+    assert matched() == expected
+
+
+def test_merged_accounts_count_as_one_from_their_merge_on(desk):
+    desk.watching({"member_posts": {"min": 2}})
+    judged(post("p1"), post("p2", author="u2"), merge("u1", "u2"), post("p3", author="u2"), post("p4", author="u3"))
+    assert matched() == ["p3"]
+
+
+def test_score_has_the_content_judged_again_until_it_is_edited(desk):
+    desk.watching({"score": {"name": "toxicity", "min": 0.8}})
+    judged(post())
+    for value, name in ((0.5, "toxicity"), (0.9, "spam"), (0.9, "toxicity")):
+        assert made(desk.score(value, name=name))["scored_by"] == desk.platform.token.id
+    judged(edit())
+    assert matched() == ["p1"]
+    assert refusal(desk.score(1.5))[::2] == (400, "value")
+    assert desk.score(1, "unknown").status_code == 404
+
+
+def test_private_content_is_judged_only_once_it_is_reported(desk, admin_as):
+    automation = desk.live({"matches": "casino [a-z]+"})
+    judged(fact("thread.created", "t1", {"title": "Us", "private": True}), post(body="casino secretword"))
+    assert (matched(), desk.rehearse(automation)["matches"]) == ([], 0)
+    desk.report()
+    deliver()
+    assert desk.state()["hidden"]
+    job, match, moderator = desk.rehearsal(automation), Match.objects.get(), admin_as("moderator")
+    assert job["result"]["matches"] == 1
+    for path in (
+        f"/admin/jobs/job/{job['id']}/change/",
+        f"/admin/automation/automation/{automation['id']}/change/",
+        f"/admin/moderation/action/{match.decision_ids[0]}/change/",
+    ):
+        page = moderator.get(path).text
+        assert "No gambling" in page
+        assert "secretword" not in page
+    assert "secretword" not in str(desk.read(f"automation-matches/{match.id}/"))
