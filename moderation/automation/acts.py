@@ -5,7 +5,16 @@ from typing import Any
 from rest_framework import serializers as s
 
 from ledger.acts import Act
-from ledger.acts.inputs import OPTIONAL, ChoiceField, IdField, Input, MomentField, PersonalText, VersionField
+from ledger.acts.inputs import (
+    OPTIONAL,
+    ChoiceField,
+    IdField,
+    Input,
+    MomentField,
+    PersonalObject,
+    PersonalText,
+    VersionField,
+)
 from ledger.formats import limits
 from moderation.automation import permissions, services
 from moderation.automation.models import Automation
@@ -16,9 +25,9 @@ MOST_DAILY = 100_000
 
 class Definition(Input):
     name = PersonalText(max_length=200)
-    on = s.JSONField(help_text="A list of the event types that it watches.")
-    when = s.JSONField(help_text="A condition.")
-    then = s.JSONField(help_text="A list of measures.")
+    on = s.ListField(child=s.CharField(), help_text="The event types that it watches.")
+    when = PersonalObject(help_text="A condition.")
+    then = s.ListField(child=s.DictField(), help_text="Its measures.")
     daily_cap = s.IntegerField(
         min_value=1,
         max_value=MOST_DAILY,

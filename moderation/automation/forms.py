@@ -127,7 +127,9 @@ class AutomationForm(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
-        made = {name: given.get(name) for name in ("name", "on", "daily_cap", "brake_percent", "expected_version")}
+        made: dict[str, Any] = {
+            name: given.get(name) for name in ("name", "on", "daily_cap", "brake_percent", "expected_version")
+        }
         if not given.get("keeps_when"):
             made["when"] = _when([given[name] for name in CONDITIONS if given.get(name)])
             if not (made["when"]["all"] or self.errors.keys() & CONDITIONS):

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import cache
-from math import isfinite
 from typing import Any
 
 import re2
@@ -29,6 +29,7 @@ RANGES = {
     "strikes": "the number of the member's strikes",
     "report_points": "the weight of its open reports",
 }
+NUMBERS = (int, float, Decimal)
 LISTS = ("words", "domains", "kind", "category")
 # What each measure takes besides `do`.
 MEASURES = {"report": {"reason"}, **{name: {"rule", "reason"} for name in ("hide", "lock", "warn")}}
@@ -138,7 +139,7 @@ def _check_condition(condition: Any, field: str, levels: int) -> None:
 def _check_range(value: Any, field: str, largest: int) -> None:
     if not isinstance(value, dict) or not value or not set(value) <= {"min", "max"}:
         raise Invalid("Give a `min`, a `max` or both.", field=field)
-    if not all(type(each) in (int, float) and 0 <= each <= largest and isfinite(each) for each in value.values()):
+    if not all(type(each) in NUMBERS and Decimal(each).is_finite() and 0 <= each <= largest for each in value.values()):
         raise Invalid(f"Each bound must be a number from 0 to {largest:,}.", field=field)
     if value.get("min", 0) > value.get("max", largest):
         raise Invalid("The minimum cannot be above the maximum.", field=field)

@@ -1,3 +1,4 @@
+import msgspec
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
@@ -5,6 +6,7 @@ from django.db.models import Q
 
 from ledger import access
 from ledger.aggregates import Aggregate, Fact, Lookup
+from ledger.formats import canonical
 from moderation.automation import events
 from moderation.models.cases import AUTOMATION_PREFIX
 
@@ -48,6 +50,8 @@ class Automation(Aggregate):
             case events.AutomationSaved() as new:
                 for name in new.__struct_fields__:
                     setattr(self, name, getattr(new, name))
+                # A fraction can arrive as a Decimal, which a JSON column does not take.
+                self.when = msgspec.json.decode(canonical.encode(new.when))
                 self.status = "watching" if self.status in ("watching", "live") else "draft"
                 self.definition_version, self.since, self.braked_for = event.version, event.created_at, None
             case events.AutomationStarted(status=status):

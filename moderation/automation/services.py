@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ledger import entities
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
+from ledger.formats import canonical
 from ledger.formats.ids import new_id, required
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
@@ -30,6 +31,7 @@ def create(
     daily_cap: int = DAILY_CAP,
     brake_percent: int = BRAKE_PERCENT,
 ) -> Automation:
+    language.check(on, when, then)
     return _save(new_id(), events.AutomationSaved(name, on, when, then, daily_cap, brake_percent))
 
 
@@ -38,9 +40,9 @@ def change(*, automation_id: str, expected_version: int | None = None, **changes
     """What is left out stays as it was. A live automation that is changed only watches, until it is activated again."""
     automation = _lock(automation_id, expected_version)
     before = {name: getattr(automation, name) for name in events.AutomationSaved.__struct_fields__}
-    return (
-        automation if before | changes == before else _save(automation.id, events.AutomationSaved(**before | changes))
-    )
+    changed = events.AutomationSaved(**before | changes)
+    language.check(changed.on, changed.when, changed.then)
+    return automation if canonical.encode(changed) == canonical.encode(before) else _save(automation.id, changed)
 
 
 def watch(*, automation_id: str) -> Automation:
@@ -97,7 +99,6 @@ def record_score(*, target_type: str, target_id: str, name: str, value: float) -
 
 
 def _save(automation_id: str, saved: events.AutomationSaved) -> Automation:
-    language.check(saved.on, saved.when, saved.then)
     saved.name, saved.on = required(saved.name, "name"), list(dict.fromkeys(saved.on))
     return record_steps(WorkflowEvent(automation_id, saved))
 

@@ -96,10 +96,10 @@ def of(given: Sequence[Event]) -> list[Subject]:
                 subjects.append(Subject(stored, position, stored.event_type, at, state))
         elif position in about:
             trigger, name = about[position]
-            found = states.get((name, position)) or (Member(id=name[1]) if name[0] == USER else None)
-            if found and (name[1] not in erased if name[0] == USER else found.content_text is not None):
+            target = states.get((name, position)) or (Member(id=name[1]) if name[0] == USER else None)
+            if target and (name[1] not in erased if name[0] == USER else target.content_text is not None):
                 at = times.effective(stored.occurred_at, stored.created_at)
-                subjects.append(Subject(stored, position, trigger, at, found))
+                subjects.append(Subject(stored, position, trigger, at, target))
     return subjects
 
 

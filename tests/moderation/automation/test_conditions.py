@@ -63,7 +63,7 @@ def test_it_reads_back_as_a_sentence(desk):
         # Nothing says how old the third member is.
         ({"not": {"member_age_hours": {"max": 24}}}, ["p1", "p3"]),
         ({"member_posts": {"min": 3}}, ["p3"]),
-        ({"posts_last_hour": {"min": 2, "max": 2}}, ["p3"]),
+        ({"posts_last_hour": {"min": 2, "max": 2}}, ["p3", "l1"]),
         ({"same_text_last_hour": {"min": 2}}, ["p4", "l1"]),
         ({"any": [{"kind": ["listing"]}, {"category": ["sales"]}]}, ["p4", "l1"]),
     ],

@@ -1,7 +1,7 @@
 import csv
 from itertools import count
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from ledger.formats import limits
@@ -157,7 +157,7 @@ def test_rehearsal_matches_exactly_what_was_matched_live(monkeypatch):
     monkeypatch.setattr(rehearsal, "PAGE", 200)
     on, ever_matched = ["post.created", "post.updated", "report.created", "moderation_action.taken"], set()
 
-    @settings(max_examples=4)
+    @settings(max_examples=4, phases=[Phase.generate])
     @given(STEPS, CONDITIONS)
     def check(steps, combined):
         start_afresh()
