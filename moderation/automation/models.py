@@ -1,3 +1,5 @@
+from typing import Any
+
 import msgspec
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
@@ -9,6 +11,11 @@ from ledger.aggregates import Aggregate, Fact, Lookup
 from ledger.formats import canonical
 from moderation.automation import events
 from moderation.models.cases import AUTOMATION_PREFIX
+
+
+def with_floats(value: Any) -> Any:
+    """Requests and stored events give fractions as `Decimal`s, which a payload or a JSON column does not take."""
+    return msgspec.json.decode(canonical.encode(value))
 
 
 class Automation(Aggregate):
@@ -50,8 +57,7 @@ class Automation(Aggregate):
             case events.AutomationSaved() as new:
                 for name in new.__struct_fields__:
                     setattr(self, name, getattr(new, name))
-                # A fraction can arrive as a Decimal, which a JSON column does not take.
-                self.when = msgspec.json.decode(canonical.encode(new.when))
+                self.when = with_floats(new.when)
                 self.status = "watching" if self.status in ("watching", "live") else "draft"
                 self.definition_version, self.since, self.braked_for = event.version, event.created_at, None
             case events.AutomationStarted(status=status):

@@ -13,7 +13,7 @@ from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from moderation.automation import events, language, rehearsal, undo
 from moderation.automation.language import Condition, Measure
-from moderation.automation.models import Automation, Score
+from moderation.automation.models import Automation, Score, with_floats
 from moderation.queries import targets
 
 DAILY_CAP = 200
@@ -99,6 +99,7 @@ def record_score(*, target_type: str, target_id: str, name: str, value: float) -
 
 
 def _save(automation_id: str, saved: events.AutomationSaved) -> Automation:
+    saved.when = with_floats(saved.when)
     saved.name, saved.on = required(saved.name, "name"), list(dict.fromkeys(saved.on))
     return record_steps(WorkflowEvent(automation_id, saved))
 
