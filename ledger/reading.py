@@ -18,6 +18,7 @@ from ledger.formats.ids import as_uuid
 from ledger.keys import ciphertext
 from ledger.keys.vault import Vault, key_id_of
 from ledger.models import EventKind, LogEntry
+from ledger.payloads import Payload
 from ledger.registry import Fields
 from ledger.store import event_store, heads
 
@@ -122,6 +123,19 @@ def page_of(event_types: Iterable[str], start: int, end: int, limit: int) -> tup
     kinds = EventKind.objects.filter(event_type__in=list(event_types)).values("id")
     entries = LogEntry.objects.filter(position__gte=start, position__lt=end, kind__in=kinds)
     return opened(event_store.at_positions(list(entries.values_list("position", flat=True)))), end
+
+
+def impersonal(payloads: Iterable[type[Payload]], end: int) -> Iterator[tuple[StoredEvent, Any]]:
+    """The log's events of these classes before a position, each with a payload whose personal fields are None.
+
+    It opens no key, so it gives the same after any erasure.
+    """
+    kinds = {kind.name: kind for kind in map(registry.by_payload.__getitem__, payloads)}
+    for page in event_store.of_kinds([(kind.aggregate_type, name) for name, kind in kinds.items()], end):
+        for event in page:
+            kind, fields = kinds[event.event_type], canonical.decode(event.payload)
+            fields |= dict.fromkeys(fields.pop(ciphertext.MARK, ()))
+            yield event, schema.typed(kind, schema.upcast(kind, event.schema_version, fields))
 
 
 def has_acted(actor_id: str) -> bool:

@@ -10,16 +10,16 @@ from ledger.admin.act_forms import ActForm, form_for
 from ledger.admin.commands import Command
 from ledger.formats import limits
 from ledger.identity.events import USER
-from moderation import acts
+from moderation import acts, reasons
 from moderation.acts import LENGTHS, end_after
 from moderation.admin import evidence
+from moderation.member_pages import reporter_names
 from moderation.models import Resolution
 from moderation.queries import standing
 from moderation.services import cases
 
 Bulk = form_for(acts.APPLY_TO_MANY.input, acts.APPLY_TO_MANY.asks)
 Note = form_for(acts.ADD_NOTE.input)
-RESTORED = "A moderator reviewed it again, and found that it breaks no rule."
 
 
 class CaseDecision(forms.Form):
@@ -45,7 +45,7 @@ class CaseDecision(forms.Form):
             return given | {
                 "resolution": Resolution.DISMISSED.value,
                 "measures": ["restore"],
-                "reason": RESTORED,
+                "reason": reasons.SENTENCES["restored"],
                 "rule": None,
             }
         measures = [measure for measure in choice if measure in cases.MEASURES]
@@ -85,5 +85,5 @@ class BesideWhatStands(ActForm):
 
 
 def asking_first(act: Act, **changes: Any) -> Command:
-    command = Command.of(act, **changes)
+    command = Command.of(act, warning=reporter_names.on_named_target, **changes)
     return replace(command, form=type(command.form.__name__, (BesideWhatStands, command.form), {}))
