@@ -6,7 +6,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
-from ledger import access
+from ledger import access, registry
 from ledger.aggregates import Aggregate, Fact, Lookup
 from ledger.formats import canonical
 from moderation.automation import events
@@ -71,7 +71,7 @@ class Automation(Aggregate):
 class Match(Aggregate):
     aggregate_type = events.MATCH
     readers = (access.MODERATOR,)
-    internal_fields = ("slot",)
+    internal_fields = ("slot", "conditions", "position")
     of_event = Lookup["Match"]("automation_id", "event_id")
     in_slot = Lookup["Match"]("automation_id", "slot")
     acted_on = Lookup["Match"]("automation_id", "target_type", "target_id", when=lambda match: match.slot)
@@ -100,6 +100,9 @@ class Match(Aggregate):
             models.Index(fields=["target_id"], name="match_target"),
             GinIndex(fields=["decision_ids"], name="match_decisions"),
         ]
+
+    def __str__(self) -> str:
+        return f"Match on {registry.noun(self.target_type)} {self.target_id}"
 
     def apply(self, event: Fact) -> None:
         for name in event.data.__struct_fields__:

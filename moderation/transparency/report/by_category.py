@@ -113,7 +113,7 @@ def _own_initiative(year: Year, heading: str, listed: list[str], measures: Itera
             "Based on the law, with no category of illegal content": sum(map(is_misplaced, found)),
         }
         note = " ".join(f"{remark}: {count}." for remark, count in remarks.items() if count)
-        figures = [len(found), sum(one.automated for one in found), *by_kind]
+        figures = [len(found), sum(one.detected for one in found), *by_kind]
         yield [*opening(year), code, "; ".join(cited), *figures, note, *[None] * (len(contexts) - 1)]
 
 

@@ -12,6 +12,7 @@ from ledger.formats.envelope import StoredEvent
 from moderation import events
 from moderation.content.models import noun_for
 from moderation.models import Rule
+from moderation.models.cases import is_automation
 from moderation.queries.standing import LIFTED_BY
 from moderation.services.rules import GENERAL
 from moderation.transparency.events import YearlyReportWritten
@@ -42,6 +43,8 @@ class Measure:
     # None if it was decided elsewhere.
     decided_by: str | None = None
     automated: bool = False
+    # Whether software found it, whoever decided.
+    detected: bool = False
     source: str | None = None
     # Its case's.
     category: str | None = None
@@ -75,6 +78,7 @@ class Case:
     requests: list[Request] = field(default_factory=list)
     first_decided_at: datetime | None = None
     reopened_on_appeal: bool = False
+    reported_by_automation: bool = False
 
 
 @dataclass(slots=True)
@@ -144,6 +148,9 @@ class History:
         return case
 
     def _reported(self, event: StoredEvent, new: events.ReportCreated, at: datetime) -> None:
+        if is_automation(new.reporter_id):
+            self._case(str(new.case_id), at).reported_by_automation = True
+            return
         report = self.reports[event.aggregate_id] = Request(at, new.source, new.category)
         if new.case_id and new.source in NOTICE_SOURCES:
             self._case(new.case_id, at).requests.append(report)
@@ -181,11 +188,12 @@ class History:
         if not (measure := self._measure(event, new, at, self._cited(new.rule, new.rule_version))):
             return
         measure.decided_by, measure.automated = event.actor_id or event.recorded_by, new.automated
-        measure.source, measure.category = new.source, new.category
+        measure.source, measure.category, measure.detected = new.source, new.category, new.automated
         if not new.case_id:
             return
         case = self._case(new.case_id, at)
         measure.case_opened_at, measure.content = case.opened_at, case.content or measure.content
+        measure.detected |= case.reported_by_automation
         measure.follows_complaint = case.reopened_on_appeal
         if new.source in NOTICE_SOURCES:
             measure.notice = next((one for one in case.requests if one.kind == new.source), None)

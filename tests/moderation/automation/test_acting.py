@@ -1,4 +1,5 @@
 from ledger.delivery.models import Subscriber
+from ledger.log import tree
 from ledger.notifications.models import Notification
 from ledger.recorder import record
 from ledger.runtime import context
@@ -6,6 +7,7 @@ from moderation.automation import brakes, undo
 from moderation.automation.models import Entry, Match
 from moderation.models import Action, Case, Suspension
 from moderation.services import rules
+from moderation.transparency.report.history import History
 from tests.support.accounts import staff_with
 from tests.support.automating import judged, matched, outcomes
 from tests.support.background import drift, run_jobs
@@ -183,3 +185,18 @@ def test_erasure_takes_the_hash_of_the_text_and_rehearsals_pass_over_it(desk, ad
     assert (result["events"], result["matches"]) == (1, 1)
     page = admin_as("auditor").get(f"/admin/jobs/job/{before['id']}/change/").text
     assert ("casino 0" in page, "casino 1" in page) == (True, False)
+
+
+def test_yearly_report_has_the_figures_of_the_automations_page(desk):
+    hiding = desk.live()
+    desk.live({"words": ["poker"]}, [{"do": "report"}])
+    judged(*spam(4), post("p9", "poker"))
+    done(desk.reverse({"id": Action.objects.get(target_id="p0").id}))
+    desk.act("restore", "p1")
+    desk.act("hide", "p9")
+    deliver()
+    history = History(tree.size())
+    automated = [one for one in history.measures.values() if one.automated]
+    assert desk.now(hiding)["figures"] == {"decisions": 4, "reversed": 2}
+    assert (len(automated), sum(one.undone for one in automated)) == (4, 2)
+    assert (sum(one.detected for one in history.measures.values()), history.reports) == (5, {})
