@@ -128,6 +128,7 @@ def rehearsal():
 
 def _rehearse(automation_id):
     """Seconds, and the MiB in use after each step."""
+    relay.seal()
     memory, started = [], time.perf_counter()
     job = services.rehearse(automation_id=automation_id)
     runner.run(job.id, progress=lambda job: memory.append(psutil.Process().memory_info().rss / 2**20))

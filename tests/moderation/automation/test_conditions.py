@@ -1,13 +1,15 @@
 import pytest
 
+from ledger.identity import services as identity
 from ledger.recorder import record
 from moderation.automation.models import Match
 from moderation.automation.text import Domains, Pattern, Text, Words
-from tests.support.accounts import refusal
+from tests.support.accounts import as_operator, refusal
 from tests.support.automating import judged, matched
 from tests.support.delivery import deliver
-from tests.support.facts import ago, edit, fact, item, member, merge, post, thread
+from tests.support.facts import ago, edit, fact, item, item_fact, member, merge, post, thread
 from tests.support.moderating import made
+from tests.support.uploads import scanned
 
 
 def test_lists_match_whatever_the_case_accents_or_invisible_characters():
@@ -117,3 +119,26 @@ def test_private_content_is_judged_only_once_it_is_reported(desk, admin_as):
         assert "No gambling" in page
         assert "secretword" not in page
     assert "secretword" not in str(desk.read(f"automation-matches/{match.id}/"))
+
+
+def test_it_works_on_every_kind_of_content(desk):
+    desk.live(on=["thread.created", "content.item.updated", "user.registered", "attachment.uploaded"])
+    upload = scanned(name="casino.png")
+    judged(
+        thread(title="Casino"),
+        item(),
+        item_fact("updated", payload={"fields": {"title": "A bike", "details": "casino"}}),
+        fact("user.registered", "u2", {"username": "ada", "bio": "casino"}),
+    )
+    names = [("thread", "t1"), ("content.item", "l1"), ("user", "u2"), ("attachment", upload.id)]
+    assert [desk.state(*name)["hidden"] for name in names] == [True] * 4
+
+
+def test_classifier_needs_no_other_permission(desk, api):
+    as_operator()(identity.define_role)(name="classifier", permissions=["automation.send_scores"])
+    classifier, body = api("classifier"), {"target_type": "user", "target_id": "u1", "name": "bot", "value": 1}
+    desk.live({"score": {"name": "bot", "min": 1}}, [{"do": "suspend", "hours": 1}], on=["moderation.scored"])
+    made(classifier.post("scores/", body))
+    deliver()
+    assert desk.read("suspensions/")[0]["user_id"] == "u1"
+    assert classifier.get("automations/").status_code == 403
