@@ -11,7 +11,7 @@ from ledger.api.pagination import whole_number
 from ledger.api.views import LogView
 from ledger.errors import Invalid
 from ledger.keys import keyring
-from ledger.log import tree
+from ledger.log import cosigned, tree
 
 TEXT = "text/plain; charset=utf-8"
 
@@ -19,8 +19,8 @@ TEXT = "text/plain; charset=utf-8"
 class LatestCheckpoint(LogView):
     @extend_schema(responses={(200, "text/plain"): OpenApiTypes.STR})
     def get(self, request: Request) -> HttpResponse:
-        """The latest checkpoint, as a C2SP signed note."""
-        return HttpResponse(tree.latest_checkpoint().note, content_type=TEXT)
+        """The latest checkpoint, as a C2SP signed note, with any cosignatures that it has yet."""
+        return HttpResponse(cosigned.latest().note, content_type=TEXT)
 
 
 class VerifierKey(LogView):
