@@ -36,7 +36,9 @@ def _by_then(subject: Subject, rows: Iterable[Any]) -> list[Any]:
 
 
 def _load(field: str, values: Collection[Any], kinds: Sequence[str]) -> defaultdict[Any, list[Any]]:
-    found = defaultdict(list)
+    found: defaultdict[Any, list[Any]] = defaultdict(list)
+    if not values:
+        return found
     rows = Entry.objects.filter(kind__in=kinds, **{f"{field}__in": values}).order_by("position")
     for row in rows.values_list(field, "position", "kind", "at", "reference", "value", named=True):
         found[row[0]].append(row)
@@ -45,16 +47,15 @@ def _load(field: str, values: Collection[Any], kinds: Sequence[str]) -> defaultd
 
 def _accounts(subjects: Sequence[Subject]) -> dict[Subject, set[str]]:
     """For those with an author: the ids that were that one person's by then."""
-    people = merges.accounts_of(each.member_id for each in subjects)
+    unasked = {each: each.member_id for each in subjects if each.member_id and not each.accounts}
+    people = merges.accounts_of(unasked.values())
     merged = _load("member_id", {one for some in people.values() if len(some) > 1 for one in some}, [entries.MERGED])
-    found = {}
-    for each in subjects:
-        if each.member_id:
-            pairs = [{one, row.reference} for one in people[each.member_id] for row in _by_then(each, merged[one])]
-            found[each] = {each.member_id}
-            for _ in pairs:
-                found[each].update(*(pair for pair in pairs if pair & found[each]))
-    return found
+    for each, member_id in unasked.items():
+        pairs = [{one, row.reference} for one in people[member_id] for row in _by_then(each, merged[one])]
+        each.accounts = {member_id}
+        for _ in pairs:
+            each.accounts.update(*(pair for pair in pairs if pair & each.accounts))
+    return {each: each.accounts for each in subjects if each.accounts}
 
 
 def _of_members(subjects: Sequence[Subject], *kinds: str) -> dict[Subject, list[Any]]:

@@ -1,7 +1,7 @@
 """What an event puts before the automations: some content or a member, as it was just then."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -39,6 +39,8 @@ class Subject:
     # Itself and all that it is part of, and whether any of them is private. `add_lineage` sets both.
     lineage: list[Aggregate] | None = None
     private: bool = False
+    # Its author's ids, once a count has asked for them.
+    accounts: set[str] = field(default_factory=set)
 
     @cached_property
     def name(self) -> Name:
