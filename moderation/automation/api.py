@@ -16,7 +16,7 @@ from moderation.automation.models import Automation, Match, Score
 class AutomationSerializer(Resource):
     sentence = s.SerializerMethodField()
     figures = s.SerializerMethodField(help_text="Its `decisions`, and how many of them were `reversed`.")
-    undo_job_id = s.UUIDField(read_only=True, required=False, help_text="After an undo that a job has to finish.")
+    undo_job_id = s.UUIDField(read_only=True, allow_null=True, help_text="After an undo that a job has to finish.")
 
     class Meta:
         model = Automation
