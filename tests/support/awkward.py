@@ -32,7 +32,7 @@ CURSORS = [
 IN_A_FORM = [*TIMES, *map(str, NUMBERS), *(text for text in TEXTS if text != "\ud800"), "NaN", "1e999"]
 IN_JSON = [*TIMES, *NUMBERS, *TEXTS, None, True, 1.5, 1e308, [], {}, [None], [[]], ["\ud800"], {"\ud800": "\0"}]
 
-_ONLY_A_JOB_CAN_TELL = re.compile("bundle does not verify|signing key changed")
+_ONLY_A_JOB_CAN_TELL = re.compile("bundle does not verify|signing key changed|neither JSON Lines nor CSV")
 
 
 def stored():
