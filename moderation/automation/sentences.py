@@ -18,7 +18,10 @@ _MEASURES = {"report": "report it", "hide": "hide it", "lock": "lock its thread"
 
 
 def of(automation: Automation) -> str:
-    if not (automation.when and automation.then):
+    """Empty where it cannot be read, so that one such automation does not break a list."""
+    if not (automation.when and automation.then) or any(
+        one.get("do") not in language.MEASURES for one in automation.then
+    ):
         return ""
     on = joined([language.triggers().get(each, each) for each in automation.on], "or")
     return f"When {on}, and {condition(automation.when)}: {joined(list(map(_measure, automation.then)), 'and')}."
