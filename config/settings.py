@@ -85,6 +85,7 @@ INSTALLED_APPS = [
     "moderation",
     "moderation.external",
     "moderation.connectors",
+    "moderation.automation",
     "moderation.transparency",
     "moderation.member_pages",
     "attachments",
