@@ -193,6 +193,7 @@ class CaseResolved(Payload):
 
     resolution: Id
     decision_ids: list[str]
+    automated: bool = False
 
 
 @event("moderation.case_reopened", on=CASE, says="reopened the case")

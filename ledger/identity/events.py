@@ -57,12 +57,12 @@ class UserDeleted(Payload):
     """The account was closed on the platform. The member's data stays until they are erased."""
 
 
-@event("identity.profile_hidden", on=USER, says="hid the profile")
+@event("moderation.profile_hidden", on=USER, says="hid the profile")
 class ProfileHidden(Moderated):
     """A moderator hid a member's display name and bio."""
 
 
-@event("identity.profile_restored", on=USER, says="restored the profile")
+@event("moderation.profile_restored", on=USER, says="restored the profile")
 class ProfileRestored(Moderated):
     """A member's display name and bio are no longer hidden."""
 

@@ -15,7 +15,8 @@ def _twin(payload: type[Moderated]) -> type[Moderated]:
         "__module__": __name__,
     }
     says = f"recorded that somebody elsewhere {kind.says}"
-    register = registry.event(f"moderation.{kind.name}_elsewhere", on=kind.aggregate_type, says=says)
+    name = f"moderation.{kind.name.removeprefix('moderation.')}_elsewhere"
+    register = registry.event(name, on=kind.aggregate_type, says=says)
     return register(type(f"{payload.__name__}Elsewhere", (payload,), about))
 
 

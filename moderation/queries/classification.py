@@ -14,7 +14,7 @@ from ledger.formats.ids import stream_of
 from ledger.identity.events import USER
 from moderation import categories, events
 from moderation.models import Action, Report, Rule, Suspension
-from moderation.models.cases import AUTOMATION_PREFIX
+from moderation.models.cases import AUTOMATION_PREFIX, is_automation
 
 SOURCE_TYPES = {
     "notice": "SOURCE_ARTICLE_16",
@@ -51,9 +51,15 @@ def of(decision: Action | Suspension, rule: Rule, content: Described | None) -> 
         "keyword": rule.keyword,
         "content_type": [f"CONTENT_TYPE_{content.content_type}"],
         "content_date": content.made_on,
-        "automated_detection": decision.automated or content.detected,
+        "automated_detection": content.detected
+        or (decision.automated and found_by_decider(decision.case_id, decision.decided_by)),
         "source_type": SOURCE_TYPES[None if voluntary else decision.source or (decision.case_id and "report")],
     }
+
+
+def found_by_decider(case_id: str | None, decided_by: str | None) -> bool:
+    """Software that decides a case was told of it by whoever opened it. An automation looks for itself."""
+    return not case_id or is_automation(decided_by)
 
 
 def contents_of(decisions: Sequence[Action | Suspension]) -> dict[str, Described | None]:

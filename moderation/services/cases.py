@@ -86,19 +86,21 @@ def resolve(
     elif reason and erasure.unless_erased(case.user_id, reason):
         # With no measure there is no statement of reasons to hold it.
         add_note(case_id=case.id, text=reason)
-    record_steps(*steps, *closing([case], resolution, steps, moment), at=moment)
+    record_steps(*steps, *closing([case], resolution, steps, moment, automated=automated), at=moment)
     return entities.get(Case, case.id)
 
 
 def closing(
-    cases: Sequence[Case], resolution: str, decided: Sequence[WorkflowEvent], at: datetime
+    cases: Sequence[Case], resolution: str, decided: Sequence[WorkflowEvent], at: datetime, *, automated: bool = False
 ) -> list[WorkflowEvent]:
     """Build the events that resolve cases and their reports. The caller has locked the targets and the cases."""
     decision_ids = defaultdict(list)
     for step in decided:
         if isinstance(step.payload, events.Decided):
             decision_ids[step.payload.case_id].append(step.aggregate_id)
-    steps = [WorkflowEvent(case.id, events.CaseResolved(resolution, decision_ids[case.id])) for case in cases]
+    steps = [
+        WorkflowEvent(case.id, events.CaseResolved(resolution, decision_ids[case.id], automated)) for case in cases
+    ]
     reports = entities.where(Report.in_case, [case.id for case in cases])
     return steps + [
         WorkflowEvent(one.id, events.ReportResolved(*_names(one, one.case_id), resolution, at)) for one in reports

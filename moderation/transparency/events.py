@@ -20,7 +20,9 @@ class SubmittingStarted(Payload):
 
 @event("moderation.submitting_stopped", on=DATABASE, says="stopped sending statements")
 class SubmittingStopped(Payload):
-    """The token was removed, and nothing more is sent."""
+    """The token was removed, and nothing more is sent. `backlog` counts the decisions that were still waiting."""
+
+    backlog: int
 
 
 @event("moderation.submission_accepted", on=SUBMISSION, says="sent the statement", first=None)

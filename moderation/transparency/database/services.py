@@ -6,15 +6,17 @@ from contextlib import closing, suppress
 from ipaddress import ip_address
 
 from ledger import entities
+from ledger.delivery import cursor
 from ledger.delivery import services as delivery
 from ledger.delivery.http.addresses import Url
 from ledger.delivery.models import Subscriber
 from ledger.errors import Invalid, InvalidTransition
+from ledger.log import tree
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation.transparency import events
 from moderation.transparency.database import link
 from moderation.transparency.database.client import Client, TokenRefused, Trouble
-from moderation.transparency.database.status import SUBSCRIBER
+from moderation.transparency.database.status import SUBSCRIBER, now
 from moderation.transparency.models import Database, Link, Submission
 
 
@@ -52,7 +54,17 @@ def stop() -> Database:
     # With nothing to send them, these would be on no list.
     waiting = Submission.objects.filter(status=Submission.Status.RETRYING)
     refused = [WorkflowEvent(one.id, events.SubmissionRefused(one.puid, one.cause)) for one in waiting]
-    return record_steps(WorkflowEvent(Database.ID, events.SubmittingStopped()), *refused)
+    return record_steps(WorkflowEvent(Database.ID, events.SubmittingStopped(now().backlog)), *refused)
+
+
+def pause_after_restore() -> str | None:
+    """A restored copy may be a rehearsal, or older than a stop, and what it sends cannot be withdrawn."""
+    if not link.sending():
+        return None
+    cursor.enrol_handlers(tree.size())
+    if not now().paused:
+        delivery.pause(subscriber_id=SUBSCRIBER)
+    return f"No statement goes to the Transparency Database until you resume the subscriber {SUBSCRIBER}."
 
 
 @unit_of_work

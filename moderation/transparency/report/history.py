@@ -13,6 +13,7 @@ from moderation import events
 from moderation.content.models import noun_for
 from moderation.models import Rule
 from moderation.models.cases import is_automation
+from moderation.queries.classification import found_by_decider
 from moderation.queries.standing import LIFTED_BY
 from moderation.services.rules import GENERAL
 from moderation.transparency.events import YearlyReportWritten
@@ -65,7 +66,7 @@ class Request:
     kind: str
     category: str | None
     country: str | None = None
-    # When a restriction followed it, or an order was answered without one.
+    # When a restriction followed it, or an order for information was answered.
     effect_at: datetime | None = None
     closed_by_software: bool = False
 
@@ -165,8 +166,9 @@ class History:
             order.category = new.category
 
     def _order_answered(self, event: StoredEvent, new: events.OrderCompleted, at: datetime) -> None:
-        if order := self.orders.get(event.aggregate_id):
-            order.effect_at = order.effect_at or at
+        # An order to act that is answered with no restriction was refused.
+        if (order := self.orders.get(event.aggregate_id)) and order.kind != "act":
+            order.effect_at = at
 
     def _case_opened(self, event: StoredEvent, new: events.CaseOpened, at: datetime) -> None:
         self._case(event.aggregate_id, at).content = _noun(new.target_type, new.target_kind)
@@ -176,7 +178,7 @@ class History:
         case.first_decided_at = case.first_decided_at or at
         taken = [self.measures[one] for one in new.decision_ids if one in self.measures]
         for request in case.requests:
-            request.closed_by_software = bool(taken) and all(one.automated for one in taken)
+            request.closed_by_software = all(one.automated for one in taken) if taken else new.automated
 
     def _case_reopened(self, event: StoredEvent, new: events.CaseReopened, at: datetime) -> None:
         self._case(event.aggregate_id, at).reopened_on_appeal = bool(new.appeal_id)
@@ -188,7 +190,8 @@ class History:
         if not (measure := self._measure(event, new, at, self._cited(new.rule, new.rule_version))):
             return
         measure.decided_by, measure.automated = event.actor_id or event.recorded_by, new.automated
-        measure.source, measure.category, measure.detected = new.source, new.category, new.automated
+        measure.source, measure.category = new.source, new.category
+        measure.detected = new.automated and found_by_decider(new.case_id, event.actor_id)
         if not new.case_id:
             return
         case = self._case(new.case_id, at)

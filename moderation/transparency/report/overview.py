@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC
 from typing import Any, NamedTuple
 
+from ledger.runtime import context
 from moderation.transparency.report import by_category, labels
 from moderation.transparency.report.history import Measure
 from moderation.transparency.report.year import Year, median_hours
@@ -43,6 +44,8 @@ def totals(year: Year) -> dict[str, Any]:
 def gaps(year: Year) -> list[str]:
     """What the operator should see to before publishing."""
     found = []
+    if year.number == context.now().year:
+        found.append("The year is not over, though the sheets name all of it as their period.")
     if missing := [name.replace("_", " ") for name in REQUIRED_TEXTS if name not in year.texts]:
         found.append(f"These parts are not written yet, and are blank in the sheets: {', '.join(missing)}.")
     if cited := sorted({one.rule.id for one in year.own_initiative if by_category.is_misplaced(one)}):

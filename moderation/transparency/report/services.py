@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from ledger import entities
+from ledger.errors import Invalid
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.log import backlog
@@ -13,11 +14,14 @@ from moderation.transparency.models import YearlyReport
 from moderation.transparency.report.year import Year, checked, checkpoint_of
 
 JOB = "transparency_report"
+DISPUTE_OUTCOMES = ("disputes_upheld", "disputes_partly_reversed", "disputes_reversed", "disputes_omitted")
 
 
 @unit_of_work
 def write(*, year: int, **texts: Any) -> YearlyReport:
     """Replace all of the year's texts."""
+    if sum(texts.get(name) or 0 for name in DISPUTE_OUTCOMES) > (texts.get("disputes") or 0):
+        raise Invalid("Must be at least the sum of the disputes' outcomes.", field="disputes")
     given = {name: str(value) for name, value in texts.items() if value not in (None, "")}
     return record_steps(WorkflowEvent(str(checked(year)), events.YearlyReportWritten(given)))
 

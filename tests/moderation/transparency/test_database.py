@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ledger.delivery.models import Delivery
+from ledger.integrity.installation import after_restore
 from ledger.recorder import record
 from moderation.transparency.models import Link
 from tests.support import transparency_database as stand_in
@@ -181,3 +182,21 @@ def test_wrong_token_or_address_is_refused_and_a_private_address_needs_allowing(
     settings.MODLEDGER_WEBHOOK_NETWORKS = []
     assert "MODLEDGER_WEBHOOK_NETWORKS" in made(operator.post(PATH, {"url": eu.url, "token": eu.token}))["trouble"]
     assert eu.asked == []
+
+
+def test_restored_copy_sends_nothing_and_a_stop_records_what_it_drops(desk, eu, operator):
+    desk.act()
+    assert any("transparency_database" in (step() or "") for step in after_restore)
+    deliver()
+    assert (eu.statements, done(operator.get(PATH))["paused"]) == ({}, True)
+
+    done(operator.post(f"{PATH}stop/"))
+    assert sealed_events()[-1].payload == b'{"backlog":1}'
+
+
+def test_software_that_decides_a_members_report_did_not_detect_it(desk, eu, operator):
+    decision = {"resolution": "upheld", "actions": ["hide"], "reason": "Spam", "automated": True}
+    done(desk.ann.post(f"cases/{desk.report()['case_id']}/resolve/", decision))
+    deliver()
+    (sent,) = eu.statements.values()
+    assert (sent["automated_detection"], sent["automated_decision"]) == ("No", "AUTOMATED_DECISION_FULLY")

@@ -7,6 +7,7 @@ from zipfile import ZipFile
 import pytest
 from django.core.management import CommandError
 
+from ledger.log.relay import seal
 from ledger.recorder import record
 from ledger.runtime import context
 from moderation.external.services import record_decision
@@ -266,7 +267,8 @@ def test_texts_from_the_admin_reach_the_job_whose_download_is_what_the_command_w
     assert desk.ann.get(f"transparency/reports/{job['id']}/download/").status_code == 409
     run_jobs()
     result = done(desk.ann.get(f"jobs/{job['id']}/"))["result"]
-    assert (result["totals"]["restrictions"], "safeguards" in result["gaps"][0]) == (1, True)
+    unfinished, unwritten = result["gaps"]
+    assert (result["totals"]["restrictions"], "not over" in unfinished, "safeguards" in unwritten) == (1, True, True)
     packed = api("auditor").get(result["download"]).content
     archive = ZipFile(io.BytesIO(packed))
     assert [row[3] for row in rows(archive.read("1_summary.csv"))[1:3]] == ["Bikes Ltd", "2030-02-01"]
@@ -294,3 +296,24 @@ def test_wrong_year_checkpoint_or_figure_is_refused(api, tmp_path):
     (tmp_path / "other").write_text("\n".join([origin, size, "A" * 43 + "=", *rest]))
     with pytest.raises(CommandError, match="not of this ledger's history"):
         written(tmp_path, "--checkpoint", tmp_path / "other")
+
+
+def test_software_that_is_told_detects_nothing_and_a_refused_order_takes_no_effect():
+    record(member("u1"), member("u2"), thread(), *(post(f"p{n}") for n in range(3)))
+    resolve(1, 1, report(1, 0, "p0", "u2", source="report"), "hide", automated=True)
+    resolve(2, 1, report(2, 0, "p1", "u2"), automated=True)
+    about = {"authority": "Court", "reference": "1", "target_type": "post", "target_id": "p2", "category": "violence"}
+    refused = at(3, 0, partial(orders.receive, by=staff_with("moderator"), country="DE", kind="act", **about))
+    at(3, 5, orders.complete, order_id=refused.id)
+    seal()
+
+    year = services.so_far(2025)
+    assert [(one.automated, one.detected) for one in year.measures] == [(True, False)]
+    assert [one.closed_by_software for one in year.notices] == [True]
+    assert [one.effect_at for one in year.orders] == [None]
+
+
+def test_outcomes_cannot_outnumber_the_disputes(api):
+    operator, texts = api("operator"), {"year": 2025, "disputes_upheld": 2, "disputes_reversed": 1}
+    assert refusal(operator.post("transparency/years/", texts | {"disputes": 2}))[::2] == (400, "disputes")
+    assert operator.post("transparency/years/", texts | {"disputes": 3}).status_code < 300
