@@ -38,7 +38,8 @@ def append(drafts: Sequence[Draft], unit: Unit) -> list[Receipt]:
         del rows
         with transaction.atomic(savepoint=False):
             return append(drafts[:half], unit) + append(drafts[half:], unit)
-    receipts = idempotency.first_receipts(drafts)
+    existing = {head.stream for head, _ in rows if head.version}
+    receipts = idempotency.first_receipts([one for one in drafts if not one.self_keyed or one.stream in existing])
     fresh = [draft for draft in drafts if draft.index not in receipts]
     twins = idempotency.twins(fresh)
     fresh = [draft for draft in fresh if draft.index not in twins]

@@ -105,6 +105,8 @@ class Draft(msgspec.Struct):
     expected_version: int | None = None
     idempotency_key: str | None = None
     key_hash: bytes | None = None
+    # A workflow's key that is the event's type and aggregate. It cannot have been used unless that aggregate exists.
+    self_keyed: bool = False
     given: int = 0
     origin: str | None = None
     gated: bool = True
@@ -237,6 +239,7 @@ def _from_workflow(event: WorkflowEvent, context: Context, now: datetime) -> Dra
     draft.observed = event.observed
     if event.idempotency_key is not None:
         draft.set_key(event.idempotency_key, WORKFLOW)
+        draft.self_keyed = event.idempotency_key == f"{draft.event_type}:{draft.aggregate_id}"
     return draft
 
 

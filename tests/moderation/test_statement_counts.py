@@ -20,12 +20,12 @@ def test_hide_over_rest_takes_at_most_14_statements(desk, report):
     assert len(statements) <= 14
 
 
-def test_hide_from_the_case_page_takes_at_most_21_statements(desk, report, admin_as):
+def test_hide_from_the_case_page_takes_at_most_20_statements(desk, report, admin_as):
     client, case = admin_as("moderator"), done(desk.ann.get(f"cases/{report['case_id']}/"))
     seen = {"expected_version": case["version"], "expected_target_version": 1, "form_key": "k"}
     with CaptureQueriesContext(connection) as statements:
         client.post(
             f"/admin/moderation/queue/{case['id']}/decide/", seen | {"choice": "hide", "rule": "spam", "reason": "No"}
         )
-    assert len(statements) <= 21
+    assert len(statements) <= 20
     assert desk.state()["hidden"]
