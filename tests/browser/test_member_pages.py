@@ -92,7 +92,8 @@ def test_strangers_notice_leads_to_a_decision_an_appeal_by_mail_and_both_pages_s
     page.get_by_role("link", name="Français").click()
     expect(page.get_by_text("Votre recours a abouti.")).to_be_visible()
     check("member")
-    page.get_by_role("button", name="Demander une copie").click()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Demander une copie").click()
     download = page.get_by_role("button", name="Télécharger la copie")
     wait_for(lambda: page.reload() and download.count())
     with page.expect_download() as saved:

@@ -47,7 +47,7 @@ def test_request_goes_through_hold_and_release_to_a_certificate(processes, page)
     page.get_by_role("link", name="Certificate").click()
     expect(page.locator(".certificate")).to_contain_text(f"by {approver.username}")
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download").click()
+        page.get_by_role("link", name="Download", exact=True).click()
     assert json.loads(download.value.path().read_text())["keys_destroyed"] == {"user": 1, "post": 2}
     page.emulate_media(media="print")
     expect(page.get_by_role("link", name="Deletions")).to_be_hidden()

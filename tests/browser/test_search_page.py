@@ -20,7 +20,7 @@ def test_moderator_finds_words_and_domains_and_sees_them_marked_as_they_were_wri
     log_in(page, url := processes.serve().url, staff_with("moderator"))
     page.goto(f"{url}/admin/find/")
     for q, marked in {"velo": ["Vélos"], "诈骗": ["诈骗"], "scammer spam.example": ["Scammer", "spam.example"]}.items():
-        page.get_by_label("Search threads and posts").fill(q)
+        page.get_by_label("Search threads, posts and items").fill(q)
         page.keyboard.press("Enter")
         expect(page.locator(".ml-found mark")).to_have_text(marked)
     expect(page.locator("ol.ml-found")).to_contain_text("“Scammer” <b>again</b>😡")
