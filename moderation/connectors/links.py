@@ -39,7 +39,8 @@ class Opened(NamedTuple):
 
 
 def find(name: str) -> Link | None:
-    return Link.objects.filter(name=name).first()
+    # Every webhook asks, and building this query with the ORM took a third of its time.
+    return next(iter(Link.objects.raw("SELECT * FROM connectors_link WHERE name = %s", [name])), None)
 
 
 def opened(link: Link) -> Opened:

@@ -33,7 +33,8 @@ def take(batch: Batch, found: Sequence[Flag]) -> None:
 
 
 def take_closed(batch: Batch, found: Sequence[FlagClosed]) -> None:
-    for filed in FiledFlag.objects.filter(flag_id__in=[batch.connection.ours(one.id) for one in found], closed=False):
+    flag_ids = [batch.connection.ours(one.id) for one in found]
+    for filed in FiledFlag.objects.filter(flag_id__in=flag_ids, closed=False) if flag_ids else ():
         if FiledFlag.objects.filter(key=filed.key, closed=False).update(closed=True):
             _close_case(batch, filed.report_id, "closed")
 
