@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from eventsourcing.application import Application
+from eventsourcing.cryptography import AESCipher
 from eventsourcing.domain import Aggregate, event
 
 
@@ -22,7 +23,9 @@ class Notebook(Application):
 
 
 @contextmanager
-def notebook():
+def notebook(*, encrypted=False):
+    # The faster of its two AES ciphers.
+    cipher = {"CIPHER_TOPIC": "eventsourcing.cryptography:AESCipher", "CIPHER_KEY": AESCipher.create_key(32)}
     database = settings.DATABASES["default"]
     application = Notebook(
         env={
@@ -33,6 +36,7 @@ def notebook():
             "POSTGRES_USER": database["USER"],
             "POSTGRES_PASSWORD": "unused",
         }
+        | (cipher if encrypted else {})
     )
     try:
         yield application
