@@ -4,10 +4,12 @@ import dataclasses
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import deepcopy
 from datetime import datetime
+from functools import cache
 from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
 import msgspec
 from django.db import DEFAULT_DB_ALIAS, models
+from django.db.models.base import ModelState
 from django.db.models.functions import Left
 from django.db.models.query import ModelIterable
 from django.utils.text import capfirst
@@ -261,13 +263,28 @@ class Aggregate(models.Model):
     def after_store(cls, states: list[Self]) -> None:
         """Bring what mirrors these rows up to date, in the transaction that wrote or replayed them."""
 
+    @classmethod
+    def of(cls, values: Iterable[tuple[str, Any]] | dict[str, Any]) -> Self:
+        """As `from_db` with a value for every column, in a tenth of the time."""
+        state = cls.__new__(cls)
+        state.__dict__ = dict(values, _state=ModelState())
+        state._state.adding, state._state.db = False, DEFAULT_DB_ALIAS
+        return state
+
+    @classmethod
+    def blank(cls, aggregate_id: str) -> Self:
+        """The state before its first event."""
+        defaults, containers = _defaults(cls)
+        state = cls.of(defaults)
+        state.id = aggregate_id
+        for name in containers:
+            setattr(state, name, deepcopy(defaults[name]))
+        return state
+
     def copy(self) -> Self:
         """With the same fields, and nothing that was cached or set beside them."""
-        fields = [field.attname for field in self._meta.concrete_fields if not field.generated]
-        values = [getattr(self, name) for name in fields]
-        return self.from_db(
-            DEFAULT_DB_ALIAS, fields, [deepcopy(v) if isinstance(v, list | dict) else v for v in values]
-        )
+        values = ((name, getattr(self, name)) for name in _defaults(type(self))[0])
+        return self.of((name, deepcopy(value) if type(value) in (list, dict) else value) for name, value in values)
 
     def advance(self, event: Fact) -> None:
         if self.version:
@@ -296,6 +313,13 @@ class Aggregate(models.Model):
                 self.set_if_newest(event, name, value)
 
     save = save_base = delete = _refuse
+
+
+@cache
+def _defaults(model: type[Aggregate]) -> tuple[dict[str, Any], list[str]]:
+    """Each stored field's default, and the names of those that are lists or dictionaries."""
+    defaults = {field.attname: field.get_default() for field in model._meta.concrete_fields if not field.generated}
+    return defaults, [name for name, value in defaults.items() if isinstance(value, list | dict)]
 
 
 def _register(sender: type[models.Model], **kwargs: Any) -> None:

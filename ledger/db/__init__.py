@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import psycopg
 from django import db
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from psycopg.adapt import PyFormat
 from psycopg.pq import TransactionStatus
 
 from ledger.db.prepared import HotQuery
@@ -54,17 +55,14 @@ def rows(query: str, params: Params = None, *, hot: bool = False, binary: bool =
     return _execute(partial(_hot_rows if hot else _cursor_rows, binary), query, params)
 
 
-def run_many(query: str, each: Iterable[Sequence[Any]]) -> None:
-    _execute(lambda driver, query, each: psycopg.Cursor(driver).executemany(query, each), query, each, many=True)
-
-
 def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) -> None:
-    """Feed a binary `COPY ... FROM STDIN`."""
+    """Feed a `COPY ... FROM STDIN`. A binary one needs its columns' types."""
 
     def run(driver: Driver, statement: str, each: Iterable[Sequence[Any]]) -> None:
         try:
             with psycopg.Cursor(driver).copy(statement) as stream:
-                stream.set_types(types)
+                if types:
+                    stream.set_types(types)
                 for row in each:
                     stream.write_row(row)
         except ValueError as error:
@@ -122,6 +120,11 @@ def use_iso_dates(driver: psycopg.Connection[Any]) -> None:
     if not (driver.info.parameter_status("DateStyle") or "ISO").startswith("ISO"):
         driver.execute("SET DateStyle = ISO")
         driver.commit()
+
+
+def use_fast_bytes(driver: psycopg.Connection[Any]) -> None:
+    """In a binary COPY the driver would send each `bytea` through Python, in case it is wrapped in `Binary`."""
+    driver.adapters.register_dumper(None, driver.adapters.get_dumper(bytes, PyFormat.BINARY))
 
 
 def note_connection(wrapper: Any) -> None:

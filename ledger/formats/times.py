@@ -1,6 +1,5 @@
 """Times as callers write them, and the time that rules go by."""
 
-import re
 from calendar import monthrange
 from datetime import UTC, date, datetime, time
 
@@ -20,7 +19,8 @@ def moment(value: object, field: str) -> datetime:
     """An ISO 8601 time with a zone, in UTC and cut to microseconds."""
     try:
         if isinstance(value, str):
-            value = datetime.fromisoformat(re.sub(" UTC$", "Z", value.strip().upper()))
+            text = value.strip().upper()
+            value = datetime.fromisoformat(f"{text[:-4]}Z" if text.endswith(" UTC") else text)
         if not isinstance(value, datetime):
             raise ValueError
         if value.utcoffset() is None:

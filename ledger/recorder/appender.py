@@ -109,7 +109,7 @@ def _decide(draft: Draft, head: Head, states: dict[bytes, Aggregate]) -> StoredE
     event.aggregate_version = head.version = head.version + 1
     moment = draft.occurred_at
     if draft.kind and (model := registry.model_of(draft.aggregate_type)):
-        draft.state = states[draft.stream] = states.get(draft.stream) or model(id=draft.aggregate_id)
+        draft.state = states[draft.stream] = states.get(draft.stream) or model.blank(draft.aggregate_id)
         fact = Fact(draft.data, head.version, event.event_id, draft.actor_id, draft.occurred_at, draft.created_at)
         draft.state.advance(fact)
         moment = fact.effective_at

@@ -24,7 +24,7 @@ def fold(
     With `until`, only the events whose effective time is not later count. Each aggregate must have begun by then.
     """
     models = registry.models()
-    states = {head.stream: models[head.aggregate_type](id=head.aggregate_id) for head in heads}
+    states = {head.stream: models[head.aggregate_type].blank(head.aggregate_id) for head in heads}
     kinds, prefix = registry.event_types, ciphertext.PREFIX
     for page in event_store.facts(heads):
         if each_page:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
@@ -27,6 +28,7 @@ class Table:
         self.model = model
         self.fields: list[Any] = [field for field in model._meta.concrete_fields if not field.generated]
         self.names = [field.attname for field in self.fields]
+        self._values_of = attrgetter(*self.names)
         self._adapted = [(n, field) for n, field in enumerate(self.fields) if not isinstance(field, _PLAIN_FIELDS)]
         # Django's own conversions, such as JSON's, expect what the text format gives.
         self.binary = not any(hasattr(field, "from_db_value") for field in self.fields)
@@ -47,6 +49,11 @@ class Table:
             rows = db.rows(self.sql["many"], [list(ids)], binary=self.binary)
         return {state.id: state for state in map(self.from_db, rows)}
 
+    def store(self, states: Collection[Aggregate]) -> None:
+        """Several times as fast as upserts. The caller holds their heads, so no row appears in between."""
+        db.rows(self.sql["remove"], [[state.id for state in states]])
+        db.copy(self.sql["copy"], (), map(self.to_db, states))
+
     def remove(self, ids: Collection[str]) -> None:
         db.rows(self.sql["remove"], [list(ids)])
         after_store([])
@@ -56,10 +63,10 @@ class Table:
         for n, field in self._adapted:
             if hasattr(field, "from_db_value"):
                 values[n] = field.from_db_value(values[n], None, connections[DEFAULT_DB_ALIAS])
-        return self.model.from_db(DEFAULT_DB_ALIAS, self.names, values)
+        return self.model.of(zip(self.names, values, strict=True))
 
     def to_db(self, state: Aggregate) -> list[Any]:
-        values = [getattr(state, name) for name in self.names]
+        values = list(self._values_of(state))
         for n, field in self._adapted:
             values[n] = field.get_db_prep_save(values[n], connections[DEFAULT_DB_ALIAS])
         return values
@@ -99,7 +106,7 @@ def load_with_heads(
 
 def store(states: Collection[Aggregate]) -> None:
     for model, group in _by_model(states).items():
-        db.run_many(table(model).sql["upsert"], list(map(table(model).to_db, group)))
+        table(model).store(group)
     add_lookups(states)
     after_store(states)
 

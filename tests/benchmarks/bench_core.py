@@ -22,6 +22,7 @@ from tests.support.database import sql, start_afresh
 from tests.support.facts import edit, post
 
 PEER = "pyeventsourcing"
+KEYS = (f"request-{n}" for n in count())
 
 
 class Ours:
@@ -33,7 +34,7 @@ class Ours:
         for _ in range(commits):
             record(
                 *[
-                    NewEvent(self.type, aggregate_type, name, payload(n))
+                    NewEvent(self.type, aggregate_type, name, payload(n), idempotency_key=next(KEYS))
                     for n, name in enumerate(islice(self.ids, size))
                 ]
             )
@@ -83,7 +84,7 @@ def one_append(shape):
             PEER: lambda: theirs.append(1000, 1),
             "bare INSERT": lambda: bare_inserts(1000),
         }
-        compare(f"One append, one commit, {shape}", rates(rivals), peer=PEER, reach=2.5)
+        compare(f"One append with a key, {shape}", rates(rivals), peer=PEER, reach=3.5)
 
 
 @benchmark
@@ -100,7 +101,7 @@ def batches_and_sealing(shape):
             {"ModLedger": lambda: ours.append(10, 1000), "sealing": relay.seal, PEER: lambda: theirs.append(10, 1000)}
         )
     sealing = {"ModLedger": samples.pop("sealing"), "batch appends": samples["ModLedger"]}
-    compare(f"Batches of 1,000, {shape}", samples, peer=PEER, reach=2)
+    compare(f"Batches of 1,000, each with a key, {shape}", samples, peer=PEER, reach=2.5)
     compare(f"Sealing, {shape}", sealing, peer="batch appends", reach=1)
 
 
@@ -117,7 +118,7 @@ def post_edits(shape, posts):
 
     def ours():
         for n in islice(our_turns, 500):
-            record(edit(f"{posts}-{n % posts}", f"{TEXT} {n}", actor_id="u1"))
+            record(edit(f"{posts}-{n % posts}", f"{TEXT} {n}", actor_id="u1", idempotency_key=next(KEYS)))
         return 500
 
     def saves(model):
@@ -135,7 +136,7 @@ def post_edits(shape, posts):
         return save
 
     rivals = {"ModLedger": ours, "django-auditlog": saves(AuditedPost), "django-pghistory": saves(TrackedPost)}
-    compare(f"A post edit, {shape}", rates(rivals), peer="django-auditlog", reach=1.5)
+    compare(f"A post edit, {shape}", rates(rivals), peer="django-pghistory", reach=1)
 
 
 @benchmark

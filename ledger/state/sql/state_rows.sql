@@ -10,5 +10,8 @@ SELECT {columns} FROM {table} WHERE id = head.aggregate_id AND head.aggregate_ty
 -- name: upsert
 INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT (id) DO UPDATE SET ({columns}) = ({excluded})
 
+-- name: copy
+COPY {table} ({columns}) FROM STDIN
+
 -- name: remove
-DELETE FROM {table} WHERE id = ANY(%s::text[])
+DELETE FROM {table} WHERE id = ANY(%b::text[])
