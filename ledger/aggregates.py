@@ -264,6 +264,10 @@ class Aggregate(models.Model):
         """Bring what mirrors these rows up to date, in the transaction that wrote or replayed them."""
 
     @classmethod
+    def has_mirror(cls) -> bool:
+        return cls.after_store.__code__ is not Aggregate.after_store.__code__
+
+    @classmethod
     def of(cls, values: Iterable[tuple[str, Any]] | dict[str, Any]) -> Self:
         """As `from_db` with a value for every column, in a tenth of the time."""
         state = cls.__new__(cls)

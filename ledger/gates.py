@@ -26,6 +26,7 @@ class Gate(NamedTuple):
     name: str
     event_types: tuple[str, ...]
     personal: bool
+    on_main: bool
     in_forks: bool
     check: Check
     only_if: Probe | None
@@ -42,6 +43,7 @@ def gate(
     order: int,
     event_types: Iterable[str] = (),
     personal: bool = False,
+    on_main: bool = True,
     in_forks: bool = False,
     only_if: Probe | None = None,
 ) -> Callable[[Check], Check]:
@@ -52,7 +54,7 @@ def gate(
     """
 
     def register(check: Check) -> Check:
-        made = Gate(order, name, tuple(event_types), personal, personal or in_forks, check, only_if)
+        made = Gate(order, name, tuple(event_types), personal, on_main, personal or in_forks, check, only_if)
         _gates.add(name, made, order=order)
         watching.cache_clear()
         return check
@@ -79,7 +81,7 @@ def watched(drafts: Sequence[Draft]) -> Watched:
     for draft in drafts:
         if draft.gated:
             for gate in watching(draft.event_type, bool(draft.owners)):
-                if gate.in_forks or draft.fork_id == MAIN:
+                if gate.on_main if draft.fork_id == MAIN else gate.in_forks:
                     by_gate.setdefault(gate, []).append((draft, list(gate.only_if(draft)) if gate.only_if else []))
     return by_gate
 

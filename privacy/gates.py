@@ -29,19 +29,15 @@ def deny_edits_of_erased_content(drafts: Sequence[Draft]) -> Iterator[tuple[Draf
             yield draft, f"The {draft.aggregate_type} was erased on main, so a fork takes no new text for it."
 
 
-@gates.gate("erased_on_main", order=11, personal=True)
+@gates.gate("erased_on_main", order=11, personal=True, on_main=False)
 def deny_new_keys_for_erased_data_in_forks(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, str]]:
     """Forks share main's keys. Main would still look erased, so no policy would ever destroy a fork's new key."""
-    forked = {
-        draft.index: stream_of(draft.aggregate_type, draft.aggregate_id) for draft in drafts if draft.fork_id != MAIN
-    }
-    if not forked:
-        return
+    forked = {draft.index: stream_of(draft.aggregate_type, draft.aggregate_id) for draft in drafts}
     # In this order, the live key of a pair comes last.
     keys = DataKey.objects.filter(stream__in=forked.values()).order_by("erased_at")
     erased_at = {(bytes(stream), owner): at for stream, owner, at in keys.values_list("stream", "owner", "erased_at")}
     for draft in drafts:
-        if any(erased_at.get((forked.get(draft.index, b""), owner)) for owner in (draft.owners or {}).values()):
+        if any(erased_at.get((forked[draft.index], owner)) for owner in (draft.owners or {}).values()):
             yield draft, f"This data of the {draft.aggregate_type} was erased on main, so a fork takes no more of it."
 
 

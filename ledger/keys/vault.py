@@ -29,10 +29,11 @@ class Vault:
         self.erased_at: dict[str, datetime] = {}
         self.used: set[str] = set()
         self._keys: dict[str, bytes] = {}
-        self._live: dict[tuple[bytes, str], str] = {}
+        # By main stream and owner: the id of the key that new data goes under.
+        self.live: dict[tuple[bytes, str], str] = {}
         self._unsaved: list[db.Row] = []
-        self._master_id = master_id
-        self._master: keyring.MasterKey | None = None
+        self.master_id = master_id
+        self._masters: dict[str, keyring.MasterKey] = {}
 
     def load(self, key_ids: Iterable[str]) -> None:
         """Fetch keys for reading, in one query."""
@@ -45,11 +46,11 @@ class Vault:
     def keep_live(self, rows: list[db.Row]) -> None:
         """Take the keys that new data goes under: main stream, owner, key id, master id and wrapped key."""
         self._keep([(*row[2:], None) for row in rows])
-        self._live.update(((stream, owner), key_id) for stream, owner, key_id, *_ in rows)
+        self.live.update(((stream, owner), key_id) for stream, owner, key_id, *_ in rows)
 
     def encrypt(self, head: Head, owner: str, field: str, plain: bytes) -> str:
         """Ciphertext as "KEY_ID.BASE64". Call `keep_live` before, and store the new keys after."""
-        key_id = self._live.get((head.main_stream, owner)) or self._create(head, owner)
+        key_id = self.live.get((head.main_stream, owner)) or self._create(head, owner)
         self.used.add(key_id)
         nonce = os.urandom(12)
         sealed = nonce + AESGCM(self._keys[key_id]).encrypt(nonce, plain, field.encode())
@@ -88,24 +89,29 @@ class Vault:
             self._unsaved = []
 
     def inserts(self) -> list[db.Statement]:
-        """What `save` does, for a caller who runs it with statements of its own."""
+        """As `save`, in steps for the recorder's one statement."""
         return [(SQL["insert"], row) for row in self._unsaved]
 
     def _keep(self, rows: list[db.Row]) -> None:
-        masters = keyring.master_keys() if rows else {}
         for key_id, master_id, wrapped, erased_at in rows:
             if wrapped is not None:
-                self._keys[key_id] = (masters.get(master_id) or keyring.master_key(master_id)).unwrap(wrapped, key_id)
+                self._keys[key_id] = self._master(master_id).unwrap(wrapped, key_id)
             elif erased_at:
                 self.erased_at[key_id] = erased_at
 
+    def _master(self, master_id: str) -> keyring.MasterKey:
+        if master_id not in self._masters:
+            self._masters[master_id] = keyring.master_key(master_id)
+        return self._masters[master_id]
+
     def _create(self, head: Head, owner: str) -> str:
         # The database says which master key is current, so a wrong one can never wrap anything.
-        master = self._master = self._master or keyring.master_key(self._master_id or db.rows(SQL["master_id"])[0][0])
+        self.master_id = self.master_id or db.rows(SQL["master_id"])[0][0]
+        master = self._master(self.master_id)
         random = os.urandom(KEY_ID_LENGTH // 2 + 32)
         key_id, key = random[:-32].hex(), random[-32:]
         self._keys[key_id] = key
-        self._live[head.main_stream, owner] = key_id
+        self.live[head.main_stream, owner] = key_id
         self._unsaved.append(
             (
                 key_id,

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ledger import db, entities, gates, registry
+from ledger import db, entities, registry
 from ledger.db import units
 from ledger.db.units import unit_of_work
 from ledger.errors import Denied, IdempotencyConflict, LedgerError, TooLarge, Unavailable, VersionConflict
 from ledger.events import WriteDenied
 from ledger.formats import limits, oversize
 from ledger.formats.ids import MAIN, new_id, operation_key
-from ledger.recorder import appender, receipts, writer
+from ledger.recorder import appender, optimistic, receipts
 from ledger.recorder.drafts import Draft, NewEvent, WorkflowEvent, drafted
 from ledger.recorder.receipts import Receipt
 from ledger.runtime import context
@@ -73,12 +73,13 @@ def record_drafts(drafts: Sequence[Draft]) -> list[Receipt]:
     for index, draft in enumerate(drafts):
         draft.index = index
     try:
-        recorded = _in_one_statement(drafts) or _in_a_transaction(drafts)
+        receipt = optimistic.append(drafts[0]) if len(drafts) == 1 else None
+        recorded = [receipt] if receipt else _in_a_transaction(drafts)
     except Denied as denial:
         _record_denial(denial, drafts[denial.index or 0])
         raise
     except (VersionConflict, IdempotencyConflict):
-        # The attempt in one statement has committed the head that it made to lock a new aggregate.
+        # The optimistic attempt has committed the head that it made to lock a new aggregate.
         if len(drafts) == 1 and not db.in_transaction():
             heads.drop_if_empty(drafts[0].stream)
         raise
@@ -87,23 +88,6 @@ def record_drafts(drafts: Sequence[Draft]) -> list[Receipt]:
     if db.in_transaction():
         receipts.await_commit(recorded)
     return recorded
-
-
-def _in_one_statement(drafts: Sequence[Draft]) -> list[Receipt] | None:
-    """One event with no state, personal data or gate needs nothing read first. This path refuses nothing."""
-    if len(drafts) != 1:
-        return None
-    draft = drafts[0]
-    if (
-        draft.kind
-        or draft.subject_id
-        or draft.metadata
-        or draft.fork_id != MAIN
-        or gates.watching(draft.event_type, False)
-    ):
-        return None
-    receipt = writer.write_one(draft)
-    return [receipt] if receipt else None
 
 
 def _in_a_transaction(drafts: Sequence[Draft]) -> list[Receipt]:

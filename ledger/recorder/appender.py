@@ -1,24 +1,19 @@
-"""The rules of a write, in the order that they apply. It all runs in one transaction."""
+"""A write under locks: its steps in order, all in one transaction."""
 
 from collections.abc import Collection, Container, Sequence
 from copy import copy
-from datetime import datetime
-from typing import Any
 
-import msgspec
 from django.db import transaction
 
 from ledger import db, entities, gates, registry
-from ledger.aggregates import Aggregate, Fact
-from ledger.db import locks, units
+from ledger.aggregates import Aggregate
+from ledger.db import units
 from ledger.db.units import Unit
-from ledger.errors import InvalidTransition, VersionConflict
-from ledger.formats import canonical, limits
+from ledger.formats import limits
 from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import MAIN
-from ledger.keys import ciphertext
-from ledger.keys.vault import AGGREGATES_OWN, Vault
-from ledger.recorder import guarded, idempotency, writer
+from ledger.keys.vault import Vault
+from ledger.recorder import guarded, idempotency, rules, writer
 from ledger.recorder.drafts import Draft
 from ledger.recorder.receipts import Receipt
 from ledger.state import state_tables
@@ -70,12 +65,12 @@ def _append_fresh(drafts: list[Draft], rows: list[tuple[Head, Aggregate | None]]
     chains: dict[bytes, Head] = {}
     for draft in drafts:
         if draft.stream not in chains:
-            chains[draft.stream] = locked[draft.stream][0] if draft.stream in locked else _new_head(draft)
+            chains[draft.stream] = locked[draft.stream][0] if draft.stream in locked else rules.new_head(draft)
     heads.inherit(chains.values())
     states = entities.in_step([locked.get(stream, (head, None)) for stream, head in chains.items() if head.version])
-    written = [(draft, _decide(draft, chains[draft.stream], states)) for draft in drafts]
-    vault = _pass_gates(drafts, chains, unit)
-    _encrypt([(draft, event) for draft, event in written if draft.owners], chains, vault)
+    written = [(draft, rules.decide(draft, chains[draft.stream], states)) for draft in drafts]
+    vault = _pass_gates(rules.needs(drafts, chains), unit)
+    rules.encrypt([(draft, event) for draft, event in written if draft.owners], chains, vault)
     if len(drafts) <= FEW and all(draft.fork_id == MAIN for draft in drafts):
         receipts = _store_few(written, chains, states.values(), vault)
         unit.locked.update((stream, (head, states.get(stream))) for stream, head in chains.items())
@@ -97,95 +92,12 @@ def _hold_forks(forked: list[Draft]) -> None:
             raise heads.NoSuchFork(field="fork_id", index=draft.index)
 
 
-def _new_head(draft: Draft) -> Head:
-    return Head(draft.stream, draft.fork_id, draft.aggregate_type, draft.aggregate_id)
-
-
-def _decide(draft: Draft, head: Head, states: dict[bytes, Aggregate]) -> StoredEvent:
-    """Check that the event can come next, and advance the head's version and the state."""
-    if draft.kind or draft.expected_version is not None:
-        _require_turn(draft, head.version, states.get(draft.stream))
-    event = writer.unchained(draft)
-    event.aggregate_version = head.version = head.version + 1
-    moment = draft.occurred_at
-    if draft.kind and (model := registry.model_of(draft.aggregate_type)):
-        draft.state = states[draft.stream] = states.get(draft.stream) or model.blank(draft.aggregate_id)
-        fact = Fact(draft.data, head.version, event.event_id, draft.actor_id, draft.occurred_at, draft.created_at)
-        draft.state.advance(fact)
-        moment = fact.effective_at
-    if draft.kind or draft.subject_id or draft.metadata:
-        draft.owners = _owners(draft, moment)
-    return event
-
-
-def _require_turn(draft: Draft, version: int, state: Aggregate | None) -> None:
-    if draft.expected_version not in (None, version):
-        raise VersionConflict(
-            f"Expected version {draft.expected_version}, but the {draft.aggregate_type} is at version {version}.",
-            field="expected_version",
-            index=draft.index,
-            current_version=version,
-        )
-    if draft.kind and draft.kind.first not in (None, version == 0) and (state is None or state.has_begun):
-        problem = "already exists" if version else "has not been created"
-        message = f"The {draft.aggregate_type} {draft.aggregate_id} {problem}."
-        raise InvalidTransition(message, field="aggregate_id", index=draft.index)
-
-
-def _owners(draft: Draft, moment: datetime) -> dict[str, str]:
-    owners = {}
-    for name, mark in draft.kind.personal.items() if draft.kind else ():
-        if draft.fields.get(name) is not None:
-            is_given = not mark.of or hasattr(draft.data, mark.of)
-            owner = getattr(draft.data, mark.of or "", None) if is_given else draft.state.member_at(mark.of, moment)
-            owners[name] = owner or AGGREGATES_OWN
-    if draft.subject_id:
-        owners[ciphertext.WHOLE_PAYLOAD] = draft.subject_id
-    if draft.metadata:
-        # With no actor, it is taken to be about whoever the event is about.
-        owners[ciphertext.METADATA] = draft.actor_id or next(iter(owners.values()), AGGREGATES_OWN)
-    return owners | draft.source_owners if draft.source_owners else owners
-
-
-def _pass_gates(drafts: list[Draft], chains: dict[bytes, Head], unit: Unit) -> Vault:
+def _pass_gates(needs: rules.Needs, unit: Unit) -> Vault:
     """Take the guards, ask the gates, and give a vault with the owners' keys."""
-    guards: set[locks.Guard] = set()
-    for draft in drafts:
-        if draft.owners:
-            guards.update(locks.member(owner) for owner in draft.owners.values() if owner)
-        # A gate may judge the actor, as when a member edits somebody else's post.
-        if draft.actor_id and (draft.owners or gates.watching(draft.event_type, False)):
-            guards.add(locks.member(draft.actor_id))
-        if draft.state is not None:
-            guards.update(draft.state.guards())
-    watched = gates.watched(drafts)
-    probes = {probe for each in watched.values() for _, probes in each for probe in probes}
-    keys = {(chains[draft.stream].main_stream, owner) for draft in drafts for owner in (draft.owners or {}).values()}
+    guards, watched, probes, keys = needs
     found, vault = guarded.read(guards, probes, keys) if guards or unit.guards or probes or keys else (set(), Vault())
     gates.enforce(watched, found)
     return vault
-
-
-def _encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], vault: Vault) -> None:
-    def sealed(draft: Draft, owner: str, name: str, plain: bytes) -> str:
-        if draft.erased and name in draft.erased:
-            return f"{draft.erased[name]}."
-        return vault.encrypt(chains[draft.stream], owner, name, plain)
-
-    for draft, event in written:
-        owners = dict(draft.owners or {})
-        if draft.metadata:
-            event.metadata = sealed(
-                draft, owners.pop(ciphertext.METADATA), ciphertext.METADATA, draft.metadata
-            ).encode()
-        if owners:
-            fields: dict[str, Any] = (
-                {ciphertext.WHOLE_PAYLOAD: msgspec.Raw(draft.plain)} if draft.subject_id else dict(draft.fields)
-            )
-            fields[ciphertext.MARK] = {
-                name: sealed(draft, owner, name, canonical.encode(fields.pop(name))) for name, owner in owners.items()
-            }
-            event.payload = canonical.encode(fields)
 
 
 def _store_few(
@@ -193,10 +105,10 @@ def _store_few(
 ) -> dict[int, Receipt]:
     events = [(draft, event, event.aggregate_version - 1) for draft, event in written]
     answers = writer.write_few(events, [*vault.inserts(), *state_tables.upserts(states)])
+    if not answers:
+        raise db.LostRace
     receipts = {}
     for (draft, event), receipt in zip(written, answers, strict=True):
-        if receipt is None:
-            raise db.LostRace
         _move(chains[event.stream], event, bytes.fromhex(receipt.audit_hash))
         receipts[draft.index] = receipt
     state_tables.after_store(states)

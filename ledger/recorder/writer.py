@@ -1,7 +1,7 @@
 """The SQL of a write: event, chain head, outbox entry and idempotency key."""
 
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import lru_cache
 
 import msgspec
 
@@ -13,6 +13,7 @@ from ledger.recorder.receipts import Receipt
 from ledger.store.heads import Head
 
 SQL = db.queries(__file__, "writing", columns=", ".join(COLUMNS))
+_APPEND_ONE = f"SELECT {SQL['append']}"
 # In COPY's binary format a UUID is its 16 bytes, so it is sent as bytea.
 _EVENT_TYPES = (
     *("bytea", "text", "text", "text", "text", "int4", "timestamptz", "timestamptz"),
@@ -52,29 +53,30 @@ def unchained(draft: Draft) -> StoredEvent:
 
 
 def write_one(draft: Draft) -> Receipt | None:
-    """As `write_few`, for the commonest write."""
+    """As `write_few`, for an event that needs nothing read first and nothing written beside it."""
     event = unchained(draft)
-    ((answer,),) = db.rows(_appending(1), _arguments(draft, event, draft.expected_version), hot=True)
+    ((answer,),) = db.rows(_APPEND_ONE, _arguments(draft, event, draft.expected_version), hot=True)
     return answer and _receipt(event, answer)
 
 
 def write_few(
-    events: Sequence[tuple[Draft, StoredEvent, int | None]], beside: Sequence[db.Statement] = ()
-) -> list[Receipt | None]:
+    events: Sequence[tuple[Draft, StoredEvent, int]],
+    beside: Sequence[db.Statement],
+    *,
+    only_if: db.Statement = ("true", ()),
+) -> list[Receipt]:
     """Chain and store events of main, each at an expected version, and run other writes in the same statement.
 
-    An event whose key or version is in the way has no receipt.
+    Those select from `appended`. It has no row, and there are no receipts, if the condition fails or a key or a version
+    is in the way. Some of several events may be stored by then, so the caller rolls back.
     """
-    query = _appending(len(events))
-    values: list[object] = []
-    if beside:
-        query = f"WITH {', '.join(f'step{n} AS ({step})' for n, (step, _) in enumerate(beside))} {query}"
-        values = [value for _, params in beside for value in params]
-    for draft, event, expected in events:
-        values += _arguments(draft, event, expected)
+    values = [value for event in events for value in _arguments(*event)]
+    for _, params in (only_if, *beside):
+        values += params
+    query = _appending(len(events), only_if[0], *(step for step, _ in beside))
     # Longer ones come in too many shapes to keep prepared.
-    (answers,) = db.rows(query, values, hot=len(events) == 1)
-    return [answer and _receipt(event, answer) for (_, event, _), answer in zip(events, answers, strict=True)]
+    rows = db.rows(query, values, hot=len(events) == 1)
+    return [_receipt(event, answer) for row in rows for (_, event, _), answer in zip(events, row, strict=True)]
 
 
 def write_many(
@@ -98,9 +100,13 @@ def write_many(
     db.rows(SQL["fill_outbox"], [b"".join([row[0] for row in rows if row[1] == MAIN])])
 
 
-@cache
-def _appending(events: int) -> str:
-    return f"SELECT {', '.join([SQL['append']] * events)}"
+@lru_cache(maxsize=256)
+def _appending(events: int, condition: str, *steps: str) -> str:
+    return SQL["append_with_steps"].format(
+        calls=", ".join([SQL["append"]] * events),
+        condition=condition,
+        steps="".join(f", step{n} AS ({step})" for n, step in enumerate(steps)),
+    )
 
 
 def _arguments(draft: Draft, event: StoredEvent, expected: int | None) -> db.Row:

@@ -112,7 +112,7 @@ def store(states: Collection[Aggregate]) -> None:
 
 
 def upserts(states: Collection[Aggregate]) -> list[db.Statement]:
-    """What `store` runs, for a caller who runs it with statements of its own, and then calls `after_store`."""
+    """As `store`, in steps for the recorder's one statement. The caller then calls `after_store`."""
     rows = [(table(type(state)).sql["upsert"], table(type(state)).to_db(state)) for state in states]
     return [*rows, *_lookup_entries(states)]
 
@@ -125,8 +125,8 @@ def after_store(states: Iterable[Aggregate]) -> None:
 
 
 def add_lookups(states: Iterable[Aggregate]) -> None:
-    for statement in _lookup_entries(states):
-        db.rows(*statement)
+    for statement, params in _lookup_entries(states):
+        db.rows(f"WITH appended AS (SELECT) {statement}", params)
 
 
 def _lookup_entries(states: Iterable[Aggregate]) -> list[db.Statement]:

@@ -14,4 +14,5 @@ SELECT master_id FROM ledger_installation
 COPY ledger_data_keys (key_id, stream, aggregate_type, aggregate_id, owner, master_id, wrapped) FROM STDIN (FORMAT binary)
 
 -- name: insert
-INSERT INTO ledger_data_keys (key_id, stream, aggregate_type, aggregate_id, owner, master_id, wrapped) VALUES (%s, %b, %s, %s, %s, %s, %b)
+INSERT INTO ledger_data_keys (key_id, stream, aggregate_type, aggregate_id, owner, master_id, wrapped)
+SELECT %s, %b, %s, %s, %s, %s, %b FROM appended

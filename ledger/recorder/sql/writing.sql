@@ -1,6 +1,12 @@
 -- name: append
 ledger_append_v1(%b, %b, %b::bytea, %b, %b::integer, %b::bytea, %b::smallint)
 
+-- name: append_with_steps
+WITH appended AS MATERIALIZED (
+    SELECT * FROM (SELECT {{calls}} WHERE {{condition}} OFFSET 0) answers WHERE answers IS NOT NULL
+){{steps}}
+SELECT * FROM appended
+
 -- name: copy_heads
 COPY ledger_heads (stream, fork_id, aggregate_type, aggregate_id, version, audit_hash, largest) FROM STDIN (FORMAT binary)
 

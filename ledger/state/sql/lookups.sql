@@ -1,2 +1,3 @@
 -- name: add
-INSERT INTO ledger_lookups (key, stream) SELECT * FROM unnest(%b::bytea[], %b::bytea[]) ON CONFLICT DO NOTHING
+INSERT INTO ledger_lookups (key, stream) SELECT entry.* FROM appended, unnest(%b::bytea[], %b::bytea[]) entry
+ON CONFLICT DO NOTHING

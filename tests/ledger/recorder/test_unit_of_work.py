@@ -20,7 +20,7 @@ def _a_post():
 
 def test_edit_with_a_key_takes_six_statements():
     with CaptureQueriesContext(connection) as statements:
-        record(edit(actor_id="u1", idempotency_key="k"))
+        unit_of_work(record)(edit(actor_id="u1", idempotency_key="k"))
     assert len(statements) == 6
 
 
