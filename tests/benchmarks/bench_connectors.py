@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,7 +11,7 @@ from ledger.formats import canonical
 from ledger.identity.services import create_token
 from moderation.connectors import services
 from moderation.content.models import Post
-from tests.benchmarks.bench_http import CLIENTS, REQUESTS, client
+from tests.benchmarks.bench_http import CLIENTS, REQUESTS, request, send_all
 from tests.benchmarks.measure import benchmark, compare, rates, report
 from tests.support.accounts import as_operator
 from tests.support.discourse import KEY, Discourse, Forum, days_ago
@@ -23,11 +22,6 @@ TEXT = "x" * 280
 POSTS = 100_000
 # Discourse allows 60 requests a minute, and gives 50 posts for each.
 PLATFORM_POSTS_A_SECOND = 50
-
-
-def request(path, headers, body):
-    lines = "".join(f"{name}: {value}\r\n" for name, value in (headers | {"Content-Length": len(body)}).items())
-    return f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n{lines}\r\n".encode() + body
 
 
 @benchmark
@@ -54,9 +48,7 @@ def connector_webhooks():
             posts = (forum.add_post(users[n % 100], topics[n % 100], TEXT) for n in range(CLIENTS * REQUESTS))
             requests = list(map(encode, posts))
             yield
-            with ThreadPoolExecutor(CLIENTS) as clients:
-                list(clients.map(lambda n: client(port, requests[n::CLIENTS], status), range(CLIENTS)))
-            yield len(requests)
+            yield send_all(port, requests, status)
 
         return run
 

@@ -1,10 +1,11 @@
 """Timing rivals in turns, and reporting medians with their spread."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
 
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
 # Each takes no arguments, starts on an empty installation, and prints its rows.
 benchmarks: dict[str, Callable[[], None]] = {}
 misses: list[str] = []

@@ -5,17 +5,20 @@ import itertools
 import json
 import os
 
-from tests.support.facts import SHARED_DATA
+from tests.support.facts import shared_data
 
-SOURCE = SHARED_DATA / "bicycles-meta/events.jsonl"
 COPIES = int(os.environ.get("REAL_COPIES", "12"))
 _copies = itertools.count()
 
 
+def facts():
+    return list(map(json.loads, shared_data("bicycles-meta/events.jsonl").read_bytes().splitlines()))
+
+
 def lines(copies=COPIES):
     """A file in the import format. No two calls share an id."""
-    facts = list(map(json.loads, SOURCE.read_bytes().splitlines()))
-    renamed = (_renamed(fact, f"-{copy}") for copy in itertools.islice(_copies, copies) for fact in facts)
+    real = facts()
+    renamed = (_renamed(fact, f"-{copy}") for copy in itertools.islice(_copies, copies) for fact in real)
     return io.BytesIO(b"".join(json.dumps(fact, separators=(",", ":")).encode() + b"\n" for fact in renamed))
 
 
