@@ -29,7 +29,8 @@ LOOK_SECONDS = 2
 # After a hint it looks often for a while, so a busy relay need not send one for every seal.
 ALERT_SECONDS = 0.6
 ALERT_LOOK_SECONDS = 0.025
-
+# A turn costs as much as thirty events, so a busy handler of batches lets them gather for this long.
+GATHER_SECONDS = 0.3
 logger = logging.getLogger(__name__)
 
 
@@ -37,6 +38,7 @@ class Dispatcher:
     def __init__(self) -> None:
         self._woken = Event()
         self._running: set[str] = set()
+        self._gathers_until: dict[str, float] = {}
         self._quick = ThreadPoolExecutor(QUICK_THREADS, "delivery", db.use_pool, (CONNECTIONS,))
         self._slow = ThreadPoolExecutor(SLOW_THREADS, "slow-delivery", db.use_pool, (CONNECTIONS,))
         self._next_beat = self._alert_until = 0.0
@@ -67,6 +69,10 @@ class Dispatcher:
             self._next_beat = monotonic() + heartbeats.INTERVAL_SECONDS
         running = set(self._running)
         idle = [due for due in cursor.upcoming() if due.id not in running]
+        idle = [
+            due._replace(in_seconds=max(due.in_seconds, self._gathers_until.get(due.id, 0) - monotonic()))
+            for due in idle
+        ]
         for due in idle:
             if not due.in_seconds:
                 self._running.add(due.id)
@@ -79,6 +85,8 @@ class Dispatcher:
 
     def _take_handlers_turn(self, subscriber_id: str) -> None:
         db.forget_dropped_connection()
+        if handlers.registered[subscriber_id].batch:
+            self._gathers_until[subscriber_id] = monotonic() + GATHER_SECONDS
         self._take_turn(subscriber_id, lambda: None)
 
     def _take_webhooks_turn(self, subscriber_id: str) -> None:

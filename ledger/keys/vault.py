@@ -35,6 +35,12 @@ class Vault:
         self.master_id = master_id
         self._masters: dict[str, keyring.MasterKey] = {}
 
+    @property
+    def masters(self) -> dict[str, keyring.MasterKey]:
+        """Read once, and only if needed. The current one is first."""
+        self._masters = self._masters or keyring.master_keys()
+        return self._masters
+
     def load(self, key_ids: Iterable[str]) -> None:
         """Fetch keys for reading, in one query."""
         wanted = [key_id for key_id in set(key_ids) if key_id not in self._keys and key_id not in self.erased_at]
@@ -100,9 +106,7 @@ class Vault:
                 self.erased_at[key_id] = erased_at
 
     def _master(self, master_id: str) -> keyring.MasterKey:
-        if master_id not in self._masters:
-            self._masters[master_id] = keyring.master_key(master_id)
-        return self._masters[master_id]
+        return self.masters.get(master_id) or keyring.master_key(master_id)
 
     def _create(self, head: Head, owner: str) -> str:
         # The database says which master key is current, so a wrong one can never wrap anything.

@@ -33,6 +33,8 @@ BATCH = 5000
 POLL_SECONDS = 0.025
 # With nothing to seal for a while it looks less often, which is most of what an idle installation costs.
 IDLE_AFTER_SECONDS, IDLE_POLL_SECONDS = 2, 0.1
+# So it does after sealing this many at once: forty checkpoints a second would take a third of a core from the writers.
+BUSY_EVENTS = 10
 WAY_OUT = "Restore a newer backup, or run `modledger accept_loss`."
 _LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea")
 
@@ -108,8 +110,8 @@ def run(stop: Event) -> None:
                 with _turn():
                     trusted_frontier()
                 checkpoint_copies.catch_up(keyring.signer().verifier.name)
-            if seal():
-                idle_at = monotonic() + IDLE_AFTER_SECONDS
+            if sealed := seal():
+                idle_at = 0 if sealed >= BUSY_EVENTS else monotonic() + IDLE_AFTER_SECONDS
         # The InternalError is from a turn that was ended for taking too long.
         except (LedgerError, OSError, InternalError, *db.OUTAGES) as error:
             problem = str(error).partition("\n")[0]

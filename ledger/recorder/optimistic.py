@@ -12,7 +12,6 @@ from ledger.db import locks
 from ledger.errors import LedgerError
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import MAIN
-from ledger.keys import keyring
 from ledger.keys.vault import Vault
 from ledger.recorder import rules, writer
 from ledger.recorder.drafts import Draft
@@ -75,7 +74,7 @@ def _assumed(
     event: StoredEvent, needs: rules.Needs, vault: Vault, model: type[Aggregate] | None, row_version: str | None
 ) -> db.Statement:
     """The condition: the same head and row, free guards, nothing for a gate to look into, and the same keys."""
-    vault.master_id = vault.master_id or keyring.current_master_key().id
+    vault.master_id = vault.master_id or next(iter(vault.masters))
     seen = " ".join([vault.master_id, *filter(None, map(vault.live.get, needs.keys))])
     row = [event.aggregate_id, row_version] if row_version else []
     guarded = [

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -84,6 +84,22 @@ def load_with_heads(
 
     It leaves out the rows of aggregates whose `largest` event is larger.
     """
+    tables, query, binary = _with_rows(source[0], frozenset(models), locking, largest)
+    found = []
+    for row in db.rows(query, source[1], hot=hot, binary=binary):
+        state, start = None, _HEAD_COLUMNS
+        for each in tables:
+            if row[start + each.names.index("id")] is not None:
+                state = each.from_db(row[start : start + len(each.names)])
+            start += len(each.names)
+        found.append((Head(*row[:_HEAD_COLUMNS]), state))
+    return found
+
+
+@lru_cache(maxsize=256)
+def _with_rows(
+    source: str, models: frozenset[type[Aggregate]], locking: bool, largest: int | None
+) -> tuple[list[Table], str, bool]:
     tables = [table(model) for model in sorted(models, key=lambda model: model.aggregate_type)]
     # Locking a row gives its newest version, though the statement began before the head's last holder committed.
     ending = ("" if largest is None else f"AND head.largest <= {largest} ") + (
@@ -92,16 +108,8 @@ def load_with_heads(
     joins = "".join(
         f" LEFT JOIN LATERAL ({each.sql['of_head']} {ending}) row{n} ON true" for n, each in enumerate(tables)
     )
-    query = f"WITH head AS ({source[0]}) SELECT * FROM head{joins}"  # noqa: S608
-    found = []
-    for row in db.rows(query, source[1], hot=hot, binary=all(each.binary for each in tables)):
-        state, start = None, _HEAD_COLUMNS
-        for each in tables:
-            if row[start + each.names.index("id")] is not None:
-                state = each.from_db(row[start : start + len(each.names)])
-            start += len(each.names)
-        found.append((Head(*row[:_HEAD_COLUMNS]), state))
-    return found
+    query = f"WITH head AS ({source}) SELECT * FROM head{joins}"  # noqa: S608
+    return tables, query, all(each.binary for each in tables)
 
 
 def store(states: Collection[Aggregate]) -> None:
