@@ -1,21 +1,18 @@
 """Bundles through the real commands at two sizes, to show speed and flat memory; and what creating a fork costs."""
 
 import os
-import subprocess
 import tempfile
 import time
-
-import psutil
 
 from ledger.keys import keyring
 from ledger.log import relay
 from ledger.operations.forks import services as forks
 from ledger.recorder import record
 from tests.benchmarks import shapes
+from tests.benchmarks.commands import cost
 from tests.benchmarks.measure import benchmark, report
 from tests.support import facts
 from tests.support.database import start_afresh
-from tests.support.processes import MANAGE
 
 LARGE = int(os.environ.get("BENCH_BUNDLE_EVENTS", 250_000))
 
@@ -46,14 +43,3 @@ def _measure(events):
         costs["Verifying a bundle"] = cost("verify", "--bundle", path, "--key", key)
         start_afresh(compact=True)
         return costs | {"Importing a bundle": cost("import_events", path, "--key", key)}
-
-
-def cost(*arguments):
-    """Seconds, start-up included, and the peak of memory in MiB."""
-    started, peak = time.perf_counter(), 0
-    process = subprocess.Popen([*MANAGE, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-        time.sleep(0.05)
-    assert process.returncode == 0
-    return time.perf_counter() - started, peak / 2**20

@@ -2,19 +2,22 @@
 
 import tempfile
 from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
 from random import Random
 
 from ledger.formats import limits
 from ledger.log import relay
 from ledger.recorder import record
 from tests.benchmarks import shapes
-from tests.benchmarks.bench_bundles import cost
+from tests.benchmarks.commands import cost
 from tests.benchmarks.measure import benchmark, report
 from tests.support.database import start_afresh
 from tests.support.facts import post
 
 SMALL, LARGE = 10_000, 100_000
 ACTIONS = ["hide"] * 4 + ["warn"] * 2 + ["suspend"] * 2 + ["restore", "unsuspend"]
+_ids = count()
 
 
 @benchmark
@@ -31,14 +34,19 @@ def _measure(rows):
     for numbers in limits.in_pages(range(0, rows // 5, 2), most=limits.BATCH_EVENTS):
         record(*(post(f"p{n}", author=f"u{n}", occurred_at="2009-01-01T00:00:00Z") for n in numbers))
     relay.seal()
-    rng = Random(rows)
-    with tempfile.NamedTemporaryFile("w") as file:
-        print("external_id;action;target_type;target_id;decided_at;decided_by;reason", file=file, flush=True)
+    with tempfile.NamedTemporaryFile() as file:
+        write_decisions(Path(file.name), 0)
         start_up, _ = cost("import_decisions", file.name)
-        for number in range(rows):
-            action, decided = rng.choice(ACTIONS), datetime(2010, 1, 1, tzinfo=UTC) + timedelta(rng.uniform(0, 3650))
-            target = f"{'post;p' if action in ('hide', 'restore') else 'user;u'}{rng.randrange(rows // 5)}"
-            print(f"{number};{action};{target};{decided:%d.%m.%Y %H:%M};Marigold;{shapes.TEXT[:100]}", file=file)
-        file.flush()
+        write_decisions(Path(file.name), rows)
         seconds, peak = cost("import_decisions", file.name, "--date-order", "day-first", "--time-zone", "UTC")
     return seconds - start_up, peak
+
+
+def write_decisions(path, rows):
+    rng = Random(rows)
+    with path.open("w") as file:
+        print("external_id;action;target_type;target_id;decided_at;decided_by;reason", file=file)
+        for _ in range(rows):
+            action, decided = rng.choice(ACTIONS), datetime(2010, 1, 1, tzinfo=UTC) + timedelta(rng.uniform(0, 3650))
+            target = f"{'post;p' if action in ('hide', 'restore') else 'user;u'}{rng.randrange(rows // 5)}"
+            print(f"{next(_ids)};{action};{target};{decided:%d.%m.%Y %H:%M};Marigold;{shapes.TEXT[:100]}", file=file)

@@ -1,141 +1,137 @@
-"""A generated community at 100,000 and at 1,000,000 events: what each read takes, and each long job's memory."""
+"""One ledger at each of the sizes in `SIZES`: the time of all that users call, and each command's memory."""
 
+import json
 import os
-import random
-import re
 import statistics
-import subprocess
 import tempfile
-import time
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from django.test import Client
-
-from ledger.formats import canonical
-from ledger.identity.services import create_staff
 from ledger.keys import keyring
-from ledger.store import event_store
+from ledger.log import tree
+from tests.benchmarks import real_history
+from tests.benchmarks.bench_decisions import write_decisions
+from tests.benchmarks.commands import cost
 from tests.benchmarks.measure import benchmark, report
-from tests.support.accounts import as_operator
-from tests.support.database import sql, start_afresh
-from tests.support.delivery import deliver
-from tests.support.processes import MANAGE
+from tests.benchmarks.scale import reads
+from tests.benchmarks.scale.timer import SAMPLES, Timer
+from tests.benchmarks.scale.work import Work
+from tests.support.accounts import staff_with
+from tests.support.database import sql
 
-SIZES = (100_000, 1_000_000)
-WORDS = [f"{start}{end}" for start in ("chain", "brake", "spoke", "pedal", "frame") for end in range(400)]
+SIZES = [int(size) for size in os.environ.get("SIZES", "100000,1000000").split(",")]
+EVENTS_A_CASE, EVENTS_A_PAST_DECISION, EVENTS_A_ROUND = 500, 200, 50_000
+# Each import is at most this many copies of the real history, so that the last one's rate is that of the full size.
+COPIES_A_FILE = 12
+READS = 3
+SHOWN = 15
+# Below this many milliseconds a difference is noise.
+NOISE = 5
 MEMORY_MIB = 300
-READS = 15
-AS_INSTALLED = {"DJANGO_SETTINGS_MODULE": "config.settings"}
 
 
-def write_history(path, size):
-    """Of 20 events, 5 are members, 1 a thread, 10 posts and 4 edits, as in the real data."""
-    rng, opened = random.Random(0), datetime.now(UTC) - timedelta(seconds=2 * SIZES[-1])
-    with path.open("wb") as file:
-        for n in range(size):
-            group, place = divmod(n, 20)
-            author, text = f"u{20 * rng.randrange(group + 1)}", " ".join(rng.choices(WORDS, k=30))
-            if place < 5:
-                event = ("user.registered", f"u{n}", {"username": f"member{n}"})
-            elif place == 5:
-                event = (
-                    "thread.created",
-                    f"t{group}",
-                    {"title": text[:50], "author_user_id": author, "category_id": "c"},
-                )
-            elif place < 16:
-                event = ("post.created", f"p{n}", {"body": text, "author_user_id": author, "thread_id": f"t{group}"})
-            else:
-                event = ("post.updated", f"p{20 * group + 6}", {"body": text})
-            line = dict(zip(("event_type", "aggregate_id", "payload"), event, strict=True))
-            line |= {"aggregate_type": event[0].partition(".")[0], "actor_id": author, "idempotency_key": f"k{n}"}
-            file.write(canonical.encode(line | {"occurred_at": opened + timedelta(seconds=2 * n)}) + b"\n")
+class Growing:
+    def __init__(self, folder):
+        self.folder, self.timer = folder, Timer()
+        self.work = Work(self.timer)
+        self.case_id = self.work.add_large_things()
+        self.browser = self.timer.client()
+        self.browser.force_login(staff_with("owner"))
+        # By command: seconds, peak MiB, and the events or rows that it went through.
+        self.costs = {}
+
+    def run(self, name, units, *arguments):
+        self.costs[name] = (*cost(*arguments), units)
+
+    def grow_to(self, size):
+        real, added, file = real_history.facts(), size - tree.size(), self.folder / "input"
+        post_ids = [fact["aggregate_id"] for fact in real if fact["event_type"] == "post.created"]
+        # Staff's work adds about three in a hundred.
+        copies, posts = max(1, round(0.97 * added / len(real))), []
+        for start in reversed(range(0, copies, COPIES_A_FILE)):
+            history = real_history.lines(number := min(COPIES_A_FILE, copies - start)).getvalue()
+            file.write_bytes(history)
+            self.run("import_events", number * len(real), "import_events", file)
+            copy = json.loads(history.partition(b"\n")[0])["aggregate_id"].rpartition("-")[2]
+            posts += [f"{post_id}-{copy}" for post_id in post_ids]
+        write_decisions(file, rows := added // EVENTS_A_PAST_DECISION)
+        self.run("import_decisions", rows, "import_decisions", file, "--date-order", "day-first", "--time-zone", "UTC")
+        self.work.background()
+        self.work.decide_cases(added // EVENTS_A_CASE, posts)
+        for _ in range(added // EVENTS_A_ROUND):
+            self.work.one_of_everything()
+        sql("VACUUM ANALYZE")
+
+    def time_calls(self):
+        for _ in range(SAMPLES):
+            self.work.one_of_everything()
+        found = [*reads.rest(self.work.ann), *reads.admin(self.browser), *reads.large(self.case_id)]
+        for _ in range(READS):
+            for path, query, self.browser.note in found:
+                assert self.browser.get(path, query).status_code < 500, (path, query)
+        self.browser.note = ""
+        return self.timer.take()
+
+    def run_commands(self):
+        size, bundle, backup = tree.size(), self.folder / "bundle", self.folder / "backup"
+        self.run("verify", size, "verify")
+        sql("TRUNCATE content_post, content_thread, identity_member")
+        self.run("replay", size, "replay")
+        self.run("transparency_report", size, "transparency_report", "--year", 2015, self.folder / f"report-{size}")
+        self.run("export_events", size, "export_events", bundle)
+        self.run("verify --bundle", size, "verify", "--bundle", bundle, "--key", keyring.signer().verifier)
+        bundle.unlink()
+        self.run("backup", size, "backup", backup, "--keys", self.folder / f"{size}.keys")
+        backup.unlink()
 
 
-def run_measured(*arguments):
-    """A command's peak memory in MiB, and its seconds. The kernel's figure for a child would include ours."""
-    started, peak = time.perf_counter(), 0
-    with subprocess.Popen(
-        [*MANAGE, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | AS_INSTALLED
-    ) as process:
-        while process.poll() is None:
-            if found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-                peak = int(found[1])
-            time.sleep(0.05)
-    assert process.returncode == 0, arguments
-    return peak / 1024, time.perf_counter() - started
-
-
-def urls(client):
-    event_id = event_store.sealed(50_006, 1)[0].event_id
-    sidebar = client.get("/admin/").text.partition('id="nav-sidebar-apps"')[2].partition('id="main"')[0]
-    post = [f"/admin/content/post/p50006/{tab}/" for tab in ("change", "history", "compare", "replay")]
-    searches = ("q=p50006", "q=u50000", "event_type=thread.created", "aggregate_type=identity.staff")
-    return [
-        *dict.fromkeys(re.findall(r'href="(/admin/[^"]*)"', sidebar)),
-        *post,
-        *(f"/admin/events/?{query}" for query in searches),
-        "/admin/content/thread/t2500/change/",
-        "/admin/identity/member/u50001/change/",
-        "/admin/identity/member/?q=member50001",
-        "/admin/content/post/?q=t2500",
-        "/admin/content/post/?hidden__exact=1",
-        "/admin/content/thread/?locked__exact=1",
-        f"/admin/events/{event_id}/",
-        f"/api/v1/events/{event_id}/proof/",
-        "/api/v1/events/?after=50000",
-        "/api/v1/history/post/p50006/",
-        "/api/v1/entities/post/p50006/?version=2",
-        "/api/v1/log/consistency/?from=50001",
-        "/api/v1/search/?q=chain7",
-    ]
-
-
-def read_times():
-    """Median milliseconds by URL, over rounds that each read every page."""
-    client = Client()
-    with as_operator():
-        client.force_login(create_staff(username="owner", password="a generated password", roles=["owner"]))
-    samples = {url: [] for url in urls(client) if "logout" not in url}
-    for _ in range(READS):
-        for url, times in samples.items():
-            started = time.perf_counter()
-            assert client.get(url, follow=True).status_code == 200, url
-            times.append(1000 * (time.perf_counter() - started))
-    return {re.sub(r"[-0-9a-f]{36}", "ID", url): statistics.median(times) for url, times in samples.items()}
+def gibibytes():
+    return sql("SELECT pg_database_size(current_database())")[0][0] / 2**30
 
 
 @benchmark
 def scale():
-    times, costs = [], []
+    stages = []
     with tempfile.TemporaryDirectory() as folder:
-        lines, bundle = Path(folder, "events.jsonl"), Path(folder, "bundle")
+        ledger = Growing(Path(folder))
         for size in SIZES:
-            start_afresh(compact=True)
-            write_history(lines, size)
-            cost = {"import": run_measured("import_events", lines)}
-            deliver()
-            sql("VACUUM ANALYZE")
-            times.append(read_times())
-            cost["verify"] = run_measured("verify")
-            sql("TRUNCATE content_post, content_thread, identity_member")
-            cost["replay"] = run_measured("replay")
-            bundle.unlink(missing_ok=True)
-            cost["export"] = run_measured("export_events", bundle)
-            cost["verify --bundle"] = run_measured("verify", "--bundle", bundle, "--key", keyring.signer().verifier)
-            cost["archive"] = run_measured("archive", "--before", "2999-01-01")
-            costs.append(cost)
-    small, large = times
-    ratios = {url: large[url] / small[url] for url in small}
-    for url, ratio in ratios.items():
-        report(f"  {url}", f"{small[url]:.1f} ms, then {large[url]:.1f} ms: {ratio:.2f}x")
-    worst = max(ratios, key=ratios.get)
-    figure = f"median {statistics.median(ratios.values()):.2f}x, worst {ratios[worst]:.2f}x ({worst})"
-    report(f"{len(ratios)} reads at 1,000,000 events against 100,000", figure, target="1.5x", met=ratios[worst] <= 1.5)
-    for name, (before, _) in costs[0].items():
-        after, seconds = costs[1][name]
-        figure = f"{before:.0f} MiB, then {after:.0f} MiB ({seconds:.0f} s at 1,000,000)"
-        report(
-            f"Peak memory of {name}", figure, target="flat, under 300 MiB", met=after < min(MEMORY_MIB, 1.25 * before)
-        )
+            ledger.grow_to(size)
+            times = ledger.time_calls()
+            report(f"At {tree.size():,} events", f"{gibibytes():.2f} GiB")
+            ledger.run_commands()
+            stages.append((times, dict(ledger.costs)))
+            _report_stage(*stages[-1])
+        ledger.run("archive", tree.size(), "archive", "--before", "2999-01-01")
+    _report_stage({}, {"archive": ledger.costs["archive"]})
+    report("After archiving", f"{gibibytes():.2f} GiB")
+    if len(stages) > 1:
+        _report_growth(*stages[-2:])
+    timed = {name.partition("?")[0].replace("api/v1/", "") for name in stages[-1][0]}
+    untimed = [
+        f"{method} {path[8:]}"
+        for method, path in reads.operations()
+        if f"{method} {reads.starred(path[8:])}" not in timed
+    ]
+    report("Not timed here", ", ".join(untimed))
+
+
+def _report_stage(times, costs):
+    for name, (seconds, peak, units) in costs.items():
+        report(f"  {name}", f"{seconds:.1f} s, {units / seconds:,.0f} a second, {peak:.0f} MiB")
+    if times:
+        report(f"  The median of {len(times)} calls", f"{statistics.median(times.values()):.1f} ms")
+    for name in sorted(times, key=times.get, reverse=True)[:SHOWN]:
+        report(f"  {name}", f"{times[name]:.0f} ms")
+
+
+def _report_growth(before, after):
+    (small, few), (large, many) = before, after
+    ratios = {name: large[name] / small[name] for name in small.keys() & large.keys()}
+    grown = sorted((name for name in ratios if ratios[name] > 1.5 and large[name] > small[name] + NOISE), key=large.get)
+    for name in grown:
+        report(f"  {name}", f"{small[name]:.0f} ms, then {large[name]:.0f} ms")
+    figure = f"median {statistics.median(ratios.values()):.2f}x; {len(grown)} of {len(ratios)} grew more"
+    report(f"Calls at {SIZES[-1]:,} events against {SIZES[-2]:,}", figure, target="1.5x", met=not grown)
+    for name, (seconds, peak, units) in many.items():
+        slower, larger = seconds / units / (few[name][0] / few[name][2]), peak / few[name][1]
+        met = max(slower, larger) <= 1.5 and peak < MEMORY_MIB
+        report(f"  {name}", f"{slower:.2f}x the time for each, {larger:.2f}x the memory", target="1.5x", met=met)

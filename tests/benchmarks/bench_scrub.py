@@ -8,7 +8,7 @@ from threading import Event
 
 from ledger.errors import LedgerError
 from ledger.recorder import record
-from tests.benchmarks.bench_scale import SIZES, run_measured, write_history
+from tests.benchmarks.generated_history import MILLION, write_history
 from tests.benchmarks.measure import benchmark, report
 from tests.support.background import in_thread
 from tests.support.delivery import deliver
@@ -19,8 +19,8 @@ from tests.support.privacy import erased
 @benchmark
 def scrub():
     with tempfile.TemporaryDirectory() as folder:
-        write_history(lines := Path(folder, "events.jsonl"), SIZES[-1])
-        run_measured("import_events", lines)
+        write_history(lines := Path(folder, "events.jsonl"), MILLION)
+        cost("import_events", lines)
     deliver()
     erased("user", "u20")
     enough, waits, failures = Event(), [], []
@@ -37,7 +37,7 @@ def scrub():
                 return
 
     writers = [in_thread(lambda name=name: write(name)) for name in ("ann", "ben")]
-    _, seconds = run_measured("scrub")
+    seconds, _ = cost("scrub")
     enough.set()
     for writer in writers:
         writer.result()

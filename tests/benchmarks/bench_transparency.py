@@ -13,7 +13,7 @@ from ledger.log import relay, tree
 from ledger.recorder import WorkflowEvent, record_steps
 from moderation import events
 from moderation.services import bulk
-from tests.benchmarks.bench_scale import write_history
+from tests.benchmarks.generated_history import write_history
 from tests.benchmarks.measure import benchmark, report
 from tests.support.accounts import as_operator
 from tests.support.database import sql

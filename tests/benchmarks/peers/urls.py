@@ -11,6 +11,7 @@ from tests.benchmarks.peers.models import BareEvent
 class Bare(APIView):
     """A DRF view with one INSERT, and no authentication."""
 
+    schema = None
     authentication_classes = permission_classes = ()
     parser_classes = (JSONParser,)
     renderer_classes = (JSONRenderer,)
