@@ -7,6 +7,7 @@ actions, "later" goes by the target's version. One decided elsewhere can arrive 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.db.models import Case as SqlCase
@@ -42,6 +43,12 @@ class Standing(NamedTuple):
 
 def actions() -> QuerySet[Any]:
     """Actions, each with its `lifted_at`."""
+    return _with_lifts().all()
+
+
+@cache
+def _with_lifts() -> QuerySet[Any]:
+    """Building it takes longer than running it."""
     others = Action.objects.filter(target_type=OuterRef("target_type"), target_id=OuterRef("target_id"), status=ACTIVE)
     by_date, by_version = Q(created_at__gte=OuterRef("created_at")), Q(target_version__gt=OuterRef("target_version"))
     lifts = [
@@ -125,7 +132,7 @@ def of(decisions: Iterable[Decision]) -> dict[str, Standing]:
         for one in decisions
         if isinstance(one, Action) and one.action in LIFTED_BY and not hasattr(one, "lifted_at")
     ]
-    lifted = dict(actions().filter(id__in=unasked).values_list("id", "lifted_at"))
+    lifted = dict(actions().filter(id__in=unasked).values_list("id", "lifted_at")) if unasked else {}
     return {one.id: _standing(one, getattr(one, "lifted_at", lifted.get(one.id))) for one in decisions}
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ledger.keys import keyring
-from ledger.log import tree
+from ledger.log import relay, tree
 from tests.benchmarks import real_history
 from tests.benchmarks.bench_decisions import write_decisions
 from tests.benchmarks.commands import cost
@@ -67,6 +67,8 @@ class Growing:
         found = [*reads.rest(self.work.ann), *reads.admin(self.browser), *reads.large(self.case_id)]
         for _ in range(READS):
             for path, query, self.browser.note in found:
+                # Some reads are recorded, and others wait for the relay.
+                relay.seal()
                 assert self.browser.get(path, query).status_code < 500, (path, query)
         self.browser.note = ""
         return self.timer.take()

@@ -8,6 +8,7 @@ from threading import Event
 
 from ledger.errors import LedgerError
 from ledger.recorder import record
+from tests.benchmarks.commands import cost
 from tests.benchmarks.generated_history import MILLION, write_history
 from tests.benchmarks.measure import benchmark, report
 from tests.support.background import in_thread

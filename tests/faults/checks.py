@@ -9,6 +9,7 @@ from hashlib import sha256
 
 from ledger.formats.ids import stream_of
 from ledger.formats.signed_notes import Verifier, is_signed_by
+from tests.faults.clients import BAD_WORD
 from tests.faults.notebook import as_list
 from tests.support.processes import run
 
@@ -18,7 +19,8 @@ RECEIPT_FIELDS = ("event_id", "aggregate_version", "audit_hash")
 
 
 class Checks:
-    def __init__(self, site, notebook, client, receiver):
+    def __init__(self, site, notebook, client, receiver, outsiders):
+        self.outsiders = outsiders
         self.site, self.notebook, self.client, self.receiver = site, notebook, client, receiver
         self.feed = []
         while page := client.get("events/", after=self.feed[-1]["position"] if self.feed else -1, limit=1000).json()[
@@ -29,11 +31,12 @@ class Checks:
         for event in self.feed:
             self.by_mark[event["causation_id"]].append(event)
         self.leavers = {write.body["resource_id"] for write in notebook.acknowledged("privacy/deletions/")}
-        self.posts = [event for event in self.feed if event["aggregate_type"] == "post"]
+        self.posts = [event for event in self.feed if event["event_type"] in ("post.created", "post.updated")]
         self.reports = Counter(event["actor_id"] for event in self.feed if event["aggregate_type"] == "report")
 
     def run(self):
         checks = [self.acknowledged, self.once, self.refused, self.positions, self.checkpoints, self.webhook]
+        checks += [*self.outsiders.checks(), self.automations]
         for check in (*checks, self.subscribers, self.jobs, self.erasure, self.verify, self.replay):
             for problem in check():
                 self.notebook.problems.add(check.__name__, problem)
@@ -113,8 +116,19 @@ class Checks:
                 yield f"Search lacks the last text of {post_id}"
         for event in self.posts:
             mentioned = (event["payload"]["body"] or "").split("@")[1:]
-            if [caused["payload"]["recipient_id"] for caused in self.by_mark[event["event_id"]]] != mentioned:
+            notified = [each for each in self.by_mark[event["event_id"]] if "notification" in each["aggregate_type"]]
+            if [each["payload"]["recipient_id"] for each in notified] != mentioned:
                 yield f"{event['event_id']} did not notify exactly {mentioned}"
+
+    def automations(self):
+        created = [event for event in self.posts if event["event_type"] == "post.created"]
+        edited = {event["aggregate_id"] for event in self.posts if event["event_type"] == "post.updated"}
+        for event in created:
+            hides = [each for each in self.by_mark[event["event_id"]] if each["event_type"] == "post.hidden"]
+            matches = BAD_WORD in (event["payload"]["body"] or "")
+            # One that was edited before its turn may rightly be left alone.
+            if len(hides) > matches or (matches and not hides and event["aggregate_id"] not in edited):
+                yield f"The post {event['aggregate_id']} was hidden {len(hides)} times"
 
     def jobs(self):
         jobs = self.site.query("SELECT id::text, kind, status, error, result, context FROM ledger_jobs")

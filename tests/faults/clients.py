@@ -11,6 +11,8 @@ from tests.faults.notebook import Write, as_list
 HANG_SECONDS = 30
 MEMBERS = [f"member{number}" for number in range(40)]
 THREADS = [f"thread{number}" for number in range(40)]
+# An automation hides the posts that have it.
+BAD_WORD = "casino"
 TILLS = [f"till{number}" for number in range(4)]
 
 
@@ -150,7 +152,11 @@ class Forum(Client):
         self.send(write)
 
     def report(self):
-        if self._posts:
+        if self.random.random() < 0.3:
+            listing = {"kind": "listing", "author_user_id": MEMBERS[0], "fields": {"title": self.text()}}
+            target = {"target_type": "content.item", "target_id": self.new_id(), "content": listing}
+            self.post("reports/", target | {"reporter_id": self.new_id(), "reason": "scam"})
+        elif self._posts:
             target = {"target_type": "post", "target_id": self.random.choice(self._posts[:20])}
             self.post("reports/", target | {"reporter_id": self.new_id(), "reason": "spam", "details": self.text()})
 
@@ -165,7 +171,7 @@ class Forum(Client):
         elif kind == "payment" and self._orders:
             event = self.event("order.paid", self.random.choice(self._orders), amount)
         elif kind == "post":
-            event = self.new_post(member, f" @{mentioned}" if self.random.random() < 0.1 else "")
+            event = self.new_post(member, self.random.choices([f" @{mentioned}", f" {BAD_WORD}", ""], [10, 3, 87])[0])
         else:
             whose = {"subject_id": member} if self.random.random() < 0.2 else {}
             event = self.event("order.placed", self.new_id(), amount, **whose)

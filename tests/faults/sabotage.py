@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib import import_module
 from types import SimpleNamespace
 
+from django.core.mail import EmailMessage
 from django.db import transaction
 
 from ledger import db
@@ -14,13 +15,17 @@ from ledger.api import events as api
 from ledger.api import idempotency, problems
 from ledger.delivery import handlers
 from ledger.delivery.webhooks.sender import Webhook
+from ledger.delivery.witnesses import rounds
 from ledger.errors import LedgerError
 from ledger.jobs import kinds
 from ledger.log import relay
-from ledger.recorder import NewEvent, appender, record
+from ledger.recorder import NewEvent, appender, optimistic, record
 from ledger.runtime import heartbeats
 from ledger.site.middleware import Outages
 from ledger.state import state_tables
+from moderation.automation import measures
+from moderation.connectors import enforcements
+from moderation.transparency.database import client as database_client
 
 BREAKS = {}
 
@@ -144,6 +149,36 @@ def subscribers():
 
 
 @breaks
+def automations():
+    """Matches are found, and not acted on."""
+    measures.record_match = lambda *arguments: None
+
+
+@breaks
+def connection():
+    """No decision is sent to the forum."""
+    enforcements.request = lambda *arguments, **options: None
+
+
+@breaks
+def statements():
+    """Counts statements as accepted without sending them."""
+    database_client.Client.submit = lambda self, statements: {}
+
+
+@breaks
+def mail():
+    """Counts messages as sent."""
+    EmailMessage.send = lambda self, **options: 1
+
+
+@breaks
+def cosigned():
+    """The witness is never asked."""
+    rounds.start = lambda **options: []
+
+
+@breaks
 def jobs():
     """A worker gives up on replays."""
 
@@ -206,6 +241,6 @@ def replay():
     def skip_edits(real, states):
         return real([state for state in states if state.aggregate_type != "post" or state.version == 1])
 
-    recorders = appender.state_tables = SimpleNamespace(**vars(state_tables))
+    recorders = appender.state_tables = optimistic.state_tables = SimpleNamespace(**vars(state_tables))
     _wrap(recorders, "store")(skip_edits)
     _wrap(recorders, "upserts")(skip_edits)

@@ -5,6 +5,7 @@ import sys
 from threading import RLock
 
 from tests.faults.launch import STARTED
+from tests.support import smtp
 from tests.support.deployment import Deployment
 from tests.support.network import Link
 from tests.support.processes import ROOT, free_port, run
@@ -25,7 +26,8 @@ class Site(Deployment):
         self.migrate()
         self.token = run("create_token", "faults", "--role", "owner", **self.direct).stdout.strip()
         self.services, self._processes, self._problems = services, processes, problems
-        self._settings = {
+        self.mailbox = stack.enter_context(smtp.serving())
+        self._settings = self.mailbox.environment | {
             "MODLEDGER_LEASE_SECONDS": str(LEASE_SECONDS),
             "MODLEDGER_WEBHOOK_TIMEOUT_SECONDS": str(LEASE_SECONDS - 1),
             "MODLEDGER_TEAM_OF_ONE": "1",

@@ -14,6 +14,7 @@ from tests.faults.checks import WEBHOOK_TYPES, Checks
 from tests.faults.clients import Client, Forum, Operator
 from tests.faults.injector import Injector
 from tests.faults.notebook import Notebook, Problems
+from tests.faults.outsiders import Outsiders
 from tests.faults.site import NAMES, Site
 from tests.support.background import wait_for
 from tests.support.processes import Processes
@@ -50,8 +51,8 @@ def run(
         site = Site(
             services, stack.enter_context(Processes(folder, echo=False)), folder, notebook.problems, sabotage, stack
         )
-        threads = stack.enter_context(ThreadPoolExecutor(FORUMS + 3))
-        trial = Trial(site, notebook, threads, seed)
+        threads = stack.enter_context(ThreadPoolExecutor(FORUMS + 4))
+        trial = Trial(site, notebook, threads, seed, Outsiders(site, notebook, seed, stack))
         injector = stack.enter_context(Injector(site, notebook, receiver, seed))
         stack.callback(trial.close)
 
@@ -72,13 +73,14 @@ def run(
         trial.wait_until_caught_up(catch_up_seconds)
         timing = {"Seconds under faults": round(ended - started), "Seconds to catch up": round(monotonic() - ended)}
 
-        checks = Checks(site, notebook, trial.reader, receiver)
+        checks = Checks(site, notebook, trial.reader, receiver, trial.outsiders)
         checks.run()
         return Outcome(notebook.problems, injected, _figures(notebook, injector, checks) | timing)
 
 
 class Trial:
-    def __init__(self, site, notebook, threads, seed):
+    def __init__(self, site, notebook, threads, seed, outsiders):
+        self.outsiders = outsiders
         self.site, self.notebook, self.threads = site, notebook, threads
         self.forums = [Forum(site, notebook, f"forum{number}", seed) for number in range(FORUMS)]
         self.operator, self.reader = Operator(site, notebook, "operator", seed), Client(site, notebook, "reader", seed)
@@ -90,9 +92,10 @@ class Trial:
         self._supervisor = self.threads.submit(self._supervise)
         wait_for(lambda: all(map(self.site.has_started, NAMES)), PATIENCE_SECONDS)
         self.operator.post("subscriptions/", {"url": receiver.url, "event_types": WEBHOOK_TYPES})
+        self.outsiders.connect()
         self.forums[0].found_community()
         self._writers = [self.threads.submit(self._write, forum) for forum in self.forums]
-        self._writers += [self.threads.submit(self._do_chores), self.threads.submit(self._witness)]
+        self._writers += map(self.threads.submit, (self._do_chores, self._collect_checkpoints, self._moderate))
 
     def write_until(self, target):
         """Each fault finds the clients at work, however far ahead they are."""
@@ -117,7 +120,7 @@ class Trial:
         self._enough.set()
         self.notebook.closed.set()
         self.threads.shutdown()
-        for client in (*self.forums, self.operator, self.reader):
+        for client in (*self.forums, self.operator, self.reader, self.outsiders):
             client.http.close()
 
     def _behind(self):
@@ -125,7 +128,8 @@ class Trial:
             return ["/healthz?all"]
         families = text_string_to_metric_families(self.reader.get("/metrics").text)
         samples = [sample for family in families for sample in family.samples]
-        return [(each.name, each.labels, each.value) for each in samples if each.name in BACKLOGS and each.value]
+        behind = [(each.name, each.labels, each.value) for each in samples if each.name in BACKLOGS and each.value]
+        return behind or [problem for check in self.outsiders.checks() for problem in check()][:3]
 
     def _write(self, forum):
         # They slow down when ahead of the faults, which leaves the processors to the processes that are restarting.
@@ -140,7 +144,11 @@ class Trial:
         while not self._enough.wait(CHORE_SECONDS):
             next(turns)()
 
-    def _witness(self):
+    def _moderate(self):
+        while not self._enough.wait(0.5):
+            self.outsiders.act()
+
+    def _collect_checkpoints(self):
         while not self._enough.wait(0.1):
             if (answer := self.reader.ask("GET", "log/checkpoint/")) is not None:
                 self.notebook.checkpoints.add(answer.raise_for_status().text)
@@ -168,6 +176,10 @@ def _figures(notebook, injector, checks):
         "Webhook messages": len(checks.receiver.accepted),
         "Webhook repeats": checks.webhook_repeats,
         "Jobs": checks.jobs_run,
+        "Decisions that reached the EU's database": len(checks.outsiders.database.statements),
+        "Decisions that reached the forum": len(checks.outsiders.hidden),
+        "Mails": len(checks.outsiders.mailbox.received),
+        "Notifiers": len(checks.outsiders.notifiers),
         "Members erased": len(checks.leavers),
         "Frozen while holding locks": injector.frozen_in_transaction,
         "Probes while the database was down": notebook.outage_answers,

@@ -1,6 +1,7 @@
 """A real SMTP server on loopback."""
 
 import re
+from contextlib import contextmanager
 from email import message_from_bytes, policy
 
 import pytest
@@ -40,14 +41,22 @@ def links_in(message):
     return re.findall(r"https?://\S+", message.get_content())
 
 
-@pytest.fixture
-def mailbox(settings):
-    """The test's own process mails to it too."""
+@contextmanager
+def serving():
     box = Mailbox(port := free_port())
     server = Controller(box, hostname="127.0.0.1", port=port, server_hostname="localhost", ready_timeout=30)
     server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    for name, value in mail.configured(*box.environment.values()).items():
-        setattr(settings, name, value)
-    yield box
-    server.stop()
+    try:
+        yield box
+    finally:
+        server.stop()
+
+
+@pytest.fixture
+def mailbox(settings):
+    """The test's own process mails to it too."""
+    with serving() as box:
+        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        for name, value in mail.configured(*box.environment.values()).items():
+            setattr(settings, name, value)
+        yield box

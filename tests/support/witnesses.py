@@ -43,12 +43,12 @@ def signers_of(note, *keys):
 class StandIn(ThreadingHTTPServer):
     """`answer` replaces its own, as a function that gives a status and a body. `forked` is its status for a fork."""
 
-    def __init__(self, name="witness.test/w1", *, post_quantum=False):
+    def __init__(self, name="witness.test/w1", *, post_quantum=False, trusted=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.name = f"http://127.0.0.1:{self.server_port}/w", name
         self._secret = MLDSA44PrivateKey.generate() if post_quantum else Ed25519PrivateKey.generate()
         self._vkey = signing.Vkey(name, None, 6 if post_quantum else 4, self._secret.public_key().public_bytes_raw())
-        self.key, self.trusted = self._vkey.serialize(), [str(keyring.signer().verifier)]
+        self.key, self.trusted = self._vkey.serialize(), [trusted or str(keyring.signer().verifier)]
         self.size, self.root, self.statuses, self.answer, self.forked = 0, None, [], None, 422
 
     def __enter__(self):

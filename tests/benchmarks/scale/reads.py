@@ -6,7 +6,7 @@ from collections import deque
 from django.urls import resolve
 from drf_spectacular.generators import SchemaGenerator
 
-from ledger.log import tree
+from ledger.log import relay, tree
 from ledger.store import event_store
 from tests.support.pages import Form, Page
 
@@ -51,6 +51,7 @@ def admin(client):
     while waiting:
         form = waiting.popleft()
         query = {name: values[0] for name, (_, values) in form.fields.items() if values}
+        relay.seal()
         response = client.get(form.url, query)
         yield form.url, query, ""
         html = f'<a href="{response.url}">' if response.status_code == 302 else response.body.decode(errors="replace")
