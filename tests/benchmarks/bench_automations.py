@@ -6,11 +6,13 @@
 import os
 import statistics
 import time
+from collections import defaultdict
 from itertools import count
 from random import Random
 from string import ascii_lowercase
 
 import psutil
+from django.db import connection
 
 from ledger.delivery.models import Subscriber
 from ledger.formats import limits
@@ -60,19 +62,36 @@ def generated(number):
     return post(f"p{number}", body, f"u{number % MEMBERS}", f"t{number // 20}")
 
 
+def cpu_seconds(up):
+    def of(processes):
+        return sum(sum(each.cpu_times()[:4]) for each in processes)
+
+    backend = psutil.Process(connection.connection.info.backend_pid)
+    return {
+        "the writer and its backend": time.process_time() + of([backend]),
+        "the processes of `up`": of(psutil.Process(up.pid).children()),
+        "the rest of PostgreSQL": of({backend.parent(), *backend.parent().children()} - {backend}),
+    }
+
+
 @benchmark
 def live_automations():
     numbers, written, lags, subscriber = count(), {}, [], Subscriber.objects.filter(id="automations")
 
-    def write():
+    spent = defaultdict(list)
+
+    def write(rival):
+        before = cpu_seconds(up)
         for _ in range(POSTS):
             (receipt,) = record(generated(number := next(numbers)))
             written[f"p{number}"] = receipt
+        for who, seconds in cpu_seconds(up).items():
+            spent[who, rival].append(1000 * (seconds - before[who]) / POSTS)
 
     def without():
         subscriber.update(paused=True)
         yield
-        write()
+        write("without")
         yield POSTS
 
     def with_automations():
@@ -80,7 +99,7 @@ def live_automations():
         relay.seal()
         subscriber.update(paused=False, position=LogEntry.objects.count())
         yield
-        write()
+        write("with")
         yield POSTS
 
     def caught_up():
@@ -92,11 +111,14 @@ def live_automations():
 
     for when in conditions():
         services.activate(automation_id=draft(when))
-    with running():
+    with running() as (up, _):
         wait_for(subscriber.exists)
         samples = rates({"without": without, "with 100 automations": with_automations, "waiting": caught_up})
     del samples["waiting"]
     compare("Single posts", samples, ours="with 100 automations", peer="without", reach=0.9)
+    for who in dict.fromkeys(who for who, _ in spent):
+        alone, beside = (statistics.median(spent[who, rival]) for rival in ("without", "with"))
+        report(f"CPU for each post, in {who}", f"{alone:.2f} ms without; {beside:.2f} ms with")
     lag = statistics.median(lags)
     report(f"Judging, after a writer's {POSTS:,} posts", f"{lag:.2f} s behind", target="1 s", met=lag < 1)
     waits = [(one.created_at - written[one.target_id].created_at).total_seconds() for one in Action.objects.all()]
