@@ -13,10 +13,10 @@ from moderation.automation import counts, events, language, subjects
 from moderation.automation.language import REPORTED, Condition
 from moderation.automation.models import Automation
 from moderation.automation.subjects import Subject
-from moderation.automation.text import FINDERS
+from moderation.automation.text import FINDERS, Finder, Texts
 
-# The numbers that were looked up for a page, shared by all automations.
-Known = dict[tuple[str, Any], dict[Subject, float | None]]
+# What was worked out for a page, shared by all automations: numbers by subject, and its texts taken together.
+Known = dict[tuple[str, Any], Any]
 
 
 class Test(NamedTuple):
@@ -29,6 +29,7 @@ class Judge:
 
     def __init__(self, automation: Automation) -> None:
         self.automation, self._on = automation, set(automation.on)
+        self.since = automation.since or automation.created_at
         self._leaves: list[Test] = []
         self._test = self._compile(automation.when or {"any": []}, negated=False)
         used = {name for name, _, _ in language.leaves(automation.when or {"any": []})}
@@ -89,8 +90,7 @@ def _without(page: Sequence[Subject], others: Sequence[Subject]) -> list[Subject
 
 def _leaf(name: str, value: Any, negated: bool) -> Test:
     if name in FINDERS:
-        find = FINDERS[name](value).find
-        return Test(lambda page, known: [each for each in page if (find(each.text) is None) == negated])
+        return _finding(FINDERS[name](value), negated)
     if name == "kind":
         kinds = set(value)
         return Test(lambda page, known: [each for each in page if kinds.isdisjoint(_kinds(each)) == negated])
@@ -116,6 +116,17 @@ def _leaf(name: str, value: Any, negated: bool) -> Test:
         return [each for each in page if (number := numbers[each]) is not None and (low <= number <= high) != negated]
 
     return Test(in_range, needs_queries=True)
+
+
+def _finding(finder: Finder, negated: bool) -> Test:
+    def keep(page: Sequence[Subject], known: Known) -> list[Subject]:
+        if (key := ("texts", tuple(page))) not in known:
+            known[key] = Texts([each.text for each in page])
+        if not finder.may_find(known[key]):
+            return list(page) if negated else []
+        return [each for each in page if (finder.find(each.text) is None) == negated]
+
+    return Test(keep)
 
 
 def _kinds(subject: Subject) -> tuple[str, str]:

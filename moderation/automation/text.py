@@ -1,23 +1,33 @@
 """What conditions look for in text. All of it takes time in proportion to the text's length."""
 
+import html
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from urllib.parse import unquote
 
 import re2
+import regex
 
 from moderation.content.search import text as search
 
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
-_HOST = re.compile(r"[\w.-]+")
-_LINK = re.compile(r"""(?:https?://|\bwww\.)[^\s<>"')\]]+""")
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_HOST, _ASCII_HOST = re.compile(r"[\w.-]+"), re.compile(r"[\w.-]+", re.ASCII)
+_LINK = re.compile(r"""(?:https?://(?:www\.)?|\bwww\.)([^\s<>"',)\]]+)""")
+# Unlike punctuation, these are part of what is meant: `c++` is not `c`.
+_SYMBOL = regex.compile(r"[\p{S}#%&*@]")
+# What could make a pattern match a text, and not the same text between others.
+_ANCHOR = re.compile(r"[$^]|\\[Az]")
 MOST_LABELS = 10
 
 
 def plain(text: str) -> str:
-    """Without case, accents or invisible characters."""
+    """Without case, accents, invisible characters or HTML's escapes."""
+    if "&" in text:
+        text = _ENTITY.sub(lambda found: html.unescape(found[0]), text)
     if text.isascii():
         return text.lower()
     step = search.WORD_CHARACTERS
@@ -45,16 +55,41 @@ class Text:
 
     @cached_property
     def links(self) -> int:
-        return len(_LINK.findall(self.plain))
+        """Different addresses: markup often has one twice, as the link's target and as its label."""
+        has_any = "://" in self.plain or "www." in self.plain
+        return len({address.rstrip("/.;:!?") for address in _LINK.findall(self.plain)}) if has_any else 0
 
     @cached_property
     def domains(self) -> list[str]:
         """Each host that it names, with the domains above it."""
-        return [domain for run in _HOST.findall(self.plain.replace("\u3002", ".")) for domain in _domains_of(run)]
+        text = (plain(unquote(self.plain)) if "%" in self.plain else self.plain).replace("\u3002", ".")
+        dotted = " ".join(piece for piece in text.split() if "." in piece.strip("."))
+        # Some scripts leave no space around an address.
+        runs = _HOST.findall(dotted) + ([] if dotted.isascii() else _ASCII_HOST.findall(dotted))
+        return [domain for run in runs for domain in _domains_of(run)]
+
+
+class Texts:
+    """A page of texts. Most conditions find nothing in any of them, which one look at the whole can tell."""
+
+    def __init__(self, texts: Sequence[Text]) -> None:
+        self._texts = texts
+
+    @cached_property
+    def encoded(self) -> bytes:
+        return b"\n".join(text.encoded for text in self._texts)
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set().union(*(text.words for text in self._texts))
+
+    @cached_property
+    def domains(self) -> set[str]:
+        return set().union(*(text.domains for text in self._texts))
 
 
 def _domains_of(run: str) -> Iterator[str]:
-    labels = run.strip(".-_").split(".")[-MOST_LABELS:] if "." in run else []
+    labels = run.strip(".-_").split(".")[-MOST_LABELS:] if "." in run.strip(".-_") else []
     return (".".join(labels[start:]) for start in range(len(labels)))
 
 
@@ -65,6 +100,10 @@ class Pattern:
         options = re2.Options()
         options.log_errors, options.never_capture = False, True
         self._search = re2.compile(pattern.encode(), options).search
+        self._is_anchored = bool(_ANCHOR.search(pattern))
+
+    def may_find(self, texts: Texts) -> bool:
+        return self._is_anchored or bool(self._search(texts.encoded))
 
     def find(self, text: Text) -> str | None:
         return found.group().decode(errors="replace") if (found := self._search(text.encoded)) else None
@@ -74,19 +113,36 @@ class Words:
     """Whole words and phrases."""
 
     def __init__(self, listed: Iterable[str]) -> None:
-        self._phrases = {tuple(Text(each).words): each for each in listed}
+        self._phrases: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)
-        for phrase in self._phrases:
-            self._lengths[phrase[0]].add(len(phrase))
+        for each in listed:
+            if phrase := tuple(Text(each).words):
+                self._phrases[phrase].append(each)
+                self._lengths[phrase[0]].add(len(phrase))
+
+    def may_find(self, texts: Texts) -> bool:
+        return not self._lengths.keys().isdisjoint(texts.words)
 
     def find(self, text: Text) -> str | None:
         words = text.words
-        if not self._lengths.keys().isdisjoint(words):
-            for start, word in enumerate(words):
-                for length in self._lengths.get(word, ()):
-                    if listed := self._phrases.get(tuple(words[start : start + length])):
-                        return listed
-        return None
+        if self._lengths.keys().isdisjoint(words):
+            return None
+        phrases = dict.fromkeys(
+            phrase
+            for start, word in enumerate(words)
+            for length in self._lengths.get(word, ())
+            if (phrase := tuple(words[start : start + length])) in self._phrases
+        )
+        return next((each for phrase in phrases for each in self._phrases[phrase] if _has_symbols_of(each, text)), None)
+
+
+def _has_symbols_of(listed: str, text: Text) -> bool:
+    """An entry with symbols must also stand in the text as it is written."""
+    if not _SYMBOL.search(written := plain(listed).strip()):
+        return True
+    before, after = (_ASCII_WORD.match(edge) for edge in (written[0], written[-1]))
+    pattern = r"\s+".join(map(re.escape, written.split()))
+    return bool(re.search(f"{'(?<![a-z0-9])' if before else ''}{pattern}{'(?![a-z0-9])' if after else ''}", text.plain))
 
 
 class Domains:
@@ -99,8 +155,12 @@ class Domains:
             with suppress(UnicodeError):
                 self._listed[each.lower().encode("idna").decode()] = each
 
+    def may_find(self, texts: Texts) -> bool:
+        return not self._listed.keys().isdisjoint(texts.domains)
+
     def find(self, text: Text) -> str | None:
         return next((self._listed[domain] for domain in text.domains if domain in self._listed), None)
 
 
-FINDERS: dict[str, type[Pattern | Words | Domains]] = {"matches": Pattern, "words": Words, "domains": Domains}
+Finder = Pattern | Words | Domains
+FINDERS: dict[str, type[Finder]] = {"matches": Pattern, "words": Words, "domains": Domains}
