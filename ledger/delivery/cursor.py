@@ -79,6 +79,8 @@ class Cursor:
     def ahead(self, wanted: Selection, limit: int) -> tuple[list[Entry], int]:
         """The next wanted events whose aggregates are not held up, and the position that they take the cursor to."""
         start = self.position
+        if wanted.awaited_ids:
+            start = max(start, db.rows(SQL["window_start"], {"kinds": wanted.awaited_ids, "start": 0})[0][0])
         if wanted.end - start > WINDOW:
             ((start,),) = db.rows(SQL["window_start"], {"kinds": wanted.kind_ids, "start": start})
         end = min(start + WINDOW, wanted.end)

@@ -64,7 +64,7 @@ def subscriber(
     With `batch`, it takes a list of events in the order of their positions, and uses `caused_by` to record.
     `start` counts only the first time that the name is seen. `imported` is whether it also gets events that have
     an `origin`, which must start no workflow: by default only a read model does, which is a handler that starts
-    at "beginning". With `dormant_until`, it is sent nothing until the log has an event of that type.
+    at "beginning". With `dormant_until`, it is sent nothing from before the log's first event of that type.
     """
 
     def register(function: F) -> F:

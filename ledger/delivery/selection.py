@@ -25,6 +25,8 @@ class Selection(NamedTuple):
     kind_ids: list[int]
     # The position after the last wanted event.
     end: int
+    # Nothing is wanted from before the first event of these kinds.
+    awaited_ids: Sequence[int] = ()
 
 
 def kinds() -> list[Kind]:
@@ -34,7 +36,8 @@ def kinds() -> list[Kind]:
 def select(among: Sequence[Kind], subscriber_id: str, webhook_types: Sequence[str] | None) -> Selection:
     """`webhook_types` is None for a handler, whose types are in the code."""
     awaited = handlers.registered[subscriber_id].dormant_until if webhook_types is None else None
-    if awaited and not any(kind.event_type == awaited for kind in among):
+    awaited_ids = [kind.id for kind in among if kind.event_type == awaited]
+    if awaited and not awaited_ids:
         return Selection([], 0)
     patterns = handlers.registered[subscriber_id].event_types if webhook_types is None else tuple(webhook_types)
     wanted = [
@@ -43,7 +46,8 @@ def select(among: Sequence[Kind], subscriber_id: str, webhook_types: Sequence[st
         if matches(kind.event_type, patterns)
         and (webhook_types is None or _is_for_webhooks(kind.aggregate_type, kind.event_type))
     ]
-    return Selection([kind.id for kind in wanted], max((kind.last_position + 1 for kind in wanted), default=0))
+    end = max((kind.last_position + 1 for kind in wanted), default=0)
+    return Selection([kind.id for kind in wanted], end, awaited_ids)
 
 
 def unmatched(among: Sequence[Kind], webhook_types: Sequence[str]) -> dict[str, str]:

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from ledger import entities
+from ledger import db, entities
+from ledger.db import locks
 from ledger.errors import Invalid
 from ledger.formats.ids import stream_of
 from ledger.identity import accounts
@@ -11,13 +12,19 @@ from ledger.notifications import services as notifications
 from ledger.recorder import WorkflowEvent, record_steps
 from ledger.runtime import context
 from moderation.automation import entries, events, language, permissions
-from moderation.automation.models import Automation, Entry, Match
+from moderation.automation.models import Automation, Match
 from moderation.automation.subjects import Subject
 
 # The share is of this many posts, so that a quiet hour's few cannot trip it.
+SQL = db.queries(__file__, "brakes")
 WINDOW = 100
 BRAKED = notifications.kind("automation_braked", says="stopped itself, and acts no more until it is started again")
 CAPPED = notifications.kind("automation_capped", says="reached its daily cap, and acts again at midnight (UTC)")
+
+
+def hold(automation_id: str) -> None:
+    """Its acts and its changes take turns. Locking the aggregate would load all of its lists for each act."""
+    locks.serialize(f"automation {automation_id}")
 
 
 def acts_today(automation: Automation) -> int:
@@ -37,7 +44,7 @@ def free_slot(automation: Automation) -> str | None:
 
 
 def stop_if_unsafe(automation: Automation, subject: Subject) -> bool:
-    """Brake it rather than let it act on this, if need be. The caller has locked it."""
+    """Brake it rather than let it act on this, if need be. The caller holds it."""
     cause: Literal["share", "rule"] | None = "share" if _share(automation, subject) > automation.brake_percent else None
     try:
         language.check_rules(automation.then or [])
@@ -51,8 +58,8 @@ def stop_if_unsafe(automation: Automation, subject: Subject) -> bool:
 
 def _share(automation: Automation, subject: Subject) -> int:
     """Of the latest hundred posts, how many it has matched since it was started, with this one."""
-    posts = Entry.objects.filter(kind=entries.POST, position__lte=subject.position).order_by("-position")
-    latest = dict(posts.values_list("target", "position")[:WINDOW])
+    rows = db.rows(SQL["latest_posts"], {"types": entries.POSTED, "position": subject.position, "limit": WINDOW})
+    latest = {bytes(stream): position for stream, position in rows}
     matches = Match.objects.filter(
         automation_id=automation.id,
         position__gte=min(latest.values(), default=subject.position),

@@ -10,7 +10,6 @@ from ledger import db, entities, visibility
 from ledger.db import locks
 from ledger.formats import times
 from ledger.formats.ids import stream_of
-from ledger.keys import keyring
 from ledger.models import DataKey
 from ledger.reading import Event
 from moderation.automation import events, subjects
@@ -18,12 +17,15 @@ from moderation.automation.models import Entry
 from moderation.automation.past import SQL
 from moderation.automation.text import Text
 from moderation.events import ACTION, CASE, SUSPENSION
+from moderation.member_pages import links
 from moderation.models.cases import is_automation
 
 POST, JOINED, MERGED, SCORE, POINTS, CLOSED, REOPENED = "post", "joined", "merged", "score", "points", "closed", "open"
+PASSED = "passed"
+POSTED = ["post.created", "content.item.created"]
 # For a step of a decision, the entry's kind is the decision's aggregate type.
 KINDS = {
-    **dict.fromkeys(("post.created", "content.item.created"), POST),
+    **dict.fromkeys(POSTED, POST),
     "user.registered": JOINED,
     "user.merged": MERGED,
     events.SCORED: SCORE,
@@ -44,8 +46,8 @@ def end() -> int:
 
 
 def digests(texts: Sequence[Text]) -> list[bytes | None]:
-    """Keyed, so that nobody can test a guess against the table."""
-    key = f"same text {keyring.web_secret()}".encode()
+    """Keyed, so that nobody can test a guess against the table alone. The key is one that a restore brings back."""
+    key = f"same text {links.secret()}".encode()
     folded = (" ".join(text.plain.split()) for text in texts)
     return [hmac.digest(key, each.encode(), "sha256")[:16] if each else None for each in folded]
 
@@ -76,6 +78,9 @@ def add(given: Sequence[Event]) -> None:
             case = cases[CASE, stored.aggregate_id]
             about = (None, stream_of(case.target_type, case.target_id), case.id, float(new.get("points", 0)), None)
         rows.append((stored.position, kind, times.effective(stored.occurred_at, stored.created_at), *about))
+    # Where the last event adds nothing, an empty entry keeps `end` from falling behind.
+    if given and not (counted and counted[-1] is given[-1]):
+        rows.append((given[-1].stored.position, PASSED, given[-1].stored.created_at, *[None] * 5))
     if rows:
         db.rows(SQL["add"], [list(column) for column in zip(*rows, strict=True)])
 

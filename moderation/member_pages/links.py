@@ -40,12 +40,12 @@ def base_url() -> str:
 
 def paths_of(subjects: Collection[Contested]) -> dict[str, str]:
     """By id, the page of each decision or report whose member is not erased."""
-    erased, secret = erasure.erased_among(map(appellant_of, subjects)), _secret()
+    erased, key = erasure.erased_among(map(appellant_of, subjects)), secret()
     replaced = entities.find_all((events.PAGE_LINK, one.id) for one in subjects)
     generations = {link.id: link.version for link in replaced.values()}
     return {
         one.id: _path(
-            "report" if isinstance(one, Report) else "decision", _signer(secret, generations.get(one.id, 0)), one.id
+            "report" if isinstance(one, Report) else "decision", _signer(key, generations.get(one.id, 0)), one.id
         )
         for one in subjects
         if appellant_of(one) not in erased
@@ -53,7 +53,7 @@ def paths_of(subjects: Collection[Contested]) -> dict[str, str]:
 
 
 def member_path(link: MemberLink) -> str:
-    return _path("member", _signer(_secret(), "member"), link.id)
+    return _path("member", _signer(secret(), "member"), link.id)
 
 
 def subject_of(key: str) -> Contested | None:
@@ -111,17 +111,17 @@ def is_erased(member_id: str) -> bool:
     return bool(erasure.erased_among(merges.accounts(member_id)))
 
 
-def _secret() -> str:
+def secret() -> str:
     return LinkKey.objects.get_or_create(id=True, defaults={"secret": secrets.token_urlsafe(32)})[0].secret
 
 
-def _signer(secret: str, salt: object) -> Signer:
-    return HexSigner(key=secret, salt=f"link {salt}", sep=".", fallback_keys=[])
+def _signer(key: str, salt: object) -> Signer:
+    return HexSigner(key=key, salt=f"link {salt}", sep=".", fallback_keys=[])
 
 
 def _is_signed(key: str, salt: object) -> bool:
     try:
-        return bool(_signer(_secret(), salt).unsign(key))
+        return bool(_signer(secret(), salt).unsign(key))
     except BadSignature:
         return False
 

@@ -119,7 +119,7 @@ class StaffAddress(Copied):
 
 
 class LinkKey(models.Model):
-    """Signs members' links. Django's secret key is in no backup, and a link must still work after a restore."""
+    """Signs members' links, and keys automations' hashes. Both must outlast a restore, as Django's key does not."""
 
     id = models.BooleanField(primary_key=True, default=True)
     secret = models.TextField()

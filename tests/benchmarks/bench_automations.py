@@ -22,7 +22,7 @@ from ledger.jobs import services as jobs
 from ledger.log import relay
 from ledger.models import LogEntry
 from ledger.recorder import record
-from moderation.automation import services
+from moderation.automation import live, services
 from moderation.automation.models import Entry
 from moderation.models import Action
 from tests.benchmarks.bench_delivery import running
@@ -32,7 +32,7 @@ from tests.support.background import wait_for
 from tests.support.facts import member, post
 
 EVENTS = int(os.environ.get("AUTOMATION_EVENTS", 1_000_000))
-POSTS, MEMBERS, SPAM_EVERY = 1000, 5000, 100
+POSTS, MEMBERS, SPAM_EVERY = 3000, 5000, 100
 COUNTS = ("member_posts", "posts_last_hour", "same_text_last_hour", "strikes", "member_age_hours")
 
 
@@ -97,7 +97,9 @@ def live_automations():
     def with_automations():
         # They skip what was written while they were paused, and so are not behind at the start.
         relay.seal()
-        subscriber.update(paused=False, position=LogEntry.objects.count())
+        end = LogEntry.objects.count()
+        jobs.run_here(live.CATCH_UP, first=end)
+        subscriber.update(paused=False, position=end)
         yield
         write("with")
         yield POSTS

@@ -41,6 +41,15 @@ def test_handler_that_starts_now_gets_what_was_sealed_before_the_first_worker():
     assert seen == [("o1", 1)]
 
 
+def test_dormant_handler_gets_nothing_from_before_the_event_that_wakes_it():
+    seen = collecting(start="beginning", dormant_until="thread.created")
+    record(order("a"))
+    deliver()
+    record(order("b"), thread(), order("c"))
+    deliver()
+    assert seen == [("c", 1)]
+
+
 def test_handler_added_later_starts_now_at_the_beginning_or_at_a_position():
     record(order("a"), order("b"))
     relay.seal()

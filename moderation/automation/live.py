@@ -1,0 +1,90 @@
+"""Judging events with the running automations, and bringing their counts up to date first.
+
+The table of entries always covers the log from its beginning, and grows only while something asks for a count. Where
+it is far behind, a job fills it, and takes over the automations that count until it has caught up.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from uuid import UUID
+
+from django.db.models import Min
+
+from ledger import entities, reading
+from ledger.db import locks
+from ledger.delivery import selection
+from ledger.delivery.handlers import caused_by
+from ledger.jobs import services as jobs
+from ledger.jobs.kinds import job
+from ledger.jobs.models import Job
+from ledger.log import tree
+from ledger.models import EventKind, LogEntry
+from ledger.reading import Event
+from moderation.automation import entries, events, language, measures, permissions, subjects
+from moderation.automation.judge import Judge, Known
+from moderation.automation.models import Automation
+
+EVENT_TYPES = sorted({*entries.KINDS, *subjects.event_types(language.triggers())})
+CATCH_UP = "count_history"
+PAGE = 500
+# The subscriber and the job hand over under this lock, so that each event is judged by one of them.
+HANDOVER = "automations' counts"
+
+
+def running() -> list[Judge]:
+    positions = [kind.last_position for kind in selection.kinds() if kind.aggregate_type == events.AUTOMATION]
+    latest = LogEntry.objects.filter(position=max(positions, default=-1))
+    return _compiled(latest.values_list("event_id", flat=True).first())
+
+
+def judge(page: Sequence[Event], judges: Sequence[Judge]) -> None:
+    earliest = min((each.since for each in judges), default=None)
+    fresh = {event.stored.event_id: event for event in page if earliest and event.stored.created_at >= earliest}
+    news = [each for each in subjects.of(list(fresh.values())) if not each.is_history]
+    known: Known = {}
+    found = [
+        (subject, each)
+        for each in (judges if news else ())
+        for subject in each.matches(news, known)
+        if subject.event.created_at >= each.since
+    ]
+    for subject, each in sorted(found, key=lambda pair: pair[0].position):
+        with caused_by(fresh[subject.event.event_id]):
+            measures.record_match(each.automation, subject, each.held(subject, known))
+
+
+def count_through(page: Sequence[Event]) -> bool:
+    """Add the entries up to the page's end. Gives False if the job has that to do, and will judge the page."""
+    locks.serialize(HANDOVER)
+    if catching_up():
+        return False
+    first, kinds = page[0].stored.position or 0, EventKind.objects.filter(event_type__in=list(entries.KINDS))
+    uncounted = LogEntry.objects.filter(position__gte=entries.end(), position__lt=first, kind__in=kinds.values("id"))
+    start = uncounted.aggregate(start=Min("position"))["start"]
+    before, reached = ([], first) if start is None else reading.page_of(entries.KINDS, start, first, PAGE)
+    if reached < first:
+        jobs.start(CATCH_UP, first=first)
+        return False
+    entries.add([*before, *page])
+    return True
+
+
+def catching_up() -> Job | None:
+    return Job.objects.filter(kind=CATCH_UP, status__in=Job.OPEN).first()
+
+
+@job(CATCH_UP, title="Count history for automations", permission=permissions.READ, persistent=True)
+def catch_up(job: Job) -> bool:
+    locks.serialize(HANDOVER)
+    first, job.total = job.params["first"], tree.size()
+    page, job.done = reading.page_of(EVENT_TYPES, max(job.done, min(entries.end(), first)), job.total, PAGE)
+    entries.add(page)
+    if left_to_it := [event for event in page if (event.stored.position or 0) >= first]:
+        judge(left_to_it, [each for each in running() if each.needs_entries])
+    return job.done >= job.total
+
+
+@lru_cache(maxsize=1)
+def _compiled(latest_change: UUID | None) -> list[Judge]:
+    """Once for each change to any automation."""
+    return [Judge(automation) for automation in entities.where(Automation.running, [events.AUTOMATION])]
