@@ -36,7 +36,7 @@ class Described(NamedTuple):
     content_type: str
     made_on: date
     # Whether an automation had reported it, and whether that is what opened its case.
-    detected: bool = False
+    reported: bool = False
     own_initiative: bool = False
 
 
@@ -51,15 +51,19 @@ def of(decision: Action | Suspension, rule: Rule, content: Described | None) -> 
         "keyword": rule.keyword,
         "content_type": [f"CONTENT_TYPE_{content.content_type}"],
         "content_date": content.made_on,
-        "automated_detection": content.detected
-        or (decision.automated and found_by_decider(decision.case_id, decision.decided_by)),
+        "automated_detection": found_by_software(decision, decision.decided_by, reported=content.reported),
         "source_type": SOURCE_TYPES[None if voluntary else decision.source or (decision.case_id and "report")],
     }
 
 
-def found_by_decider(case_id: str | None, decided_by: str | None) -> bool:
-    """Software that decides a case was told of it by whoever opened it. An automation looks for itself."""
-    return not case_id or is_automation(decided_by)
+def found_by_software(
+    decision: Action | Suspension | events.Decided, decided_by: str | None, *, reported: bool
+) -> bool:
+    """For statements and the yearly report alike. `reported` is whether an automation had reported in its case.
+
+    Other software that decides a case was told of it by whoever opened it. An automation looks for itself.
+    """
+    return reported or (decision.automated and (not decision.case_id or is_automation(decided_by)))
 
 
 def contents_of(decisions: Sequence[Action | Suspension]) -> dict[str, Described | None]:
@@ -83,7 +87,7 @@ def contents_of(decisions: Sequence[Action | Suspension]) -> dict[str, Described
     for one in decisions:
         if (content := described[one.id]) and (at := first.get(one.case_id)) and at <= one.created_at:
             opened_at = cases[events.CASE, str(one.case_id)].created_at
-            described[one.id] = content._replace(detected=True, own_initiative=at <= opened_at)
+            described[one.id] = content._replace(reported=True, own_initiative=at <= opened_at)
     return described
 
 

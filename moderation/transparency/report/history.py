@@ -13,7 +13,7 @@ from moderation import events
 from moderation.content.models import noun_for
 from moderation.models import Rule
 from moderation.models.cases import is_automation
-from moderation.queries.classification import found_by_decider
+from moderation.queries.classification import found_by_software
 from moderation.queries.standing import LIFTED_BY
 from moderation.services.rules import GENERAL
 from moderation.transparency.events import YearlyReportWritten
@@ -184,19 +184,20 @@ class History:
         self._case(event.aggregate_id, at).reopened_on_appeal = bool(new.appeal_id)
 
     def _case_merged(self, event: StoredEvent, new: events.CaseMerged, at: datetime) -> None:
-        self._case(new.into_case_id, at).requests += self._case(event.aggregate_id, at).requests
+        kept, merged = self._case(new.into_case_id, at), self._case(event.aggregate_id, at)
+        kept.requests += merged.requests
+        kept.reported_by_automation |= merged.reported_by_automation
 
     def _decided(self, event: StoredEvent, new: events.ActionTaken | events.UserSuspended, at: datetime) -> None:
         if not (measure := self._measure(event, new, at, self._cited(new.rule, new.rule_version))):
             return
         measure.decided_by, measure.automated = event.actor_id or event.recorded_by, new.automated
         measure.source, measure.category = new.source, new.category
-        measure.detected = new.automated and found_by_decider(new.case_id, event.actor_id)
-        if not new.case_id:
+        case = self._case(new.case_id, at) if new.case_id else None
+        measure.detected = found_by_software(new, event.actor_id, reported=bool(case and case.reported_by_automation))
+        if not case:
             return
-        case = self._case(new.case_id, at)
         measure.case_opened_at, measure.content = case.opened_at, case.content or measure.content
-        measure.detected |= case.reported_by_automation
         measure.follows_complaint = case.reopened_on_appeal
         if new.source in NOTICE_SOURCES:
             measure.notice = next((one for one in case.requests if one.kind == new.source), None)
