@@ -12,7 +12,7 @@ from django.utils.text import capfirst
 
 from ledger import access, entities, registry, visibility
 from ledger.admin import diffs, form_keys, large_pages, pages, redaction, references, timeline
-from ledger.admin.links import actor_type, entity_url, url_of, web_link
+from ledger.admin.links import actor_entity, entity_url, url_of, web_link
 from ledger.admin.names import MEMBER, names_of
 from ledger.admin.time_zones import TimeField
 from ledger.errors import Invalid
@@ -170,8 +170,11 @@ def _ever_given(head: Head) -> list[str]:
 def _link(name: str, value: Any, referred: str | None, reader: access.Principal) -> str | None:
     if not referred:
         return web_link(value) if name == "url" else None
-    aggregate_type = actor_type(value) if referred == MEMBER else referred
-    return entity_url(aggregate_type, value) if reader.has_perm(registry.read_permission(aggregate_type)) else None
+    entity = actor_entity(value) if referred == MEMBER else (referred, value)
+    # The server's own parts, such as the file scanner, have no page.
+    if entity[0] == MEMBER and entity[1].startswith("system:"):
+        return None
+    return entity_url(*entity) if reader.has_perm(registry.read_permission(entity[0])) else None
 
 
 def _render(request: HttpRequest, head: Head, template: str, **context: Any) -> HttpResponse:

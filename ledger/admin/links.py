@@ -7,6 +7,10 @@ from django.urls import reverse
 
 from ledger import registry
 from ledger.aggregates import Aggregate
+from ledger.runtime.hooks import Registry
+
+# By prefix, the aggregate type of actors whose id is that prefix and an entity's id.
+actors: Registry[str] = Registry("prefix of actors")
 
 
 def entity_url(aggregate_type: str, aggregate_id: str, tab: str = "change", *more: str) -> str:
@@ -30,12 +34,17 @@ def url_of(thing: object) -> str | None:
     return None
 
 
-def actor_type(actor_id: str) -> str:
-    return f"identity.{actor_id.partition(':')[0]}" if actor_id.startswith(("staff:", "token:")) else "user"
+def actor_entity(actor_id: str) -> tuple[str, str]:
+    """The type and id of the entity that an actor's id stands for."""
+    for prefix, aggregate_type in actors.items():
+        if actor_id.startswith(prefix):
+            return aggregate_type, actor_id.removeprefix(prefix)
+    kind = f"identity.{actor_id.partition(':')[0]}" if actor_id.startswith(("staff:", "token:")) else "user"
+    return kind, actor_id
 
 
 def actor_url(actor_id: str) -> str:
-    return entity_url(actor_type(actor_id), actor_id)
+    return entity_url(*actor_entity(actor_id))
 
 
 def web_link(url: object) -> str | None:

@@ -205,11 +205,14 @@ def _choices(
     subjects = {subject.name for subject in cases.measures_for(target).values()} | (
         {(USER, target.user_id)} if target.user_id else set()
     )
+    stands = [one for name in sorted(subjects) for one in standing.on(*name)]
+    provisional = cases.undone_by_dismissal(case.id)
     return {
         "measures": measures,
-        "standing": evidence.standing_notice(
-            "This stands already:", [one for name in sorted(subjects) for one in standing.on(*name)]
-        ),
+        "standing": [
+            *evidence.standing_notice("This stands already:", [one for one in stands if one not in provisional]),
+            *evidence.standing_notice("An automation decided this, and dismissing the case undoes it:", provisional),
+        ],
         "may_restore": any(measure["name"] == "restore" for measure in measures),
         "asks": _question_on_dismissal(target, user),
         "hidden": sent and sent.get("hidden"),

@@ -4,6 +4,7 @@ from typing import Any
 
 from rest_framework import serializers as s
 
+from ledger import access, reading, registry
 from ledger.acts import Act
 from ledger.acts.inputs import (
     OPTIONAL,
@@ -16,8 +17,10 @@ from ledger.acts.inputs import (
     VersionField,
 )
 from ledger.formats import limits
-from moderation.automation import permissions, services
+from ledger.recorder import unit_of_work
+from moderation.automation import events, language, permissions, services
 from moderation.automation.models import Automation
+from moderation.permissions import for_measure
 from moderation.queries import targets
 
 MOST_DAILY = 100_000
@@ -77,7 +80,9 @@ class Rehearsal(Period):
 
 
 class Undoing(Period):
-    reason = PersonalText(help_text="Each member is told it.", allow_blank=True, **OPTIONAL)
+    reason = PersonalText(
+        help_text="It is kept with each reversal, and is in the member's export.", allow_blank=True, **OPTIONAL
+    )
 
 
 class NewScore(Input):
@@ -85,6 +90,46 @@ class NewScore(Input):
     target_id = IdField()
     name = s.CharField(max_length=100, help_text="What was measured, such as `toxicity`.")
     value = s.FloatField(min_value=0, max_value=1)
+    expected_version = VersionField()
+
+
+def _require_reading(by: access.Principal, on: list[str]) -> None:
+    """An automation searches what it watches, so it is written only by somebody who may read that."""
+    for content in sorted(language.judged_types(on)):
+        access.require(by, registry.read_permission(content))
+
+
+def _require_measures(by: access.Principal, then: list[language.Measure] | None) -> None:
+    """Nobody takes or undoes a measure through an automation that they could not by hand."""
+    for measure in then or ():
+        if measure["do"] != "report":
+            access.require(by, for_measure(measure["do"]))
+
+
+def _create(*, by: access.Principal, **given: Any) -> Automation:
+    _require_reading(by, given["on"])
+    return services.create(**given)
+
+
+@unit_of_work
+def _change(*, by: access.Principal, automation_id: str, **given: Any) -> Automation:
+    changed = services.change(automation_id=automation_id, **given)
+    _require_reading(by, changed.on)
+    return changed
+
+
+@unit_of_work
+def _activate(*, by: access.Principal, **given: Any) -> Automation:
+    automation = services.activate(**given)
+    _require_measures(by, automation.then)
+    return automation
+
+
+def _undo(*, by: access.Principal, **given: Any) -> Automation:
+    """Any of its versions may have acted."""
+    for event in reading.history(events.AUTOMATION, given[ID]):
+        _require_measures(by, getattr(event.data, "then", None))
+    return services.undo_acts(**given)
 
 
 def _changed(automation: Automation) -> str:
@@ -104,8 +149,9 @@ CREATE = Act(
     "create",
     "Draft an automation",
     permissions.KEEP,
-    services.create,
+    _create,
     Definition,
+    by_caller=True,
     asks=PLAIN,
     status=201,
     explanation="A draft does nothing. You can rehearse it on your history before you start it.",
@@ -115,9 +161,10 @@ CHANGE = Act(
     "change",
     "Change",
     permissions.KEEP,
-    services.change,
+    _change,
     Change,
     ID,
+    by_caller=True,
     asks=PLAIN,
     explanation="A live automation that is changed only watches, until it is activated again.",
     done=_changed,
@@ -147,9 +194,10 @@ ACTIVATE = Act(
     "activate",
     "Activate",
     permissions.KEEP,
-    services.activate,
+    _activate,
     Seen,
     ID,
+    by_caller=True,
     explanation="It acts on new events from now on.",
     done="It is live.",
     when=lambda automation: automation.status != "live",
@@ -158,9 +206,10 @@ UNDO = Act(
     "undo",
     "Undo",
     permissions.KEEP,
-    services.undo_acts,
+    _undo,
     Undoing,
     ID,
+    by_caller=True,
     explanation="Reverses its decisions of a period, except where a moderator has upheld the case, and closes "
     "the unclaimed cases that only it reported. This does not stop it.",
     done=_undone,

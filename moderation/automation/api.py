@@ -39,7 +39,7 @@ class ExplainedMatchSerializer(MatchSerializer):
     found = s.SerializerMethodField(help_text="What matched, in words.")
 
     def get_found(self, match: Match) -> list[str]:
-        return findings.of(match)
+        return findings.of(match, self.context["request"].user)
 
 
 class ScoreSerializer(Resource):

@@ -15,7 +15,7 @@ from ledger.identity import merges
 from moderation.automation import entries, language, past
 from moderation.automation.models import Entry
 from moderation.automation.past import SQL
-from moderation.automation.subjects import Subject
+from moderation.automation.subjects import Subject, text_of
 from moderation.events import ACTION, SUSPENSION
 from moderation.models.cases import is_automation
 from moderation.queries import standing
@@ -126,9 +126,13 @@ def _points(subjects: Sequence[Subject], most: int) -> Numbers:
 
 
 def scores(subjects: Sequence[Subject], name: str) -> Numbers:
-    """The latest of each. One that was given before an edit was about other text, so the edit has none."""
+    """The latest of each, unless the text has changed since it was given. An edit has none."""
     scored = _of_targets([each for each in subjects if each.trigger not in language.writings()], entries.SCORE)
-    return {each: row.value for each, rows in scored.items() for row in rows if row.reference == name}
+    latest = {each: row for each, rows in scored.items() for row in rows if row.reference == name}
+    earlier = {each: (each.name, row.position) for each, row in latest.items() if row.position < each.position}
+    states = past.at_positions(set(earlier.values()))
+    texts = {each: text_of(states[then]).stored if then in states else "" for each, then in earlier.items()}
+    return {each: row.value for each, row in latest.items() if each not in texts or texts[each] == each.text.stored}
 
 
 # Each takes subjects, and a number at which it may stop counting.

@@ -3,20 +3,38 @@
 from collections.abc import Collection
 from typing import Any
 
-from ledger import entities, visibility
+from django.utils import translation
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+
+from ledger import entities, reading, registry, visibility
+from ledger.access import Principal
 from moderation.automation import language, sentences, subjects
 from moderation.automation.models import Automation, Match
 from moderation.automation.text import FINDERS, Text
+from moderation.models import Action, Suspension
+from moderation.models.cases import AUTOMATION_PREFIX, is_automation
 
 QUOTED_CHARACTERS = 100
-_VAGUELY = {"matches": "a pattern", "words": "a list of words", "domains": "a list of domains"}
+_VAGUELY = {
+    "matches": (gettext_noop("the text matches a pattern"), gettext_noop("the text does not match a pattern")),
+    "words": (
+        gettext_noop("the text matches a list of words"),
+        gettext_noop("the text does not match a list of words"),
+    ),
+    "domains": (
+        gettext_noop("the text matches a list of domains"),
+        gettext_noop("the text does not match a list of domains"),
+    ),
+}
 
 
-def of(match: Match) -> list[str]:
-    """For staff. It quotes the text, unless that is private or erased."""
+def of(match: Match, reader: Principal) -> list[str]:
+    """For staff. It quotes the text, unless that is private, erased or not theirs to read."""
     automation = entities.from_events(Automation, match.automation_id, version=match.automation_version)
     now = entities.find_all([name := (match.target_type, match.target_id)])
-    readable = match.target_version and now and not visibility.private_among(now)
+    may_read = reader.has_perm(registry.read_permission(match.target_type))
+    readable = may_read and match.target_version and now and not visibility.private_among(now)
     text = subjects.text_of(entities.at_versions({name: match.target_version})[0]) if readable else Text("")
     said = []
     for kind, value, negated in _held(automation, match.conditions) if automation else ():
@@ -28,16 +46,40 @@ def of(match: Match) -> list[str]:
     return said
 
 
-def for_member(automation: Automation, held: Collection[int]) -> str:
-    """For a decision's reason. That outlives the text's erasure, so it quotes none. Nor does it give a list away."""
+def for_member(automation: Automation, held: Collection[int], reason: str | None) -> str:
+    """A decision's reason, in the active language.
+
+    It outlives the text's erasure, so it quotes none. Nor does it give a list away.
+    """
     said = [
-        f"the text {'does not match' if negated else 'matches'} {_VAGUELY[kind]}"
-        if kind in _VAGUELY
-        else sentences.leaf(kind, value, negated)
+        _(_VAGUELY[kind][negated]) if kind in _VAGUELY else sentences.leaf(kind, value, negated)
         for kind, value, negated in _held(automation, held)
     ]
-    found = sentences.joined(list(dict.fromkeys(said)), "and")
-    return f"The automation “{automation.name}” (version {automation.definition_version}) found that {found}."
+    found = _("The automation “%(name)s” (version %(version)s) found that %(findings)s.") % {
+        "name": automation.name,
+        "version": automation.definition_version,
+        "findings": sentences.joined(list(dict.fromkeys(said)), _("and")),
+    }
+    return f"{reason}\n{found}" if reason else found
+
+
+def as_recorded(automation: Automation, held: Collection[int], reason: str | None = None) -> str:
+    with translation.override("en"):
+        return for_member(automation, held, reason)
+
+
+def translated(decision: Action | Suspension) -> str | None:
+    """An automation's reason is worded afresh from its match, if that gives the words which were recorded."""
+    if not is_automation(decision.decided_by):
+        return None
+    automation_id = str(decision.decided_by).removeprefix(AUTOMATION_PREFIX)
+    cause = next(reading.history(decision.aggregate_type, decision.id)).stored.causation_id
+    for match in entities.where(Match.of_event, [(automation_id, str(cause))]):
+        automation = entities.from_events(Automation, automation_id, version=match.automation_version)
+        for reason in {measure.get("reason") for measure in automation.then or ()} if automation else ():
+            if automation and as_recorded(automation, match.conditions, reason) == decision.reason:
+                return for_member(automation, match.conditions, reason)
+    return None
 
 
 def _held(automation: Automation, numbers: Collection[int]) -> list[tuple[str, Any, bool]]:

@@ -1,10 +1,14 @@
 from collections.abc import Collection
 
 from ledger.access import Principal
-from ledger.admin import names
-from moderation.automation import permissions
+from ledger.admin import links, names
+from moderation import reasons
+from moderation.automation import events, findings, permissions
 from moderation.automation.models import Automation
 from moderation.models.cases import AUTOMATION_PREFIX, is_automation
+
+links.actors.add(AUTOMATION_PREFIX, events.AUTOMATION)
+reasons.translators.register(findings.translated)
 
 
 @names.sources.register

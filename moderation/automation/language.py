@@ -7,10 +7,12 @@ from functools import cache
 from typing import Any
 
 import re2
+from django.utils.translation import gettext_noop
 
 from ledger import registry
 from ledger.errors import Invalid
 from ledger.formats import ids
+from ledger.identity.events import USER
 from moderation.automation import events
 from moderation.automation.text import MOST_LABELS, Pattern, Text, plain
 from moderation.services import rules
@@ -21,13 +23,13 @@ Measure = dict[str, Any]
 REPORTED = "report.created"
 SANCTIONED = "moderation_action.taken"
 RANGES = {
-    "links": "the number of links",
-    "member_age_hours": "the member's age in hours",
-    "member_posts": "the number of the member's posts",
-    "posts_last_hour": "the number of the member's posts in the last hour",
-    "same_text_last_hour": "the number of posts with this text in the last hour",
-    "strikes": "the number of the member's strikes",
-    "report_points": "the weight of its open reports",
+    "links": gettext_noop("the number of links"),
+    "member_age_hours": gettext_noop("the member's age in hours"),
+    "member_posts": gettext_noop("the number of the member's posts"),
+    "posts_last_hour": gettext_noop("the number of the member's posts in the last hour"),
+    "same_text_last_hour": gettext_noop("the number of posts with this text in the last hour"),
+    "strikes": gettext_noop("the number of the member's strikes"),
+    "report_points": gettext_noop("the weight of its open reports"),
 }
 NUMBERS = (int, float, Decimal)
 LISTS = ("words", "domains", "kind", "category")
@@ -38,6 +40,8 @@ MOST_CONDITIONS, MOST_LEVELS, MOST_LISTED, MOST_HOURS, LARGEST_BOUND = 100, 10, 
 ENTRY_CHARACTERS, PATTERN_CHARACTERS, REASON_CHARACTERS = 200, 2000, 1000
 # It is kept in the clear, so it is a label and not free text.
 SCORE_NAME = re.compile(r"\w[\w.:/-]{0,99}")
+_BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9]")
+_WILDCARD = re.compile(r"^\*\w|\w\*$")
 _DOMAIN = re.compile(rf"[\w-]+(?:\.[\w-]+){{0,{MOST_LABELS - 1}}}")
 
 
@@ -66,6 +70,13 @@ def triggers() -> dict[str, str]:
     }
 
 
+def judged_types(on: list[str]) -> set[str]:
+    """The types of content that these events can put before an automation."""
+    if {REPORTED, events.SCORED}.intersection(on):
+        return set(registry.contents())
+    return {writings()[name].aggregate_type if name in writings() else USER for name in on}
+
+
 def leaves(condition: Condition, negated: bool = False) -> Iterator[tuple[str, Any, bool]]:
     """The conditions that combine no others, in order: each one's name and value, and whether it is under a `not`."""
     ((name, value),) = condition.items()
@@ -90,6 +101,8 @@ def check(on: Any, when: Any, then: Any) -> None:
         _check_measure(measure, f"then[{place}]")
     if len({measure["do"] for measure in then}) < len(then):
         raise Invalid("Each measure can be listed once.", field="then")
+    if judged_types(on) == {USER} and any(measure["do"] == "lock" for measure in then):
+        raise Invalid("It judges only members, who are in no thread to lock.", field="then")
 
 
 def check_score_name(name: Any, field: str) -> None:
@@ -109,8 +122,8 @@ def check_leaf(name: str, value: Any, field: str) -> None:
             Pattern(value)
         except re2.error as error:
             problem = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
-            advice = "Look-around and back-references are not supported, since they can be slow."
-            raise Invalid(f"Is not a regular expression that can be used ({problem}). {advice}", field=field) from None
+            advice = " Look-around and back-references are not supported." if _BACKTRACKING.search(value) else ""
+            raise Invalid(f"Is not a regular expression that can be used ({problem}).{advice}", field=field) from None
     elif name in LISTS:
         _check_list(name, value, field)
     else:
@@ -152,7 +165,13 @@ def _check_list(name: str, value: Any, field: str) -> None:
         if name == "category":
             ids.checked_id(each, field)
             continue
+        if isinstance(each, str) and len(each) > ENTRY_CHARACTERS:
+            raise Invalid(f"An entry can have {ENTRY_CHARACTERS} characters, and one has {len(each):,}.", field=field)
         _check_text(each, field, ENTRY_CHARACTERS)
+        if name == "words" and _WILDCARD.search(each):
+            raise Invalid(
+                f"The star in “{each}” is no wildcard. Use a regular expression for parts of words.", field=field
+            )
         if name == "words" and not Text(each).words:
             raise Invalid(f"“{each}” holds no word. Use a regular expression for punctuation.", field=field)
         if name == "domains" and not _DOMAIN.fullmatch(plain(each)):

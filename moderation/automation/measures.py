@@ -13,7 +13,8 @@ from moderation.automation import brakes, events, findings, subjects
 from moderation.automation.language import SANCTIONED, Measure
 from moderation.automation.models import Automation, Match
 from moderation.automation.subjects import Subject
-from moderation.models import Action, Case, Report, Suspension
+from moderation.events import Decided
+from moderation.models import Action, Case, Report
 from moderation.queries import queue, targets
 from moderation.queries.targets import Target
 from moderation.services import actions, cases, reports, rules, suspensions
@@ -55,7 +56,9 @@ def _act(judged_by: Automation, subject: Subject, match: events.AutomationMatche
     above = cases.measures_for(targets.find(*subject.name), ["lock"]) if "lock" in wanted else {}
     names = [subject.name, *(each.name for each in above.values())]
     target, *_ = targets.lock(names, exclusively=bool(wanted & {"lock", cases.SUSPEND}))
-    automation = entities.lock(Automation, judged_by.id)
+    brakes.hold(judged_by.id)
+    is_current = entities.head(events.AUTOMATION, judged_by.id).version == judged_by.version
+    automation = judged_by if is_current else entities.get(Automation, judged_by.id)
     if automation.status != Automation.Status.LIVE or automation.since != judged_by.since:
         return "braked" if automation.status == Automation.Status.BRAKED else "watched"
     earlier = entities.where(Match.acted_on, [(automation.id, *target.name)])
@@ -67,19 +70,16 @@ def _act(judged_by: Automation, subject: Subject, match: events.AutomationMatche
         return "decided"
     elif _same_text_in(target, (one.target_version for one in earlier)):
         return "repeated"
-    if not (measures := _useful(automation, subject, target)):
+    report, decisions = _useful(automation, subject, target)
+    if not (report or decisions):
         return "needless"
     if brakes.stop_if_unsafe(automation, subject):
         return "braked"
     if not (slot := brakes.free_slot(automation)):
         return "capped"
-    found, match.slot = findings.for_member(automation, match.conditions), slot
-    for measure in measures:
-        taken = _take(automation, measure, target, found)
-        if isinstance(taken, Report):
-            match.report_id = taken.id
-        else:
-            match.decision_ids.append(taken.id)
+    # The report comes first, so that the decisions belong to its case.
+    match.slot, match.report_id = slot, _report(automation, report, target, match.conditions) if report else None
+    match.decision_ids = _decide(automation, decisions, target, match.conditions) if decisions else []
     return "acted"
 
 
@@ -111,10 +111,10 @@ def _is_same(target: Target, then: Aggregate | None) -> bool:
     return bool(then and subjects.text_of(then).plain.split() == subjects.text_of(target.state).plain.split())
 
 
-def _useful(automation: Automation, subject: Subject, target: Target) -> list[Measure]:
-    """Its measures that would change something. The report comes first, so that the decisions belong to its case."""
+def _useful(automation: Automation, subject: Subject, target: Target) -> tuple[Measure | None, list[Measure]]:
+    """Its report and its decisions, as far as they would change something."""
     if erasure.erased_among([target.user_id]) or (target.type != USER and target.text is None):
-        return []
+        return None, []
     listed: list[Measure] = automation.then or []
     report = next((measure for measure in listed if measure["do"] == "report"), None)
     decisions = [measure for measure in listed if measure is not report and _changes_something(measure["do"], target)]
@@ -125,11 +125,11 @@ def _useful(automation: Automation, subject: Subject, target: Target) -> list[Me
         # What matched is no longer there, so a person decides.
         report, decisions = report or (REPORT if decisions else None), []
     case = queue.open_on([target.name]).get(target.name)
-    if not case and any(measure["do"] in ("hide", "lock") for measure in decisions):
+    if not case and (decisions[1:] or any(measure["do"] in ("hide", "lock") for measure in decisions)):
         report = report or REPORT
     if case and any(one.reporter_id == automation.actor_id for one in entities.where(Report.in_case, [case.id])):
         report = None
-    return [report, *decisions] if report else decisions
+    return report, decisions
 
 
 def _changes_something(do: str, target: Target) -> bool:
@@ -140,18 +140,23 @@ def _changes_something(do: str, target: Target) -> bool:
     return actions.why_needless(do, acted_on) is None
 
 
-def _take(automation: Automation, measure: Measure, target: Target, found: str) -> Report | Action | Suspension:
-    do = measure["do"]
-    if do == "report":
-        reason = measure.get("reason") or str(automation.name)
-        return reports.file_for_automation(target.name, automation.actor_id, reason, found)
-    reason, rule = " ".join(filter(None, (measure.get("reason"), found))), measure.get("rule")
-    if do == cases.SUSPEND:
-        until = context.now() + timedelta(hours=measure["hours"])
-        return suspensions.suspend(
-            user_id=str(target.user_id), reason=reason, rule=rule, valid_to=until, automated=True
-        )
-    acted_on, why = cases.measures_for(target, [do])[do], rules.grounds(reason, rule, automated=True)
-    # A thread that is locked for a reply concerns the reply's author, whom the reply's case names.
-    case = queue.open_on([target.name]).get(target.name)
-    return record_steps(*actions.taking([(do, acted_on)], why, cases={acted_on.name: case} if case else {}))
+def _report(automation: Automation, measure: Measure, target: Target, held: list[int]) -> str:
+    reason, found = measure.get("reason") or str(automation.name), findings.as_recorded(automation, held)
+    return reports.file_for_automation(target.name, automation.actor_id, reason, found).id
+
+
+def _decide(automation: Automation, measures: list[Measure], target: Target, held: list[int]) -> list[str]:
+    """At one moment and in one case, so that they share a mail, and an appeal can undo them all."""
+    moment, case, steps = context.now(), queue.open_on([target.name]).get(target.name), []
+    for measure in measures:
+        do, reason = measure["do"], findings.as_recorded(automation, held, measure.get("reason"))
+        why = rules.grounds(reason, measure.get("rule"), automated=True)
+        if do == cases.SUSPEND:
+            until = moment + timedelta(hours=measure["hours"])
+            steps.append(suspensions.suspending(str(target.user_id), why, moment, until, case=case))
+        else:
+            # A thread that is locked for a reply concerns the reply's author, whom the reply's case names.
+            acted_on = cases.measures_for(target, [do])[do]
+            steps += actions.taking([(do, acted_on)], why, cases={acted_on.name: case} if case else {})
+    record_steps(*steps, at=moment)
+    return [step.aggregate_id for step in steps if isinstance(step.payload, Decided)]

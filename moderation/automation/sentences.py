@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+
 from moderation.automation import language
 from moderation.automation.language import Condition, Measure
 from moderation.automation.models import Automation
@@ -11,8 +14,13 @@ LISTED = 5
 _LISTS = {
     "words": ("the text has", "the text does not have"),
     "domains": ("the text names the domain", "the text does not name the domain"),
-    "kind": ("its kind is", "its kind is not"),
-    "category": ("its category is", "its category is not"),
+    "kind": (gettext_noop("its kind is"), gettext_noop("its kind is not")),
+    "category": (gettext_noop("its category is"), gettext_noop("its category is not")),
+}
+_BOUNDS = {
+    (True, False): gettext_noop("at least %(min)s"),
+    (False, True): gettext_noop("at most %(max)s"),
+    (True, True): gettext_noop("from %(min)s to %(max)s"),
 }
 _MEASURES = {"report": "report it", "hide": "hide it", "lock": "lock its thread", "warn": "warn the member"}
 
@@ -41,15 +49,17 @@ def condition(node: Condition, negated: bool = False, *, within: str | None = "a
 
 
 def leaf(name: str, value: Any, negated: bool = False) -> str:
+    """What members are told is in the active language."""
     if name == "matches":
         return f"the text {'does not match' if negated else 'matches'} the pattern “{value}”"
     if name in _LISTS:
-        more = [f"{len(value) - LISTED:,} more"] if len(value) > LISTED else []
-        return f"{_LISTS[name][negated]} {joined([*(f'“{each}”' for each in value[:LISTED]), *more], 'or')}"
-    what = f"its score for {value['name']}" if name == "score" else language.RANGES[name]
-    low, high = value.get("min"), value.get("max")
-    bounds = f"at most {high}" if low is None else f"at least {low}" if high is None else f"from {low} to {high}"
-    return f"{what} is {'not ' if negated else ''}{bounds}"
+        more = [_("%(number)s more") % {"number": f"{len(value) - LISTED:,}"}] if len(value) > LISTED else []
+        listed = joined([*(f"“{each}”" for each in value[:LISTED]), *more], _("or"))
+        return f"{_(_LISTS[name][negated])} {listed}"
+    what = _("its score for %(name)s") % value if name == "score" else _(language.RANGES[name])
+    bounds = _(_BOUNDS["min" in value, "max" in value]) % value
+    said = _("%(number)s is not %(bounds)s") if negated else _("%(number)s is %(bounds)s")
+    return said % {"number": what, "bounds": bounds}
 
 
 def joined(parts: Sequence[str], word: str) -> str:

@@ -11,7 +11,7 @@ from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
-from moderation.automation import events, language, rehearsal, undo
+from moderation.automation import brakes, events, language, rehearsal, undo
 from moderation.automation.language import Condition, Measure
 from moderation.automation.models import Automation, Score, with_floats
 from moderation.queries import targets
@@ -91,11 +91,23 @@ def undo_acts(
 
 
 @unit_of_work
-def record_score(*, target_type: str, target_id: str, name: str, value: float) -> Score:
+def record_score(
+    *, target_type: str, target_id: str, name: str, value: float, expected_version: int | None = None
+) -> Score:
     language.check_score_name(name, "name")
     if not 0 <= value <= 1:
         raise Invalid("Must be from 0 to 1.", field="value")
-    return record_steps(WorkflowEvent(new_id(), events.Scored(*targets.get(target_type, target_id).name, name, value)))
+    (target,) = targets.lock([targets.get(target_type, target_id).name])
+    if expected_version not in (None, target.version):
+        is_earlier = expected_version and expected_version < target.version
+        then = is_earlier and entities.from_events(type(target.state), target.id, version=expected_version)
+        if not (then and then.content_texts() == target.state.content_texts()):
+            raise VersionConflict(
+                f"The {target.noun} no longer has the text that was scored.",
+                field="expected_version",
+                current_version=target.version,
+            )
+    return record_steps(WorkflowEvent(new_id(), events.Scored(*target.name, name, value)))
 
 
 def _save(automation_id: str, saved: events.AutomationSaved) -> Automation:
@@ -115,6 +127,7 @@ def _start(automation_id: str, status: Literal["watching", "live"], expected_ver
 
 
 def _lock(automation_id: str, expected_version: int | None = None) -> Automation:
+    brakes.hold(automation_id)
     automation = entities.lock(Automation, automation_id)
     if expected_version not in (None, automation.version):
         raise VersionConflict(

@@ -1,15 +1,16 @@
 """Undoing what an automation did in a period, some acts at a time."""
 
 from datetime import datetime
+from typing import Any
 
 from ledger import entities
 from ledger.recorder import unit_of_work
 from ledger.runtime import context
 from moderation.automation.models import Match
 from moderation.events import ACTION, SUSPENSION
-from moderation.models import Action, Case, Report, Resolution, Suspension, verdict
+from moderation.models import Case, Report, Resolution, verdict
 from moderation.queries import targets
-from moderation.services import actions, cases, suspensions
+from moderation.services import cases, reversals
 
 KIND = "undo_automation"
 AT_ONCE = 50
@@ -29,19 +30,17 @@ def some(automation_id: str, since: datetime | None, until: datetime, reason: st
 
 @unit_of_work
 def _undo(match: Match, reason: str) -> None:
-    taken = entities.find_all((kind, each) for each in match.decision_ids for kind in (ACTION, SUSPENSION)).values()
-    targets.lock([(match.target_type, match.target_id)], exclusively=any(isinstance(one, Suspension) for one in taken))
+    found = entities.find_all((kind, each) for each in match.decision_ids for kind in (ACTION, SUSPENSION))
+    taken: list[Any] = list(found.values())
+    names = [(match.target_type, match.target_id), *reversals.targets_of(taken)]
+    targets.lock(names, exclusively=reversals.frees_writers(taken))
     report = entities.find(Report, match.report_id) if match.report_id else None
-    case_id = report.case_id if report else next((one.case_id for one in taken if isinstance(one, Action)), None)
+    case_id = report.case_id if report else next((one.case_id for one in taken), None)
     case = entities.lock(Case, case_id) if case_id else None
     # A moderator who upheld the case has made the decision their own.
     if case and verdict(case.resolution) == Resolution.UPHELD:
         return
-    for one in taken:
-        if isinstance(one, Action):
-            actions.reverse_all([one], reason)
-        elif entities.lock(Suspension, one.id, exclusively=True).covers(context.now()):
-            suspensions.revoke(suspension_id=one.id, reason=reason)
+    reversals.undo(taken, reason)
     if report and case and not case.resolved_at and case.assigned_moderator_user_id in (None, context.actor()):
         reporters = {one.reporter_id for one in entities.where(Report.in_case, [case.id])}
         if reporters == {report.reporter_id} and "order" not in case.urgency:

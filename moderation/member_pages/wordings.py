@@ -53,6 +53,8 @@ def as_cited(decision: Restriction) -> Words:
 def facts_of(decision: Restriction, words: Words) -> str | None:
     """The moderator's own words, unless they kept the standard ones."""
     if decision.reason:
+        if translated := next(filter(None, (translate(decision) for translate in reasons.translators)), None):
+            return translated
         case = decision.case_id and entities.find(Case, decision.case_id)
         noun = "conduct" if not case or case.target_type == USER else case.target_noun
         with translation.override("en"):

@@ -9,7 +9,6 @@ from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
 from ledger.formats import times
 from ledger.formats.ids import checked_id, checked_member_id, new_id, required
 from ledger.identity import merges
-from ledger.identity.events import USER
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
 from ledger.runtime.conf import options
@@ -17,7 +16,7 @@ from moderation import events
 from moderation.models import Action, Appeal, Batch, Case, Report, Resolution, Suspension, verdict
 from moderation.queries import disputes, standing, targets
 from moderation.queries.standing import Standing
-from moderation.services import actions, bulk, cases, suspensions
+from moderation.services import bulk, cases, reversals
 
 Contested = Action | Suspension | Report
 WINDOW_MONTHS = 6
@@ -71,7 +70,7 @@ def decide_appeal(*, appeal_id: str, outcome: str, reason: str, all_measures: bo
 
 
 def decided_with(decision: Contested) -> list[Action | Suspension]:
-    """The other measures against the same member that closed the same case, or were in the same bulk action."""
+    """The other measures against the same member that were taken at once, in the same case or bulk action."""
     if isinstance(decision, Report):
         return []
     found: list[Action | Suspension]
@@ -156,13 +155,9 @@ def _answer(appeal: Appeal, outcome: str, reason: str | None = None, **code: str
 
 
 def _lock_for_undoing(decisions: list[Contested]) -> list[Contested]:
-    names = [
-        (USER, one.user_id) if isinstance(one, Suspension) else (one.target_type, one.target_id) for one in decisions
-    ]
-    frees_writers = any(
-        isinstance(one, Suspension) or actions.changes_locking(getattr(one, "action", "")) for one in decisions
-    )
-    targets.lock(names, exclusively=frees_writers)
+    measures = [one for one in decisions if not isinstance(one, Report)]
+    reported = [(one.target_type, one.target_id) for one in decisions if isinstance(one, Report)]
+    targets.lock([*reported, *reversals.targets_of(measures)], exclusively=reversals.frees_writers(measures))
     # A case is locked before its reports.
     entities.lock_all((Case, one.case_id) for one in decisions if isinstance(one, Report) and one.case_id)
     return entities.lock_all((type(one), one.id) for one in decisions)
@@ -172,11 +167,5 @@ def _undo(decisions: list[Contested], reason: str, appeal_id: str) -> Sequence[C
     """Gives all that it undid. One reporter's success reopens the case for all of them."""
     if isinstance(report := decisions[0], Report):
         return cases.reopen([str(report.case_id)], appeal_id=appeal_id)
-    for kind in Action.SANCTIONS:
-        if of_kind := [one for one in decisions if isinstance(one, Action) and one.action == kind]:
-            actions.reverse_all(of_kind, reason, appeal_id=appeal_id)
-    for one in decisions:
-        # Even one that has run out is revoked, so that it leaves the member's record.
-        if isinstance(one, Suspension) and not one.revoked_at:
-            suspensions.record_revocation(one, reason, appeal_id=appeal_id)
+    reversals.undo([one for one in decisions if not isinstance(one, Report)], reason, appeal_id=appeal_id)
     return decisions

@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import cast
 
-from ledger import entities, erasure
+from ledger import db, entities, erasure
 from ledger.aggregates import Aggregate
 from ledger.errors import Invalid, InvalidTransition, VersionConflict
 from ledger.formats.ids import new_id, required
 from ledger.identity import merges
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from ledger.runtime import context
-from moderation import events
-from moderation.models import Case, Note, Report, Resolution, verdict
-from moderation.queries import queue, targets, urgency
+from moderation import events, reasons
+from moderation.models import Action, Case, Note, Report, Resolution, Suspension, verdict
+from moderation.models.cases import is_automation
+from moderation.queries import disputes, queue, targets, urgency
 from moderation.queries.targets import Target
-from moderation.services import actions, rules, suspensions
+from moderation.services import actions, reversals, rules, suspensions
 from moderation.services.reports import points_of
 
 SUSPEND = "suspend"
@@ -66,7 +67,10 @@ def resolve(
     if "lock" in measures:
         # Take the thread's guards together with the target's. Taken in two steps, they could deadlock.
         names += [subject.name for subject in measures_for(targets.find(*names[0]), measures).values()]
-    reported, *_ = targets.lock(names, exclusively=bool({"lock", SUSPEND} & set(measures)))
+    is_cleared = verdict(resolution) == Resolution.DISMISSED and not automated
+    undone = undone_by_dismissal(case.id) if is_cleared else []
+    exclusively = bool({"lock", SUSPEND} & set(measures)) or reversals.frees_writers(undone)
+    reported, *_ = targets.lock([*names, *reversals.targets_of(undone)], exclusively=exclusively)
     possible = measures_for(reported, measures)
     if impossible := [measure for measure in measures if measure not in possible]:
         raise Invalid(f"This case offers nothing to {impossible[0]}.", field="actions")
@@ -77,6 +81,9 @@ def resolve(
             "The case has changed since you read it.", field="expected_version", current_version=case.version
         )
     targets.require_unchanged(reported, expected_target_version, "expected_target_version")
+    if is_cleared and undone_by_dismissal(case.id) != undone:
+        raise db.LostRace
+    reversals.undo(undone, reasons.SENTENCES["restored"])
     moment, steps = context.now(), []
     if why:
         wanted = [pair for pair in zip(measures, subjects, strict=True) if pair[0] != SUSPEND]
@@ -88,6 +95,16 @@ def resolve(
         add_note(case_id=case.id, text=reason)
     record_steps(*steps, *closing([case], resolution, steps, moment, automated=automated), at=moment)
     return entities.get(Case, case.id)
+
+
+def undone_by_dismissal(case_id: str) -> list[Action | Suspension]:
+    """What automations decided in the case. Whether the content stays hidden is the moderator's to say."""
+    return [
+        one
+        for one in disputes.decisions_in([case_id])
+        if is_automation(one.decided_by)
+        and not (one.revoked_at if isinstance(one, Suspension) else one.reversed_at or one.action == "hide")
+    ]
 
 
 def closing(
