@@ -19,6 +19,7 @@ from moderation.automation import (
     events,
     findings,
     forms,
+    live,
     outcomes,
     permissions,
     rehearsal,
@@ -26,7 +27,7 @@ from moderation.automation import (
     starters,
 )
 from moderation.automation.models import Automation, Match
-from moderation.events import ACTION, SUSPENSION
+from moderation.events import ACTION, REPORT, SUSPENSION
 from moderation.queries import targets
 from moderation.templatetags.moderation import excerpt
 
@@ -48,10 +49,20 @@ def _add_starters(request: HttpRequest) -> None:
 
 
 def _read_back(request: HttpRequest, automation: Automation) -> list[str]:
-    start = forms.initial(automation)
-    kept = [noun for part, noun in (("when", "conditions"), ("then", "measures")) if start[f"keeps_{part}"]]
-    context = {"sentence": sentences.of(automation), "kept": " and ".join(kept)}
-    return [render_to_string("automation/sentence.html", context, request)]
+    return [render_to_string("automation/sentence.html", {"sentence": sentences.of(automation)}, request)]
+
+
+def _draft(request: HttpRequest, **fields: Any) -> Automation:
+    fields.pop("expected_version", None)
+    return acts.CREATE.service(by=request.user, **forms.definition(None, **fields))
+
+
+def _change(request: HttpRequest, automation: Automation, **fields: Any) -> Automation:
+    return acts.CHANGE.service(by=request.user, automation_id=automation.id, **forms.definition(automation, **fields))
+
+
+def _before_undoing(request: HttpRequest, automation: Automation) -> list[str]:
+    return [render_to_string("automation/undoing.html", {"figures": outcomes.figures(automation.id)}, request)]
 
 
 def _before_going_live(request: HttpRequest, automation: Automation) -> list[str]:
@@ -65,7 +76,7 @@ class AutomationAdmin(ModerationAdmin):
     list_display = ("__str__", "standing", "says", "updated_at")
     list_filter = ("status",)
     list_commands = [
-        Command.of(acts.CREATE, form=forms.AutomationForm),
+        Command.of(acts.CREATE, form=forms.AutomationForm, run=_draft),
         Command(
             "starters",
             "Add the starter drafts",
@@ -77,10 +88,11 @@ class AutomationAdmin(ModerationAdmin):
         ),
     ]
     commands = [
-        Command.of(acts.CHANGE, form=forms.AutomationForm, initial=forms.initial, panels=_read_back),
+        Command.of(acts.CHANGE, form=forms.AutomationForm, run=_change, initial=forms.initial, panels=_read_back),
         *commands_of(acts.REHEARSE, acts.WATCH),
         Command.of(acts.ACTIVATE, initial=lambda one: {"expected_version": one.version}, panels=_before_going_live),
-        *commands_of(acts.UNDO, acts.RETIRE),
+        Command.of(acts.UNDO, panels=_before_undoing),
+        Command.of(acts.RETIRE),
     ]
 
     @admin.display(description="What it says")
@@ -88,12 +100,24 @@ class AutomationAdmin(ModerationAdmin):
         return excerpt(sentences.of(automation), 200)
 
 
+@admin.register(Match)
+class MatchAdmin(ModerationAdmin):
+    list_display = ("__str__", "what_came_of_it", "created_at")
+    list_filter = ("outcome",)
+    references = {"automation_id": events.AUTOMATION, "user_id": "user", "report_id": REPORT}
+
+    @admin.display(description="Outcome")
+    def what_came_of_it(self, match: Match) -> str:
+        return OUTCOMES[match.outcome]
+
+
 @pages.panel(events.AUTOMATION, "automation/automation.html", permission=permissions.READ)
 def overview(request: HttpRequest, automation_id: str) -> dict[str, Any]:
     automation, matches = entities.get(Automation, automation_id), Match.objects.filter(automation_id=automation_id)
     counted = dict(matches.values_list("outcome").annotate(Count("id")))
     latest = list(matches.order_by("-position")[:SHOWN])
-    texts = targets.excerpts({(one.target_type, one.target_id): one.target_version for one in latest[::-1]}, length=200)
+    readable = [one for one in latest[::-1] if request.user.has_perm(registry.read_permission(one.target_type))]
+    texts = targets.excerpts({(one.target_type, one.target_id): one.target_version for one in readable}, length=200)
     return {
         "automation": automation,
         "sentence": sentences.of(automation),
@@ -102,13 +126,14 @@ def overview(request: HttpRequest, automation_id: str) -> dict[str, Any]:
         "matched": sum(counted.values()),
         "today": brakes.acts_today(automation),
         "job": rehearsal.latest(automation_id),
+        "counting": live.catching_up() if automation.status in ("watching", "live") else None,
         "matches": [(one, OUTCOMES[one.outcome], texts.get((one.target_type, one.target_id))) for one in latest],
     }
 
 
 def _explained(request: HttpRequest, matches: Iterable[Match]) -> dict[str, Any] | None:
     shown = [
-        (match, entities.find(Automation, match.automation_id), findings.of(match))
+        (match, entities.find(Automation, match.automation_id), findings.of(match, request.user))
         for match in matches
         if request.user.has_perm(registry.read_permission(match.target_type))
     ]

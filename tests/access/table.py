@@ -91,7 +91,7 @@ ENDPOINTS = {
     "GET /api/v1/automation*": MODERATOR | AUDITOR,
     "GET /api/v1/scores/*": MODERATOR | AUDITOR,
     "* /admin/automation/automation/*do/*": MODERATOR,
-    "* /admin/automation/automation/*": MODERATOR | AUDITOR,
+    "* /admin/automation/*": MODERATOR | AUDITOR,
     "POST /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR,
     "GET /api/v1/trusted-flaggers/*": MODERATOR | OPERATOR | AUDITOR,
     "* /admin/moderation/trustedflagger/*do/*": MODERATOR | OPERATOR,

@@ -19,8 +19,13 @@ def test_moderator_drafts_rehearses_activates_sees_it_brake_and_undoes_it(proces
     page.goto(f"{url}/admin/automation/automation/")
     choose("Draft an automation")
     page.get_by_label("Hide it").check()
-    send(page, "Draft an automation", name="No gambling", words_text="casino\npoker", brake_percent="2")
-    expect(page.locator("#sentence")).to_contain_text("the text has “casino” or “poker”: report it and hide it.")
+    expect(page.locator("[name=words2_text]")).to_be_hidden()
+    page.fill("[name=words_text]", "casino, poker")
+    page.select_option("[name=words2_role]", label="Must not hold")
+    send(page, "Draft an automation", name="No gambling", words2_text="film", brake_percent="2")
+    expect(page.locator("#sentence")).to_contain_text(
+        "the text has “casino” or “poker” and the text does not have “film”: report it and hide it."
+    )
     own_page = page.url
 
     choose("Rehearse")

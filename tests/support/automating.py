@@ -39,8 +39,9 @@ class Automating(Desk):
     def rehearse(self, automation, **body):
         return self.rehearsal(automation, **body)["result"]
 
-    def score(self, value, target="p1", name="toxicity"):
-        return self.platform.post("scores/", {"target_type": "post", "target_id": target, "name": name, "value": value})
+    def score(self, value, target="p1", name="toxicity", **more):
+        score = {"target_type": "post", "target_id": target, "name": name, "value": value}
+        return self.platform.post("scores/", score | more)
 
 
 def judged(*events):

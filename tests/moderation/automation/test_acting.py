@@ -1,21 +1,28 @@
+import pytest
+from django.db import transaction
+
 from ledger.delivery.models import Subscriber
-from ledger.log import tree
+from ledger.jobs.models import Job
+from ledger.log import relay, tree
 from ledger.notifications.models import Notification
 from ledger.recorder import record
 from ledger.runtime import context
-from moderation.automation import brakes, undo
+from moderation.automation import brakes, live, undo
 from moderation.automation.models import Entry, Match
 from moderation.models import Action, Case, Suspension
+from moderation.queries import targets
 from moderation.services import rules
 from moderation.transparency.report.history import History
 from tests.support.accounts import staff_with
-from tests.support.automating import judged, matched, outcomes
-from tests.support.background import drift, run_jobs
+from tests.support.automating import CASINO, judged, matched, outcomes
+from tests.support.background import drift, run_jobs, wait_for
 from tests.support.database import sql
-from tests.support.delivery import deliver
-from tests.support.facts import ago, edit, post, thread
+from tests.support.delivery import deliver, skip_the_wait
+from tests.support.facts import ago, edit, fact, post, thread
 from tests.support.moderating import done
 from tests.support.privacy import erased
+
+BLOCKED_BY_US = "SELECT pid FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
 
 
 def spam(count, start=0):
@@ -44,6 +51,88 @@ def test_hide_names_its_automation_leaves_a_case_and_happens_once(desk, admin_as
     done(desk.judge(desk.appeal({"id": action.id})))
     assert desk.now(automation)["figures"] == {"decisions": 1, "reversed": 1}
     assert not drift()
+
+
+EVERYTHING = [{"do": "hide"}, {"do": "lock"}, {"do": "warn", "reason": "Stop"}, {"do": "suspend", "hours": 2}]
+
+
+def standing_now(desk):
+    return sorted(each["restriction"] for each in desk.read("statements/") if each["status"] == "active")
+
+
+@pytest.mark.parametrize(("actions", "left"), [(["restore"], []), ([], ["hide"])])
+def test_dismissing_its_case_undoes_its_other_measures(desk, admin_as, actions, left):
+    automation = desk.live(then=EVERYTHING)
+    judged(thread(), post(body="casino"))
+    page = admin_as("moderator").get(f"/admin/moderation/queue/{Case.objects.get().id}/").text
+    assert "dismissing the case undoes it" in page
+    assert f'href="/admin/automation/automation/{automation["id"]}/change/"' in page
+    assert "identity/member/system" not in page
+    done(desk.resolve({"case_id": Case.objects.get().id}, "dismissed", actions=actions, reason="Harmless"))
+    assert (standing_now(desk), desk.state("thread", "t1")["locked"]) == (left, False)
+    assert not drift()
+
+
+@pytest.mark.parametrize("then", [EVERYTHING, EVERYTHING[2:]])
+def test_appeal_can_undo_all_that_it_decided_at_once(desk, then):
+    desk.live(then=then)
+    judged(thread(), post(body="casino"))
+    assert len(standing_now(desk)) == len(then)
+    appeal = desk.appeal({"id": Suspension.objects.get().id})
+    done(
+        desk.ann.post(
+            f"appeals/{appeal['id']}/decide/", {"outcome": "overturned", "reason": "No", "all_measures": True}
+        )
+    )
+    assert standing_now(desk) == []
+
+
+def test_member_reads_its_reason_in_their_language(desk, client):
+    automation = desk.live({"all": [CASINO, {"links": {"max": 1}}]}, EVERYTHING[2:])
+    judged(fact("user.registered", "u1", {"username": "ada", "language": "de"}), post(body="casino"))
+    desk.do(automation, "change", name="Renamed")
+    suspension, warning = (
+        client.get(each["page_url"]).text for each in done(desk.platform.get("statements/"))["results"]
+    )
+    said = "„No gambling“ (Version 1) hat festgestellt: der Text enthält ein Wort aus einer Liste und"
+    assert f"Stop\nDie Automatisierung {said} die Zahl der Links ist höchstens 1." in warning
+    assert said in suspension
+
+
+def test_first_automation_reads_no_history_and_one_that_counts_waits_for_a_job(desk, monkeypatch):
+    monkeypatch.setattr(live, "PAGE", 3)
+    record(*(post(f"old{n}") for n in range(8)))
+    desk.live()
+    judged(post("p1", "casino"))
+    # The post, and its report and its hide.
+    assert (Subscriber.objects.get(id="automations").delivered, Entry.objects.count()) == (3, 0)
+    desk.watching({"member_posts": {"min": 10, "max": 12}})
+    judged(post("p2"))
+    judged(post("p3", "casino"))
+    assert outcomes() == [("p1", "acted"), ("p3", "acted")]
+    run_jobs()
+    judged(post("p4"), post("p5"))
+    assert [target for target, outcome in outcomes() if outcome == "watched"] == ["p2", "p3", "p4"]
+    assert Job.objects.filter(kind=live.CATCH_UP).count() == 1
+
+
+def test_worker_that_is_killed_while_judging_leaves_each_measure_taken_once(desk, processes):
+    desk.live(then=[{"do": "hide"}, {"do": "warn"}])
+    record(*spam(3))
+    relay.seal()
+    with transaction.atomic():
+        # The worker acts on two posts, and then waits for the third in the same transaction.
+        targets.lock([("post", "p2")])
+        worker = processes.start("worker")
+        wait_for(lambda: sql(BLOCKED_BY_US), 60)
+        worker.kill()
+        worker.wait()
+    assert not Action.objects.exists()
+    wait_for(lambda: skip_the_wait() or deliver(failing=True) or Match.objects.count() == 3)
+    assert sorted(Action.objects.values_list("target_id", "action")) == [
+        (f"p{n}", action) for n in range(3) for action in ("hide", "warn")
+    ]
+    assert (Case.objects.count(), drift()) == (3, [])
 
 
 def test_persons_decision_on_what_it_reported_was_detected_automatically(desk):
@@ -176,7 +265,7 @@ def test_ledger_with_only_drafts_does_no_work_for_them(desk):
 
 
 def test_erasure_takes_the_hash_of_the_text_and_rehearsals_pass_over_it(desk, admin_as):
-    automation = desk.watching()
+    automation = desk.watching({"all": [CASINO, {"member_posts": {"min": 1}}]})
     judged(*spam(2))
     before = desk.rehearsal(automation)
     erased("user", "u1")

@@ -24,6 +24,29 @@ def test_lists_match_whatever_the_case_accents_or_invisible_characters():
         assert not domains.find(Text(text)), text
 
 
+def test_entry_with_symbols_matches_only_with_them():
+    words = Words(["c++", "@admin", "a$$", "free gift!"])
+    assert [words.find(Text(text)) for text in ("C++ rocks", "hi @Admin", "an A$$", "free&nbsp;gift")] == [
+        *("c++", "@admin", "a$$", "free gift!")
+    ]
+    assert not words.find(Text("vitamin c, the admin, a ba$$ guitar"))
+
+
+def test_addresses_are_found_and_counted_as_a_reader_would():
+    for text in ("看spam.example吧", "http://ok.example/?to=https%3A%2F%2Fspam%2Eexample"):
+        assert Domains(["spam.example"]).find(Text(text)), text
+    texts = ('<a href="http://a.b/">http://a.b</a>', "[www.a.b](https://www.a.b).", "http://a.b,http://c.d", "awww. ok")
+    assert [Text(text).links for text in texts] == [1, 1, 2, 0]
+
+
+def test_each_text_of_a_page_is_judged_by_itself(desk):
+    desk.watching(
+        {"any": [{"matches": "^sale$"}, {"matches": r"buy\snow"}, {"not": {"words": ["buy", "now", "sale"]}}]}
+    )
+    judged(*(post(f"p{n}", text) for n, text in enumerate(["buy", "now", "sale", "a sale", "other"])))
+    assert matched() == ["p2", "p4"]
+
+
 def test_pattern_that_would_backtrack_for_ever_ends():
     assert Pattern("(a+)+$").find(Text("a" * 200_000 + "!")) is None
 
@@ -38,6 +61,8 @@ def test_bad_definition_is_refused_with_its_place(desk):
         ("when.links", {"when": {"links": {"min": 3, "max": 2}}}),
         ("when.links", {"when": {"links": {"min": True}}}),
         ("when.words", {"when": {"words": ["?!"]}}),
+        ("when.words", {"when": {"words": ["casino*"]}}),
+        ("then", {"on": ["user.registered"], "then": [{"do": "lock"}]}),
         ("when.domains", {"when": {"domains": ["https://a.example/"]}}),
         ("when.score", {"when": {"score": {"name": "toxicity", "min": 80}}}),
         ("then[0]", {"then": [{"do": "delete"}]}),
@@ -101,6 +126,27 @@ def test_score_has_the_content_judged_again_until_it_is_edited(desk):
     assert desk.score(1, "unknown").status_code == 404
 
 
+def test_score_of_an_earlier_text_never_counts_against_the_present_one(desk):
+    desk.watching({"score": {"name": "toxicity", "min": 0.8}})
+    judged(post(body="Rude"))
+    desk.act("hide")
+    assert desk.score(0.9, expected_version=1).status_code == 201
+    made(desk.score(0.1, name="spam"))
+    judged(edit(body="Sorry"))
+    assert refusal(desk.score(0.9, expected_version=1))[::2] == (409, "expected_version")
+    made(desk.score(0.1, name="spam"))
+    deliver()
+    assert list(Match.objects.values_list("target_version", flat=True)) == [2, 2]
+
+
+def test_same_text_is_still_known_after_a_restore_has_lost_the_web_key(desk, monkeypatch):
+    desk.watching({"same_text_last_hour": {"min": 2}})
+    judged(post())
+    monkeypatch.setenv("MODLEDGER_SECRET_KEY", "made afresh")
+    judged(post("p2"))
+    assert matched() == ["p2"]
+
+
 def test_private_content_is_judged_only_once_it_is_reported(desk, admin_as):
     automation = desk.live({"matches": "casino [a-z]+"})
     judged(fact("thread.created", "t1", {"title": "Us", "private": True}), post(body="casino secretword"))
@@ -142,3 +188,24 @@ def test_classifier_needs_no_other_permission(desk, api):
     deliver()
     assert desk.read("suspensions/")[0]["user_id"] == "u1"
     assert classifier.get("automations/").status_code == 403
+
+
+def test_role_gets_nothing_from_an_automation_that_it_could_not_have_by_hand(desk, api):
+    keeping = ["automation.keep_automations", "automation.view_automation", "automation.view_match"]
+    as_operator()(identity.define_role)(name="blind", permissions=keeping)
+    as_operator()(identity.define_role)(name="hider", permissions=[*keeping, "moderation.take_action"])
+    blind, hider = api("blind"), api("hider")
+    hiding, suspending = desk.draft({"matches": "a .*"}), desk.draft(then=[{"do": "suspend", "hours": 1}])
+    for act in ("activate", "undo"):
+        statuses = [
+            client.post(f"automations/{automation['id']}/{act}/").status_code
+            for client, automation in ((blind, hiding), (hider, suspending), (hider, hiding))
+        ]
+        assert statuses == [403, 403, 200]
+    assert desk.now(suspending)["status"] == "draft"
+    search = {"name": "Search", "on": ["post.created"], "when": {"matches": "b"}, "then": [{"do": "report"}]}
+    for path in ("automations/", f"automations/{hiding['id']}/change/"):
+        assert blind.post(path, search).status_code == 403
+    judged(post(body="a secretword"))
+    path = f"automation-matches/{Match.objects.get().id}/"
+    assert ("secretword" in str(desk.read(path)), "secretword" in blind.get(path).text) == (True, False)

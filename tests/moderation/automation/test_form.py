@@ -1,4 +1,7 @@
-from moderation.automation import forms, starters
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moderation.automation import arrangement, forms, pasted, starters
 from moderation.automation.models import Automation
 
 DRAFT = "/admin/automation/automation/do/create"
@@ -25,13 +28,50 @@ def test_form_says_what_is_wrong_beside_the_field(admin_as):
     assert set(errors) == {"matches", "links", "hours"}
 
 
-def test_form_changes_only_what_was_changed_even_where_it_has_no_place_for_the_rest(desk, admin_as):
+def change(moderator, automation_id, **typed):
+    path = f"/admin/automation/automation/{automation_id}/do/change/"
+    assert moderator.post(path, as_sent(moderator.get(path).context["form"]) | typed).status_code == 302
+    return Automation.objects.get(id=automation_id)
+
+
+NESTED = {"any": [{"all": [{"words": ["a, b", 7 * "c"]}, {"not": {"words": ["d"]}}]}, {"matches": " x\ny"}]}
+OWN_REASONS = [{"do": "warn"}, {"do": "hide", "reason": "One\nTwo", "rule": "general"}]
+
+
+def test_untouched_form_changes_nothing_and_leaves_it_live(desk, admin_as):
     starters.add()
-    desk.draft({"all": [{"not": {"score": {"name": "trust", "min": 0.5}}}, {"any": [{"words": ["a b", "c"]}]}]})
-    desk.draft({"any": [{"words": ["a"]}, {"words": ["b"]}]}, [{"do": "hide", "reason": "One"}, {"do": "warn"}])
+    desk.live({"all": [{"any": [{"links": {"min": 2}}, {"category": [7]}]}, {"score": {"name": "a", "min": 0.5}}]})
+    desk.live(NESTED, OWN_REASONS, on=["thread.created", "post.created"])
     moderator = admin_as("moderator")
     for before in Automation.objects.all():
-        path = f"/admin/automation/automation/{before.id}/do/change/"
-        assert moderator.post(path, as_sent(moderator.get(path).context["form"]) | {"name": "New"}).status_code == 302
-        after = Automation.objects.get(id=before.id)
-        assert (after.name, after.on, after.when, after.then) == ("New", before.on, before.when, before.then)
+        assert change(moderator, before.id).version == before.version
+
+
+def test_any_part_of_a_nested_automation_is_edited_in_its_place(desk, admin_as):
+    typed = {"words2_text": "e, f", "links_min": 1, "words3_role": "not", "words3_text": "g", "warn_reason": "Stop"}
+    after = change(admin_as("moderator"), desk.draft(NESTED, OWN_REASONS)["id"], **typed)
+    edited = {"any": [{"all": [{"words": ["a, b", 7 * "c"]}, {"not": {"words": ["e", "f"]}}]}, {"matches": " x\ny"}]}
+    assert after.when == {"all": [edited, {"not": {"words": ["g"]}}, {"links": {"min": 1}}]}
+    assert after.then == [{"do": "hide", "reason": "One Two"}, {"do": "warn", "reason": "Stop"}]
+
+
+def test_rows_are_emptied_moved_and_added_to_the_group():
+    age, links, gift, new = ({name: {"min": 1}} for name in ("member_age_hours", "links", "strikes", "member_posts"))
+    when = {"all": [age, {"any": [links, gift]}]}
+    first, second, third = arrangement.lines_of(when)
+    added = arrangement.Line("any", None, new)
+    assert arrangement.rebuilt(None, [each._replace(place=None) for each in (first, second, third)]) == when
+    assert arrangement.rebuilt(when, [first, third, added]) == {"all": [age, {"any": [gift, new]}]}
+    assert arrangement.rebuilt(when, [first._replace(role="not"), added]) == {"all": [{"not": age}, {"any": [new]}]}
+
+
+def test_lists_are_read_as_people_paste_them():
+    words = '\ufeff# Ads, etc\r\nviagra, cialis;\tfree gift\r\n---\r\n- poker\n2. #bet\n"buy now, pay later", viagra'
+    assert pasted.entries(words) == ["viagra", "cialis", "free gift", "poker", "#bet", "buy now, pay later"]
+    domains = "https://a.example/, *.b.example c.example\n0.0.0.0 d.example\nhttp://e.example/one-page"
+    assert pasted.domains(domains) == ["a.example", "b.example", "c.example", "d.example", "e.example/one-page"]
+
+
+@given(st.lists(st.text('a1 ",;\t\n#-.', min_size=1, max_size=6), unique=True, max_size=4))
+def test_list_comes_back_from_its_box_as_it_was(listed):
+    assert pasted.entries(pasted.shown(listed)) == listed
