@@ -5,7 +5,10 @@ from django.db.models import Q
 
 
 class EventRow(models.Model):
-    """Append-only. Read it through `ledger.store.event_store`, which also knows where archived events are."""
+    """Append-only. Read it through `ledger.store.event_store`, which also knows where archived events are.
+
+    The table is partitioned, and a trigger keeps versions unique: see `sql/partitions_v1.sql`.
+    """
 
     event_id = models.UUIDField(primary_key=True)
     occurred_at = models.DateTimeField()
@@ -29,16 +32,27 @@ class EventRow(models.Model):
     audit_hash = models.BinaryField()
     payload = models.BinaryField()
     metadata = models.BinaryField(null=True)
+    # The database moves this default on as it opens partitions.
+    partition = models.IntegerField(db_default=0)
 
     class Meta:
         db_table = "ledger_events"
-        constraints = [models.UniqueConstraint(fields=["stream", "aggregate_version"], name="ledger_events_version")]
         indexes = [
             models.Index(
                 fields=[name, "event_id"], name=f"ledger_events_{name}", condition=Q(**{f"{name}__isnull": False})
             )
             for name in ("actor_id", "subject_id", "correlation_id", "causation_id")
-        ]
+        ] + [models.Index(fields=["stream", "aggregate_version"], name="ledger_events_version")]
+
+
+class RemovalCount(models.Model):
+    """How many events were archived or wiped from a partition since it was last compacted."""
+
+    partition = models.IntegerField(primary_key=True)
+    events = models.BigIntegerField()
+
+    class Meta:
+        db_table = "ledger_removals"
 
 
 class ChainHead(models.Model):
@@ -52,6 +66,9 @@ class ChainHead(models.Model):
     audit_hash = models.BinaryField()
     # Bytes in the chain's largest event, from which a reader sizes its pages.
     largest = models.IntegerField()
+    # The chain's events are in these partitions and those between.
+    first_partition = models.IntegerField(db_default=0)
+    last_partition = models.IntegerField(db_default=0)
 
     class Meta:
         db_table = "ledger_heads"
@@ -72,21 +89,19 @@ class OutboxEntry(models.Model):
     """A committed event that has no position yet."""
 
     event_id = models.UUIDField()
+    partition = models.IntegerField()
 
     class Meta:
         db_table = "ledger_outbox"
 
 
 class IdempotencyKey(models.Model):
-    """Append-only: a used key and the receipt that it got."""
+    """Append-only: a used key and the event that it recorded."""
 
     key_hash = models.BinaryField(primary_key=True)
     event_id = models.UUIDField()
-    created_at = models.DateTimeField()
-    aggregate_version = models.IntegerField()
     # A bit for each optional field that the caller supplied.
     given = models.SmallIntegerField()
-    audit_hash = models.BinaryField()
 
     class Meta:
         db_table = "ledger_idempotency"
@@ -153,6 +168,8 @@ class LogEntry(models.Model):
     audit_hash = models.BinaryField()
     # The hashes of the full subtrees of 2, 4, 8... leaves that end at this one.
     nodes = models.BinaryField()
+    # Of `ledger_events`: where the event is until it is archived.
+    partition = models.IntegerField()
 
     class Meta:
         db_table = "ledger_log"

@@ -34,7 +34,7 @@ POLL_SECONDS = 0.025
 # With nothing to seal for a while it looks less often, which is most of what an idle installation costs.
 IDLE_AFTER_SECONDS, IDLE_POLL_SECONDS = 2, 0.1
 WAY_OUT = "Restore a newer backup, or run `modledger accept_loss`."
-_LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea")
+_LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea", "int4")
 
 logger = logging.getLogger(__name__)
 
@@ -134,24 +134,24 @@ def _turn() -> Iterator[None]:
         yield
 
 
-def _sound_start(waiting: list[db.Row]) -> tuple[list[tuple[int, int, StoredEvent]], Damaged | None]:
+def _sound_start(waiting: list[db.Row]) -> tuple[list[tuple[int, int, int, StoredEvent]], Damaged | None]:
     """The entries up to the first whose event does not give its own hash."""
-    sound: list[tuple[int, int, StoredEvent]] = []
-    for entry_id, event_id, size, digests, *columns in waiting:
+    sound: list[tuple[int, int, int, StoredEvent]] = []
+    for entry_id, partition, event_id, size, digests, *columns in waiting:
         event = StoredEvent(*columns)
         if digests is None or event.audit_hash != chain_hash(
             event.previous_hash, event.aggregate_version, digests + envelope_bytes(event)
         ):
             return sound, Damaged(f"The event {event_id} was changed or deleted before it was sealed.")
-        sound.append((entry_id, size, event))
+        sound.append((entry_id, partition, size, event))
     return sound, None
 
 
-def _seal(sound: list[tuple[int, int, StoredEvent]], frontier: merkle.Frontier) -> None:
-    events = [event for _, _, event in sound]
+def _seal(sound: list[tuple[int, int, int, StoredEvent]], frontier: merkle.Frontier) -> None:
+    events = [event for _, _, _, event in sound]
     kind_ids = event_counts.ids_for({(event.aggregate_type, event.event_type) for event in events})
     leaves = []
-    for _, size, event in sound:
+    for _, partition, size, event in sound:
         event.position = frontier.size
         kind, nodes = kind_ids[event.aggregate_type, event.event_type], frontier.append(event.audit_hash)
         leaves.append(
@@ -164,10 +164,11 @@ def _seal(sound: list[tuple[int, int, StoredEvent]], frontier: merkle.Frontier) 
                 event.stream,
                 event.audit_hash,
                 nodes,
+                partition,
             )
         )
     db.copy(SQL["copy_leaves"], _LOG_TYPES, leaves)
-    db.rows(SQL["done"], ["{" + ",".join([str(entry_id) for entry_id, _, _ in sound]) + "}"])
+    db.rows(SQL["done"], ["{" + ",".join([str(entry_id) for entry_id, _, _, _ in sound]) + "}"])
     event_counts.count(events, kind_ids)
     publish(frontier.size, frontier.root())
     for listener in on_seal:

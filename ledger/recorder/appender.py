@@ -1,6 +1,6 @@
 """The rules of a write, in the order that they apply. It all runs in one transaction."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from datetime import datetime
 from typing import Any
@@ -81,7 +81,7 @@ def _append_fresh(drafts: list[Draft], rows: list[tuple[Head, Aggregate | None]]
         unit.locked.update((stream, (head, states.get(stream))) for stream, head in chains.items())
     else:
         vault.save()
-        receipts = _store_many(written, chains, locked)
+        receipts = _store_many(written, chains)
         state_tables.store([state for stream, state in states.items() if chains[stream].fork_id == MAIN])
     for each in units.enclosing():
         each.key_ids |= vault.used
@@ -203,19 +203,14 @@ def _store_few(
     return receipts
 
 
-def _store_many(
-    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], locked: Container[bytes]
-) -> dict[int, Receipt]:
+def _store_many(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]) -> dict[int, Receipt]:
     receipts = {}
     for draft, event in written:
         head = chains[event.stream]
         event.previous_hash = head.audit_hash
         _move(head, event, audit_hash(event))
-        receipts[draft.index] = Receipt(
-            event.event_id, event.aggregate_version, event.audit_hash.hex(), event.created_at
-        )
-    moved = [head for head in chains.values() if head.stream in locked]
-    writer.write_many(written, moved, [head for head in chains.values() if head.stream not in locked])
+        receipts[draft.index] = Receipt.of(event)
+    writer.write_many(written)
     return receipts
 
 

@@ -27,18 +27,20 @@ def first_receipts(drafts: Sequence[Draft]) -> dict[int, Receipt]:
         rows = db.rows(SQL["one"], [keyed[0].key_hash], hot=True)
     else:
         rows = db.rows(SQL["many"], [[draft.key_hash for draft in keyed]])
-    used = {key_hash: (given, Receipt(*receipt).as_repeat()) for key_hash, given, _, *receipt in rows}
+    used = {key_hash: (given, event_id) for key_hash, given, _, event_id in rows}
     repeats = [(draft, *used[draft.key_hash]) for draft in keyed if draft.key_hash in used]
-    sizes = {key_hash: size for key_hash, _, size, *_ in rows}
+    sizes = {key_hash: size for key_hash, _, size, _ in rows}
+    receipts = {}
     for page in limits.in_pages(repeats, size=lambda repeat: sizes[repeat[0].key_hash]):
-        stored = event_store.by_id([receipt.event_id for _, _, receipt in page])
+        stored = event_store.by_id([event_id for _, _, event_id in page])
         events = {event.stored.event_id: event for event in reading.opened(list(stored.values()), parse=False)}
-        for draft, given, receipt in page:
-            if (first := events.get(receipt.event_id)) is None:
-                raise Damaged(f"The event {receipt.event_id} is missing. Run `modledger verify`.")
+        for draft, given, event_id in page:
+            if (first := events.get(event_id)) is None:
+                raise Damaged(f"The event {event_id} is missing. Run `modledger verify`.")
             if not (_same_envelope(draft, first.stored, given) and _same_content(draft, first)):
                 raise IdempotencyConflict(field="idempotency_key", index=draft.index)
-    return {draft.index: receipt for draft, _, receipt in repeats}
+            receipts[draft.index] = Receipt.of(first.stored).as_repeat()
+    return receipts
 
 
 def twins(drafts: Sequence[Draft]) -> dict[int, int]:

@@ -9,6 +9,7 @@ import msgspec
 from django.db import transaction
 
 from ledger.errors import InvalidTransition
+from ledger.formats.envelope import StoredEvent
 from ledger.formats.signed_notes import Verifier
 from ledger.keys import keyring
 
@@ -18,6 +19,10 @@ class Receipt(msgspec.Struct, dict=True):
     aggregate_version: int
     audit_hash: str
     created_at: datetime
+
+    @classmethod
+    def of(cls, event: StoredEvent) -> "Receipt":
+        return cls(event.event_id, event.aggregate_version, event.audit_hash.hex(), event.created_at)
 
     @property
     def repeated(self) -> bool:

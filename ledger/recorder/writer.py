@@ -1,16 +1,15 @@
 """The SQL of a write: event, chain head, outbox entry and idempotency key."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import msgspec
 
 from ledger import __version__, db
 from ledger.formats.envelope import COLUMNS, NO_HASH, StoredEvent, content_bytes
-from ledger.formats.ids import MAIN, new_id, uuid_bytes
+from ledger.formats.ids import new_id, uuid_bytes
 from ledger.recorder.drafts import Draft
 from ledger.recorder.receipts import Receipt
-from ledger.store.heads import Head
 
 SQL = db.queries(__file__, "writing", columns=", ".join(COLUMNS))
 # In COPY's binary format a UUID is its 16 bytes, so it is sent as bytea.
@@ -19,8 +18,7 @@ _EVENT_TYPES = (
     *("text",) * 8,
     *("bytea", "bytea", "bytea", "int4", "bytea", "bytea"),
 )
-_HEAD_TYPES = ("bytea", "text", "text", "text", "int4", "bytea", "int4")
-_KEY_TYPES = ("bytea", "bytea", "timestamptz", "int4", "int2", "bytea")
+_KEY_TYPES = ("bytea", "bytea", "int2")
 
 
 def unchained(draft: Draft) -> StoredEvent:
@@ -77,25 +75,16 @@ def write_few(
     return [answer and _receipt(event, answer) for (_, event, _), answer in zip(events, answers, strict=True)]
 
 
-def write_many(
-    written: Sequence[tuple[Draft, StoredEvent]], moved: Collection[Head], created: Collection[Head]
-) -> None:
-    """Store chained events. The moved heads are locked; a created one that exists by now is a lost race."""
-    if created:
-        db.copy(SQL["copy_heads"], _HEAD_TYPES, sorted(msgspec.structs.astuple(head)[:-1] for head in created))
-    if moved:
-        columns = zip(*((head.stream, head.version, head.audit_hash, head.largest) for head in moved), strict=True)
-        db.rows(SQL["move_heads"], [list(column) for column in columns])
+def write_many(written: Sequence[tuple[Draft, StoredEvent]]) -> None:
+    """Store chained events. The heads that exist are locked; a new one that exists by now is a lost race."""
     rows = [(uuid_bytes(event.event_id), *msgspec.structs.astuple(event)[1:-1]) for _, event in written]
+    # Before the keys: every write takes its heads first.
+    db.copy(SQL["copy_events"], _EVENT_TYPES, rows)
     keys = [
-        (draft.key_hash, row[0], event.created_at, event.aggregate_version, draft.given, event.audit_hash)
-        for (draft, event), row in zip(written, rows, strict=True)
-        if draft.key_hash
+        (draft.key_hash, row[0], draft.given) for (draft, _), row in zip(written, rows, strict=True) if draft.key_hash
     ]
     if keys:
         db.copy(SQL["copy_keys"], _KEY_TYPES, keys)
-    db.copy(SQL["copy_events"], _EVENT_TYPES, rows)
-    db.rows(SQL["fill_outbox"], [b"".join([row[0] for row in rows if row[1] == MAIN])])
 
 
 @cache

@@ -1,5 +1,6 @@
 """Reading stored events: by id, by position and by aggregate. Every read is bounded in bytes."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -19,6 +20,11 @@ _TIME = "least(greatest(event.{}, '0001-01-01Z'), '9999-12-31 23:59:59.999999Z')
 _READ_AS = {"event_id": "event.{}::text", "occurred_at": _TIME, "created_at": _TIME}
 EVENT_COLUMNS = ", ".join(_READ_AS.get(name, "event.{}").format(name) for name in COLUMNS)
 SQL = db.queries(__file__, "store", event=EVENT_COLUMNS)
+# With many partitions, planning takes longer than a small read. The form for one row is prepared.
+# That for arrays would gain nothing, as the server plans it anew for their length.
+_FOR_ONE = {
+    name: re.sub(r"unnest(\(.*?\)) AS", r"(VALUES \1) AS", query).replace("[]", "") for name, query in SQL.items()
+}
 PAGE_EVENTS = 5000
 # For events whose sizes are not known beforehand.
 SMALL_PAGE_EVENTS = 16
@@ -55,9 +61,9 @@ class Span(NamedTuple):
 
 def by_id(event_ids: Collection[str]) -> dict[str, StoredEvent]:
     """Those of the events that exist."""
-    wanted = list(event_ids)
-    found = {row[0]: StoredEvent(*row) for row in db.rows(SQL["by_id"], [wanted])}
-    if len(found) < len(set(wanted)):
+    wanted = list(set(event_ids))
+    found = {row[0]: StoredEvent(*row) for row in _rows_for("by_id", [(event_id,) for event_id in wanted])}
+    if len(found) < len(wanted):
         absent = [event_id for event_id in wanted if event_id not in found]
         positions = [position for (position,) in db.rows(SQL["positions_of"], [absent])]
         found.update((event.event_id, event) for event in _recall(positions))
@@ -164,7 +170,7 @@ def facts(heads: Sequence[Head]) -> Iterator[list[db.Row]]:
     A row is (stream, event_type, schema_version, payload, version, event_id, actor_id, occurred_at, created_at).
     """
     for spans in _pages([head for head in heads if head.fork_id == MAIN], 1, None):
-        rows = db.rows(SQL["facts"], _as_arrays(spans))
+        rows = _rows_for("facts", spans)
         yield rows if len(rows) == _length(spans) else [_as_fact(event.stream, event) for event in _in_spans(spans)]
     for head in heads:
         if head.fork_id != MAIN:
@@ -191,12 +197,12 @@ def _pages(heads: Iterable[Head], first: int, last: int | None) -> Iterator[list
 
 
 def _in_spans(spans: list[Span]) -> list[StoredEvent]:
-    events = [StoredEvent(*row) for row in db.rows(SQL["in_spans"], _as_arrays(spans))]
+    events = [StoredEvent(*row) for row in _rows_for("in_spans", spans)]
     if len(events) == _length(spans):
         return events
     present = {event.position for event in events}
-    positions = [position for (position,) in db.rows(SQL["positions_in_spans"], _as_arrays(spans))]
-    events += _recall([position for position in positions if position not in present])
+    positions = [position for (position,) in _rows_for("positions_in_spans", spans)]
+    events += at_positions([position for position in positions if position not in present])
     by_place = {(event.stream, event.aggregate_version): event for event in events}
     try:
         return [by_place[stream, version] for stream, first, last in spans for version in range(first, last + 1)]
@@ -212,8 +218,11 @@ def _recall(positions: list[int]) -> list[StoredEvent]:
     return events
 
 
-def _as_arrays(spans: list[Span]) -> list[list[object]]:
-    return [list(column) for column in zip(*spans, strict=True)]
+def _rows_for(name: str, wanted: Sequence[db.Row]) -> list[db.Row]:
+    """Run a query that unnests an array for each column of the wanted rows."""
+    if len(wanted) == 1:
+        return db.rows(_FOR_ONE[name], wanted[0], hot=True)
+    return db.rows(SQL[name], [list(column) for column in zip(*wanted, strict=True)]) if wanted else []
 
 
 def _length(spans: list[Span]) -> int:

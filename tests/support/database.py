@@ -4,6 +4,7 @@ from django.db import connection, transaction
 
 from ledger.integrity import installation
 from ledger.runtime import conf
+from ledger.store import partitions
 
 KEPT = ("django_migrations", "django_content_type", "auth_permission")
 
@@ -24,6 +25,7 @@ def tamper(query, params=None):
 def start_afresh(*, compact=False):
     """Empty the database and the data folder, and make new keys. `compact` also gives the space back."""
     connection.close_if_unusable_or_obsolete()
+    _keep_one_partition()
     tables = sql(
         "SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables"
         " WHERE (schemaname = 'public' AND tablename <> ALL(%s)) OR tablename = 'q_modledger'",
@@ -37,6 +39,12 @@ def start_afresh(*, compact=False):
     installation.set_up()
 
 
+def _keep_one_partition():
+    *closed, _ = partitions.listed()
+    for partition in closed:
+        sql(f"DROP TABLE {partition.name}")
+
+
 def count_events(event_type="%"):
     return sql("SELECT count(*) FROM ledger_events WHERE event_type LIKE %s", [event_type])[0][0]
 
@@ -47,5 +55,5 @@ def rows_read():
     return sql(
         "SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname = ANY(%(tables)s))"
         " + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = ANY(%(tables)s))",
-        {"tables": ["ledger_events", "ledger_log", "ledger_heads"]},
+        {"tables": [*(partition.name for partition in partitions.listed()), "ledger_log", "ledger_heads"]},
     )[0][0]

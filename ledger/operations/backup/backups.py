@@ -26,6 +26,7 @@ from ledger.operations.backup import container, files, tables
 from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
 from ledger.operations.bundles import tasks as bundles
 from ledger.runtime import durable
+from ledger.store import partitions
 
 SQL = db.queries(__file__, "backup")
 KIND = "backup"
@@ -117,6 +118,7 @@ def _snapshot(job_id: str) -> Iterator[tuple[Any, Manifest, str, list[Segment]]]
                 sequences=tables.sequences(),
                 checkpoints_folder=str(journal.path().parent.absolute()),
                 job_id=job_id,
+                partitions=[partition.number for partition in partitions.listed()],
             )
             archived = list(Segment.objects.defer("group_starts"))
         yield second.connection, manifest, installation.master_id, archived

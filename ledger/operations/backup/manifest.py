@@ -24,3 +24,5 @@ class Manifest(msgspec.Struct):
     checkpoints_folder: str
     # The job that wrote it, which its own snapshot shows as still running. 0.1.0 did not note it.
     job_id: str | None = None
+    # The numbers of the events' partitions. 0.1.0 had none.
+    partitions: list[int] = []

@@ -17,6 +17,7 @@ from ledger.erasure import statistics
 from ledger.errors import FutureVersion, InvalidTransition
 from ledger.operations.backup.container import BrokenBackup
 from ledger.operations.backup.manifest import Manifest
+from ledger.store import partitions
 
 SQL = db.queries(__file__, "backup")
 MIGRATIONS = "django_migrations"
@@ -51,7 +52,8 @@ def hold(names: Iterable[str]) -> None:
 
 def dump(driver: psycopg.Connection[db.Row], name: str, columns: list[str]) -> Generator[memoryview, None, None]:
     """Stream a table as binary COPY data, about one row at a time."""
-    with psycopg.Cursor(driver).copy(_statement("COPY {} ({}) TO STDOUT (FORMAT binary)", name, columns)) as stream:
+    statement = _statement("COPY (SELECT {} FROM {}) TO STDOUT (FORMAT binary)", columns, name)
+    with psycopg.Cursor(driver).copy(statement) as stream:
         yield from stream  # type: ignore[misc]
 
 
@@ -91,7 +93,11 @@ def rebuild_empty(manifest: Manifest) -> dict[str, list[str]]:
     db.rows("SET CONSTRAINTS ALL IMMEDIATE")
     for name in made:
         _run("ALTER TABLE {} DISABLE TRIGGER USER", name)
+    for partition in partitions.listed() if manifest.partitions else ():
+        _run("DROP TABLE {}", partition.name)
     _run("TRUNCATE {}", made)
+    for number in manifest.partitions:
+        db.rows(SQL["attach_partition"], {"number": number})
     for name, column in _added_columns(manifest, made):
         # In binary, a value of any type loads as bytes.
         _run("ALTER TABLE {} ADD COLUMN {} bytea", name, column)

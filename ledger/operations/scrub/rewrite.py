@@ -4,18 +4,16 @@ VACUUM leaves dead rows' bytes in place, and VACUUM FULL locks writers out until
 while a trigger notes which rows change. The table is locked only to carry those over and swap the two.
 """
 
-import shutil
 import time
 from collections.abc import Callable
 from typing import Any
 
 import psycopg
-from django.conf import settings
 from psycopg.sql import Identifier
 
 from ledger import db
-from ledger.errors import LedgerError, Unavailable
-from ledger.formats.limits import MIB
+from ledger.errors import Unavailable
+from ledger.runtime import disk
 
 SQL = db.queries(__file__, "rewrite")
 # Writers queue behind a wait for a table's lock, and give up after 5 s. Autovacuum yields after 1 s.
@@ -34,7 +32,8 @@ def rewrite(session: Session, name: str) -> bool:
     if not _column(session, SQL["may_replace"], names)[0]:
         return False
     _clean_up(session)
-    _require_room(session, name, table)
+    (size,) = _column(session, "SELECT pg_total_relation_size(%s::regclass)", [table])
+    disk.require_room_to_copy(size, needed_by="The scrub", what=name)
     shape = _shape(session, names)
     (columns, key, _), indexes = shape
     (schema,) = _column(session, "SELECT quote_ident(current_schema())")
@@ -92,15 +91,6 @@ def between_writes(name: str, locking: Callable[[], object]) -> None:
 def _clean_up(session: Session) -> None:
     """Drop the scrub's schema and, with it, its trigger. A scrub that was killed may have left them."""
     between_writes("a table", lambda: session.execute("DROP SCHEMA IF EXISTS ledger_scrub CASCADE"))
-
-
-def _require_room(session: Session, name: str, table: str) -> None:
-    """Raise if the copy would fill the disk. Free space is known only for the embedded database."""
-    if home := settings.DATABASES["default"].get("HOME"):
-        # The copy, and as much again in the write-ahead log.
-        needed = 2 * _column(session, "SELECT pg_total_relation_size(%s::regclass)", [table])[0] + 64 * MIB
-        if shutil.disk_usage(f"{home}/postgres").free < needed:
-            raise LedgerError(f"The scrub needs {needed // MIB:,} MiB free in the data folder, to copy {name}.")
 
 
 def _shape(session: Session, names: dict[str, str]) -> tuple[Any, list[str]]:

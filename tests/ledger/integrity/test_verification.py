@@ -95,7 +95,7 @@ def test_change_to_any_column_names_the_event(events, column):
     types = dict(
         sql("SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 'ledger_events'")
     )
-    assert set(types) == set(COLUMNS)
+    assert set(types) == {*COLUMNS, "partition"}
     tamper(
         f"UPDATE ledger_events SET {column} = {CHANGES[types[column]].format(column)} WHERE event_id = %s", [events[3]]
     )

@@ -180,7 +180,7 @@ def test_context_stamps_actor_correlation_and_causation():
 def test_database_refuses_to_change_history(table):
     record(order(idempotency_key="k"))
     relay.seal()
-    column = {"checkpoints": "note", "requests": "result"}.get(table, "audit_hash")
+    column = {"checkpoints": "note", "requests": "result", "idempotency": "given"}.get(table, "audit_hash")
     for statement in (
         f"UPDATE ledger_{table} SET {column} = {column}",
         f"DELETE FROM ledger_{table}",

@@ -3,9 +3,12 @@
 -- name: tables
 SELECT class.relname::text, class.relpersistence = 'u', array_agg(attname::text ORDER BY attnum)
 FROM pg_class class JOIN pg_attribute ON attrelid = class.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
-WHERE class.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema()) AND class.relkind = 'r'
-    AND class.relname ~ %(ours)s
+WHERE class.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+    AND class.relkind IN ('r', 'p') AND NOT class.relispartition AND class.relname ~ %(ours)s
 GROUP BY 1, 2 ORDER BY 1
+
+-- name: attach_partition
+SELECT ledger_attach_partition_v1(%(number)s::integer, ledger_new_partition_v1(%(number)s::integer)) IS NULL
 
 -- name: functions
 SELECT oid::regprocedure::text FROM pg_proc

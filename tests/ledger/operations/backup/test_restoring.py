@@ -166,13 +166,8 @@ def test_a_backup_of_an_earlier_release_is_migrated_and_one_of_a_later_is_refuse
         restore(backup_file)
 
     def before_the_journal(manifest):
-        manifest.migrations = [
-            (app, name)
-            for app, name in manifest.migrations
-            if app != "backup" and (app != "ledger" or name == "0001_initial")
-        ]
-        for table in ("ledger_journal_marks", "ledger_lookups"):
-            del manifest.columns[table], members[f"table/{table}"]
+        manifest.migrations = [(app, name) for app, name in manifest.migrations if app != "backup"]
+        del manifest.columns["ledger_journal_marks"], members["table/ledger_journal_marks"]
 
     rewrite(backup_file, with_manifest(members, before_the_journal))
     restore(backup_file)

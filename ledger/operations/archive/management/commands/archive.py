@@ -30,3 +30,9 @@ class Command(LedgerCommand):
             self.stdout.write("Archived {events} events in {segments} segment(s), {bytes:,} bytes.".format(**result))
         else:
             self.stdout.write(f"Archived 0 events: PostgreSQL holds none that was recorded before {before}.")
+        if result.get("freed_bytes"):
+            self.stdout.write("PostgreSQL gave {freed_bytes:,} bytes back to the disk.".format(**result))
+        if "not_freed" in result:
+            self.stdout.write(
+                "Not all the space is free yet, and a worker will try again. {not_freed}".format(**result)
+            )
