@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
@@ -27,6 +28,7 @@ class Table:
         self.model = model
         self.fields: list[Any] = [field for field in model._meta.concrete_fields if not field.generated]
         self.names = [field.attname for field in self.fields]
+        self._values_of = attrgetter(*self.names)
         self._adapted = [(n, field) for n, field in enumerate(self.fields) if not isinstance(field, _PLAIN_FIELDS)]
         # Django's own conversions, such as JSON's, expect what the text format gives.
         self.binary = not any(hasattr(field, "from_db_value") for field in self.fields)
@@ -47,6 +49,11 @@ class Table:
             rows = db.rows(self.sql["many"], [list(ids)], binary=self.binary)
         return {state.id: state for state in map(self.from_db, rows)}
 
+    def store(self, states: Collection[Aggregate]) -> None:
+        """Several times as fast as upserts. The caller holds their heads, so no row appears in between."""
+        db.rows(self.sql["remove"], [[state.id for state in states]])
+        db.copy(self.sql["copy"], (), map(self.to_db, states))
+
     def remove(self, ids: Collection[str]) -> None:
         db.rows(self.sql["remove"], [list(ids)])
         after_store([])
@@ -56,10 +63,10 @@ class Table:
         for n, field in self._adapted:
             if hasattr(field, "from_db_value"):
                 values[n] = field.from_db_value(values[n], None, connections[DEFAULT_DB_ALIAS])
-        return self.model.from_db(DEFAULT_DB_ALIAS, self.names, values)
+        return self.model.of(zip(self.names, values, strict=True))
 
     def to_db(self, state: Aggregate) -> list[Any]:
-        values = [getattr(state, name) for name in self.names]
+        values = list(self._values_of(state))
         for n, field in self._adapted:
             values[n] = field.get_db_prep_save(values[n], connections[DEFAULT_DB_ALIAS])
         return values
@@ -77,17 +84,9 @@ def load_with_heads(
 
     It leaves out the rows of aggregates whose `largest` event is larger.
     """
-    tables = [table(model) for model in sorted(models, key=lambda model: model.aggregate_type)]
-    # Locking a row gives its newest version, though the statement began before the head's last holder committed.
-    ending = ("" if largest is None else f"AND head.largest <= {largest} ") + (
-        "FOR NO KEY UPDATE" if locking else "OFFSET 0"
-    )
-    joins = "".join(
-        f" LEFT JOIN LATERAL ({each.sql['of_head']} {ending}) row{n} ON true" for n, each in enumerate(tables)
-    )
-    query = f"WITH head AS ({source[0]}) SELECT * FROM head{joins}"  # noqa: S608
+    tables, query, binary = _with_rows(source[0], frozenset(models), locking, largest)
     found = []
-    for row in db.rows(query, source[1], hot=hot, binary=all(each.binary for each in tables)):
+    for row in db.rows(query, source[1], hot=hot, binary=binary):
         state, start = None, _HEAD_COLUMNS
         for each in tables:
             if row[start + each.names.index("id")] is not None:
@@ -97,15 +96,31 @@ def load_with_heads(
     return found
 
 
+@lru_cache(maxsize=256)
+def _with_rows(
+    source: str, models: frozenset[type[Aggregate]], locking: bool, largest: int | None
+) -> tuple[list[Table], str, bool]:
+    tables = [table(model) for model in sorted(models, key=lambda model: model.aggregate_type)]
+    # Locking a row gives its newest version, though the statement began before the head's last holder committed.
+    ending = ("" if largest is None else f"AND head.largest <= {largest} ") + (
+        "FOR NO KEY UPDATE" if locking else "OFFSET 0"
+    )
+    joins = "".join(
+        f" LEFT JOIN LATERAL ({each.sql['of_head']} {ending}) row{n} ON true" for n, each in enumerate(tables)
+    )
+    query = f"WITH head AS ({source}) SELECT * FROM head{joins}"  # noqa: S608
+    return tables, query, all(each.binary for each in tables)
+
+
 def store(states: Collection[Aggregate]) -> None:
     for model, group in _by_model(states).items():
-        db.run_many(table(model).sql["upsert"], list(map(table(model).to_db, group)))
+        table(model).store(group)
     add_lookups(states)
     after_store(states)
 
 
 def upserts(states: Collection[Aggregate]) -> list[db.Statement]:
-    """What `store` runs, for a caller who runs it with statements of its own, and then calls `after_store`."""
+    """As `store`, in steps for the recorder's one statement. The caller then calls `after_store`."""
     rows = [(table(type(state)).sql["upsert"], table(type(state)).to_db(state)) for state in states]
     return [*rows, *_lookup_entries(states)]
 
@@ -118,8 +133,8 @@ def after_store(states: Iterable[Aggregate]) -> None:
 
 
 def add_lookups(states: Iterable[Aggregate]) -> None:
-    for statement in _lookup_entries(states):
-        db.rows(*statement)
+    for statement, params in _lookup_entries(states):
+        db.rows(f"WITH appended AS (SELECT) {statement}", params)
 
 
 def _lookup_entries(states: Iterable[Aggregate]) -> list[db.Statement]:
