@@ -180,7 +180,7 @@ class LogEntry(models.Model):
 
 
 class SignedCheckpoint(models.Model):
-    """Append-only."""
+    """Append-only, but for `ledger.log.thinning`."""
 
     size = models.BigIntegerField(db_index=True)
     note = models.TextField()

@@ -1,11 +1,11 @@
 """Checkpoints copied outside the database. They are what exposes a cut-off tail, a rollback or a rewrite.
 
-Each origin has a folder with `latest.note`, and `history.jsonl` with every note as a JSON string, by size.
+Each origin has a folder with `latest.note`, and `history.jsonl` with the notes as JSON strings, by size.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -49,6 +49,21 @@ def catch_up(origin: str) -> None:
             os.fsync(file.fileno())
         if note:
             durable.write(folder(origin) / "latest.note", note)
+
+
+def keep_only(origin: str, is_kept: Callable[[int], bool]) -> None:
+    """Rewrite the history with the copies of some sizes. The relay waits only while the last few are carried over."""
+    path = folder(origin) / "history.jsonl"
+    with durable.locked(conf.private_folder("locks")), ExitStack() as until_replaced, durable.replacing(path) as file:
+        with durable.locked(folder(origin)):
+            end = path.stat().st_size
+        for offset, copy in history(origin):
+            if offset < end and is_kept(copy.size):
+                file.write(b"\n" + msgspec.json.encode(copy.note))
+        until_replaced.enter_context(durable.locked(folder(origin)))
+        with path.open("rb") as old:
+            old.seek(end)
+            file.write(old.read())
 
 
 def history(origin: str, offset: int = 0) -> Iterator[tuple[int, Checkpoint]]:

@@ -96,6 +96,12 @@ def trusted_frontier() -> merkle.Frontier:
     return frontier
 
 
+def check() -> None:
+    """Raise `Damaged` if the relay would refuse to sign."""
+    with _turn():
+        trusted_frontier()
+
+
 def publish(size: int, root: bytes) -> None:
     db.rows(SQL["publish"], [size, Checkpoint.signed(keyring.signer(), size, root).note], hot=True)
 
@@ -107,8 +113,7 @@ def run(stop: Event) -> None:
         problem, due = "", monotonic() >= next_beat
         try:
             if due:
-                with _turn():
-                    trusted_frontier()
+                check()
                 checkpoint_copies.catch_up(keyring.signer().verifier.name)
             if sealed := seal():
                 idle_at = 0 if sealed >= BUSY_EVENTS else monotonic() + IDLE_AFTER_SECONDS

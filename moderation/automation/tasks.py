@@ -1,4 +1,7 @@
+from django.db.models import QuerySet
+
 from ledger import reading
+from ledger.jobs import expiry
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
 from moderation.automation import events, permissions, rehearsal, undo
@@ -10,6 +13,12 @@ job(
     cancel_permission=permissions.KEEP,
     on_failure=rehearsal.clear,
 )(rehearsal.step)
+
+
+@expiry.needed.register
+def latest_rehearsals() -> QuerySet[Job]:
+    """An automation's page shows its latest one."""
+    return expiry.latest_by("params__automation_id").filter(kind=rehearsal.KIND, status=Job.Status.COMPLETED)
 
 
 @job(undo.KIND, title="Undo an automation's acts", permission=permissions.READ, persistent=True)

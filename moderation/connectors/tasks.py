@@ -2,10 +2,13 @@ from datetime import timedelta
 
 from celery import shared_task
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from ledger import broker
+from ledger.jobs import expiry
 from ledger.jobs.kinds import job
+from ledger.jobs.models import Job
 from ledger.runtime import heartbeats
 from moderation.connectors import backfill, enforcements, permissions, polling, sender
 from moderation.connectors.models import Connection, Enforcement, Tombstone
@@ -39,6 +42,12 @@ def start_what_is_due() -> None:
     for connection in Connection.objects.filter(status=Connection.Status.ACTIVE, id__in=pending):
         with transaction.atomic():
             enforcements.start_sending(connection.id)
+
+
+@expiry.needed.register
+def latest_backfills() -> QuerySet[Job]:
+    """A connection's page shows its latest one, and the next goes on from where that stopped."""
+    return expiry.latest_by("params__name").filter(kind=backfill.JOB)
 
 
 @broker.every(seconds=3600)

@@ -1,6 +1,13 @@
+from collections.abc import Iterator
+
+from django.db.models import QuerySet
+
+from ledger import reading
+from ledger.jobs import expiry
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
-from ledger.log import backlog
+from ledger.log import backlog, thinning, tree
+from moderation.transparency.events import YearlyReportMade
 from moderation.transparency.permissions import COUNT
 from moderation.transparency.report import overview, services
 from moderation.transparency.report.year import Year
@@ -22,3 +29,14 @@ def make_report(job: Job) -> bool:
         "download": f"/api/v1/transparency/reports/{job.id}/download/",
     }
     return True
+
+
+@expiry.needed.register
+def reports_made() -> QuerySet[Job]:
+    """A report's address for download names its job."""
+    return Job.objects.filter(kind=services.JOB, status=Job.Status.COMPLETED)
+
+
+@thinning.needed_sizes.register
+def sizes_of_reports() -> Iterator[int]:
+    return (made.tree_size for _, made in reading.impersonal([YearlyReportMade], tree.size()))

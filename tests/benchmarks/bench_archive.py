@@ -55,6 +55,8 @@ def _post(rng, number):
 def _measure(name):
     events, in_table = tree.size(), _bytes_in("ledger_events")
     staying, ciphertext = sum(map(_bytes_in, STAYING)), sql(CIPHERTEXT)[0][0]
+    by_table = (f"{table} {_bytes_in(table) / events:,.0f}" for table in ("ledger_events", *STAYING))
+    report(f"Bytes per event, {name}, by table", "; ".join(by_table))
     before = _seconds(drift), _seconds(verify)
     moving = _seconds(lambda: services.run_here("archive", before=datetime.now(UTC).isoformat()))
     after = _seconds(drift), _seconds(verify)
@@ -67,7 +69,8 @@ def _measure(name):
             target="at most a third",
             met=3 * in_files <= size,
         )
-    report(f"Bytes per event, {name}, left in PostgreSQL", f"{sum(map(_bytes_in, STAYING)) / events:,.0f}")
+    left = sum(map(_bytes_in, ("ledger_events", *STAYING)))
+    report(f"Bytes per event, {name}, left in PostgreSQL", f"{left / events:,.0f}")
     report(
         f"Archive speed, {name}",
         f"{events / moving:,.0f} events/s; a replay then takes {after[0] / before[0]:.1f}x as long, "
@@ -76,7 +79,8 @@ def _measure(name):
 
 
 def _bytes_in(table):
-    return sql("SELECT pg_total_relation_size(%s)", [table])[0][0]
+    parts = "SELECT sum(pg_total_relation_size(relid)) FROM pg_partition_tree(%(table)s)"
+    return int(sql(f"SELECT coalesce(({parts}), pg_total_relation_size(%(table)s))", {"table": table})[0][0])
 
 
 def _seconds(work):

@@ -66,10 +66,13 @@ def test_whole_product_runs_behind_pgbouncer_on_redis_with_a_role_that_cannot_ch
         assert client.post("events/", json=new_post(41)).json()["code"] == "denied"
         wait_for(lambda: client.get(f"{urls[0]}/healthz?all").status_code == 200)
 
-    for command in (["archive", "--before", "2999-01-01"], ["verify"], ["replay", "--check"]):
-        done = run(*command, **deployment)
-        assert done.returncode == 0, done.stderr
     with psycopg.connect(deployment["DATABASE_DIRECT_URL"], autocommit=True) as runtime:
+        runtime.execute("SELECT ledger_close_partition_v1(0, '20s')")
+        for command in (["archive", "--before", "2999-01-01"], ["verify"], ["replay", "--check"]):
+            done = run(*command, **deployment)
+            assert done.returncode == 0, done.stderr
+        assert runtime.execute("SELECT to_regclass('ledger_events_0')").fetchone() == (None,)
+        runtime.execute("SELECT ledger_thin_checkpoints_v1(now(), '{}', 1)")
         runtime.execute("SET ledger.removing = 'on'")
         for statement in (
             "UPDATE ledger_events SET actor_id = 'x'",

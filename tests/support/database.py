@@ -45,6 +45,10 @@ def _keep_one_partition():
         sql(f"DROP TABLE {partition.name}")
 
 
+def next_partition():
+    partitions.close(partitions.listed()[-1])
+
+
 def count_events(event_type="%"):
     return sql("SELECT count(*) FROM ledger_events WHERE event_type LIKE %s", [event_type])[0][0]
 

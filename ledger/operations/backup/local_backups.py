@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from django.db.models import Q, QuerySet
+
 from ledger.jobs.models import Job
 from ledger.runtime import conf
 from ledger.runtime.conf import options
@@ -41,6 +43,12 @@ def remove_expired() -> None:
     for backup in kept():
         if backup.expires_at <= datetime.now(UTC):
             backup.path.unlink(missing_ok=True)
+
+
+def jobs_with_files() -> QuerySet[Job]:
+    """Those whose backup may still exist, which `made_before` tells an erasure's certificate."""
+    here = Q(result__file__in=[str(backup.path) for backup in kept()])
+    return Job.objects.filter(here | Q(params__has_key="file"), kind="backup").exclude(status=Job.Status.FAILED)
 
 
 def made_before(moment: datetime) -> tuple[datetime | None, int]:

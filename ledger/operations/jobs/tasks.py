@@ -2,5 +2,6 @@
 
 from ledger.integrity import replay
 from ledger.integrity.verification import nightly
+from ledger.operations.jobs import housekeeping
 
-__all__ = ["nightly", "replay"]
+__all__ = ["housekeeping", "nightly", "replay"]
