@@ -36,7 +36,7 @@ IDLE_AFTER_SECONDS, IDLE_POLL_SECONDS = 2, 0.1
 # So it does after sealing this many at once: forty checkpoints a second would take a third of a core from the writers.
 BUSY_EVENTS = 10
 WAY_OUT = "Restore a newer backup, or run `modledger accept_loss`."
-_LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea")
+_LOG_TYPES = ("int8", "bytea", "int4", "int4", "int4", "bytea", "bytea", "bytea", "int4")
 
 logger = logging.getLogger(__name__)
 
@@ -96,6 +96,12 @@ def trusted_frontier() -> merkle.Frontier:
     return frontier
 
 
+def check() -> None:
+    """Raise `Damaged` if the relay would refuse to sign."""
+    with _turn():
+        trusted_frontier()
+
+
 def publish(size: int, root: bytes) -> None:
     db.rows(SQL["publish"], [size, Checkpoint.signed(keyring.signer(), size, root).note], hot=True)
 
@@ -107,8 +113,7 @@ def run(stop: Event) -> None:
         problem, due = "", monotonic() >= next_beat
         try:
             if due:
-                with _turn():
-                    trusted_frontier()
+                check()
                 checkpoint_copies.catch_up(keyring.signer().verifier.name)
             if sealed := seal():
                 idle_at = 0 if sealed >= BUSY_EVENTS else monotonic() + IDLE_AFTER_SECONDS
@@ -136,24 +141,24 @@ def _turn() -> Iterator[None]:
         yield
 
 
-def _sound_start(waiting: list[db.Row]) -> tuple[list[tuple[int, int, StoredEvent]], Damaged | None]:
+def _sound_start(waiting: list[db.Row]) -> tuple[list[tuple[int, int, int, StoredEvent]], Damaged | None]:
     """The entries up to the first whose event does not give its own hash."""
-    sound: list[tuple[int, int, StoredEvent]] = []
-    for entry_id, event_id, size, digests, *columns in waiting:
+    sound: list[tuple[int, int, int, StoredEvent]] = []
+    for entry_id, partition, event_id, size, digests, *columns in waiting:
         event = StoredEvent(*columns)
         if digests is None or event.audit_hash != chain_hash(
             event.previous_hash, event.aggregate_version, digests + envelope_bytes(event)
         ):
             return sound, Damaged(f"The event {event_id} was changed or deleted before it was sealed.")
-        sound.append((entry_id, size, event))
+        sound.append((entry_id, partition, size, event))
     return sound, None
 
 
-def _seal(sound: list[tuple[int, int, StoredEvent]], frontier: merkle.Frontier) -> None:
-    events = [event for _, _, event in sound]
+def _seal(sound: list[tuple[int, int, int, StoredEvent]], frontier: merkle.Frontier) -> None:
+    events = [event for _, _, _, event in sound]
     kind_ids = event_counts.ids_for({(event.aggregate_type, event.event_type) for event in events})
     leaves = []
-    for _, size, event in sound:
+    for _, partition, size, event in sound:
         event.position = frontier.size
         kind, nodes = kind_ids[event.aggregate_type, event.event_type], frontier.append(event.audit_hash)
         leaves.append(
@@ -166,10 +171,11 @@ def _seal(sound: list[tuple[int, int, StoredEvent]], frontier: merkle.Frontier) 
                 event.stream,
                 event.audit_hash,
                 nodes,
+                partition,
             )
         )
     db.copy(SQL["copy_leaves"], _LOG_TYPES, leaves)
-    db.rows(SQL["done"], ["{" + ",".join([str(entry_id) for entry_id, _, _ in sound]) + "}"])
+    db.rows(SQL["done"], ["{" + ",".join([str(entry_id) for entry_id, _, _, _ in sound]) + "}"])
     event_counts.count(events, kind_ids)
     publish(frontier.size, frontier.root())
     for listener in on_seal:
