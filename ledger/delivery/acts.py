@@ -1,15 +1,17 @@
 """What operators can do to subscribers and dead letters, and what each act asks for."""
 
+from dataclasses import replace
 from typing import Any
 
 from django import forms
 from rest_framework import serializers
 
 from ledger.acts import Act
-from ledger.acts.inputs import OPTIONAL, Input
+from ledger.acts.inputs import OPTIONAL, Input, PersonalText
 from ledger.delivery import services, standing
 from ledger.delivery.events import MANAGE
 from ledger.delivery.models import Subscriber
+from ledger.delivery.streams.brokers import CREDENTIALS, DEFAULT_CHANNEL
 
 PERSONAL = "Whether its messages hold personal fields."
 PERSONAL_BOX = forms.BooleanField(
@@ -17,6 +19,7 @@ PERSONAL_BOX = forms.BooleanField(
     required=False,
     help_text="You can choose this only if you may read them all, as an owner may. Without it, they are null.",
 )
+CREDENTIAL_CHARACTERS = 65_536
 
 
 class EventTypes(forms.CharField):
@@ -25,7 +28,7 @@ class EventTypes(forms.CharField):
 
 
 def _url(*, required: bool, help_text: str = "") -> serializers.CharField:
-    widget = forms.URLInput({"placeholder": "https://", "autocomplete": "off"})
+    widget = forms.URLInput({"autocomplete": "off"})
     box = forms.CharField(label="URL", widget=widget, required=required, help_text=help_text)
     return serializers.CharField(required=required, help_text=help_text, style={"form": box})
 
@@ -39,14 +42,39 @@ def _event_types(*, required: bool) -> serializers.ListField:
     )
 
 
-class SubscriptionInput(Input):
+class SecretBox(forms.Textarea):
+    """It comes back empty when its form is refused, as a password box does."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+def _credential(label: str, help_text: str, *, is_secret: bool = False) -> PersonalText:
+    """As `PersonalText`, it stays out of the digest that is stored with an idempotency key."""
+    widget = (SecretBox if is_secret else forms.Textarea)({"rows": 3, "autocomplete": "off", "spellcheck": "false"})
+    box = forms.CharField(
+        label=label, help_text=help_text, widget=widget, required=False, max_length=CREDENTIAL_CHARACTERS
+    )
+    return PersonalText(required=False, help_text=help_text, max_length=CREDENTIAL_CHARACTERS, style={"form": box})
+
+
+class StreamCredentials(Input):
+    nats_credentials = _credential("NATS credentials", "An nkey seed, or the text of a .creds file.", is_secret=True)
+    tls_ca = _credential("Certificate authority", "In PEM, to trust for this stream instead of the system's.")
+    tls_certificate = _credential("Client certificate", "In PEM, if the stream's broker asks for one.")
+    tls_key = _credential("Client key", "That certificate's private key, in PEM.", is_secret=True)
+
+
+class SubscriptionInput(StreamCredentials):
     url = _url(required=True)
     event_types = _event_types(required=True)
     position = serializers.IntegerField(
         label="From position", help_text="If left empty, it starts now. 0 sends all history.", **OPTIONAL
     )
     personal = serializers.BooleanField(
-        required=False, help_text=f"{PERSONAL} By default, if you may read them.", style={"form": PERSONAL_BOX}
+        required=False,
+        help_text=f"{PERSONAL} By default a webhook's do, if you may read them, and a stream's do not.",
+        style={"form": PERSONAL_BOX},
     )
 
 
@@ -55,11 +83,11 @@ def _personal_as_so_far() -> serializers.BooleanField:
     return serializers.BooleanField(required=False, help_text=help_text, style={"form": PERSONAL_BOX})
 
 
-class SubscriptionChangeInput(Input):
+class SubscriptionChangeInput(StreamCredentials):
     url = _url(
         required=False,
         help_text="Give one only to replace the whole URL, with any user name and password. "
-        "Another scheme, host or port gets a new signing secret.",
+        "A webhook with another scheme, host or port gets a new signing secret.",
     )
     event_types = _event_types(required=False)
     personal = _personal_as_so_far()
@@ -89,16 +117,18 @@ def _what_follows(subscriber: Subscriber) -> str:
     return waiting if subscriber.personal else f"{waiting} Personal fields are not sent."
 
 
-def _edited(webhook: Subscriber) -> str:
-    if webhook.unchanged:
+def _edited(subscription: Subscriber) -> str:
+    if subscription.unchanged:
         return "Nothing was changed."
-    said = f"The webhook is changed. {_what_follows(webhook)}"
-    if webhook.skipped:
-        said += f" It will not get {standing.in_words(webhook.skipped)} of the removed types that had been waiting."
-    if webhook.missed_from is not None:
+    said = f"The {subscription.noun} is changed. {_what_follows(subscription)}"
+    if subscription.skipped:
         said += (
-            " Earlier events of the added types are not sent. For those since the webhook began, rewind it to "
-            f"position {webhook.missed_from}, which sends its other types again from there too."
+            f" It will not get {standing.in_words(subscription.skipped)} of the removed types that had been waiting."
+        )
+    if subscription.missed_from is not None:
+        said += (
+            " Earlier events of the added types are not sent. For those since it began, rewind it to "
+            f"position {subscription.missed_from}, which sends its other types again from there too."
         )
     return said
 
@@ -110,23 +140,43 @@ def _rewound(subscriber: Subscriber) -> str:
 
 ADD = Act(
     "add",
-    "Add a webhook",
+    "Add a webhook or a stream",
     MANAGE,
-    services.create_webhook,
+    services.create_subscription,
     SubscriptionInput,
     status=201,
+    explanation="It gets the events that the platform role may read, as CloudEvents.",
+)
+ADD_WEBHOOK = replace(
+    ADD,
+    label="Add a webhook",
+    asks=("url", "event_types", "position", "personal"),
     explanation="It gets the events that the platform role may read, as signed CloudEvents.",
+)
+ADD_STREAM = replace(
+    ADD,
+    label="Add a stream",
+    asks=("url", "event_types", "position", "personal", *CREDENTIALS),
+    explanation="Publishes the events that the platform role may read to nats://HOST:PORT/SUBJECT or "
+    f"kafka://HOST:PORT/TOPIC. With no subject or topic, it is {DEFAULT_CHANNEL}. Put USER:PASSWORD@ or a NATS TOKEN@ "
+    "before the host. Add ?tls=true for TLS, and sasl=SCRAM-SHA-256 or SCRAM-SHA-512 for Kafka's SCRAM.",
 )
 EDIT = Act(
     "change",
     "Edit",
     MANAGE,
-    services.change_webhook,
+    services.change_subscription,
     SubscriptionChangeInput,
     "subscriber_id",
     explanation="It goes on from its position, and keeps its failed deliveries. For earlier events, rewind it.",
     done=_edited,
-    when=lambda subscriber: subscriber.is_webhook,
+)
+EDIT_WEBHOOK = replace(EDIT, asks=("url", "event_types", "personal"), when=lambda each: each.kind == "webhook")
+EDIT_STREAM = replace(
+    EDIT,
+    asks=("url", "event_types", "personal", *CREDENTIALS),
+    explanation=f"{EDIT.explanation} A new URL also replaces the certificates and keys, so give those again.",
+    when=lambda subscriber: subscriber.is_stream,
 )
 RETRY_ALL = Act(
     "retry",
@@ -167,7 +217,7 @@ REWIND = Act(
     "subscriber_id",
     explanation="Sends all events from a position on, with the same ids as before. Erased data stays erased.",
     done=_rewound,
-    when=lambda subscriber: subscriber.is_webhook,
+    when=lambda subscriber: subscriber.is_subscription,
 )
 ROTATE_SECRET = Act(
     "rotate-secret",
@@ -176,7 +226,7 @@ ROTATE_SECRET = Act(
     services.rotate_secret,
     subject="subscriber_id",
     explanation="For a day, each message is signed with both the old secret and the new.",
-    when=lambda subscriber: subscriber.is_webhook,
+    when=lambda subscriber: subscriber.kind == "webhook",
 )
 ON_A_DEAD_LETTER = (
     Act(

@@ -50,24 +50,31 @@ def _after_edit(request: HttpRequest, webhook: Subscriber) -> HttpResponse | Sub
     return _show_secret(request, webhook) if hasattr(webhook, "secret") else webhook
 
 
-def _keeps_personal_fields(webhook: Subscriber) -> bool:
-    return webhook.personal and _may_send_personal_fields()
+def _after_adding(request: HttpRequest, subscription: Subscriber) -> HttpResponse:
+    if not subscription.is_stream:
+        return _show_secret(request, subscription)
+    messages.success(request, "The stream is added. Send a test to see whether its broker takes messages.")
+    return redirect("admin:subscriber", subscription.id)
 
 
-def _as_it_is(webhook: Subscriber) -> dict[str, Any]:
+def _keeps_personal_fields(subscription: Subscriber) -> bool:
+    return subscription.personal and _may_send_personal_fields()
+
+
+def _as_it_is(subscription: Subscriber) -> dict[str, Any]:
     # The URL starts empty: its path may be a credential, which must not follow an edited host.
-    event_types = ", ".join(standing.event_types_of(webhook))
-    return {"url": "", "event_types": event_types, "personal": _keeps_personal_fields(webhook)}
+    event_types = ", ".join(standing.event_types_of(subscription))
+    return {"url": "", "event_types": event_types, "personal": _keeps_personal_fields(subscription)}
 
 
 def _where_it_stands(request: HttpRequest, subscriber: Subscriber) -> list[str]:
-    loses = subscriber.is_webhook and subscriber.personal and not _may_send_personal_fields()
+    loses = subscriber.is_subscription and subscriber.personal and not _may_send_personal_fields()
     row = _described(request, standing.standings([subscriber])[0])
     return [render_to_string("delivery/before_change.html", {"row": row, "loses_personal_fields": loses})]
 
 
-def _send_test(request: HttpRequest, webhook: Subscriber) -> None:
-    event_id = services.record_test(subscriber_id=webhook.id)
+def _send_test(request: HttpRequest, subscription: Subscriber) -> None:
+    event_id = services.record_test(subscriber_id=subscription.id)
 
     def send() -> None:
         if error := services.send_test(event_id=event_id):
@@ -76,41 +83,43 @@ def _send_test(request: HttpRequest, webhook: Subscriber) -> None:
     transaction.on_commit(send)
 
 
-def _delete(request: HttpRequest, webhook: Subscriber) -> HttpResponse:
-    services.delete_webhook(subscriber_id=webhook.id)
-    messages.success(request, "The webhook is deleted.")
+def _delete(request: HttpRequest, subscription: Subscriber) -> HttpResponse:
+    services.delete_subscription(subscriber_id=subscription.id)
+    messages.success(request, f"The {subscription.noun} is deleted.")
     return redirect("admin:subscribers")
 
 
-ADD = Command.of(acts.ADD, then=_show_secret, initial=lambda: {"personal": _may_send_personal_fields()})
+ADD_WEBHOOK = Command.of(
+    acts.ADD_WEBHOOK, then=_after_adding, initial=lambda: {"personal": _may_send_personal_fields()}
+)
+ADD_STREAM = Command.of(acts.ADD_STREAM, then=_after_adding)
 COMMANDS = (
     Command(
         "test",
         "Send a test",
         MANAGE,
         _send_test,
-        explanation="Sends one signed message of the type outbox.test_sent, and waits for the answer.",
+        explanation="Sends one message of the type outbox.test_sent, and waits for the answer.",
         done="The receiver took the test.",
-        when=lambda subscriber: subscriber.is_webhook,
+        when=lambda subscriber: subscriber.is_subscription,
     ),
-    Command.of(acts.EDIT, then=_after_edit, initial=_as_it_is, panels=_where_it_stands),
+    Command.of(acts.EDIT_WEBHOOK, then=_after_edit, initial=_as_it_is, panels=_where_it_stands),
+    Command.of(acts.EDIT_STREAM, initial=_as_it_is, panels=_where_it_stands),
     *commands_of(acts.RETRY_ALL, acts.PAUSE, acts.RESUME),
     Command.of(
         replace(acts.REWIND, asks=("position", "skip")),
-        when=lambda each: not each.is_webhook and services.may_rewind(each),
+        when=lambda each: not each.is_subscription and services.may_rewind(each),
         panels=_where_it_stands,
     ),
-    Command.of(
-        acts.REWIND, initial=lambda webhook: {"personal": _keeps_personal_fields(webhook)}, panels=_where_it_stands
-    ),
+    Command.of(acts.REWIND, initial=lambda each: {"personal": _keeps_personal_fields(each)}, panels=_where_it_stands),
     Command.of(acts.ROTATE_SECRET, then=_show_secret),
     Command(
         "delete",
         "Delete",
         MANAGE,
         _delete,
-        explanation="Its secret and its undelivered messages go with it. Its history stays in the ledger.",
-        when=lambda subscriber: subscriber.is_webhook,
+        explanation="Its secrets and its undelivered messages go with it. Its history stays in the ledger.",
+        when=lambda subscriber: subscriber.is_subscription,
         dangerous=True,
     ),
 )
@@ -120,19 +129,25 @@ COMMANDS = (
     "subscribers/", name="subscribers", permission=VIEW, sidebar=Entry("Operations", "Subscribers", "webhook", 20)
 )
 def subscribers(request: HttpRequest) -> HttpResponse:
+    adding = [(ADD_WEBHOOK, reverse("admin:add_webhook")), (ADD_STREAM, reverse("admin:add_stream"))]
     return pages.render(
         request,
         "delivery/subscribers.html",
         "Subscribers",
         rows=[_described(request, each) for each in standing.standings()],
-        buttons=[(ADD, reverse("admin:add_webhook"))] if request.user.has_perm(MANAGE) else [],
+        buttons=adding if request.user.has_perm(MANAGE) else [],
         trouble=heartbeats.trouble(HEARTBEAT),
     )
 
 
 @pages.page("subscribers/do/add", name="add_webhook", permission=MANAGE)
 def add_webhook(request: HttpRequest) -> HttpResponse:
-    return ask_and_run(request, ADD, back=reverse("admin:subscribers"))
+    return ask_and_run(request, ADD_WEBHOOK, back=reverse("admin:subscribers"))
+
+
+@pages.page("subscribers/do/add-stream", name="add_stream", permission=MANAGE)
+def add_stream(request: HttpRequest) -> HttpResponse:
+    return ask_and_run(request, ADD_STREAM, back=reverse("admin:subscribers"))
 
 
 @pages.page("subscribers/<str:subscriber_id>/", name="subscriber", permission=VIEW)
@@ -218,6 +233,7 @@ def delivery_figure(request: HttpRequest) -> dict[str, Any]:
 def _described(request: HttpRequest, found: standing.Standing) -> dict[str, Any]:
     return found._asdict() | {
         "url": standing.url_for(request.user, found.subscriber),
+        "credentials": standing.credentials_for(request.user, found.subscriber),
         "unmatched": standing.unmatched_types(found.subscriber).items(),
         "event_types": standing.event_types_of(found.subscriber),
         "waiting_since": timezone.now() - timedelta(seconds=found.lag_seconds),

@@ -14,16 +14,19 @@ from ledger.api import idempotency
 from ledger.api.views import WorkflowViewSet, routes
 from ledger.delivery import acts, services, standing
 from ledger.delivery.events import MANAGE, VIEW
-from ledger.delivery.models import Delivery, Subscriber
+from ledger.delivery.models import KINDS, Delivery, Subscriber
 
 ABOUT_THE_EVENT = ("event_id", "event_type", "aggregate_type", "aggregate_id", "aggregate_version")
 
 
 class SubscriptionSerializer(serializers.Serializer[Any]):
     id = serializers.CharField()
-    kind = serializers.CharField(help_text="webhook or handler.")
+    kind = serializers.CharField(help_text="webhook, nats, kafka or handler.")
     status = serializers.CharField(help_text="active or paused.")
     url = serializers.CharField(allow_null=True, help_text="Only its scheme, host and port, unless you manage it.")
+    credentials = serializers.ListField(
+        child=serializers.CharField(), help_text="Which of a stream's credentials are set, if you manage it."
+    )
     event_types = serializers.ListField(child=serializers.CharField())
     warnings = serializers.ListField(child=serializers.CharField(), help_text="Of types that bring it nothing.")
     personal = serializers.BooleanField(help_text=acts.PERSONAL)
@@ -49,9 +52,10 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
             vars(instance)
             | found._asdict()
             | {
-                "kind": "webhook" if instance.is_webhook else "handler",
+                "kind": instance.kind,
                 "status": "paused" if instance.paused else "active",
                 "url": standing.url_for(self.context["request"].user, instance),
+                "credentials": standing.credentials_for(self.context["request"].user, instance),
                 "event_types": standing.event_types_of(instance),
                 "warnings": [f"{pattern} {why}" for pattern, why in standing.unmatched_types(instance).items()],
             }
@@ -81,14 +85,16 @@ class DeadLetterSerializer(serializers.ModelSerializer[Delivery]):
 
 
 class SubscriptionFilter(django_filters.FilterSet):
-    kind = django_filters.ChoiceFilter(choices=[("webhook", "webhook"), ("handler", "handler")], method="of_kind")
+    kind = django_filters.ChoiceFilter(choices=[(kind, kind) for kind in KINDS], method="of_kind")
 
     def of_kind(self, queryset: QuerySet[Subscriber], name: str, value: str) -> QuerySet[Subscriber]:
-        return queryset.filter(event_types__isnull=value == "handler")
+        if value == "handler":
+            return queryset.filter(destination="")
+        return queryset.filter(destination__startswith="http" if value == "webhook" else value)
 
 
 class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowViewSet):
-    """Webhooks. `?kind=handler` lists the Python handlers instead, whose ids are their names."""
+    """Webhooks and streams. `?kind=handler` lists the Python handlers instead, whose ids are their names."""
 
     queryset = Subscriber.objects.all()
     serializer_class = SubscriptionSerializer
@@ -102,16 +108,18 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkflowVi
         return standing.subscribers()
 
     def destroy(self, request: Request, pk: str) -> Response:
-        """Delete a webhook, with its secret and its undelivered messages."""
-        services.delete_webhook(subscriber_id=self.get_object().id)
+        """Delete a webhook or a stream, with its secrets and its undelivered messages."""
+        services.delete_subscription(subscriber_id=self.get_object().id)
         return Response(status=204)
 
     @extend_schema(request=None, responses=WebhookTestSerializer)
     @action(detail=True, methods=["post"])
     def test(self, request: Request, pk: str) -> Response:
         """Send an `outbox.test_sent` message, and wait for the receiver's answer."""
-        webhook = self.get_object()
-        recorded, _ = idempotency.once(request, lambda: services.record_test(subscriber_id=webhook.id), public=None)
+        subscription = self.get_object()
+        recorded, _ = idempotency.once(
+            request, lambda: services.record_test(subscriber_id=subscription.id), public=None
+        )
         # With an idempotency key, 0.1.0 stored the whole answer, and not the event's id.
         if isinstance(recorded, dict):
             return Response(recorded)

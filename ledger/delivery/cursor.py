@@ -51,8 +51,9 @@ class Cursor:
     sending_until: int | None
     careful_until: int
     failures_in_a_row: int
-    webhook_types: list[str] | None
+    chosen_types: list[str] | None
     revision: int
+    destination: str
 
     @classmethod
     def claim(cls, subscriber_id: str) -> Self | None:
@@ -99,12 +100,12 @@ def upcoming() -> list[Due]:
     """The subscribers that have work, and when each may do it."""
     kinds = selection.kinds()
     found = []
-    for subscriber_id, webhook_types, position, slow, busy_for, retry_in in db.rows(SQL["standing"], hot=True):
-        if webhook_types is None and subscriber_id not in handlers.registered:
+    for subscriber_id, chosen_types, position, slow, busy_for, retry_in in db.rows(SQL["standing"], hot=True):
+        if chosen_types is None and subscriber_id not in handlers.registered:
             continue
-        work_in = 0 if selection.select(kinds, subscriber_id, webhook_types).end > position else retry_in
+        work_in = 0 if selection.select(kinds, subscriber_id, chosen_types).end > position else retry_in
         if work_in is not None:
-            found.append(Due(subscriber_id, slow and webhook_types is not None, max(work_in, busy_for or 0, 0)))
+            found.append(Due(subscriber_id, slow and chosen_types is not None, max(work_in, busy_for or 0, 0)))
     return found
 
 

@@ -1,7 +1,7 @@
 """Inside each Celery worker: gives the subscribers that have work their turns, on threads of their own.
 
 A turn never runs on Celery's pool, so no subscriber can keep jobs waiting. A subscriber has one thread at a time.
-Each handler has its own, and webhooks that were slow last time have a pool apart from the quick ones.
+Each handler has its own, and subscriptions that were slow last time have a pool apart from the quick ones.
 """
 
 import logging
@@ -15,6 +15,7 @@ from django.db import connection
 from ledger import broker, db
 from ledger.delivery import cursor, handlers, turns
 from ledger.delivery.http.client import BeforeWait
+from ledger.delivery.streams import session
 from ledger.errors import Unavailable
 from ledger.log import tree
 from ledger.runtime import heartbeats
@@ -22,7 +23,7 @@ from ledger.runtime import heartbeats
 HEARTBEAT = "delivery worker"
 QUICK_THREADS = 32
 SLOW_THREADS = 16
-# Database connections, shared by all webhooks.
+# Database connections, shared by all webhooks and streams.
 CONNECTIONS = 3
 # Hints make it look sooner, but nothing depends on them.
 LOOK_SECONDS = 2
@@ -64,6 +65,7 @@ class Dispatcher:
         if monotonic() >= self._next_beat:
             heartbeats.beat(HEARTBEAT)
             cursor.enrol_handlers(tree.size())
+            session.close_idle()
             self._next_beat = monotonic() + heartbeats.INTERVAL_SECONDS
         running = set(self._running)
         idle = [due for due in cursor.upcoming() if due.id not in running]
@@ -73,7 +75,7 @@ class Dispatcher:
                 if due.id in handlers.registered:
                     self._handlers.submit(self._take_handlers_turn, due.id)
                 else:
-                    (self._slow if due.slow else self._quick).submit(self._take_webhooks_turn, due.id)
+                    (self._slow if due.slow else self._quick).submit(self._take_subscriptions_turn, due.id)
         usual = ALERT_LOOK_SECONDS if monotonic() < self._alert_until else LOOK_SECONDS
         return min([usual, *(due.in_seconds for due in idle if due.in_seconds)])
 
@@ -81,9 +83,9 @@ class Dispatcher:
         db.forget_dropped_connection()
         self._take_turn(subscriber_id, lambda: None)
 
-    def _take_webhooks_turn(self, subscriber_id: str) -> None:
+    def _take_subscriptions_turn(self, subscriber_id: str) -> None:
         with closing(connection):
-            # Another webhook uses the connection while this one waits for its receiver.
+            # Another subscription uses the connection while this one waits for its receiver.
             self._take_turn(subscriber_id, connection.close)
 
     def _take_turn(self, subscriber_id: str, before_wait: BeforeWait) -> None:

@@ -8,16 +8,16 @@ VIEW = access.permission(
 )
 MANAGE = access.permission(
     "delivery.manage_subscribers",
-    "Add and edit webhooks, and pause, rewind and retry subscribers",
+    "Add and edit webhooks and streams, and pause, rewind and retry subscribers",
     roles=[access.OPERATOR],
 )
 # Its id is the subscriber's. A handler's history starts with the first act on it.
 SUBSCRIPTION = registry.aggregate("outbox.subscription", read_permission=VIEW, page="admin:subscriber")
 
 
-@registry.event("outbox.subscription_created", on=SUBSCRIPTION, says="added the webhook", first=True)
+@registry.event("outbox.subscription_created", on=SUBSCRIPTION, says="added the subscription", first=True)
 class SubscriptionCreated(Payload):
-    """A webhook was added. It gets events from `position` on."""
+    """A webhook or stream was added. It gets events from `position` on."""
 
     destination: str
     event_types: list[str]
@@ -25,20 +25,20 @@ class SubscriptionCreated(Payload):
     personal: bool = True
 
 
-@registry.event("outbox.subscription_changed", on=SUBSCRIPTION, says="edited the webhook")
+@registry.event("outbox.subscription_changed", on=SUBSCRIPTION, says="edited the subscription")
 class SubscriptionChanged(Payload):
-    """A webhook was edited, and is now as this says."""
+    """A webhook or stream was edited, and is now as this says."""
 
     destination: str
-    # Whether any part of the URL changed, which `destination` alone does not show.
+    # Whether any part of the URL or of a stream's credentials changed, which `destination` alone does not show.
     new_url: bool
     event_types: list[str]
     personal: bool
 
 
-@registry.event("outbox.subscription_deleted", on=SUBSCRIPTION, says="deleted the webhook")
+@registry.event("outbox.subscription_deleted", on=SUBSCRIPTION, says="deleted the subscription")
 class SubscriptionDeleted(Payload):
-    """A webhook was deleted, with its secret and its undelivered messages."""
+    """A webhook or stream was deleted, with its secrets and its undelivered messages."""
 
 
 @registry.event("outbox.secret_rotated", on=SUBSCRIPTION, says="replaced the webhook's secret")
@@ -48,7 +48,7 @@ class SecretRotated(Payload):
 
 @registry.event("outbox.test_sent", on=SUBSCRIPTION, says="sent a test")
 class TestSent(Payload):
-    """A test of a webhook. This event is what the receiver gets."""
+    """A test of a webhook or stream. This event is what the receiver gets."""
 
 
 @registry.event("outbox.subscription_paused", on=SUBSCRIPTION, says="paused the subscriber", first=None)

@@ -26,6 +26,7 @@ class Handler:
     dormant_until: str | None = None
     # `send` runs in the transaction that moves the cursor.
     transactional: ClassVar[bool] = True
+    pipelined: ClassVar[bool] = False
 
     def expect(self, page: Sequence[StoredEvent]) -> None:
         """A handler opens its events in its own transaction, never ahead."""

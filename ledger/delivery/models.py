@@ -6,26 +6,27 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 CRASHED = "The worker stopped during the attempt."
+KINDS = ("webhook", "nats", "kafka", "handler")
 
 
 class Subscriber(models.Model):
-    """A cursor in the log: a Python handler's or a webhook's. An event that goes through leaves no other row."""
+    """A cursor in the log: a Python handler's or a subscription's. An event that goes through leaves no other row."""
 
-    # A handler's name, or a webhook's UUID.
+    # A handler's name, or the UUID of a subscription: a webhook or a stream.
     id = models.TextField(primary_key=True)
     created_at = models.DateTimeField("created", db_default=Now())
     paused = models.BooleanField(db_default=False)
 
-    # A webhook's scheme, host and port, and "" for a handler. The rest of a URL may be a credential.
+    # A subscription's scheme, host and port, and "" for a handler. The rest of a URL may be a credential.
     destination = models.TextField(db_default="")
     event_types = models.JSONField(null=True)
     encrypted_url = models.TextField(db_default="")
     encrypted_secret = models.TextField(db_default="")
     # Until when, in Unix time, each replaced secret still signs, by its ciphertext.
     retired_secrets = models.JSONField(db_default={})
-    # Whether a webhook's messages hold personal fields.
+    # Whether a subscription's messages hold personal fields.
     personal = models.BooleanField(db_default=True)
-    # Counts a webhook's edits. A turn ends when it changes.
+    # Counts its edits and rewinds. A turn ends when it changes.
     revision = models.IntegerField(db_default=0)
     # Every earlier event was delivered, is not wanted, or waits behind an open `Delivery`.
     position = models.BigIntegerField()
@@ -59,11 +60,25 @@ class Subscriber(models.Model):
 
     def __str__(self) -> str:
         # Several may share a host, and the rest of a URL is not for every reader.
-        return f"Webhook {self.id[-6:]} to {self.destination}" if self.is_webhook else self.id
+        return f"{self.noun.capitalize()} {self.id[-6:]} to {self.destination}" if self.is_subscription else self.id
 
     @property
-    def is_webhook(self) -> bool:
+    def is_subscription(self) -> bool:
         return bool(self.destination)
+
+    @property
+    def kind(self) -> str:
+        """One of `KINDS`."""
+        scheme = self.destination.partition(":")[0]
+        return "webhook" if scheme in ("http", "https") else scheme or "handler"
+
+    @property
+    def is_stream(self) -> bool:
+        return self.kind not in ("webhook", "handler")
+
+    @property
+    def noun(self) -> str:
+        return "stream" if self.is_stream else self.kind
 
     @property
     def is_resting(self) -> bool:

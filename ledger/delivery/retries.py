@@ -11,11 +11,24 @@ LONGEST_REST_SECONDS = 24 * 3600
 class Refused(Exception):
     """A receiver did not take a message. The text is ModLedger's own, never the receiver's."""
 
-    def __init__(self, reason: str, *, retry_after: float = 0, is_gone: bool = False) -> None:
+    def __init__(
+        self, reason: str, *, retry_after: float = 0, is_gone: bool = False, is_too_large: bool = False
+    ) -> None:
         super().__init__(reason)
         self.retry_after = min(retry_after, LONGEST_REST_SECONDS)
         # The receiver asked for no more messages.
         self.is_gone = is_gone
+        # No retry can help, if the message was sent alone.
+        self.is_too_large = is_too_large
+
+
+class Unacknowledged(Refused):
+    """A broker took all of some messages but these. It reads as the first one's reason."""
+
+    def __init__(self, reasons: dict[int, Refused]) -> None:
+        super().__init__(str(reasons[min(reasons)]), is_too_large=any(each.is_too_large for each in reasons.values()))
+        # By each message's index among those sent.
+        self.reasons = reasons
 
 
 def delay(attempts: int) -> float:

@@ -49,12 +49,12 @@ def count_attempt(delivery: Held, lease: UUID) -> None:
     db.rows(SQL["schedule"], [attempts, delivery.status, delivery.last_error, lease, wait, delivery.id], hot=True)
 
 
-def failed(delivery_id: str, attempts: int, error: str, retry_after: float = 0) -> None:
-    if is_spent(attempts):
-        db.rows(SQL["bury"], [error, delivery_id])
+def failed(delivery_id: str, attempts: int, refusal: retries.Refused) -> None:
+    if is_spent(attempts) or refusal.is_too_large:
+        db.rows(SQL["bury"], [str(refusal), delivery_id])
     else:
-        wait = max(retries.delay(attempts), retry_after)
-        db.rows(SQL["schedule"], [attempts, Status.RETRYING.value, error, None, float(wait), delivery_id], hot=True)
+        wait = float(max(retries.delay(attempts), refusal.retry_after))
+        db.rows(SQL["schedule"], [attempts, Status.RETRYING.value, str(refusal), None, wait, delivery_id], hot=True)
 
 
 def finish(delivery: Held, cursor: Cursor, kind_ids: list[int]) -> None:

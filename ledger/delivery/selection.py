@@ -31,28 +31,28 @@ def kinds() -> list[Kind]:
     return [Kind(*row) for row in db.rows(SQL["kinds"], hot=True)]
 
 
-def select(among: Sequence[Kind], subscriber_id: str, webhook_types: Sequence[str] | None) -> Selection:
-    """`webhook_types` is None for a handler, whose types are in the code."""
-    awaited = handlers.registered[subscriber_id].dormant_until if webhook_types is None else None
+def select(among: Sequence[Kind], subscriber_id: str, chosen_types: Sequence[str] | None) -> Selection:
+    """`chosen_types` is None for a handler, whose types are in the code."""
+    awaited = handlers.registered[subscriber_id].dormant_until if chosen_types is None else None
     if awaited and not any(kind.event_type == awaited for kind in among):
         return Selection([], 0)
-    patterns = handlers.registered[subscriber_id].event_types if webhook_types is None else tuple(webhook_types)
+    patterns = handlers.registered[subscriber_id].event_types if chosen_types is None else tuple(chosen_types)
     wanted = [
         kind
         for kind in among
         if matches(kind.event_type, patterns)
-        and (webhook_types is None or _is_for_webhooks(kind.aggregate_type, kind.event_type))
+        and (chosen_types is None or _may_leave(kind.aggregate_type, kind.event_type))
     ]
     return Selection([kind.id for kind in wanted], max((kind.last_position + 1 for kind in wanted), default=0))
 
 
-def unmatched(among: Sequence[Kind], webhook_types: Sequence[str]) -> dict[str, str]:
-    """A warning for each pattern that brings a webhook nothing. The platform's own types count once one is recorded."""
+def unmatched(among: Sequence[Kind], chosen_types: Sequence[str]) -> dict[str, str]:
+    """A warning for each pattern that brings it nothing. The platform's own types count once one is recorded."""
     known = {(kind.aggregate_type, kind.name) for kind in registry.event_types.values()}
     known.update((kind.aggregate_type, kind.event_type) for kind in among)
-    sent = sorted({name for aggregate_type, name in known if _is_for_webhooks(aggregate_type, name)})
+    sent = sorted({name for aggregate_type, name in known if _may_leave(aggregate_type, name)})
     warnings = {}
-    for pattern in webhook_types:
+    for pattern in chosen_types:
         if any(matches(name, (pattern,)) for name in sent):
             continue
         if any(matches(name, (pattern,)) for name in registry.event_types):
@@ -63,7 +63,7 @@ def unmatched(among: Sequence[Kind], webhook_types: Sequence[str]) -> dict[str, 
     return warnings
 
 
-def _is_for_webhooks(aggregate_type: str, event_type: str) -> bool:
+def _may_leave(aggregate_type: str, event_type: str) -> bool:
     return WEBHOOK_VIEW.has_perm(registry.read_permission(aggregate_type, event_type))
 
 

@@ -8,16 +8,16 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from ledger import access, reading, registry
-from ledger.delivery import events, handlers, selection, standing, tasks
+from ledger.delivery import credentials, events, handlers, selection, standing, tasks
 from ledger.delivery.http import addresses
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.delivery.retries import Refused
-from ledger.delivery.webhooks import credentials
+from ledger.delivery.streams import brokers
+from ledger.delivery.streams.sender import Stream
 from ledger.delivery.webhooks.sender import Webhook
 from ledger.errors import Forbidden, Invalid, InvalidTransition, NotFound
 from ledger.formats.ids import as_uuid, checked_id, new_id
 from ledger.identity import authority
-from ledger.keys.vault import Vault
 from ledger.log import backlog, tree
 from ledger.recorder import WorkflowEvent, record
 
@@ -25,80 +25,97 @@ MOST_EVENT_TYPES = 100
 Status = Delivery.Status
 
 
-def create_webhook(
-    *, url: str, event_types: list[str], position: int | None = None, personal: bool | None = None
+def create_subscription(
+    *, url: str, event_types: list[str], position: int | None = None, personal: bool | None = None, **given: str
 ) -> Subscriber:
-    """Subscribe from a position, or from now. What it gives has `secret`, which is never shown again."""
+    """Add a webhook or a stream, from a position or from now. `given` has a stream's `brokers.CREDENTIALS`.
+
+    A webhook comes back with `secret`, which is never shown again.
+    """
     patterns = _checked_patterns(event_types)
-    personal = _gets_personal_fields(personal, so_far=True)
-    parsed = _checked_url(url)
+    personal = _gets_personal_fields(personal, so_far=not brokers.is_stream(url))
+    origin = _checked_origin(url, given)
     start = _now() if position is None else _checked_position(position)
-    subscription_id, secret = new_id(), credentials.new_secret()
+    subscription = Subscriber(id=new_id(), destination=origin, event_types=patterns, position=start, personal=personal)
     with transaction.atomic():
-        record(WorkflowEvent(subscription_id, events.SubscriptionCreated(parsed.origin, patterns, start, personal)))
-        webhook = Subscriber.objects.create(
-            id=subscription_id,
-            destination=parsed.origin,
-            event_types=patterns,
-            position=start,
-            personal=personal,
-            encrypted_url=credentials.encrypt(subscription_id, "url", url),
-            encrypted_secret=credentials.encrypt(subscription_id, "secret", secret),
-        )
+        record(WorkflowEvent(subscription.id, events.SubscriptionCreated(origin, patterns, start, personal)))
+        subscription.encrypted_url = credentials.encrypt(subscription.id, "url", url)
+        if subscription.is_stream:
+            credentials.set_for_stream(subscription, given)
+        else:
+            _give_secret(subscription)
+        subscription.save(force_insert=True)
         tasks.hint()
-    webhook.secret = secret
-    return webhook
+    return subscription
 
 
-def change_webhook(
-    *, subscriber_id: str, url: str | None = None, event_types: list[str] | None = None, personal: bool | None = None
+def change_subscription(
+    *,
+    subscriber_id: str,
+    url: str | None = None,
+    event_types: list[str] | None = None,
+    personal: bool | None = None,
+    **given: str,
 ) -> Subscriber:
-    """Edit a webhook. A new URL replaces all of the old one, login included.
+    """Edit a webhook or a stream. A new URL replaces all of the old one, with its login and a stream's credentials.
 
-    With another scheme, host or port it also gets a new `secret`, so that nothing sent there is signed for the old one.
+    A webhook with another scheme, host or port gets a new `secret`, so that nothing is signed for the old one.
     """
     patterns = None if event_types is None else _checked_patterns(event_types)
-    origin = None if url is None else _checked_url(url).origin
+    if given and url is None:
+        raise Invalid("Give the URL too: it and all of the credentials are replaced together.", field="url")
+    origin = None if url is None else _checked_origin(url, given)
     with transaction.atomic():
-        webhook = get(subscriber_id, webhook=True, lock=True)
-        new_url = url is not None and url != credentials.decrypt(Vault(), "url", webhook.encrypted_url)
-        if not new_url and patterns in (None, webhook.event_types) and personal in (None, webhook.personal):
-            webhook.unchanged = True
-            return webhook
-        webhook.personal = _gets_personal_fields(personal, so_far=webhook.personal)
-        patterns = patterns or standing.event_types_of(webhook)
-        _change_types(webhook, patterns)
-        webhook.revision += 1
-        moved, webhook.destination = origin not in (None, webhook.destination), origin or webhook.destination
-        changed = events.SubscriptionChanged(webhook.destination, new_url, patterns, webhook.personal)
-        record(WorkflowEvent(subscriber_id, changed))
+        found = get(subscriber_id, subscription=True, lock=True)
+        if url is not None and brokers.is_stream(url) != found.is_stream:
+            raise Invalid("A webhook cannot become a stream, nor a stream a webhook. Add a new one.", field="url")
+        new_url = url is not None and (
+            url != credentials.url_of(found) or (found.is_stream and given != credentials.of_stream(found))
+        )
+        if not new_url and patterns in (None, found.event_types) and personal in (None, found.personal):
+            found.unchanged = True
+            return found
+        found.personal = _gets_personal_fields(personal, so_far=found.personal)
+        patterns = patterns or standing.event_types_of(found)
+        _change_types(found, patterns)
+        found.revision += 1
+        moved, found.destination = origin not in (None, found.destination), origin or found.destination
+        record(
+            WorkflowEvent(found.id, events.SubscriptionChanged(found.destination, new_url, patterns, found.personal))
+        )
         if url and new_url:
-            webhook.encrypted_url, webhook.failures_in_a_row = credentials.encrypt(subscriber_id, "url", url), 0
-            webhook.deliveries.filter(status=Status.RETRYING).update(due_at=Now())
-        if moved:
-            _replace_secret(webhook, still_signing={})
-        return _wake(webhook)
+            found.encrypted_url, found.failures_in_a_row = credentials.encrypt(subscriber_id, "url", url), 0
+            found.deliveries.filter(status=Status.RETRYING).update(due_at=Now())
+        if new_url and found.is_stream:
+            credentials.set_for_stream(found, given)
+        elif moved:
+            _replace_secret(found, still_signing={})
+        return _wake(found)
 
 
-def _change_types(webhook: Subscriber, patterns: list[str]) -> None:
+def _change_types(subscription: Subscriber, patterns: list[str]) -> None:
     """Set its types, and note which events it does not get as a result."""
-    before, webhook.event_types = standing.wanted_kinds(webhook), patterns
-    after = standing.wanted_kinds(webhook)
-    webhook.skipped = standing.unsent_of(webhook, before - after)
+    before, subscription.event_types = standing.wanted_kinds(subscription), patterns
+    after = standing.wanted_kinds(subscription)
+    subscription.skipped = standing.unsent_of(subscription, before - after)
     if added := after - before:
-        created = next(iter(reading.history(events.SUBSCRIPTION, webhook.id)))
-        webhook.missed_from = standing.first_passed(webhook, added, since=(created.payload or {}).get("position", 0))
+        created = next(iter(reading.history(events.SUBSCRIPTION, subscription.id)))
+        subscription.missed_from = standing.first_passed(
+            subscription, added, since=(created.payload or {}).get("position", 0)
+        )
 
 
 @transaction.atomic
-def delete_webhook(*, subscriber_id: str) -> None:
-    get(subscriber_id, webhook=True, lock=True).delete()
+def delete_subscription(*, subscriber_id: str) -> None:
+    get(subscriber_id, subscription=True, lock=True).delete()
     record(WorkflowEvent(subscriber_id, events.SubscriptionDeleted()))
 
 
 @transaction.atomic
 def rotate_secret(*, subscriber_id: str) -> Subscriber:
-    webhook = get(subscriber_id, webhook=True, lock=True)
+    webhook = get(subscriber_id, subscription=True, lock=True)
+    if webhook.is_stream:
+        raise InvalidTransition("A stream has no signing secret. To replace its credentials, edit it.")
     retiring = {webhook.encrypted_secret: timezone.now().timestamp() + credentials.OVERLAP_SECONDS}
     _replace_secret(webhook, still_signing=credentials.still_signing(webhook.retired_secrets | retiring))
     return webhook
@@ -106,14 +123,14 @@ def rotate_secret(*, subscriber_id: str) -> Subscriber:
 
 def record_test(*, subscriber_id: str) -> str:
     """Gives the id of the event for `send_test`."""
-    get(subscriber_id, webhook=True)
+    get(subscriber_id, subscription=True)
     return record(WorkflowEvent(subscriber_id, events.TestSent()))[0].event_id
 
 
 def send_test(*, event_id: str) -> str | None:
-    """Send it now, whatever the webhook's types and state, and outside any transaction. Gives why it failed, if so."""
+    """Send it now, whatever the subscription's types and state, and outside any transaction. Gives any failure."""
     event = reading.stored_event(event_id)
-    with closing(Webhook(event.aggregate_id)) as target:
+    with closing((Stream if get(event.aggregate_id).is_stream else Webhook)(event.aggregate_id)) as target:
         try:
             target.send([event])
         except Refused as refusal:
@@ -143,8 +160,8 @@ def resume(*, subscriber_id: str) -> Subscriber:
 
 
 def may_rewind(subscriber: Subscriber) -> bool:
-    """Only webhooks and read models can be rewound. Any other handler would do its work twice."""
-    return subscriber.is_webhook or handlers.registered[subscriber.id].imported
+    """Only subscriptions and read models can be rewound. Any other handler would do its work twice."""
+    return subscriber.is_subscription or handlers.registered[subscriber.id].imported
 
 
 @transaction.atomic
@@ -156,7 +173,7 @@ def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = Non
     subscriber = get(subscriber_id, lock=True)
     if not may_rewind(subscriber):
         raise InvalidTransition("This handler starts work, so it must not get the same events again.")
-    if subscriber.is_webhook:
+    if subscriber.is_subscription:
         subscriber.personal = _gets_personal_fields(personal, so_far=subscriber.personal)
     subscriber.skipped = standing.unsent_before(subscriber, _checked_position(position), failed_too=skip)
     if subscriber.skipped and not skip:
@@ -172,6 +189,7 @@ def rewind(*, subscriber_id: str, position: int = 0, personal: bool | None = Non
         # The cursor stays, so a turn in progress would go on with the dropped deliveries unless it lost its lease.
         subscriber.lease = uuid4()
     subscriber.position, subscriber.sending_until, subscriber.careful_until = position, None, 0
+    subscriber.revision += 1
     return _wake(subscriber)
 
 
@@ -200,7 +218,7 @@ def skip_dead_letter(*, dead_letter_id: str) -> Delivery:
 
 
 def may_send_personal_fields(asker: access.Principal | None) -> bool:
-    """Whether they can read all the personal data that a webhook can carry. None is the command line."""
+    """Whether they can read all the personal data that a message can carry. None is the command line."""
     needed = {
         registry.read_permission(kind.aggregate_type, kind.name)
         for kind in registry.event_types.values()
@@ -226,21 +244,35 @@ def _checked_patterns(event_types: list[str]) -> list[str]:
     return list(dict.fromkeys(checked_id(pattern, "event_types") for pattern in event_types))
 
 
-def _checked_url(url: str) -> addresses.Url:
+def _checked_origin(url: str, given: dict[str, str]) -> str:
     if url.partition("://")[2].startswith(f"{standing.MASK}@"):
         raise Invalid(f"{standing.MASK} hides a user name and password. Give them in full, or none.", field="url")
-    return addresses.checked(url)
+    if refused := given.keys() - (brokers.CREDENTIALS if brokers.is_stream(url) else ()):
+        raise Invalid("Is only for a nats:// or kafka:// URL.", field=min(refused))
+    if not url.lower().startswith(("http:", "https:")) and not brokers.is_stream(url):
+        raise Invalid("Must be an http, https, nats or kafka URL with a host.", field="url")
+    if not brokers.is_stream(url):
+        return addresses.checked(url).origin
+    broker = brokers.Broker.parse(url, given)
+    broker.publisher()
+    addresses.check(addresses.Endpoint(broker.host, broker.port))
+    return broker.origin
+
+
+def _give_secret(webhook: Subscriber) -> None:
+    webhook.secret = credentials.new_secret()
+    webhook.encrypted_secret = credentials.encrypt(webhook.id, "secret", webhook.secret)
 
 
 def _replace_secret(webhook: Subscriber, *, still_signing: dict[str, float]) -> None:
-    webhook.secret, webhook.retired_secrets = credentials.new_secret(), still_signing
-    webhook.encrypted_secret = credentials.encrypt(webhook.id, "secret", webhook.secret)
+    _give_secret(webhook)
+    webhook.retired_secrets = still_signing
     webhook.save(update_fields=["encrypted_secret", "retired_secrets"])
     record(WorkflowEvent(webhook.id, events.SecretRotated()))
 
 
 def _now() -> int:
-    """The log's next position. It waits for the relay, so that a new webhook gets no event recorded before it."""
+    """The log's next position. It waits for the relay, so that a new subscriber gets no event recorded before it."""
     with suppress(backlog.NotSealedYet):
         backlog.wait()
     return tree.size()
@@ -253,13 +285,13 @@ def _checked_position(position: int) -> int:
     return position
 
 
-def get(subscriber_id: str, *, webhook: bool = False, lock: bool = False) -> Subscriber:
-    """Find a subscriber. With `webhook`, a handler is refused."""
+def get(subscriber_id: str, *, subscription: bool = False, lock: bool = False) -> Subscriber:
+    """Find a subscriber. With `subscription`, a handler is refused."""
     rows = standing.subscribers().filter(id=subscriber_id)
     if (subscriber := (rows.select_for_update() if lock else rows).first()) is None:
         raise NotFound("There is no such subscriber.")
-    if webhook and not subscriber.is_webhook:
-        raise InvalidTransition("This subscriber is a Python handler, not a webhook.")
+    if subscription and not subscriber.is_subscription:
+        raise InvalidTransition("This subscriber is a Python handler, not a webhook or a stream.")
     return subscriber
 
 

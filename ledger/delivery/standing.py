@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -10,13 +11,11 @@ from django.template.defaultfilters import pluralize
 
 from ledger import db, registry
 from ledger.access import Principal
-from ledger.delivery import handlers, selection
+from ledger.delivery import credentials, handlers, selection
 from ledger.delivery.events import MANAGE
 from ledger.delivery.models import Delivery, Subscriber
-from ledger.delivery.webhooks import credentials
 from ledger.errors import Damaged
 from ledger.formats.ids import uuid_bytes
-from ledger.keys.vault import Vault
 from ledger.models import LogEntry
 
 SQL = db.queries(__file__, "standing")
@@ -38,7 +37,7 @@ class Standing(NamedTuple):
 
 
 def subscribers() -> QuerySet[Subscriber]:
-    """The webhooks, and the handlers that the code still has."""
+    """The webhooks and streams, and the handlers that the code still has."""
     return Subscriber.objects.filter(~Q(destination="") | Q(id__in=list(handlers.registered)))
 
 
@@ -113,18 +112,26 @@ def in_words(count: int) -> str:
 
 def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
     """The URL as this reader may see it. Its path may be a credential, so only managers see that. Logins are masked."""
-    if not subscriber.is_webhook or not reader.has_perm(MANAGE):
+    if not subscriber.is_subscription or not reader.has_perm(MANAGE):
         return subscriber.destination or None
     try:
-        scheme, _, rest = credentials.decrypt(Vault(), "url", subscriber.encrypted_url).partition("://")
+        scheme, _, rest = credentials.url_of(subscriber).partition("://")
     except Damaged:
         return subscriber.destination
     login, at, _ = urlsplit(f"//{rest}").netloc.rpartition("@")
     return f"{scheme}://{MASK if at else ''}{rest.removeprefix(login)}"
 
 
+def credentials_for(reader: Principal, subscriber: Subscriber) -> list[str]:
+    """Which of a stream's credentials are set, for its managers. Their values are never shown."""
+    if subscriber.is_stream and reader.has_perm(MANAGE):
+        with suppress(Damaged):
+            return sorted(credentials.of_stream(subscriber))
+    return []
+
+
 def may_see_event(reader: Principal, delivery: Delivery) -> bool:
-    """Whether the reader may read the event, or webhooks can carry it. If neither, only its position is shown."""
+    """Whether the reader may read the event, or messages can carry it. If neither, only its position is shown."""
     permission = registry.read_permission(delivery.aggregate_type, delivery.event_type)
     return selection.WEBHOOK_VIEW.has_perm(permission) or reader.has_perm(permission)
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from math import inf
 from time import monotonic
 
 from django.db import connection, transaction
@@ -13,8 +14,10 @@ from ledger.delivery import handlers, retry_queue, selection
 from ledger.delivery.cursor import Cursor, Entry, Interrupted, Tally, lease_seconds
 from ledger.delivery.http.client import BeforeWait
 from ledger.delivery.models import CRASHED
-from ledger.delivery.retries import Refused
+from ledger.delivery.retries import Refused, Unacknowledged
 from ledger.delivery.retry_queue import Held
+from ledger.delivery.streams.brokers import is_stream
+from ledger.delivery.streams.sender import Stream
 from ledger.delivery.webhooks import gone
 from ledger.delivery.webhooks.sender import Webhook
 from ledger.errors import LedgerError, Unavailable
@@ -32,6 +35,8 @@ RETRIES_AT_ONCE = 50
 DOWN_AFTER = 25
 PAGE_WHILE_DOWN = 10
 
+Target = handlers.Handler | Webhook | Stream
+
 logger = logging.getLogger(__name__)
 
 
@@ -40,23 +45,30 @@ def take(
 ) -> bool:
     """Take a turn. Gives False if the subscriber is paused, resting or in another worker's hands."""
     if cursor := Cursor.claim(subscriber_id):
-        target = handlers.registered[cursor.id] if cursor.webhook_types is None else Webhook(cursor.id, before_wait)
-        with closing(target):
+        with closing(_target_of(cursor, before_wait)) as target:
             Turn(cursor, target, stopping).run()
     return cursor is not None
 
 
+def _target_of(cursor: Cursor, before_wait: BeforeWait) -> Target:
+    if is_stream(cursor.destination):
+        return Stream(cursor.id, before_wait, keeps_open=True)
+    return Webhook(cursor.id, before_wait) if cursor.destination else handlers.registered[cursor.id]
+
+
 class Turn:
-    def __init__(self, cursor: Cursor, target: handlers.Handler | Webhook, stopping: Callable[[], bool]) -> None:
+    def __init__(self, cursor: Cursor, target: Target, stopping: Callable[[], bool]) -> None:
         self.cursor, self.target, self.stopping = cursor, target, stopping
         self.tally = Tally(in_a_row=cursor.failures_in_a_row)
-        self.wanted = selection.select(selection.kinds(), cursor.id, cursor.webhook_types)
+        self.wanted = selection.select(selection.kinds(), cursor.id, cursor.chosen_types)
         self.newly_held: set[bytes] = set()
         self.loaded: dict[int | None, StoredEvent] = {}
         # The aggregates that were sent to since the cursor was stored, and until when more may join them.
         self.unsaved: set[bytes] = set()
         self.save_by = 0.0
         self.is_gone = False
+        # Up to here a failed batch is being halved. Time does not end that, or a slow one would start afresh for ever.
+        self.halving_until = 0
 
     def run(self) -> None:
         with suppress(Interrupted):
@@ -93,13 +105,13 @@ class Turn:
             if delivery.status == retry_queue.Status.SKIPPED:
                 return finish()
             if retry_queue.is_spent(delivery.attempts):
-                return retry_queue.failed(delivery.id, delivery.attempts, delivery.last_error)
+                return retry_queue.failed(delivery.id, delivery.attempts, Refused(delivery.last_error))
             retry_queue.count_attempt(delivery, self.cursor.lease)
         refusal = self._attempt([delivery.position], self.cursor.position, finish)
         if refusal or not self.target.transactional:
             with self._fenced(self.cursor.position):
                 if refusal:
-                    retry_queue.failed(delivery.id, delivery.attempts + 1, str(refusal), refusal.retry_after)
+                    retry_queue.failed(delivery.id, delivery.attempts + 1, refusal)
                     self._count(refusal)
                 else:
                     finish()
@@ -110,15 +122,14 @@ class Turn:
             entries, reached = self.cursor.ahead(self.wanted, PAGE_WHILE_DOWN if down else PAGE)
             self._load(entries)
             self.save_by = 0.0
-            whole = self.target.batch and self.cursor.position >= self.cursor.careful_until
             # A stack, whose top is the earliest.
-            pending = [entries] if whole else [[entry] for entry in reversed(entries)]
+            pending = self._groups(entries)[::-1]
             while pending:
                 group = [entry for entry in pending.pop() if entry.stream not in self.newly_held]
                 if not group:
                     continue
                 just_went_down = not down and self.tally.in_a_row >= DOWN_AFTER
-                if just_went_down or self._over(deadline):
+                if just_went_down or self._over(inf if group[0].position < self.halving_until else deadline):
                     self.cursor.move(group[0].position)
                     return
                 self._announce(group, reached)
@@ -127,14 +138,27 @@ class Turn:
             if self.tally.in_a_row >= DOWN_AFTER:
                 return
 
+    def _groups(self, entries: list[Entry]) -> list[list[Entry]]:
+        """What is sent together. A broker gets an aggregate's next event only once it has acknowledged the last."""
+        if not self.target.batch or self.cursor.position < self.cursor.careful_until:
+            return [[entry] for entry in entries]
+        if not self.target.pipelined:
+            return [entries]
+        groups: list[dict[bytes, Entry]] = [{}]
+        for entry in entries:
+            if entry.stream in groups[-1]:
+                groups.append({})
+            groups[-1][entry.stream] = entry
+        return [list(group.values()) for group in groups]
+
     def _announce(self, group: list[Entry], page_end: int) -> None:
-        """Store what is about to be sent, and with it a webhook's successes so far.
+        """Store what is about to be sent, and with it a subscription's successes so far.
 
         An aggregate's next event never goes before its last success is stored, so a repeat after a crash is
         of its latest event only, and never takes the receiver back in time.
         """
         first = group[0]
-        exact = self.target.transactional or first.position < self.cursor.careful_until
+        exact = self.target.transactional or self.target.pipelined or first.position < self.cursor.careful_until
         if exact or first.stream in self.unsaved or monotonic() > self.save_by:
             if self.cursor.move(first.position, sending_until=group[-1].position + 1 if exact else page_end):
                 raise Interrupted
@@ -142,20 +166,26 @@ class Turn:
         self.unsaved.add(first.stream)
 
     def _send(self, group: list[Entry]) -> list[list[Entry]]:
-        """Send new events. If a batch fails, gives its halves to try, the later one first."""
-        first, end = group[0].position, group[-1].position + 1
-        refusal = self._attempt([entry.position for entry in group], end)
-        if refusal and refusal.retry_after and len(group) > 1:
+        """Send new events. If some fail, gives the groups that are left to try, the later one first."""
+        refusal = self._attempt([entry.position for entry in group], group[-1].position + 1)
+        if not refusal:
+            return []
+        is_exact = isinstance(refusal, Unacknowledged) and not refusal.is_too_large
+        failed = [group[index] for index in refusal.reasons] if isinstance(refusal, Unacknowledged) else group
+        if refusal.retry_after and len(group) > 1:
             # It asks for a rest, so no one event is at fault. The batch waits as a whole.
             self._count(refusal)
             return [group]
-        if refusal and len(group) > 1:
-            return [group[len(group) // 2 :], group[: len(group) // 2]]
-        if refusal:
-            self._hold(first, refusal)
-            self.newly_held.add(group[0].stream)
-            self.save_by = 0.0
-        return []
+        if len(group) > 1 and not is_exact:
+            # Kafka too refuses a whole batch when it is too large.
+            self.halving_until = max(self.halving_until, group[-1].position + 1)
+            return [failed[len(failed) // 2 :], failed[: len(failed) // 2]]
+        self._hold(failed[0].position, refusal)
+        self.newly_held.add(failed[0].stream)
+        self.save_by = 0.0
+        if not refusal.is_too_large:
+            self.halving_until = 0
+        return [failed[1:]]
 
     def _attempt(self, positions: list[int], then_at: int, finish: Callable[[], None] | None = None) -> Refused | None:
         """Send, and give the reason if that failed. `then_at` and `finish` commit with a handler's effects."""
@@ -172,11 +202,12 @@ class Turn:
             raise
         except Exception as error:
             connection.close_if_unusable_or_obsolete()
+            if isinstance(error, Unacknowledged):
+                self._count_delivered(len(positions) - len(error.reasons))
             return self._as_refusal(error, positions)
         finally:
             self.tally.slow = self.tally.slow or monotonic() - started > SLOW_SECONDS
-        self.tally.delivered += len(positions)
-        self.tally.in_a_row = 0
+        self._count_delivered(len(positions))
         return None
 
     @contextmanager
@@ -195,10 +226,13 @@ class Turn:
 
     def _hold(self, position: int, refusal: Refused) -> None:
         with self._fenced(position + 1):
-            retry_queue.failed(
-                retry_queue.hold(self.cursor.id, position, attempts=1), 1, str(refusal), refusal.retry_after
-            )
+            retry_queue.failed(retry_queue.hold(self.cursor.id, position, attempts=1), 1, refusal)
         self._count(refusal)
+
+    def _count_delivered(self, count: int) -> None:
+        if count:
+            self.tally.delivered += count
+            self.tally.in_a_row = 0
 
     def _count(self, refusal: Refused) -> None:
         self.tally.failures += 1

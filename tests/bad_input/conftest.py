@@ -30,7 +30,7 @@ def community(settings):
     """The generated demo, which has something at each stage of each workflow."""
     demo.load()
     settings.MODLEDGER_DELIVERY_ATTEMPTS = 1
-    delivery.create_webhook(url="https://hooks.invalid/", event_types=["appeal.*"], position=0)
+    delivery.create_subscription(url="https://hooks.invalid/", event_types=["appeal.*"], position=0)
     forks.create(name="trial")
     policies.draft(subject=next(iter(retention.policy_subjects)), days=3000)
     run_jobs()

@@ -56,7 +56,7 @@ def ask(port, path):
 @benchmark
 def webhook_latency():
     with running() as (_, port):
-        as_operator()(services.create_webhook)(url=f"http://127.0.0.1:{port}/", event_types=["post.*"])
+        as_operator()(services.create_subscription)(url=f"http://127.0.0.1:{port}/", event_types=["post.*"])
         record(post("warm-up"))
         ask(port, "/wait/1")
         committed, started = {}, time.monotonic()
@@ -94,9 +94,11 @@ def webhook_drain():
 
 def drain(port, pattern):
     """Timed from the subscription, so the worker's start counts."""
-    webhook = as_operator()(services.create_webhook)(url=f"http://127.0.0.1:{port}/", event_types=[pattern], position=0)
+    webhook = as_operator()(services.create_subscription)(
+        url=f"http://127.0.0.1:{port}/", event_types=[pattern], position=0
+    )
     ask(port, f"/wait/{BACKLOG}")
-    services.delete_webhook(subscriber_id=webhook.id)
+    services.delete_subscription(subscriber_id=webhook.id)
     return BACKLOG
 
 

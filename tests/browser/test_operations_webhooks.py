@@ -24,7 +24,7 @@ def admin(processes, page):
 
 @as_operator()
 def webhook_to(url):
-    return services.create_webhook(url=url, event_types=["post.*"])
+    return services.create_subscription(url=url, event_types=["post.*"])
 
 
 def test_mistyped_event_type_is_warned_of_and_corrected(admin, page, receiver):

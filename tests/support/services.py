@@ -1,4 +1,4 @@
-"""The system's own PostgreSQL, PgBouncer and Redis, started for a test on loopback."""
+"""The system's own PostgreSQL, PgBouncer, Redis and NATS, started for a test on loopback."""
 
 import os
 import pwd
@@ -96,6 +96,14 @@ class Services:
     def redis(self):
         port = free_port()
         return self._start(port, program("redis-server"), "--port", port, "--bind", "127.0.0.1", "--save", "")
+
+    def nats(self, config=""):
+        """With JetStream, whose files outlast a crash."""
+        port = free_port()
+        (self.folder / f"{port}.conf").write_text(
+            f'listen: "127.0.0.1:{port}"\njetstream {{ store_dir: "{self.folder}/{port}" }}\n{config}'
+        )
+        return self._start(port, program("nats-server"), "--config", f"{port}.conf")
 
     @contextmanager
     def full_disk(self, cluster):

@@ -1,12 +1,13 @@
-"""Which URLs and addresses a webhook may reach."""
+"""Which URLs and addresses a webhook or a stream may reach."""
 
 import re
 import socket
 from base64 import b64encode
+from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import NamedTuple, Self
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
 
 import idna
 
@@ -22,6 +23,11 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 _ALSO_PRIVATE = [ip_network(each) for each in ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "168.63.129.16/32")]
 
 
+class Endpoint(NamedTuple):
+    host: str
+    port: int
+
+
 class Url(NamedTuple):
     scheme: str
     # In ASCII, without brackets.
@@ -34,17 +40,7 @@ class Url(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if len(text) > URL_CHARACTERS or not text.isprintable() or re.search(r"[\s\\]", text):
-            raise Invalid(f"Must be at most {URL_CHARACTERS:,} characters, with no spaces or backslashes.", field="url")
-        try:
-            parts = urlsplit(text)
-            host = _in_ascii(parts.hostname or "")
-            port = _PORTS[parts.scheme] if parts.port is None else parts.port
-            valid = parts.scheme in _PORTS and port and re.fullmatch(r"[\w.:-]{1,253}", host)
-        except (KeyError, ValueError):
-            valid = False
-        if not valid:
-            raise Invalid("Must be an http or https URL with a host.", field="url")
+        parts, host, port = split(text, _PORTS, "Must be an http or https URL with a host.")
         target = quote((parts.path or "/") + (parts.query and f"?{parts.query}"), safe="%/?:@!$&'()*+,;=[]")
         login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
         authorization = None if parts.username is None else f"Basic {b64encode(login).decode()}"
@@ -52,12 +48,29 @@ class Url(NamedTuple):
 
     @property
     def authority(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
+        host = bracketed(self.host)
         return host if self.port == _PORTS[self.scheme] else f"{host}:{self.port}"
 
     @property
     def origin(self) -> str:
         return f"{self.scheme}://{self.authority}"
+
+
+def split(text: str, ports: Mapping[str, int], refusal: str) -> tuple[SplitResult, str, int]:
+    """A URL's parts, its host in ASCII and its port. `ports` has the schemes that are taken, with their usual ports."""
+    if len(text) > URL_CHARACTERS or not text.isprintable() or re.search(r"[\s\\]", text):
+        raise Invalid(f"Must be at most {URL_CHARACTERS:,} characters, with no spaces or backslashes.", field="url")
+    with suppress(KeyError, ValueError):
+        parts = urlsplit(text)
+        host = _in_ascii(parts.hostname or "")
+        port = ports[parts.scheme] if parts.port is None else parts.port
+        if parts.scheme in ports and port and re.fullmatch(r"[\w.:-]{1,253}", host):
+            return parts, host, port
+    raise Invalid(refusal, field="url")
+
+
+def bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 def is_allowed(text: str) -> bool:
@@ -67,19 +80,23 @@ def is_allowed(text: str) -> bool:
     return any(address in ip_network(each) for each in options.webhook_networks) or _is_public(address)
 
 
-def allowed_addresses(url: Url) -> list[str]:
+def allowed_addresses(url: Url | Endpoint) -> list[str]:
     """Those of the host's addresses that may be reached. Connect to these, never to the name again."""
     found = socket.getaddrinfo(url.host, url.port, type=socket.SOCK_STREAM)
     return [address for address in dict.fromkeys(str(each[4][0]) for each in found) if is_allowed(address)]
 
 
 def checked(text: str) -> Url:
-    """Each connection checks the address again, which is what counts. This only tells the operator early."""
     url = Url.parse(text)
-    with suppress(OSError):
-        if not allowed_addresses(url):
-            raise Invalid(NOT_ALLOWED, field="url")
+    check(Endpoint(url.host, url.port))
     return url
+
+
+def check(endpoint: Endpoint) -> None:
+    """Each connection checks the address again, which is what counts. This only tells the operator early."""
+    with suppress(OSError):
+        if not allowed_addresses(endpoint):
+            raise Invalid(NOT_ALLOWED, field="url")
 
 
 def _in_ascii(host: str) -> str:

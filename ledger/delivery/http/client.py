@@ -169,7 +169,7 @@ class Connection:
             return ask(self._socket)
         except (OSError, Refused, *_NOT_HTTP) as error:
             self.close()
-            raise error if isinstance(error, Refused) else Refused(_in_words(error)) from None
+            raise error if isinstance(error, Refused) else Refused(in_words(error)) from None
 
     def _send(self, server: socket.socket, method: str, target: str, headers: dict[str, str], body: bytes) -> None:
         length = {} if method == "GET" else {"Content-Length": len(body)}
@@ -247,7 +247,7 @@ def seconds_from(retry_after: str) -> float:
     return 0
 
 
-def _in_words(error: Exception) -> str:
+def in_words(error: Exception) -> str:
     match error:
         case TimeoutError():
             return f"It did not answer within {options.webhook_timeout_seconds} s."

@@ -7,7 +7,7 @@ WHERE id = (
     SELECT id FROM ledger_subscribers
     WHERE id = %(id)s AND NOT paused AND coalesce(busy_until <= clock_timestamp(), true) FOR NO KEY UPDATE SKIP LOCKED
 ) AND {lightly}
-RETURNING position, sending_until, careful_until, failures_in_a_row, event_types, revision
+RETURNING position, sending_until, careful_until, failures_in_a_row, event_types, revision, destination
 
 -- name: move
 UPDATE ledger_subscribers

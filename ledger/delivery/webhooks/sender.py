@@ -1,42 +1,35 @@
 """An event as a structured CloudEvent, signed to the Standard Webhooks spec."""
 
 import hmac
-import re
 import time
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import ClassVar
-from urllib.parse import quote
 
-from ledger import reading
+from ledger.delivery import credentials
 from ledger.delivery.http.addresses import Url
 from ledger.delivery.http.client import BeforeWait, Connection, Message
+from ledger.delivery.messages import CONTENT_TYPE, Messages
 from ledger.delivery.models import Subscriber
 from ledger.delivery.retries import Refused
-from ledger.delivery.webhooks import credentials
-from ledger.delivery.webhooks.decryption import Opener
-from ledger.formats import canonical
 from ledger.formats.envelope import StoredEvent
-from ledger.keys import keyring
 from ledger.keys.vault import Vault
-
-CONTRACT = {"contract": "modledger.domain_event", "contract_version": 1}
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class Webhook:
     transactional: ClassVar[bool] = False
+    pipelined: ClassVar[bool] = False
     batch = False
 
     def __init__(self, subscriber_id: str, before_wait: BeforeWait = lambda: None) -> None:
         self._subscriber_id, self._before_wait = subscriber_id, before_wait
         self._connection: Connection | None = None
-        self._opener = Opener([])
+        self._page: Sequence[StoredEvent] = ()
 
     def expect(self, page: Sequence[StoredEvent]) -> None:
-        self._opener = Opener(page)
+        self._page = page
 
     def send(self, stored: Sequence[StoredEvent]) -> None:
         connection = self._connection or self._open()
@@ -52,50 +45,28 @@ class Webhook:
             self._connection.close()
 
     def _message(self, event: StoredEvent) -> Message:
-        body = cloud_event(self._opener.open(event), self._source, personal=self._personal)
+        (body,) = self._messages.of([event], self._page)
         return signed_headers(self._keys, event.event_id, body), body
 
     def _open(self) -> Connection:
         vault, webhook = Vault(), Subscriber.objects.get(id=self._subscriber_id)
         secrets = [webhook.encrypted_secret, *credentials.still_signing(webhook.retired_secrets)]
         self._keys = [credentials.signing_key(credentials.decrypt(vault, "secret", secret)) for secret in secrets]
-        self._source, self._personal = quote(keyring.signer().verifier.name), webhook.personal
+        self._messages = Messages(personal=webhook.personal)
         self._connection = Connection(
             Url.parse(credentials.decrypt(vault, "url", webhook.encrypted_url)), self._before_wait
         )
         return self._connection
 
 
-def cloud_event(event: reading.Event, source: str, *, personal: bool) -> bytes:
-    stored = event.stored
-    return canonical.encode(
-        {
-            "specversion": "1.0",
-            "id": stored.event_id,
-            "source": source,
-            "type": _attribute(stored.event_type),
-            "subject": _attribute(stored.aggregate_id),
-            "time": stored.occurred_at,
-            "partitionkey": _attribute(f"{stored.aggregate_type}:{stored.aggregate_id}"),
-            "datacontenttype": "application/json",
-            "data": (event.document() if personal else event.impersonal_document()) | CONTRACT,
-        }
-    )
-
-
 def signed_headers(keys: Sequence[bytes], message_id: str, body: bytes) -> dict[str, str]:
     timestamp = str(int(time.time()))
     signed = f"{message_id}.{timestamp}.".encode() + body
     return {
-        "Content-Type": "application/cloudevents+json",
+        "Content-Type": CONTENT_TYPE,
         "webhook-id": message_id,
         "webhook-timestamp": timestamp,
         "webhook-signature": b" ".join(
             [b"v1," + b64encode(hmac.digest(key, signed, "sha256")) for key in keys]
         ).decode(),
     }
-
-
-def _attribute(text: str) -> str:
-    """Percent-encode control characters, which CloudEvents forbids because an attribute may become a header."""
-    return text if text.isprintable() else _CONTROL.sub(lambda found: quote(found[0]), text)

@@ -176,7 +176,7 @@ def test_webhook_forms_act_once_and_never_call_out_in_a_transaction(owner, api, 
     monkeypatch.setattr(Webhook, "send", watched)
     with Receiver() as receiver:
         acts_once(owner, "/admin/subscribers/do/add", {"url": receiver.url, "event_types": "*"})
-        (webhook,) = [subscriber for subscriber in Subscriber.objects.all() if subscriber.is_webhook]
+        (webhook,) = [subscriber for subscriber in Subscriber.objects.all() if subscriber.is_subscription]
         for command in ("test", "rotate-secret"):
             acts_once(owner, f"/admin/subscribers/{webhook.id}/do/{command}/", {})
         client = api("owner").client

@@ -24,4 +24,4 @@ def held_retries(monkeypatch):
 
 @pytest.fixture
 def webhook(receiver, held_retries):
-    return services.create_webhook(url=receiver.url, event_types=["*"])
+    return services.create_subscription(url=receiver.url, event_types=["*"])

@@ -94,7 +94,7 @@ def test_edit_is_checked_as_an_addition_is(settings, api, receiver, other):
 
 def test_edit_takes_effect_at_the_very_next_message_and_counts_as_no_failure(receiver, other, webhook):
     def answer(data):
-        in_thread(lambda: services.change_webhook(subscriber_id=webhook.id, url=other.url)).result()
+        in_thread(lambda: services.change_subscription(subscriber_id=webhook.id, url=other.url)).result()
         return 204
 
     receiver.answer = answer
@@ -108,7 +108,7 @@ def test_failed_delivery_is_tried_at_once_at_a_new_url(receiver, other, webhook)
     receiver.answer = lambda data: 404
     record(order())
     deliver(failing=True)
-    services.change_webhook(subscriber_id=webhook.id, url=other.url)
+    services.change_subscription(subscriber_id=webhook.id, url=other.url)
     deliver()
     assert other.places == [("o1", 1)]
 
@@ -154,7 +154,7 @@ def test_retry_reads_as_a_crash_only_once_its_worker_is_gone(settings, monkeypat
 def stuck(settings, receiver):
     """A webhook with a dead letter, and an event behind it. Its receiver works again."""
     settings.MODLEDGER_DELIVERY_ATTEMPTS = 1
-    webhook = services.create_webhook(url=receiver.url, event_types=["post.*", "order.*"])
+    webhook = services.create_subscription(url=receiver.url, event_types=["post.*", "order.*"])
     receiver.answer = lambda data: 500
     record(post(), edit())
     deliver(failing=True)
@@ -163,13 +163,13 @@ def stuck(settings, receiver):
 
 
 def edited(webhook, **changes):
-    return acts.EDIT.done(services.change_webhook(subscriber_id=webhook.id, **changes))
+    return acts.EDIT.done(services.change_subscription(subscriber_id=webhook.id, **changes))
 
 
 def test_corrected_type_whose_events_were_passed_says_where_to_rewind_to(api, receiver):
     record(post("old"), edit("old"))
     relay.seal()
-    webhook = services.create_webhook(url=receiver.url, event_types=["post.created", "post.update"])
+    webhook = services.create_subscription(url=receiver.url, event_types=["post.created", "post.update"])
     record(post(), edit(), post("p2"))
     deliver()
     missed = tree.size() - 2

@@ -122,7 +122,7 @@ def test_handler_of_new_events_cannot_be_rewound():
 
 @pytest.mark.parametrize(
     ("act", "expected"),
-    [(services.pause, [1, 2]), (services.delete_webhook, [1, 2]), (services.rewind, [1, 2, 1, 2, 3])],
+    [(services.pause, [1, 2]), (services.delete_subscription, [1, 2]), (services.rewind, [1, 2, 1, 2, 3])],
 )
 def test_operators_act_takes_effect_at_the_very_next_message(receiver, webhook, act, expected):
     def answer(data):

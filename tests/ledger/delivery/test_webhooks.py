@@ -8,10 +8,9 @@ from django.utils import timezone
 from standardwebhooks import WebhookVerificationError
 
 from ledger import erasure, reading
-from ledger.delivery import services
+from ledger.delivery import messages, services
 from ledger.delivery.http import addresses
 from ledger.delivery.models import Delivery, Subscriber
-from ledger.delivery.webhooks import decryption
 from ledger.formats import canonical
 from ledger.integrity import replay
 from ledger.jobs import services as jobs
@@ -59,14 +58,14 @@ def test_webhook_has_the_platforms_view_and_no_more(receiver, webhook):
 
 def test_webhook_starts_now_even_if_earlier_events_are_unsealed(receiver):
     record(order("before"))
-    services.create_webhook(url=receiver.url, event_types=["order.*"])
+    services.create_subscription(url=receiver.url, event_types=["order.*"])
     record(order("after"), thread())
     deliver()
     assert receiver.places == [("after", 1)]
 
 
 def test_only_the_star_is_special_in_a_pattern(receiver):
-    services.create_webhook(url=receiver.url, event_types=["order.[a]?"])
+    services.create_subscription(url=receiver.url, event_types=["order.[a]?"])
     record(fact("order.ab", "o1"), fact("order.[a]?", "o2"))
     deliver()
     assert receiver.places == [("o2", 1)]
@@ -86,7 +85,7 @@ def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receive
 
 def test_slow_receiver_costs_one_decryption_of_each_event(receiver, webhook, monkeypatch):
     opened, sizes = reading.opened, []
-    monkeypatch.setattr(decryption, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(messages, "FRESH_SECONDS", 0)
     record(*(post(f"p{number}") for number in range(40)))
     monkeypatch.setattr(reading, "opened", lambda events, **how: sizes.append(len(events)) or opened(events, **how))
     deliver()
@@ -131,7 +130,7 @@ def test_replay_sends_nothing(receiver, webhook):
 
 def test_neither_secret_nor_url_is_stored_in_the_clear(receiver, held_retries):
     url = receiver.url.replace("//", "//robot:pass-in-url@") + "/token-in-path"
-    webhook = services.create_webhook(url=url, event_types=["*"])
+    webhook = services.create_subscription(url=url, event_types=["*"])
     receiver.answer = lambda data: 500
     record(order())
     deliver(failing=True)
@@ -192,7 +191,7 @@ def test_address_is_checked_again_at_each_connection(settings, receiver, webhook
 
 
 def test_test_message_reaches_only_the_webhook_that_is_tested(receiver, webhook):
-    services.create_webhook(url=f"{receiver.url}/other", event_types=["*"])
+    services.create_subscription(url=f"{receiver.url}/other", event_types=["*"])
     assert services.send_test(event_id=services.record_test(subscriber_id=webhook.id)) is None
     deliver()
     assert [(each.path, json.loads(each.body)["type"]) for each in receiver.requests] == [("/hook", "outbox.test_sent")]

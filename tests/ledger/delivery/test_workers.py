@@ -16,7 +16,7 @@ SHORT_LEASES = {"MODLEDGER_LEASE_SECONDS": "3", "MODLEDGER_WEBHOOK_TIMEOUT_SECON
 
 
 def test_flaky_receiver_gets_every_event_in_order_though_worker_and_relay_are_killed(processes, receiver):
-    webhook = services.create_webhook(url=receiver.url, event_types=["order.*"])
+    webhook = services.create_subscription(url=receiver.url, event_types=["order.*"])
     aggregates, versions = 40, 6
     refused, in_flight, killed = {}, Event(), Event()
 
@@ -64,10 +64,10 @@ def test_receivers_that_hang_delay_no_subscriber_or_job_and_keep_no_database_con
     with Receiver() as stuck:
         stuck.answer = lambda data: release.wait(90) and 204
         for _ in range(hanging + dispatcher.QUICK_THREADS):
-            services.create_webhook(url=stuck.url, event_types=["order.*"])
+            services.create_subscription(url=stuck.url, event_types=["order.*"])
         # As their previous turns would have found.
         Subscriber.objects.update(slow=True)
-        services.create_webhook(url=receiver.url, event_types=["order.*"])
+        services.create_subscription(url=receiver.url, event_types=["order.*"])
         processes.start("relay")
         processes.start("worker", MODLEDGER_WEBHOOK_NETWORKS=LOOPBACK, MODLEDGER_WEBHOOK_TIMEOUT_SECONDS="90")
         try:

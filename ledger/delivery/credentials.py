@@ -1,11 +1,13 @@
-"""A webhook's URL and secret, kept under a data key of its own so that rotating the master key covers them."""
+"""A subscription's URL and secrets, kept under a data key of its own so that rotating the master key covers them."""
 
+import json
 import os
 from base64 import b64decode, b64encode
 
 from django.utils import timezone
 
 from ledger.delivery.events import SUBSCRIPTION
+from ledger.delivery.models import Subscriber
 from ledger.errors import Damaged
 from ledger.keys.vault import AGGREGATES_OWN, Vault, encrypt_secret
 from ledger.store import heads
@@ -37,5 +39,18 @@ def encrypt(subscription_id: str, field: str, text: str) -> str:
 def decrypt(vault: Vault, field: str, ciphertext: str) -> str:
     plain = vault.decrypt(ciphertext, field)
     if plain is None:
-        raise Damaged("The webhook's key was destroyed. Delete the webhook and add it again.")
+        raise Damaged("The subscription's key was destroyed. Delete the subscription and add it again.")
     return plain.decode()
+
+
+def url_of(subscription: Subscriber) -> str:
+    return decrypt(Vault(), "url", subscription.encrypted_url)
+
+
+def of_stream(stream: Subscriber) -> dict[str, str]:
+    """Its certificates and keys, by field. They are stored where a webhook has its signing secret."""
+    return json.loads(decrypt(Vault(), "secret", stream.encrypted_secret))
+
+
+def set_for_stream(stream: Subscriber, given: dict[str, str]) -> None:
+    stream.encrypted_secret = encrypt(stream.id, "secret", json.dumps(given))

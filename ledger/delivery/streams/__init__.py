@@ -1,0 +1,1 @@
+"""Subscribers outside ModLedger that are a NATS subject or a Kafka topic."""
