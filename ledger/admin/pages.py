@@ -17,6 +17,7 @@ View = Callable[..., HttpResponse]
 # Takes the request, and on an entity's page its id too. Gives the template's context, or None to hide the panel.
 PanelContext = Callable[..., dict[str, Any] | None]
 
+DASHBOARD_NOTICES = "dashboard notices"
 DASHBOARD_FIGURES = "dashboard figures"
 DASHBOARD = "dashboard"
 

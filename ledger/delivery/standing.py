@@ -1,6 +1,5 @@
 """How each subscriber is doing, for the admin, REST and metrics. It costs the same however long the log is."""
 
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from ledger.delivery import credentials, handlers, selection
 from ledger.delivery.events import MANAGE
 from ledger.delivery.models import Delivery, Subscriber
 from ledger.errors import Damaged
-from ledger.formats.ids import uuid_bytes
+from ledger.formats.ids import age_of
 from ledger.models import LogEntry
 
 SQL = db.queries(__file__, "standing")
@@ -54,7 +53,7 @@ def standings(among: Iterable[Subscriber] | None = None) -> list[Standing]:
         wanted = selection.select(kinds, subscriber.id, subscriber.event_types)
         question = {"id": subscriber.id, "position": subscriber.position, "kinds": wanted.kind_ids, "limit": COUNTED}
         ((lag, first_id, retrying, dead),) = db.rows(SQL["standing"], question)
-        found.append(Standing(subscriber, lag, _age(first_id) if first_id else 0.0, retrying, dead))
+        found.append(Standing(subscriber, lag, age_of(first_id) if first_id else 0.0, retrying, dead))
     return found
 
 
@@ -134,8 +133,3 @@ def may_see_event(reader: Principal, delivery: Delivery) -> bool:
     """Whether the reader may read the event, or messages can carry it. If neither, only its position is shown."""
     permission = registry.read_permission(delivery.aggregate_type, delivery.event_type)
     return selection.WEBHOOK_VIEW.has_perm(permission) or reader.has_perm(permission)
-
-
-def _age(event_id: str) -> float:
-    """Seconds since the event was recorded. The time is taken from its UUIDv7, as the event may be archived."""
-    return max(0.0, round(time.time() - int.from_bytes(uuid_bytes(event_id)[:6]) / 1000, 3))

@@ -87,3 +87,8 @@ def check_text(text: str, field: str, *, allow_nul: bool = False) -> None:
 def printable(name: object) -> str:
     """A caller's field name, made safe to repeat in a message."""
     return repr(str(name)[:80])[1:-1]
+
+
+def age_of(event_id: str) -> float:
+    """Seconds since the event was recorded. The time is taken from its UUIDv7, as the event may be archived."""
+    return max(0.0, round(time_ns() / 1e9 - int.from_bytes(uuid_bytes(event_id)[:6]) / 1000, 3))

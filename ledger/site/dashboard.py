@@ -8,6 +8,8 @@ from django.utils import timezone
 
 from ledger import access
 from ledger.admin import navigation, pages
+from ledger.delivery import standing
+from ledger.delivery.events import VIEW as VIEW_SUBSCRIBERS
 from ledger.integrity.verification import nightly
 from ledger.integrity.verification.findings import in_words
 from ledger.jobs import kinds
@@ -15,16 +17,38 @@ from ledger.jobs.models import Job
 from ledger.log import tree
 from ledger.models import DailyCount, OutboxEntry, SignedCheckpoint
 from ledger.runtime import heartbeats
+from ledger.site import lag
 
 DAYS_CHARTED = 60
 BACKLOG_COUNTED = 10_000
+BEHIND_NAMED = 20
 
 navigation.link("", "Dashboard", icon="space_dashboard", url_name="admin:index", permission=access.READ_LOG, order=0)
 
 
 def dashboard(request: HttpRequest) -> HttpResponse:
-    figures, panels = (pages.panels_for(place, request) for place in (pages.DASHBOARD_FIGURES, pages.DASHBOARD))
-    return pages.render(request, "ledger/dashboard.html", "Dashboard", figures=figures, panels=panels)
+    places = {"notices": pages.DASHBOARD_NOTICES, "figures": pages.DASHBOARD_FIGURES, "panels": pages.DASHBOARD}
+    shown: dict[str, Any] = {name: pages.panels_for(place, request) for name, place in places.items()}
+    return pages.render(request, "ledger/dashboard.html", "Dashboard", **shown)
+
+
+@pages.panel(pages.DASHBOARD_NOTICES, "ledger/panels/behind.html", permission=access.READ_LOG)
+def far_behind(request: HttpRequest) -> dict[str, Any] | None:
+    """Everybody who searches or relies on automations is told of the handlers. Only their readers hear of the rest."""
+    may_open, now = request.user.has_perm(VIEW_SUBSCRIBERS), timezone.now()
+    relay_seconds, late = lag.behind(subscriptions_too=may_open)
+    if not relay_seconds and not late:
+        return None
+    return {
+        "relay_since": relay_seconds and now - timedelta(seconds=relay_seconds),
+        "subscribers": [
+            each._asdict()
+            | {"since": now - timedelta(seconds=each.lag_seconds), "waiting": standing.in_words(each.lag)}
+            for each in sorted(late, key=lambda each: each.subscriber.is_subscription)[:BEHIND_NAMED]
+        ],
+        "more": len(late[BEHIND_NAMED:]),
+        "may_open": may_open,
+    }
 
 
 @pages.panel(pages.DASHBOARD_FIGURES, "ledger/panels/health.html", permission=access.READ_LOG)

@@ -9,16 +9,24 @@ from ledger import db, metrics
 from ledger.api.views import ApiView
 from ledger.log import tree
 from ledger.runtime import heartbeats
+from ledger.site import lag
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
-    """200 once the server can read its database. With `?all`, it must have room, and the relay and worker work."""
+    """200 once the server can read its database.
+
+    With `?all`, it must have room, and the relay and worker work. With `?lag`, the relay and the handlers keep up.
+    """
     tree.size()
+    down, late = [], []
     if "all" in request.GET:
         db.require_room()
-    down = [name for name in heartbeats.PROCESSES if heartbeats.trouble(name)] if "all" in request.GET else []
-    answer = f"not working: {', '.join(down)}\n" if down else "ok\n"
-    return HttpResponse(answer, status=503 if down else 200, content_type="text/plain")
+        down = [name for name in heartbeats.PROCESSES if heartbeats.trouble(name)]
+    if "lag" in request.GET:
+        relay_seconds, handlers = lag.behind(subscriptions_too=False)
+        late = ["relay"] * bool(relay_seconds) + sorted(each.subscriber.id for each in handlers)
+    lines = [f"{what}: {', '.join(names)}\n" for what, names in (("not working", down), ("behind", late)) if names]
+    return HttpResponse("".join(lines) or "ok\n", status=503 if lines else 200, content_type="text/plain")
 
 
 class Metrics(ApiView):

@@ -1,12 +1,16 @@
+import time
 from datetime import timedelta
 
 import pytest
 from django.db import transaction
 from django.test import Client
 from django.utils import timezone
+from django.utils.html import strip_tags
 from prometheus_client.parser import text_string_to_metric_families
 
 from ledger import errors
+from ledger.delivery import services as delivery
+from ledger.formats import ids
 from ledger.integrity import installation
 from ledger.integrity.verification.nightly import verify_nightly
 from ledger.jobs.models import Job
@@ -14,6 +18,7 @@ from ledger.log import relay
 from ledger.models import Heartbeat
 from ledger.recorder import record
 from ledger.runtime import heartbeats
+from tests.support.accounts import as_operator
 from tests.support.background import in_thread, run_jobs, wait_until_blocked
 from tests.support.database import count_events, sql, tamper
 from tests.support.delivery import deliver
@@ -67,6 +72,39 @@ def test_readiness_notices_a_silent_worker_and_a_relay_that_cannot_seal():
     heartbeats.beat("relay", "The tree is damaged.")
     assert readiness() == (503, "not working: relay, worker")
     assert Client().get("/healthz").status_code == 200
+
+
+def test_dashboard_and_health_path_say_what_is_far_behind_until_it_catches_up(admin_as, receiver, monkeypatch):
+    operator, moderator = admin_as("operator"), admin_as("moderator")
+    with as_operator():
+        webhook = delivery.create_subscription(url=receiver.url, event_types=["post.*"])
+        deliver()
+        delivery.pause(subscriber_id=webhook.id)
+    for name in heartbeats.PROCESSES:
+        heartbeats.beat(name)
+
+    def said(reader):
+        notice = reader.get("/admin/").text.partition('id="behind" role="status">')[2].partition("</div>")[0]
+        return " ".join(strip_tags(notice).split())
+
+    def health(query="lag"):
+        response = Client().get(f"/healthz?{query}")
+        return response.status_code, response.text.strip()
+
+    record(post("p1"), post("p2"))
+    assert (said(operator), health()) == ("", (200, "ok"))
+    monkeypatch.setattr(ids, "time_ns", lambda: time.time_ns() + 200 * 10**9)
+    assert said(moderator).startswith("The relay is 3 minutes behind.")
+    assert (health(), health("all")) == ((503, "behind: relay"), (200, "ok"))
+
+    relay.seal()
+    assert "The subscriber “search” is 3 minutes behind, with 2 events waiting." in said(moderator)
+    assert ("relay" in said(moderator), "Webhook" in said(moderator)) == (False, False)
+    assert (health()[0], "search" in health()[1], webhook.id in health()[1]) == (503, True, False)
+
+    deliver()
+    assert said(operator) == f"{webhook} is 3 minutes behind, with 2 events waiting. It is paused. Open it"
+    assert (said(moderator), health()) == ("", (200, "ok"))
 
 
 def test_two_processes_may_both_give_the_first_sign_of_life():
