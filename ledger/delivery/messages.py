@@ -1,6 +1,7 @@
 """Events as CloudEvents, for webhooks and streams. They are made in runs, and what is erased meanwhile is not sent."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from time import monotonic
 from urllib.parse import quote
@@ -14,9 +15,8 @@ from ledger.keys import ciphertext, keyring
 SQL = db.queries(__file__, "messages")
 CONTENT_TYPE = "application/cloudevents+json"
 CONTRACT = {"contract": "modledger.domain_event", "contract_version": 1}
-# The first run is short, since a slow receiver gets no further in its turn.
-FIRST_RUN = 32
-LATER_RUN = 128
+# How many events' keys one look covers. The first run is no longer, since a slow receiver gets no further in its turn.
+WINDOW = 32
 # Erased keys are looked for again after this long. It is shorter than an erasure, and than most network round trips.
 FRESH_SECONDS = 0.005
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -26,32 +26,36 @@ class Messages:
     def __init__(self, *, personal: bool) -> None:
         self._personal, self._source = personal, quote(keyring.signer().verifier.name)
         self._ready: dict[str, bytes] = {}
-        self._key_ids = ""
-        self._erased = 0
+        # The events whose keys were last read, and until when that holds.
+        self._covered: set[str] = set()
         self._stale_at = 0.0
 
     def of(self, events: Sequence[StoredEvent], page: Sequence[StoredEvent]) -> list[bytes]:
         """The bodies to send now. The events that follow them in `page` are made with them."""
-        is_ready = all(event.event_id in self._ready for event in events)
-        if not is_ready or (monotonic() > self._stale_at and self._look() != self._erased):
-            last, run = events[-1].position or 0, LATER_RUN if self._ready else FIRST_RUN
-            following = [event for event in page if (event.position or 0) > last][: max(0, run - len(events))]
-            try:
-                self._make([*events, *following])
-            except (LedgerError, ValueError):
-                # The fault may be a later event's.
-                self._make(events)
-        return [self._ready[event.event_id] for event in events]
+        ids = [event.event_id for event in events]
+        if not all(map(self._ready.__contains__, ids)):
+            run = _with_following(events, page, len(page) if self._ready else WINDOW)
+            self._ready = {}
+            self._cover(run)
+            self._make(events, run)
+        elif monotonic() > self._stale_at or not self._covered.issuperset(ids):
+            window = _with_following(events, page, WINDOW)
+            self._cover(window)
+            if _has_erased_key(window):
+                self._make(events, window)
+        return [self._ready[event_id] for event_id in ids]
 
-    def _make(self, run: Sequence[StoredEvent]) -> None:
-        self._ready, self._key_ids = {}, ",".join(ciphertext.key_ids(run))
-        self._erased = self._look()
-        self._ready = {each.stored.event_id: self._encode(each) for each in visibility.opened(None, run, parse=False)}
+    def _cover(self, events: Sequence[StoredEvent]) -> None:
+        self._covered, self._stale_at = {event.event_id for event in events}, monotonic() + FRESH_SECONDS
 
-    def _look(self) -> int:
-        """How many of the run's keys are erased. Erasure is final, so the same count means the same keys."""
-        self._stale_at = monotonic() + FRESH_SECONDS
-        return db.rows(SQL["erased"], [self._key_ids], hot=True)[0][0] if self._key_ids else 0
+    def _make(self, events: Sequence[StoredEvent], run: Sequence[StoredEvent]) -> None:
+        for event in run:
+            self._ready.pop(event.event_id, None)
+        try:
+            self._ready |= {each.stored.event_id: self._encode(each) for each in _opened(run)}
+        except (LedgerError, ValueError):
+            # The fault may be a later event's.
+            self._ready |= {each.stored.event_id: self._encode(each) for each in _opened(events)}
 
     def _encode(self, event: reading.Event) -> bytes:
         stored = event.stored
@@ -68,6 +72,20 @@ class Messages:
                 "data": (event.document() if self._personal else event.impersonal_document()) | CONTRACT,
             }
         )
+
+
+def _with_following(events: Sequence[StoredEvent], page: Sequence[StoredEvent], count: int) -> list[StoredEvent]:
+    start = bisect_right(page, events[-1].position or 0, key=lambda event: event.position or 0)
+    return [*events, *page[start : start + max(0, count - len(events))]]
+
+
+def _opened(events: Sequence[StoredEvent]) -> list[reading.Event]:
+    return visibility.opened(None, events, parse=False)
+
+
+def _has_erased_key(events: Sequence[StoredEvent]) -> bool:
+    key_ids = ",".join(ciphertext.key_ids(events))
+    return bool(key_ids and db.rows(SQL["erased"], [key_ids], hot=True))
 
 
 def partition_key(event: StoredEvent) -> str:

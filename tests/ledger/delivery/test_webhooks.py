@@ -83,6 +83,16 @@ def test_data_erased_while_the_previous_message_is_in_flight_is_not_sent(receive
     assert sent == [("kept", []), ("kept", []), (None, ["body"])]
 
 
+def test_data_erased_after_a_long_run_was_decrypted_is_not_sent(receiver, webhook, monkeypatch):
+    monkeypatch.setattr(messages, "WINDOW", 2)
+    record(*(post(f"p{number}", "text") for number in range(10)))
+    receiver.answer = lambda data: (
+        (data["aggregate_id"] == "p3" and in_thread(lambda: erase_content("p8")).result()) or 204
+    )
+    deliver()
+    assert [data["aggregate_id"] for data in receiver.accepted if data["erased"]] == ["p8"]
+
+
 def test_slow_receiver_costs_one_decryption_of_each_event(receiver, webhook, monkeypatch):
     opened, sizes = reading.opened, []
     monkeypatch.setattr(messages, "FRESH_SECONDS", 0)
