@@ -11,6 +11,7 @@ from ledger.formats.ids import stream_of
 from ledger.formats.signed_notes import Verifier, is_signed_by
 from tests.faults.notebook import as_list
 from tests.support.processes import run
+from tests.support.streams import data_in
 
 WEBHOOK_TYPES = ["order.*", "till.*", "post.*"]
 SENT_FIELDS = ("event_type", "aggregate_type", "aggregate_id", "actor_id", "subject_id")
@@ -34,7 +35,7 @@ class Checks:
 
     def run(self):
         checks = [self.acknowledged, self.once, self.refused, self.positions, self.checkpoints, self.webhook]
-        for check in (*checks, self.subscribers, self.jobs, self.erasure, self.verify, self.replay):
+        for check in (*checks, self.stream, self.subscribers, self.jobs, self.erasure, self.verify, self.replay):
             for problem in check():
                 self.notebook.problems.add(check.__name__, problem)
 
@@ -95,12 +96,20 @@ class Checks:
                 yield f"The checkpoint of size {size} is not the signed root of the log's first {size} events"
 
     def webhook(self):
+        self.webhook_repeats = len(self.receiver.accepted) - len({each["event_id"] for each in self.receiver.accepted})
+        return self._arrivals(self.receiver.accepted)
+
+    def stream(self):
+        stored = data_in(self.site.jetstream)
+        self.stream_messages = len(stored)
+        return self._arrivals(stored)
+
+    def _arrivals(self, arrived):
         families = tuple(pattern.rstrip("*") for pattern in WEBHOOK_TYPES)
         wanted = {event["event_id"] for event in self.feed if event["event_type"].startswith(families)}
         firsts = {}
-        for event in self.receiver.accepted:
+        for event in arrived:
             firsts.setdefault(event["event_id"], event)
-        self.webhook_repeats = len(self.receiver.accepted) - len(firsts)
         yield from (f"{name} never arrived" for name in wanted - firsts.keys())
         yield from (f"{name} arrived, and is not in the log" for name in firsts.keys() - wanted)
         yield from _out_of_order(firsts.values())

@@ -30,12 +30,13 @@ SHARES = {
     "kill_postgres_backend": 4,
     "cut_connections": 10,
     "crash_pgbouncer": 4,
-    "empty_broker": 9,
+    "empty_broker": 6,
     "crash_broker": 3,
     "freeze_worker": 5,
     "freeze_relay": 3,
     "leave_transaction_open": 4,
     "fail_receiver": 3,
+    "crash_nats": 3,
     "dump_and_restore": 1,
     "freeze_postgres": 1,
     "cut_network": 1,
@@ -161,6 +162,9 @@ class Injector:
 
     def crash_broker(self):
         self._crash_for_a_second(self.site.redis)
+
+    def crash_nats(self):
+        self._crash_for_a_second(self.site.jetstream.port)
 
     def freeze_worker(self):
         self._freeze("worker")

@@ -14,6 +14,7 @@ PROMISES = {
     "positions": "Every event has a position, with no gaps, in its aggregate's order",
     "checkpoints": "Every checkpoint is signed, and consistent with the last",
     "webhook": "The webhook got every event, in its aggregate's order",
+    "stream": "JetStream holds every event, in its aggregate's order",
     "subscribers": "Search holds every post's last text, and each mention notified once",
     "jobs": "Every job ran once and completed",
     "erasure": "Nothing of an erased member can be read",

@@ -13,6 +13,7 @@ from ledger import db
 from ledger.api import events as api
 from ledger.api import idempotency, problems
 from ledger.delivery import handlers
+from ledger.delivery.streams.sender import Stream
 from ledger.delivery.webhooks.sender import Webhook
 from ledger.errors import LedgerError
 from ledger.jobs import kinds
@@ -131,6 +132,16 @@ def webhook():
     @_wrap(Webhook, "send")
     def drop(real, self, stored):
         real(self, [event for event in stored if event.aggregate_type != "till"])
+
+
+@breaks
+def stream():
+    """Counts the tills' events as acknowledged."""
+
+    @_wrap(Stream, "send")
+    def drop(real, self, stored):
+        if kept := [event for event in stored if event.aggregate_type != "till"]:
+            real(self, kept)
 
 
 @breaks

@@ -6,6 +6,7 @@ from threading import RLock
 
 from tests.faults.launch import STARTED
 from tests.support.deployment import Deployment
+from tests.support.jetstream import JetStream
 from tests.support.network import Link
 from tests.support.processes import ROOT, free_port, run
 from tests.support.services import can_mount
@@ -22,6 +23,7 @@ class Site(Deployment):
         super().__init__(services, folder, own_disk=can_mount())
         # One web process reaches the database over this.
         self.link = stack.enter_context(Link(self.postgres))
+        self.jetstream = JetStream(services.nats())
         self.migrate()
         self.token = run("create_token", "faults", "--role", "owner", **self.direct).stdout.strip()
         self.services, self._processes, self._problems = services, processes, problems

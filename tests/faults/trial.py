@@ -89,7 +89,8 @@ class Trial:
     def start(self, receiver):
         self._supervisor = self.threads.submit(self._supervise)
         wait_for(lambda: all(map(self.site.has_started, NAMES)), PATIENCE_SECONDS)
-        self.operator.post("subscriptions/", {"url": receiver.url, "event_types": WEBHOOK_TYPES})
+        for url in (receiver.url, self.site.jetstream.url):
+            self.operator.post("subscriptions/", {"url": url, "event_types": WEBHOOK_TYPES})
         self.forums[0].found_community()
         self._writers = [self.threads.submit(self._write, forum) for forum in self.forums]
         self._writers += [self.threads.submit(self._do_chores), self.threads.submit(self._witness)]
@@ -167,6 +168,7 @@ def _figures(notebook, injector, checks):
         "Checkpoints checked": checks.checkpoints_seen,
         "Webhook messages": len(checks.receiver.accepted),
         "Webhook repeats": checks.webhook_repeats,
+        "Stream messages": checks.stream_messages,
         "Jobs": checks.jobs_run,
         "Members erased": len(checks.leavers),
         "Frozen while holding locks": injector.frozen_in_transaction,

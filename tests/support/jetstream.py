@@ -32,7 +32,7 @@ class JetStream:
     def messages(self):
         async def read(js):
             count = (await js.stream_info("events")).state.messages
-            consumer = await js.subscribe("", stream="events", ordered_consumer=True)
+            consumer = await js.subscribe("", stream="events", ordered_consumer=True, pending_bytes_limit=2**32)
             return [await consumer.next_msg(30) for _ in range(count)]
 
         return self.call(read)

@@ -1,6 +1,8 @@
 """On Debian's nats-server."""
 
+import socket
 import ssl
+import sys
 from hashlib import sha256
 
 import pytest
@@ -9,10 +11,13 @@ from nats.aio.client import RawCredentials
 
 from ledger.delivery import cursor, services, standing, turns
 from ledger.delivery.models import Delivery, Subscriber
+from ledger.delivery.streams import session
 from ledger.delivery.streams.sender import Stream
 from ledger.log import relay
 from ledger.recorder import record
-from tests.support.background import wait_for
+from tests.ledger.operations.backup.disasters import lose_database, restore
+from tests.support.accounts import as_operator
+from tests.support.background import in_thread, wait_for
 from tests.support.certificates import Authority
 from tests.support.database import sql
 from tests.support.delivery import deliver, skip_the_wait
@@ -54,7 +59,7 @@ def test_repeat_after_a_worker_died_is_stored_once(jetstream, monkeypatch):
     record(order("a"), order("b"), order("a"))
     relay.seal()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr(Stream, "send", lambda self, stored: send(self, stored) or exit())
+        patch.setattr(Stream, "send", lambda self, stored: send(self, stored) or sys.exit())
         turns.take(stream.id)
     for _ in range(2):
         skip_the_wait()
@@ -81,6 +86,35 @@ def test_nothing_counts_as_sent_without_jetstreams_acknowledgement(settings, ser
     skip_the_wait()
     deliver()
     assert versions_in(jetstream) == {"a": [1, 2, 3], "b": [1]}
+
+
+def test_answer_of_a_plain_subscriber_is_no_acknowledgement(settings, servers):
+    settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = 1
+    port = servers.nats()
+    with socket.create_connection(("127.0.0.1", port)) as subscriber, subscriber.makefile("rb") as lines:
+        subscriber.sendall(b'CONNECT {"verbose":false}\r\nSUB modledger.> 1\r\nPING\r\n')
+        next(line for line in lines if line == b"PONG\r\n")
+        outcome = in_thread(lambda: as_operator()(outcome_of_test)(f"nats://127.0.0.1:{port}"))
+        inbox = next(line for line in lines if line.startswith(b"MSG")).split()[3]
+        subscriber.sendall(b"PUB %s 2\r\n{}\r\n" % inbox)
+        assert outcome.result() == "It did not answer within 1 s."
+
+
+def test_restored_stream_goes_on_with_its_credentials(servers, tmp_path):
+    seed = new_seed()
+    port = servers.nats(f"authorization {{ users: [{{nkey: {public_key(seed)}}}] }}")
+    jetstream = JetStream(port, nkeys_seed_str=seed)
+    subscribe(jetstream.url, nats_credentials=seed)
+    record(order())
+    deliver()
+    record(order())
+    command("keys", "export", tmp_path / "keys")
+    command("backup", tmp_path / "backup")
+    session.close_idle(0)
+    lose_database()
+    restore(tmp_path / "backup")
+    deliver()
+    assert versions_in(jetstream) == {"o1": [1, 2]}
 
 
 def test_full_stream_holds_up_what_it_refused_and_loses_nothing(servers):
