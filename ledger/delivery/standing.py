@@ -1,7 +1,7 @@
 """How each subscriber is doing, for the admin, REST and metrics. It costs the same however long the log is."""
 
-import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -10,13 +10,11 @@ from django.template.defaultfilters import pluralize
 
 from ledger import db, registry
 from ledger.access import Principal
-from ledger.delivery import handlers, selection
+from ledger.delivery import credentials, handlers, selection
 from ledger.delivery.events import MANAGE
 from ledger.delivery.models import Delivery, Subscriber
-from ledger.delivery.webhooks import credentials
 from ledger.errors import Damaged
-from ledger.formats.ids import uuid_bytes
-from ledger.keys.vault import Vault
+from ledger.formats.ids import age_of
 from ledger.models import LogEntry
 
 SQL = db.queries(__file__, "standing")
@@ -38,7 +36,7 @@ class Standing(NamedTuple):
 
 
 def subscribers() -> QuerySet[Subscriber]:
-    """The webhooks, and the handlers that the code still has."""
+    """The webhooks and streams, and the handlers that the code still has."""
     return Subscriber.objects.filter(~Q(destination="") | Q(id__in=list(handlers.registered)))
 
 
@@ -55,7 +53,7 @@ def standings(among: Iterable[Subscriber] | None = None) -> list[Standing]:
         wanted = selection.select(kinds, subscriber.id, subscriber.event_types)
         question = {"id": subscriber.id, "position": subscriber.position, "kinds": wanted.kind_ids, "limit": COUNTED}
         ((lag, first_id, retrying, dead),) = db.rows(SQL["standing"], question)
-        found.append(Standing(subscriber, lag, _age(first_id) if first_id else 0.0, retrying, dead))
+        found.append(Standing(subscriber, lag, age_of(first_id) if first_id else 0.0, retrying, dead))
     return found
 
 
@@ -113,22 +111,25 @@ def in_words(count: int) -> str:
 
 def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
     """The URL as this reader may see it. Its path may be a credential, so only managers see that. Logins are masked."""
-    if not subscriber.is_webhook or not reader.has_perm(MANAGE):
+    if not subscriber.is_subscription or not reader.has_perm(MANAGE):
         return subscriber.destination or None
     try:
-        scheme, _, rest = credentials.decrypt(Vault(), "url", subscriber.encrypted_url).partition("://")
+        scheme, _, rest = credentials.url_of(subscriber).partition("://")
     except Damaged:
         return subscriber.destination
     login, at, _ = urlsplit(f"//{rest}").netloc.rpartition("@")
     return f"{scheme}://{MASK if at else ''}{rest.removeprefix(login)}"
 
 
+def credentials_for(reader: Principal, subscriber: Subscriber) -> list[str]:
+    """Which of a stream's credentials are set, for its managers. Their values are never shown."""
+    if subscriber.is_stream and reader.has_perm(MANAGE):
+        with suppress(Damaged):
+            return sorted(credentials.of_stream(subscriber))
+    return []
+
+
 def may_see_event(reader: Principal, delivery: Delivery) -> bool:
-    """Whether the reader may read the event, or webhooks can carry it. If neither, only its position is shown."""
+    """Whether the reader may read the event, or messages can carry it. If neither, only its position is shown."""
     permission = registry.read_permission(delivery.aggregate_type, delivery.event_type)
     return selection.WEBHOOK_VIEW.has_perm(permission) or reader.has_perm(permission)
-
-
-def _age(event_id: str) -> float:
-    """Seconds since the event was recorded. The time is taken from its UUIDv7, as the event may be archived."""
-    return max(0.0, round(time.time() - int.from_bytes(uuid_bytes(event_id)[:6]) / 1000, 3))

@@ -14,6 +14,7 @@ PROMISES = {
     "positions": "Every event has a position, with no gaps, in its aggregate's order",
     "checkpoints": "Every checkpoint is signed, and consistent with the last",
     "webhook": "The webhook got every event, in its aggregate's order",
+    "stream": "JetStream holds every event, in its aggregate's order",
     "subscribers": "Search holds every post's last text, and each mention notified once",
     "automations": "The automation hid each post that it should, once, and no other",
     "connection": "Every post of the connected forum is there, and every decision took effect on it",
