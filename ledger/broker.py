@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from time import monotonic
 from typing import Any, TypeVar
 
 from celery import Task
@@ -16,6 +17,7 @@ from ledger.runtime.hooks import Registry
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
+TURN_SECONDS = 1
 # Beat's schedule, filled by `every`.
 schedule: Registry[dict[str, Any]] = Registry("scheduled task")
 
@@ -68,3 +70,17 @@ def every(*, seconds: float) -> Callable[[T], T]:
 
 def worker_is_stopping() -> bool:
     return state.should_stop is not None or state.should_terminate is not None
+
+
+class Turn:
+    """A long task's use of a worker's thread. It is over when the worker stops, or has long had no thread to spare."""
+
+    def __init__(self) -> None:
+        self.gave_way = False
+        self._had_room_at = monotonic()
+
+    def is_over(self) -> bool:
+        if len(state.reserved_requests) <= len(state.active_requests):
+            self._had_room_at = monotonic()
+        self.gave_way |= monotonic() - self._had_room_at > TURN_SECONDS
+        return self.gave_way or worker_is_stopping()

@@ -1,25 +1,28 @@
 """Replay: rebuild state from the ledger, or only report where they differ. It records and sends nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
-from django.db import transaction
+from django.db import connection, transaction
 
-from ledger import access, entities, registry
+from ledger import access, db, entities, registry
 from ledger.aggregates import Aggregate
 from ledger.errors import Forbidden, Invalid, NotFound
 from ledger.formats import canonical, limits
-from ledger.formats.ids import MAIN, checked_id, stream_of
-from ledger.jobs import kinds, runner, services
-from ledger.jobs.models import Job
-from ledger.models import ChainHead
+from ledger.formats.ids import checked_id, stream_of
+from ledger.jobs import kinds, ranges, runner, services
+from ledger.jobs.models import Job, Range
 from ledger.state import projection, state_tables
 from ledger.store import heads
 from ledger.store.heads import Head
 
-BATCH_AGGREGATES = 1000
+SQL = db.queries(__file__, "replay", head=heads.COLUMNS)
+RANGE_EVENTS = 3000
+RANGE_ROWS = 20_000
+BATCH_AGGREGATES = 4000
 BATCH_EVENTS = 20_000
 BATCH_BYTES = 32 * 1024 * 1024
 # A job's result lists this many differences, and counts all.
@@ -95,44 +98,44 @@ def preview(aggregate_type: str, aggregate_id: str) -> list[Drift]:
     return _reconcile(list(heads.claim([(aggregate_type, aggregate_id)]).values()), repair=False)
 
 
-@kinds.job("replay", title="Replay", permission=access.CHECK_STATE, cancel_permission=access.REPLAY)
-def replay(job: Job) -> bool:
-    """First every chain in scope, then each table for rows that no event accounts for."""
-    only_type, only_id = job.params.get("aggregate_type"), job.params.get("aggregate_id")
-    types = [only_type] if only_type else sorted(registry.models())
-    counted = [name for name in types if not is_secret(name)]
-    if not job.cursor:
-        job.result = {"drifted": 0, "repaired": 0, "drift": []}
-        job.cursor = {"after": "", "tables": types}
-        chains = ChainHead.objects.filter(fork_id=MAIN, version__gt=0, aggregate_type__in=counted)
-        job.total = len(counted) if only_id else chains.count()
-    if only_type and only_id:
-        batch, job.cursor["tables"] = list(heads.claim([(only_type, only_id)]).values()), []
-    elif "after" in job.cursor:
-        batch = _next_chains(job.cursor, types)
+def _types(job: Job) -> list[str]:
+    return [only] if (only := job.params.get("aggregate_type")) else sorted(registry.models())
+
+
+def _counted(job: Job) -> list[str]:
+    return [name for name in _types(job) if not is_secret(name)]
+
+
+def _begin(job: Job) -> int:
+    job.result = {"drifted": 0, "repaired": 0, "drift": []}
+    if job.params.get("aggregate_id"):
+        job.total, job.cursor["events"] = len(_counted(job)), 0
     else:
-        batch = _next_orphans(job.cursor)
-    repair = not job.params.get("check")
-    drift = _reconcile(batch, repair=repair, each_page=runner.keeping_lease(job))
-    drifted = len({(item.aggregate_type, item.aggregate_id) for item in drift})
-    job.done += sum(head.version > 0 and head.aggregate_type in counted for head in batch)
-    job.result["drifted"] += drifted
-    job.result["repaired"] += drifted if repair else 0
-    job.result["drift"] += [item.document() for item in drift[: DRIFT_LISTED - len(job.result["drift"])]]
-    return not job.cursor["tables"]
+        ((job.total, job.cursor["events"]),) = db.rows(SQL["scope"], [_counted(job), _types(job)])
+    return job.cursor["events"]
 
 
-def _next_chains(cursor: dict[str, Any], types: list[str]) -> list[Head]:
-    following = heads.after(bytes.fromhex(cursor["after"]), BATCH_AGGREGATES, types)
-    page = next(limits.in_pages(following, size=_weight, budget=BATCH_BYTES), [])
-    if not page:
-        del cursor["after"]
-        return []
+def _plan_chains(job: Job) -> Iterator[ranges.Cursor]:
+    return ranges.streams(job.cursor["events"] // RANGE_EVENTS + 1)
+
+
+def _replay_chains(job: Job, part: Range) -> bool:
+    if only_id := job.params.get("aggregate_id"):
+        batch = list(heads.claim([(job.params["aggregate_type"], only_id)]).values())
+        _settle(job, part, batch, locked=batch)
+        return True
+    bounds = [bytes.fromhex(part.cursor[name]) for name in ("after", "last")]
+    following = [Head(*row) for row in db.rows(SQL["chains"], [*bounds, _types(job), BATCH_AGGREGATES])]
+    if not (page := next(limits.in_pages(following, size=_weight, budget=BATCH_BYTES), [])):
+        return True
+    suspects = _suspects(page, runner.keeping_lease(job))
     # Waiting only while holding nothing means that replay is never part of a deadlock with a live write.
-    locked = heads.lock([page[0].stream]) | heads.lock_unless_busy([head.stream for head in page[1:]])
-    batch = [locked[head.stream] for head in takewhile(lambda head: head.stream in locked, page)]
-    cursor["after"] = batch[-1].stream.hex()
-    return batch
+    locked = heads.lock(suspects[:1]) | heads.lock_unless_busy(suspects[1:]) if suspects else {}
+    busy = set(suspects) - locked.keys()
+    batch = list(takewhile(lambda head: head.stream not in busy, page))
+    _settle(job, part, batch, locked=[locked[head.stream] for head in batch if head.stream in locked])
+    part.cursor["after"] = batch[-1].stream.hex()
+    return len(batch) == len(following) < BATCH_AGGREGATES
 
 
 def _weight(head: Head) -> int:
@@ -140,23 +143,76 @@ def _weight(head: Head) -> int:
     return max(head.largest, head.version * BATCH_BYTES // BATCH_EVENTS)
 
 
-def _next_orphans(cursor: dict[str, Any]) -> list[Head]:
-    aggregate_type = cursor["tables"][0]
-    rows = registry.models()[aggregate_type].objects.order_by("id").values_list("id", flat=True)
-    ids = list((rows.filter(id__gt=cursor["id"]) if "id" in cursor else rows)[: BATCH_AGGREGATES * 5])
-    if ids:
-        cursor["id"] = ids[-1]
-    else:
-        cursor.pop("id", None)
-        cursor["tables"] = cursor["tables"][1:]
-    streams = {stream_of(aggregate_type, row_id): row_id for row_id in ids}
-    known = heads.among(streams)
-    strays = [
-        (aggregate_type, row_id)
-        for stream, row_id in streams.items()
-        if not (stream in known and known[stream].version)
-    ]
-    return [head for head in heads.claim(strays).values() if not head.version]
+def _suspects(page: Sequence[Head], each_page: Callable[[], None]) -> list[bytes]:
+    """The streams whose rows seem wrong, as a live write can make them. No other is locked, so no writer waits."""
+    stored = entities.stored_rows(page)
+    in_step = [head for head in page if head.stream in stored and stored[head.stream].version == head.version]
+    values_of = {model: attrgetter(*state_tables.table(model).names) for model in set(map(type, stored.values()))}
+    sound = {
+        stream
+        for stream, state in projection.fold(in_step, each_page=each_page).items()
+        if (values := values_of[type(state)])(state) == values(stored[stream])
+    }
+    return [head.stream for head in page if head.stream not in sound]
+
+
+def _plan_tables(job: Job) -> Iterator[ranges.Cursor]:
+    for aggregate_type in () if job.params.get("aggregate_id") else _types(job):
+        first = _nth_id(aggregate_type, "", 0)
+        while first is not None:
+            end = _nth_id(aggregate_type, first, RANGE_ROWS)
+            yield {"type": aggregate_type, "first": first, "end": end}
+            first = end
+
+
+def _nth_id(aggregate_type: str, first: str, skipped: int) -> str | None:
+    found = db.rows(_on_table("nth_id", aggregate_type), [first, skipped])
+    return found[0][0] if found else None
+
+
+def _remove_strays(job: Job, part: Range) -> bool:
+    """The rows that no event accounts for."""
+    aggregate_type = part.cursor["type"]
+    found = db.rows(_on_table("strays", aggregate_type), part.cursor | {"most": BATCH_AGGREGATES + 1})
+    names = [(aggregate_type, row_id) for (row_id,) in found[:BATCH_AGGREGATES]]
+    strays = [head for head in heads.claim(names).values() if not head.version] if names else []
+    _settle(job, part, strays, locked=strays)
+    if len(found) > BATCH_AGGREGATES:
+        part.cursor["first"] = found[-1][0]
+    return len(found) <= BATCH_AGGREGATES
+
+
+def _on_table(query: str, aggregate_type: str) -> str:
+    return SQL[query].format(table=connection.ops.quote_name(registry.models()[aggregate_type]._meta.db_table))
+
+
+def _settle(job: Job, part: Range, batch: Sequence[Head], *, locked: Sequence[Head]) -> None:
+    repair, counted = not job.params.get("check"), set(_counted(job))
+    drift = _reconcile(locked, repair=repair, each_page=runner.keeping_lease(job))
+    part.done += sum(head.version > 0 and head.aggregate_type in counted for head in batch)
+    drifted = len({(item.aggregate_type, item.aggregate_id) for item in drift})
+    listed = [item.document() for item in drift[:DRIFT_LISTED]]
+    _add(part.result, {"drifted": drifted, "repaired": drifted if repair else 0, "drift": listed})
+
+
+def _merge(job: Job, part: Range) -> bool:
+    if part.result:
+        _add(job.result, part.result)
+    return False
+
+
+def _add(result: dict[str, Any], more: dict[str, Any]) -> None:
+    result |= {name: result.get(name, 0) + more[name] for name in ("drifted", "repaired")}
+    result["drift"] = [*result.get("drift", ()), *more["drift"]][:DRIFT_LISTED]
+
+
+kinds.job("replay", title="Replay", permission=access.CHECK_STATE, cancel_permission=access.REPLAY)(
+    ranges.Split(
+        _begin,
+        {"chains": ranges.Stage(_plan_chains, _replay_chains), "tables": ranges.Stage(_plan_tables, _remove_strays)},
+        _merge,
+    )
+)
 
 
 def _reconcile(locked: Sequence[Head], *, repair: bool, each_page: Callable[[], None] | None = None) -> list[Drift]:

@@ -59,3 +59,40 @@ class Job(models.Model):
     @property
     def requested_by(self) -> str:
         return self.context.get("actor_id") or self.context.get("recorded_by", "")
+
+
+class Range(models.Model):
+    """A piece of a job that any process can do. It goes once its result is merged into the job's."""
+
+    pk = models.CompositePrimaryKey("job_id", "number")
+    job_id = models.UUIDField()
+    number = models.IntegerField()
+    stage = models.TextField()
+    # It waits for all ranges of a lower phase.
+    phase = models.SmallIntegerField()
+    # Its bounds, and how far it has come.
+    cursor = models.JSONField()
+    done = models.BigIntegerField(default=0)
+    result = models.JSONField(default=dict)
+    # Whether it may still be taken ahead of its turn.
+    offered = models.BooleanField(default=True)
+    finished = models.BooleanField(default=False)
+
+    class Meta:
+        db_table = "ledger_job_ranges"
+
+    def __str__(self) -> str:
+        return f"Range {self.number} of job {self.job_id}"
+
+
+class Bookmark(models.Model):
+    """Where one job of a kind left off, for the next. It outlives the jobs' rows."""
+
+    kind = models.TextField(primary_key=True)
+    place = models.JSONField()
+
+    class Meta:
+        db_table = "ledger_job_bookmarks"
+
+    def __str__(self) -> str:
+        return f"Bookmark of {self.kind}"

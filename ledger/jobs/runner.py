@@ -72,12 +72,15 @@ def run(
 
 
 def keeping_lease(job: Job) -> Callable[[], None]:
-    """For a step that cannot be short: a function to call often, which keeps the lease and shows progress."""
+    """For a step that cannot be short: a function to call often, which keeps the lease and shows progress.
+
+    It does nothing for a helper with one of the job's ranges, who has no lease.
+    """
     renewed = monotonic()
 
     def renew() -> None:
         nonlocal renewed
-        if monotonic() - renewed > options.lease_seconds / 5:
+        if job.lease and monotonic() - renewed > options.lease_seconds / 5:
             with db.separate_connection():
                 if not _held(job).filter(due_at__gt=_in(0)).update(due_at=_lease_end(), done=job.done, total=job.total):
                     raise LeaseLost

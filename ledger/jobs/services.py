@@ -12,7 +12,7 @@ from django.utils import timezone
 from ledger import broker
 from ledger.access import Principal
 from ledger.errors import Forbidden, InvalidTransition
-from ledger.jobs import kinds, runner, tasks
+from ledger.jobs import kinds, processes, ranges, runner, tasks
 from ledger.jobs.models import Job
 from ledger.runtime import context
 
@@ -66,12 +66,19 @@ def cancel(*, job: Job, by: Principal) -> Job:
 
 
 def finish(job: Job, progress: Callable[[Job], None] | None = None) -> None:
-    """Run a job to its end, or wait for the worker that has it."""
-    while job.is_open:
-        runner.run(job.id, progress=progress)
-        job.refresh_from_db()
-        if job.is_open:
-            time.sleep(0.5)
+    """Run a job to its end, on several cores if it is done in ranges, or wait for the worker that has it."""
+    with processes.helpers() as start_helpers:
+
+        def after_step(job: Job) -> None:
+            start_helpers(job)
+            if progress:
+                progress(job)
+
+        while job.is_open:
+            runner.run(job.id, progress=after_step)
+            job.refresh_from_db()
+            if job.is_open:
+                time.sleep(0.5)
 
 
 def _create(kind: str, params: dict[str, Any]) -> Job:
@@ -86,6 +93,7 @@ def _cancel(job_id: UUID) -> bool:
         return False
     job.status, job.lease, job.finished_at = Job.Status.CANCELLED, None, timezone.now()
     job.save()
+    ranges.drop_leftovers()
     if kind.on_failure:
         kind.on_failure(job)
     return True

@@ -1,13 +1,57 @@
+from threading import Lock
+
 from celery import shared_task
 
 from ledger import broker
-from ledger.jobs import runner
+from ledger.jobs import ranges, runner
+from ledger.jobs.models import Job
 from ledger.runtime import heartbeats
+
+# No worker knows how many others there are. So a call for help is passed on this often by those that are busy, and
+# starts afresh from each that takes it.
+PASSES = 6
+
+# A worker's threads share one core: a second thread at a job would add nothing, and slow all other tasks.
+_running: list[str] = []
+_helping = Lock()
 
 
 @shared_task(name="ledger.run_job")
 def run_job(job_id: str) -> None:
-    runner.run(job_id, pause=broker.worker_is_stopping)
+    called = False
+
+    def call_for_help(job: Job) -> None:
+        nonlocal called
+        if ranges.is_shared(job) and not called:
+            called = True
+            broker.hint(help_with_job, job_id, PASSES)
+
+    turn = broker.Turn()
+    _running.append(job_id)
+    try:
+        runner.run(job_id, progress=call_for_help, pause=turn.is_over)
+    finally:
+        _running.remove(job_id)
+    if turn.gave_way:
+        broker.hint(run_job, job_id)
+
+
+@shared_task(name="ledger.help_with_job")
+def help_with_job(job_id: str, passes: int) -> None:
+    if not ranges.are_on_offer(job_id):
+        return
+    if job_id in _running or not _helping.acquire(blocking=False):
+        if passes:
+            broker.hint(help_with_job, job_id, passes - 1)
+        return
+    turn = broker.Turn()
+    try:
+        broker.hint(help_with_job, job_id, PASSES)
+        ranges.help_with(job_id, pause=lambda: job_id in _running or turn.is_over())
+    finally:
+        _helping.release()
+    if turn.gave_way:
+        broker.hint(help_with_job, job_id, PASSES)
 
 
 @broker.every(seconds=heartbeats.INTERVAL_SECONDS)
@@ -16,3 +60,6 @@ def resend_due_jobs() -> None:
     heartbeats.beat("worker")
     for job_id in runner.due().order_by("id").values_list("id", flat=True)[:100]:
         run_job.delay(str(job_id))
+    for job_id in Job.objects.filter(status=Job.Status.RUNNING, cursor__shared=True).values_list("id", flat=True):
+        help_with_job.delay(str(job_id), PASSES)
+    ranges.drop_leftovers()

@@ -1,5 +1,6 @@
 """ModLedger's own settings, and where an installation keeps what lives outside the database."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ class Options:
     webhook_networks: list[str]
     attachment_types: list[str]
     lease_seconds: int = 20
+    # How many processes a command uses for a job that is done in ranges. Each has a connection to the database.
+    job_processes: int = min(os.cpu_count() or 1, 8)
     # How long a backup that was started from the admin or REST stays in the data folder.
     backup_days: int = 7
     # Lets one person approve their own request and decide an appeal against their own decision.

@@ -1,50 +1,81 @@
 """`verify`: finds the first damaged event, and says what kind of damage it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ledger import access
 from ledger.errors import Damaged
-from ledger.integrity.verification import leftovers, sealed
+from ledger.integrity.verification import leftovers, rounds, sealed
 from ledger.integrity.verification.findings import Finding
-from ledger.jobs import kinds
-from ledger.jobs.models import Job
+from ledger.jobs import kinds, ranges
+from ledger.jobs.models import Job, Range
 from ledger.log import tree
-from ledger.runtime.hooks import Hook, Registry
+from ledger.runtime.hooks import Registry
 
-# Each checks one batch from where the job's cursor says, and tells whether it is through.
-stages: Hook[Callable[[Job], bool]] = Hook()
-for _stage in (sealed.check_batch, leftovers.check_unsealed, leftovers.check_heads):
-    stages.register(_stage)
-
-
+stages: Registry[ranges.Stage] = Registry("stage of verification")
 # More that `verify --FLAG` checks, as a job of another kind: by flag, the help text and the kind. Such a job's
 # result has `ok`, and a `summary` in words.
 optional_checks: Registry[tuple[str, str]] = Registry("check")
 
 
-@kinds.job("verify", title="Verify", permission=access.VERIFY)
-def verify(job: Job) -> bool:
-    """`params` may hold a `checkpoint` note that the log must have grown from."""
-    if not job.cursor:
-        job.total = tree.size()
-        job.cursor = {"stage": 0}
-    try:
-        if _check_batch(job):
-            job.cursor = {"stage": job.cursor["stage"] + 1}
-    except Finding as finding:
-        job.result = {"ok": False, "events": job.done, "damage": finding.document()}
+def add_stage(
+    name: str, plan: Callable[[Job], Iterable[ranges.Cursor]], check: Callable[[Job, Range], bool], *, order: int = 50
+) -> None:
+    """As a `ranges.Stage`. `plan` keeps to the job's `rounds.scope`, and `check` raises what it finds."""
+
+    def work(job: Job, part: Range) -> bool:
+        try:
+            return check(job, part)
+        except Finding as finding:
+            part.result["damage"] = finding.document()
+        except Damaged as error:
+            # An error that names a kind of damage is a finding, and not a failure of the job.
+            if "kind" not in error.details:
+                raise
+            found = Finding(error.details["kind"], error.message, position=error.details.get("position"))
+            part.result["damage"] = found.document()
         return True
-    finished = job.cursor["stage"] == len(list(stages))
-    if finished:
-        job.result |= {"ok": True, "events": job.done}
-    return finished
+
+    stages.add(name, ranges.Stage(plan, work), order=order)
 
 
-def _check_batch(job: Job) -> bool:
-    try:
-        return list(stages)[job.cursor["stage"]](job)
-    except Damaged as error:
-        # An error that names a kind of damage is a finding, and not a failure of the job.
-        if "kind" in error.details:
-            raise Finding(error.details["kind"], error.message, position=error.details.get("position")) from None
-        raise
+add_stage("sealed", sealed.plan, sealed.check_batch)
+add_stage("end", lambda job: [{}], sealed.check_end)
+add_stage("unsealed", leftovers.plan_unsealed, leftovers.check_unsealed)
+add_stage("heads", leftovers.plan_heads, leftovers.check_heads)
+
+
+def _begin(job: Job) -> int:
+    """`params` may hold a `checkpoint` note that the log must have grown from, or `nightly`."""
+    size = tree.size()
+    scope = rounds.tonights(size) if job.params.get("nightly") else rounds.whole(size)
+    job.cursor["scope"], job.total = scope._asdict(), sum(end - start for start, end in scope.positions)
+    return job.total
+
+
+def _merge(job: Job, part: Range) -> bool:
+    unsigned = sealed.unsigned(job, part)
+    if not (damage := unsigned.document() if unsigned else part.result.get("damage")):
+        return False
+    _conclude(job, ok=False, damage=damage)
+    rounds.forget()
+    return True
+
+
+def _end(job: Job) -> None:
+    _conclude(job, ok=True, size=rounds.scope(job).size)
+    rounds.note_passed(rounds.scope(job))
+
+
+def _conclude(job: Job, **answer: object) -> None:
+    share = rounds.scope(job).share
+    job.result = answer | {"events": job.done} | ({"share": share} if share else {})
+
+
+def _on_failure(job: Job) -> None:
+    if job.status == Job.Status.FAILED:
+        rounds.forget()
+
+
+kinds.job("verify", title="Verify", permission=access.VERIFY, on_failure=_on_failure)(
+    ranges.Split(_begin, stages, _merge, _end)
+)

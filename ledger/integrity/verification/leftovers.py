@@ -1,13 +1,16 @@
 """What the sealed log does not reach: events with no position, and chain heads."""
 
+from collections.abc import Iterator
+
 from ledger import db
 from ledger.formats import limits
 from ledger.formats.envelope import NO_HASH
 from ledger.formats.ids import MAIN
+from ledger.integrity.verification import rounds
 from ledger.integrity.verification.events import check_keys, check_own_hash
 from ledger.integrity.verification.findings import Finding
-from ledger.jobs import runner
-from ledger.jobs.models import Job
+from ledger.jobs import ranges, runner
+from ledger.jobs.models import Job, Range
 from ledger.store import event_store
 
 SQL = db.queries(__file__, "leftovers")
@@ -16,10 +19,15 @@ BATCH = 20_000
 READ_AT_ONCE = 20
 
 
-def check_unsealed(job: Job) -> bool:
-    after = job.cursor.get("after", "0" * 32)
-    last = db.rows(SQL["page_end"], [after, BATCH])
-    rows = db.rows(SQL["unsealed"], {"after": after, "last": last[0][0] if last else "f" * 32})
+def plan_unsealed(job: Job) -> Iterator[ranges.Cursor]:
+    for first, end in rounds.scope(job).event_ids:
+        while (found := db.rows(SQL["page_end"], [first, BATCH])) and (end is None or found[0][0] < end):
+            yield {"first": first, "end": (first := found[0][0])}
+        yield {"first": first, "end": end}
+
+
+def check_unsealed(job: Job, part: Range) -> bool:
+    rows = db.rows(SQL["unsealed"], part.cursor)
     keep_lease = runner.keeping_lease(job)
     for group in limits.in_pages(rows, most=READ_AT_ONCE):
         keep_lease()
@@ -38,18 +46,23 @@ def check_unsealed(job: Job) -> bool:
             if event.previous_hash != (previous_hash or NO_HASH):
                 raise Finding.about(event, "rewritten", "It does not chain from the version before it.")
         check_keys(list(events.values()))
-    job.done += len(rows)
-    if last:
-        job.cursor["after"] = last[0][0]
-    return not last
+    part.done = len(rows)
+    return True
 
 
-def check_heads(job: Job) -> bool:
-    after = bytes.fromhex(job.cursor.get("after", ""))
-    if not after and (orphans := db.rows(SQL["outbox_without_event"])):
+def plan_heads(job: Job) -> Iterator[ranges.Cursor]:
+    scope = rounds.scope(job)
+    start, end = scope.heads
+    for number, cursor in enumerate(ranges.streams(int(scope.size * (end - start)) // BATCH + 1, start, end)):
+        yield cursor | {"outbox": number == 0}
+
+
+def check_heads(job: Job, part: Range) -> bool:
+    if part.cursor.pop("outbox", False) and (orphans := db.rows(SQL["outbox_without_event"])):
         raise Finding("deleted", "It was recorded, and is gone.", event_id=orphans[0][0])
-    last = db.rows(SQL["heads_page_end"], [after, BATCH])
-    page = {"after": after, "last": last[0][0] if last else b"\xff" * 17}
+    page = {name: bytes.fromhex(part.cursor[name]) for name in ("after", "last")}
+    if cut := db.rows(SQL["heads_page_end"], [page["after"], page["last"], BATCH]):
+        page["last"] = cut[0][0]
     for name, version, event_id in db.rows(SQL["bad_head"], page):
         if event_id is None:
             raise Finding("deleted", f"Version {version} of {name}, its latest, is gone.")
@@ -58,6 +71,5 @@ def check_heads(job: Job) -> bool:
         raise Finding(
             "deleted", "Its chain head is gone, or is behind it.", event_id=headless[0][0], position=headless[0][1]
         )
-    if last:
-        job.cursor["after"] = last[0][0].hex()
-    return not last
+    part.cursor["after"] = page["last"].hex()
+    return not cut

@@ -35,4 +35,4 @@ def verify_nightly() -> None:
     last = Job.objects.filter(kind="verify").exclude(status=Job.Status.CANCELLED).order_by("-id").first()
     if last is None or (last.created_at < night and not last.is_open):
         with context.acting(recorded_by="system:beat"):
-            services.start("verify")
+            services.start("verify", nightly=True)

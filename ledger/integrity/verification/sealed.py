@@ -1,24 +1,31 @@
-"""The sealed log, position by position: events against their chains, the tree, and every checkpoint."""
+"""The sealed log, position by position: events against their chains, the tree, and every checkpoint.
 
+A range grows the tree from the stored hashes before it, which the ranges before it check.
+"""
+
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 
 from ledger import db
-from ledger.errors import Invalid
+from ledger.errors import Damaged, Invalid
 from ledger.formats import merkle
 from ledger.formats.checkpoint import Checkpoint
 from ledger.formats.envelope import NO_HASH, StoredEvent
+from ledger.integrity.verification import rounds
 from ledger.integrity.verification.events import check_keys, check_own_hash
 from ledger.integrity.verification.findings import Finding, Kind
-from ledger.jobs.models import Job
+from ledger.jobs import ranges
+from ledger.jobs.models import Job, Range
 from ledger.keys import keyring
 from ledger.log import checkpoint_copies, tree
 from ledger.models import EventKind, LogEntry, SignedCheckpoint
 from ledger.store import event_store
 
 SQL = db.queries(__file__, "sealed")
-BATCH = 5000
+RANGE = 4000
 
 
 class Leaf(msgspec.Struct, gc=False):
@@ -33,22 +40,61 @@ class Leaf(msgspec.Struct, gc=False):
 _NO_LEAF = Leaf(-1, 0, 0, b"", NO_HASH, b"")
 
 
-def check_batch(job: Job) -> bool:
-    cursor = job.cursor
-    frontier = merkle.Frontier(job.done, [bytes.fromhex(peak) for peak in cursor.get("peaks", [])])
-    start = frontier.size
+def plan(job: Job) -> Iterator[ranges.Cursor]:
+    for start, end in rounds.scope(job).positions:
+        for cursor in ranges.spans(start, end, RANGE) if start < end else [{"start": start, "end": end}]:
+            yield cursor | {"opens": cursor["start"] == start}
+
+
+def check_batch(job: Job, part: Range) -> bool:
+    start, stop = part.cursor["start"], part.cursor["end"]
     if start == 0 and (given := job.params.get("checkpoint")):
         _check_signature(Checkpoint.parse(given))
         _check_not_abandoned(Checkpoint.parse(given))
-    end = min(event_store.page_end(start, BATCH), job.total or 0)
-    leaves = [Leaf(*row) for row in db.rows(SQL["leaves"], [start, end])]
-    due = _checkpoints_due(job, start, end)
-    events, missing = _events(start, end)
+    end = min(event_store.page_end(start, stop - start), stop)
+    # A checkpoint of just `start` events belongs to the batch before, if there is one.
+    due = _checkpoints_due(job, start if part.cursor.pop("opens", False) else start + 1, end)
+    frontier, (events, missing) = _frontier(start), _events(start, end)
+    try:
+        _check_events(part, events, frontier, due)
+    finally:
+        # A missing key before whatever else was found is the first damage.
+        check_keys(events[: frontier.size - start])
+    part.done, part.cursor["start"] = part.done + frontier.size - start, frontier.size
+    if missing or frontier.size < end or start == end < stop:
+        raise _missing_finding(frontier.size)
+    return end == stop
+
+
+def unsigned(job: Job, part: Range) -> Finding | None:
+    """On merging a range: the damage that begins at the last sound checkpoint, which may be in an earlier range."""
+    vouched = job.cursor["vouched"] = part.result.get("vouched", job.cursor.get("vouched", 0))
+    if (size := part.result.get("contradicted")) is not None and part.result["damage"]["kind"] == "rewritten":
+        message = f"The events at positions {vouched} to {size - 1} are not those that were signed for."
+        return _finding_at(vouched, "rewritten", message)
+    if part.stage == "end" and vouched < rounds.scope(job).size:
+        return _finding_at(vouched, "bad_signature", "No checkpoint covers it.")
+    return None
+
+
+def _frontier(start: int) -> merkle.Frontier:
+    try:
+        return tree.frontier(start)
+    except Damaged:
+        raise Finding("deleted", "A leaf of the tree before this position is gone.", position=start) from None
+
+
+def _check_events(
+    part: Range, events: list[StoredEvent], frontier: merkle.Frontier, due: dict[int, list[Checkpoint]]
+) -> None:
+    """Add each to the frontier, as far as the leaves have no gap."""
+    start = frontier.size
+    leaves = [Leaf(*row) for row in db.rows(SQL["leaves"], [start, start + len(events)])]
     kinds = {
         kind.id: (kind.aggregate_type, kind.event_type)
         for kind in EventKind.objects.filter(id__in={leaf.kind for leaf in leaves})
     }
-    _check_checkpoints(job, due.get(start, []), frontier)
+    _check_checkpoints(part, due.get(start, []), frontier)
     latest = _latest_before(start, leaves)
     for leaf, event in zip(leaves, events, strict=False):
         if leaf.position != frontier.size:
@@ -60,14 +106,7 @@ def check_batch(job: Job) -> bool:
         if frontier.append(leaf.audit_hash) != leaf.nodes:
             raise _tree_finding(leaf)
         if frontier.size in due:
-            _check_checkpoints(job, due[frontier.size], frontier)
-    check_keys(events[: frontier.size - start])
-    job.done, cursor["peaks"] = frontier.size, [peak.hex() for peak in frontier.peaks]
-    if missing or frontier.size < end or start == end < (job.total or 0):
-        raise _missing_finding(frontier.size)
-    if end == job.total:
-        _check_end(job)
-    return end == job.total
+            _check_checkpoints(part, due[frontier.size], frontier)
 
 
 def _events(start: int, end: int) -> tuple[list[StoredEvent], bool]:
@@ -128,12 +167,10 @@ def _missing_finding(position: int) -> Finding:
     return _finding_at(position, "truncated", "The tail is cut off: this event and all after it are deleted.")
 
 
-def _checkpoints_due(job: Job, start: int, end: int) -> dict[int, list[Checkpoint]]:
-    """By size, the checkpoints that this batch reaches: the database's, the copies, and the caller's."""
-    first = start + 1 if start else 0
+def _checkpoints_due(job: Job, first: int, end: int) -> dict[int, list[Checkpoint]]:
+    """By size, the checkpoints of `first` to `end` events: the database's, the copies, and the caller's."""
     notes = set(SignedCheckpoint.objects.filter(size__range=(first, end)).values_list("note", flat=True))
-    for offset, copy in checkpoint_copies.history(_origin(), job.cursor.get("copies_offset", 0)):
-        job.cursor["copies_offset"] = offset
+    for _, copy in checkpoint_copies.history(_origin(), _offset_of_copies(first)):
         if copy.size > end:
             break
         notes.add(copy.note)
@@ -143,20 +180,32 @@ def _checkpoints_due(job: Job, start: int, end: int) -> dict[int, list[Checkpoin
         try:
             checkpoint = Checkpoint.parse(note)
         except Invalid:
-            raise Finding("bad_signature", "A stored checkpoint is not readable.", position=start) from None
+            raise Finding("bad_signature", "A stored checkpoint is not readable.", position=max(first - 1, 0)) from None
         if first <= checkpoint.size <= end:
             due[checkpoint.size].append(checkpoint)
     return due
 
 
-def _check_checkpoints(job: Job, checkpoints: list[Checkpoint], frontier: merkle.Frontier) -> None:
-    vouched = job.cursor.get("vouched", 0)
+def _offset_of_copies(size: int) -> int:
+    """Where those of at least this size begin. They are in order of size."""
+    origin = _origin()
+
+    def is_reached(offset: int) -> bool:
+        return next((copy.size >= size for _, copy in checkpoint_copies.history(origin, offset)), True)
+
+    beyond = 1024
+    while not is_reached(beyond):
+        beyond *= 4
+    return bisect_left(range(beyond), True, key=is_reached)
+
+
+def _check_checkpoints(part: Range, checkpoints: list[Checkpoint], frontier: merkle.Frontier) -> None:
     for checkpoint in checkpoints:
         _check_signature(checkpoint)
         if checkpoint.root != frontier.root():
-            message = f"The events at positions {vouched} to {frontier.size - 1} are not those that were signed for."
-            raise _finding_at(vouched, "rewritten", message)
-        job.cursor["vouched"] = frontier.size
+            part.result["contradicted"] = frontier.size
+            raise Finding("rewritten", "The events are not those that were signed for.")
+        part.result["vouched"] = frontier.size
 
 
 def _check_not_abandoned(checkpoint: Checkpoint) -> None:
@@ -181,10 +230,9 @@ def _check_signature(checkpoint: Checkpoint) -> None:
         )
 
 
-def _check_end(job: Job) -> None:
-    vouched = job.cursor.get("vouched", 0)
-    if vouched < job.done:
-        raise _finding_at(vouched, "bad_signature", "No checkpoint covers it.")
+def check_end(job: Job, part: Range) -> bool:
+    """What was signed beyond the events that were checked must have grown from them."""
+    scope = rounds.scope(job)
     # Read before the size: the relay may be sealing, and whatever it has signed is in the log by then.
     signed = [
         *_outside(job),
@@ -198,9 +246,15 @@ def _check_end(job: Job) -> None:
                 f"The tail is cut off: the log ends here, but a checkpoint for {checkpoint.size} events was signed."
             )
             raise Finding("truncated", message, position=size)
-        if checkpoint.size > job.done and tree.root(checkpoint.size) != checkpoint.root:
-            raise Finding("rewritten", "The events from here on are not those that were signed for.", position=job.done)
-    job.result = {"size": job.done}
+        for _, end in scope.positions:
+            if checkpoint.size > end and not _has_grown_from(checkpoint, end):
+                raise Finding("rewritten", "The events from here on are not those that were signed for.", position=end)
+    return True
+
+
+def _has_grown_from(checkpoint: Checkpoint, size: int) -> bool:
+    proof = tree.consistency_proof(size, checkpoint.size)
+    return merkle.is_consistent(size, checkpoint.size, proof, tree.root(size), checkpoint.root)
 
 
 def _outside(job: Job) -> list[Checkpoint]:

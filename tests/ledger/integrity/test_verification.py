@@ -24,7 +24,7 @@ CHANGES = {
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(sealed, "BATCH", 4)
+    monkeypatch.setattr(sealed, "RANGE", 4)
     monkeypatch.setattr(leftovers, "BATCH", 2)
 
 
@@ -73,7 +73,7 @@ def test_sound_ledger_verifies_sealed_or_not(events):
 
 
 def test_work_is_linear_when_the_planners_statistics_are_stale(monkeypatch):
-    monkeypatch.setattr(sealed, "BATCH", 1000)
+    monkeypatch.setattr(sealed, "RANGE", 1000)
     monkeypatch.setattr(leftovers, "BATCH", 1000)
     for start in range(0, 4000, 1000):
         record(*map(order, range(start, start + 1000)))

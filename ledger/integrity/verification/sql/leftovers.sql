@@ -3,7 +3,7 @@
 
 -- name: page_end
 SELECT event_id::text FROM (
-    SELECT event_id FROM ledger_events WHERE event_id > %s::uuid ORDER BY event_id OFFSET %s LIMIT 1
+    SELECT event_id FROM ledger_events WHERE event_id >= %s::uuid ORDER BY event_id OFFSET %s LIMIT 1
 ) last
 
 -- name: unsealed
@@ -24,7 +24,7 @@ FROM (
         SELECT event_id, false AS sealed, false AS queued FROM ledger_events
         UNION ALL SELECT event_id, true, false FROM ledger_log
         UNION ALL SELECT event_id, false, true FROM ledger_outbox
-    ) seen WHERE event_id > %(after)s::uuid AND event_id <= %(last)s::uuid
+    ) seen WHERE event_id >= %(first)s::uuid AND (%(end)s::uuid IS NULL OR event_id < %(end)s::uuid)
     GROUP BY event_id HAVING NOT bool_or(sealed)
 ) unsealed, LATERAL (SELECT * FROM ledger_events WHERE event_id = unsealed.event_id OFFSET 0) event
 ORDER BY event.event_id
@@ -34,7 +34,7 @@ SELECT event_id::text FROM ledger_outbox entry
 WHERE NOT EXISTS (SELECT FROM ledger_events WHERE event_id = entry.event_id OFFSET 0) ORDER BY id LIMIT 1
 
 -- name: heads_page_end
-SELECT stream FROM ledger_heads WHERE stream > %s ORDER BY stream OFFSET %s LIMIT 1
+SELECT stream FROM ledger_heads WHERE stream > %s AND stream <= %s ORDER BY stream OFFSET %s LIMIT 1
 
 -- name: bad_head
 SELECT head.aggregate_type || ' ' || head.aggregate_id, head.version, latest.event_id::text
@@ -45,7 +45,7 @@ FROM ledger_heads head LEFT JOIN LATERAL (
     LIMIT 1
 ) latest ON true
 WHERE head.stream > %(after)s AND head.stream <= %(last)s AND head.version > 0 AND latest.audit_hash IS DISTINCT FROM head.audit_hash
-LIMIT 1
+ORDER BY head.stream LIMIT 1
 
 -- name: sealed_without_head
 SELECT log.event_id::text, log.position FROM (
