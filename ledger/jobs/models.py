@@ -64,7 +64,6 @@ class Job(models.Model):
 class Range(models.Model):
     """A piece of a job that any process can do. It goes once its result is merged into the job's."""
 
-    pk = models.CompositePrimaryKey("job_id", "number")
     job_id = models.UUIDField()
     number = models.IntegerField()
     stage = models.TextField()
@@ -80,6 +79,7 @@ class Range(models.Model):
 
     class Meta:
         db_table = "ledger_job_ranges"
+        constraints = [models.UniqueConstraint(fields=["job_id", "number"], name="ledger_job_range")]
 
     def __str__(self) -> str:
         return f"Range {self.number} of job {self.job_id}"

@@ -154,10 +154,10 @@ def drop_leftovers() -> None:
 
 
 @transaction.atomic
-def _help_once(split: Split, job: Job, number: int) -> bool:
+def _help_once(split: Split, job: Job, range_id: int) -> bool:
     """Whether the range has more to do."""
     db.bound_transaction(options.lease_seconds)
-    part = Range.objects.select_for_update(skip_locked=True).filter(pk=(job.id, number), finished=False).first()
+    part = Range.objects.select_for_update(skip_locked=True).filter(id=range_id, finished=False).first()
     if part is None:
         return False
     split.advance(job, part)

@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='Range',
             fields=[
-                ('pk', models.CompositePrimaryKey('job_id', 'number', blank=True, editable=False, primary_key=True, serialize=False)),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('job_id', models.UUIDField()),
                 ('number', models.IntegerField()),
                 ('stage', models.TextField()),
@@ -34,6 +34,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'db_table': 'ledger_job_ranges',
+                'constraints': [models.UniqueConstraint(fields=('job_id', 'number'), name='ledger_job_range')],
             },
         ),
     ]

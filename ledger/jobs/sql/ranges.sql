@@ -5,12 +5,12 @@ WHERE job_id = %(job)s AND NOT finished AND phase = (SELECT phase FROM first) AN
 ORDER BY number LIMIT 1 FOR UPDATE SKIP LOCKED
 
 -- name: claim
-UPDATE ledger_job_ranges SET offered = false WHERE job_id = %(job)s AND number = (
-    SELECT number FROM ledger_job_ranges WHERE job_id = %(job)s AND offered AND NOT finished AND phase = (
+UPDATE ledger_job_ranges SET offered = false WHERE id = (
+    SELECT id FROM ledger_job_ranges WHERE job_id = %(job)s AND offered AND NOT finished AND phase = (
         SELECT phase FROM ledger_job_ranges WHERE job_id = %(job)s AND NOT finished ORDER BY number LIMIT 1
     ) ORDER BY number LIMIT 1 FOR UPDATE SKIP LOCKED
 ) AND EXISTS (SELECT FROM ledger_jobs WHERE id = %(job)s AND status = 'running')
-RETURNING number
+RETURNING id
 
 -- name: on_offer
 -- Only while the job has a holder, who alone does a range that was dropped.
@@ -30,12 +30,10 @@ DELETE FROM ledger_job_ranges WHERE job_id = %(job)s AND number <= (
 ) RETURNING *
 
 -- name: drop
-DELETE FROM ledger_job_ranges WHERE (job_id, number) IN (
-    SELECT job_id, number FROM ledger_job_ranges WHERE job_id = %s FOR UPDATE SKIP LOCKED
-)
+DELETE FROM ledger_job_ranges WHERE id IN (SELECT id FROM ledger_job_ranges WHERE job_id = %s FOR UPDATE SKIP LOCKED)
 
 -- name: drop_leftovers
-DELETE FROM ledger_job_ranges WHERE (job_id, number) IN (
-    SELECT job_id, number FROM ledger_job_ranges
+DELETE FROM ledger_job_ranges WHERE id IN (
+    SELECT id FROM ledger_job_ranges
     WHERE job_id NOT IN (SELECT id FROM ledger_jobs WHERE status IN ('pending', 'running')) FOR UPDATE SKIP LOCKED
 )
