@@ -1,6 +1,6 @@
 """Stored events opened for a reader: decrypted, upcast, and shown as far as permissions allow."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import Any, Self
@@ -8,7 +8,7 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from ledger import registry, schema
+from ledger import db, registry, schema
 from ledger.access import Principal
 from ledger.aggregates import Fact
 from ledger.errors import Damaged, FutureVersion, NotFound
@@ -17,11 +17,11 @@ from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import as_uuid
 from ledger.keys import ciphertext
 from ledger.keys.vault import Vault, key_id_of
-from ledger.models import EventKind, LogEntry
 from ledger.payloads import Payload
 from ledger.registry import Fields
 from ledger.store import event_store, heads
 
+SQL = db.queries(__file__, "reading")
 _AS_STORED = (
     *("event_id", "position", "event_type", "aggregate_type", "aggregate_id", "aggregate_version", "fork_id"),
     *("actor_id", "subject_id", "occurred_at", "created_at", "idempotency_key", "correlation_id", "causation_id"),
@@ -117,12 +117,25 @@ def acts_of(actor_id: str) -> Iterator[StoredEvent]:
     return chain.from_iterable(event_store.naming("actor_id", actor_id))
 
 
-def page_of(event_types: Iterable[str], start: int, end: int, limit: int) -> tuple[list[Event], int]:
-    """The events of some types among the next `limit` before `end`, and the position to go on from."""
+def page_of(
+    event_types: Iterable[str], start: int, end: int, limit: int, *, texts: bool = True
+) -> tuple[list[Event], int]:
+    """The events of some registered types among the next `limit` before `end`, and the position to go on from.
+
+    Without `texts` it spares the keys: personal fields and metadata may be None, though `erased` is still right.
+    """
     end = min(end, event_store.page_end(start, limit))
-    kinds = EventKind.objects.filter(event_type__in=list(event_types)).values("id")
-    entries = LogEntry.objects.filter(position__gte=start, position__lt=end, kind__in=kinds)
-    return opened(event_store.at_positions(list(entries.values_list("position", flat=True)))), end
+    ((positions,),) = db.rows(SQL["positions_of_types"], [start, end, list(event_types)])
+    events = event_store.at_positions(positions)
+    if texts:
+        return opened(events), end
+    erased = streams_with_erased_keys({event.stream for event in events})
+    whole = {each.stored.position: each for each in opened([event for event in events if event.stream in erased])}
+    return [whole.get(event.position) or Event(event, _impersonal_fields(event), None, {}) for event in events], end
+
+
+def streams_with_erased_keys(streams: Collection[bytes]) -> set[bytes]:
+    return {stream for (stream,) in db.rows(SQL["erased_streams"], [list(streams)])}
 
 
 def impersonal(payloads: Iterable[type[Payload]], end: int) -> Iterator[tuple[StoredEvent, Any]]:
@@ -133,9 +146,7 @@ def impersonal(payloads: Iterable[type[Payload]], end: int) -> Iterator[tuple[St
     kinds = {kind.name: kind for kind in map(registry.by_payload.__getitem__, payloads)}
     for page in event_store.of_kinds([(kind.aggregate_type, name) for name, kind in kinds.items()], end):
         for event in page:
-            kind, fields = kinds[event.event_type], canonical.decode(event.payload)
-            fields |= dict.fromkeys(fields.pop(ciphertext.MARK, ()))
-            yield event, schema.typed(kind, schema.upcast(kind, event.schema_version, fields))
+            yield event, schema.typed(kinds[event.event_type], _impersonal_fields(event) or {})
 
 
 def has_acted(actor_id: str) -> bool:
@@ -146,6 +157,16 @@ def history(aggregate_type: str, aggregate_id: str, *, first: int = 1) -> Iterat
     """An aggregate's events on main from a version on, in flat memory."""
     for page in event_store.history(heads.of(aggregate_type, aggregate_id), first):
         yield from opened(page)
+
+
+def _impersonal_fields(event: StoredEvent) -> Fields | None:
+    kind = registry.kind_of(event.event_type, event.aggregate_type)
+    if kind is None or event.subject_id is not None:
+        return None
+    fields = canonical.decode(event.payload)
+    if ciphertext.is_encrypted(event):
+        fields |= dict.fromkeys(fields.pop(ciphertext.MARK))
+    return schema.upcast(kind, event.schema_version, fields)
 
 
 def _open(event: StoredEvent, vault: Vault, decode_own: Callable[[bytes], Any]) -> Event:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import msgspec
 
-from ledger import registry, schema
+from ledger import db, registry, schema
 from ledger.aggregates import Aggregate, Fact
 from ledger.errors import Damaged, FutureVersion
 from ledger.formats import canonical, times
@@ -29,17 +30,16 @@ def fold(
     for page in event_store.facts(heads):
         if each_page:
             each_page()
-        vault, encrypted = Vault(), [row[3] for row in page if row[2] and row[3].startswith(prefix)]
-        vault.load(key for payload in encrypted for key in ciphertext.key_ids_in(payload))
+        vault = None
         for stream, event_type, schema_version, payload, version, event_id, actor_id, occurred_at, created_at in page:
             if until and times.effective(occurred_at, created_at) > until:
                 continue
             kind = kinds.get(event_type)
             try:
-                if kind and schema_version == kind.version and not (encrypted and payload.startswith(prefix)):
+                if kind and schema_version == kind.version and not payload.startswith(prefix):
                     data = kind.decode(payload)
                 else:
-                    data = _decoded(event_type, schema_version, payload, vault)
+                    data = _decoded(event_type, schema_version, payload, vault := vault or _keys_of(page))
             except msgspec.DecodeError:
                 raise Damaged(f"The payload of event {event_id} does not decode. Run `modledger verify`.") from None
             states[stream].advance(Fact(data, version, event_id, actor_id, occurred_at, created_at))
@@ -61,6 +61,12 @@ def version_at(head: Head, moment: datetime) -> int:
             elif version == 1:
                 return 0
     return highest
+
+
+def _keys_of(page: list[db.Row]) -> Vault:
+    vault, encrypted = Vault(), (row[3] for row in page if row[2] and row[3].startswith(ciphertext.PREFIX))
+    vault.load(chain.from_iterable(map(ciphertext.key_ids_in, encrypted)))
+    return vault
 
 
 def _decoded(event_type: str, schema_version: int, payload: bytes, vault: Vault) -> Any:

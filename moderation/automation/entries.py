@@ -4,14 +4,12 @@ import hmac
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Max
-
-from ledger import db, entities, visibility
+from ledger import db, entities, reading, visibility
 from ledger.db import locks
 from ledger.formats import times
 from ledger.formats.ids import stream_of
+from ledger.jobs.models import Bookmark
 from ledger.keys import keyring
-from ledger.models import DataKey
 from ledger.reading import Event
 from moderation.automation import events, subjects
 from moderation.automation.models import Entry
@@ -35,12 +33,17 @@ KINDS = {
     **dict.fromkeys(("user.suspended", "user.suspension_revoked"), SUSPENSION),
     **dict.fromkeys(("moderation.suspended_elsewhere", "moderation.unsuspended_elsewhere"), SUSPENSION),
 }
+# A rehearsal's ranges add entries in any order, and hash texts only if it compares them. These say how far each is whole.
+_COUNTED, _HASHED = "automation entries", "automation entries with digests"
 
 
-def end() -> int:
-    """The position after the last entry."""
-    last = Entry.objects.aggregate(last=Max("position"))["last"]
-    return 0 if last is None else last + 1
+def end(*, hashed: bool = True) -> int:
+    """The position up to which no entry is missing, nor with `hashed` any digest."""
+    return Bookmark.objects.filter(kind=_HASHED if hashed else _COUNTED).values_list("place", flat=True).first() or 0
+
+
+def note_end(position: int, *, hashed: bool = True) -> None:
+    db.rows(SQL["note_end"], [[_COUNTED, _HASHED] if hashed else [_COUNTED], position])
 
 
 def digests(texts: Sequence[Text]) -> list[bytes | None]:
@@ -51,6 +54,20 @@ def digests(texts: Sequence[Text]) -> list[bytes | None]:
 
 
 def add(given: Sequence[Event]) -> None:
+    """For a caller who goes through the log in order, and leaves out none from `end()` on."""
+    if given:
+        _store(given, hashed=True)
+        note_end(max(event.stored.position or 0 for event in given) + 1)
+
+
+def fill(start: int, stop: int, *, hashed: bool) -> int:
+    """Add the entries of one page anywhere in the log, and give the position to go on from."""
+    page, reached = reading.page_of(KINDS, start, stop, stop - start, texts=hashed)
+    _store(page, hashed=hashed)
+    return reached
+
+
+def _store(given: Sequence[Event], *, hashed: bool) -> None:
     counted = [
         event
         for event in given
@@ -59,13 +76,13 @@ def add(given: Sequence[Event]) -> None:
     cases: dict[Any, Any] = entities.find_all(
         (CASE, event.stored.aggregate_id) for event in counted if event.stored.aggregate_type == CASE
     )
-    hashed = _digests_of([event for event in counted if KINDS[event.stored.event_type] == POST])
+    hashes = _digests_of([event for event in counted if KINDS[event.stored.event_type] == POST]) if hashed else {}
     rows = []
     for event in counted:
         stored, new, kind = event.stored, event.payload or {}, KINDS[event.stored.event_type]
         about: tuple[Any, ...]
         if kind == POST:
-            about = (new.get("author_user_id"), stored.stream, None, None, hashed.get(stored.stream))
+            about = (new.get("author_user_id"), stored.stream, None, None, hashes.get(stored.stream))
         elif kind in (JOINED, MERGED):
             about = (stored.aggregate_id, None, new.get("into_user_id"), None, None)
         elif kind == SCORE:
@@ -86,9 +103,7 @@ def _digests_of(posts: Sequence[Event]) -> dict[bytes, bytes | None]:
     if not states:
         return {}
     locks.shared({guard for state in states.values() for guard in state.guards() if guard.id})
-    erased = set(
-        map(bytes, DataKey.objects.filter(stream__in=states).exclude(erased_at=None).values_list("stream", flat=True))
-    )
+    erased = reading.streams_with_erased_keys(states)
     private = visibility.private_among({(state.aggregate_type, state.id): state for state in states.values()})
     kept = {
         stream: subjects.text_of(state)

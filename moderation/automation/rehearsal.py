@@ -1,7 +1,8 @@
-"""Rehearsing an automation on the log, a page at a time. It records no event, and keeps ids but never text."""
+"""Rehearsing an automation on the log, in ranges. It records no event, and keeps ids but never text."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -10,17 +11,21 @@ from django.db.models import Count, Q
 
 from ledger import db, entities, reading
 from ledger.formats.ids import stream_of
-from ledger.jobs.models import Job
+from ledger.jobs import ranges
+from ledger.jobs.models import Job, Range
 from ledger.log import backlog, tree
-from moderation.automation import entries, outcomes, subjects
+from moderation.automation import counts, entries, language, outcomes, subjects
 from moderation.automation.judge import Judge, Known
 from moderation.automation.models import Automation, Comparison
 from moderation.automation.past import SQL
 from moderation.automation.subjects import Subject
 
 KIND = "rehearse"
-PAGE = 2000
+PAGE = 2500
 EXAMPLES = 5
+SAME_TEXT = "same_text_last_hour"
+# With only these conditions, nothing needs to be decrypted.
+TEXTLESS = {"kind", "category", "score", *counts.COUNTS} - {SAME_TEXT}
 
 
 def latest(automation_id: str) -> Job | None:
@@ -28,36 +33,88 @@ def latest(automation_id: str) -> Job | None:
     return done.order_by("-id").first()
 
 
-def step(job: Job) -> bool:
-    versions = [job.params["version"], *filter(None, [job.params.get("compare_with")])]
-    judges = [_judge(job.params["automation_id"], version) for version in versions]
-    if not job.cursor:
-        backlog.wait()
-        job.total = tree.size()
-        tally = {"events": 0, "matches": 0, "days": {}, "examples": {"matches": []}}
-        other = {"version": versions[-1], "matches": 0, "added": 0, "dropped": 0}
-        job.cursor = {"counted": entries.end(), "tally": tally | ({"compared": other} if versions[1:] else {})}
-    end = job.total or 0
-    if job.cursor["counted"] < end and any(judge.needs_entries for judge in judges):
-        page, job.cursor["counted"] = reading.page_of(entries.KINDS, job.cursor["counted"], end, PAGE)
-        entries.add(page)
-        return False
-    page, job.done = reading.page_of(set().union(*(judge.event_types for judge in judges)), job.done, end, PAGE)
-    since, until = (job.params.get(name) and datetime.fromisoformat(job.params[name]) for name in ("from", "to"))
-    _judge_page(
-        job,
-        judges,
-        [one for one in subjects.of(page) if (since or one.at) <= one.at and not (until and until <= one.at)],
-    )
-    if job.done < end:
-        return False
+def _begin(job: Job) -> int:
+    backlog.wait()
+    job.total = tree.size()
+    job.cursor["tally"] = {"events": 0, "matches": 0, "days": {}, "examples": {"matches": []}}
+    if version := job.params.get("compare_with"):
+        job.cursor["tally"]["compared"] = {"version": version, "matches": 0, "added": 0, "dropped": 0}
+    return job.total
+
+
+def _plan_entries(job: Job) -> Iterable[ranges.Cursor]:
+    if not any(judge.needs_entries for judge in _judges(job)):
+        return ()
+    return ranges.spans(entries.end(hashed=_compares_texts(job)), job.total or 0, PAGE)
+
+
+def _add_entries(job: Job, part: Range) -> bool:
+    part.cursor["start"] = entries.fill(part.cursor["start"], part.cursor["end"], hashed=_compares_texts(job))
+    return part.cursor["start"] == part.cursor["end"]
+
+
+def _judge_range(job: Job, part: Range) -> bool:
+    judges, start, end = _judges(job), part.cursor["start"], part.cursor["end"]
+    event_types = set().union(*(judge.event_types for judge in judges))
+    events, part.cursor["start"] = reading.page_of(event_types, start, end, PAGE, texts=not _asked(job) <= TEXTLESS)
+    page = subjects.of(events)
+    if since := job.params.get("from") and datetime.fromisoformat(job.params["from"]):
+        page = [each for each in page if each.at >= since]
+    if until := job.params.get("to") and datetime.fromisoformat(job.params["to"]):
+        page = [each for each in page if each.at < until]
+    part.result.setdefault("pages", []).append(_judged(judges, page))
+    part.done += part.cursor["start"] - start
+    return part.cursor["start"] == end
+
+
+def _merge(job: Job, part: Range) -> bool:
+    if part.stage == "entries":
+        entries.note_end(part.cursor["end"], hashed=_compares_texts(job))
+    tally = job.cursor["tally"]
+    for page in part.result.get("pages", ()):
+        _add(tally, page["figures"])
+        _add(tally["days"], page["days"])
+        _add(tally.get("compared", {}), page["compared"])
+        for name, newest in page["examples"].items():
+            tally["examples"][name] = [*newest, *tally["examples"].get(name, [])][:EXAMPLES]
+        if page["decided"]:
+            db.rows(SQL["compare"], [str(job.id), *map(list, zip(*page["decided"], strict=True))])
+    return False
+
+
+def _end(job: Job) -> None:
     job.result, job.cursor = _result(job), {}
     clear(job)
-    return True
+
+
+step = ranges.Split(
+    _begin,
+    {
+        "entries": ranges.Stage(_plan_entries, _add_entries),
+        # Imported history is counted by its dates, so an event's count can need entries from anywhere in the log.
+        "judging": ranges.Stage(lambda job: ranges.spans(0, job.total or 0, PAGE), _judge_range, waits=True),
+    },
+    _merge,
+    _end,
+)
 
 
 def clear(job: Job) -> None:
     Comparison.objects.filter(job_id=job.id).delete()
+
+
+def _judges(job: Job) -> list[Judge]:
+    versions = [job.params["version"], *filter(None, [job.params.get("compare_with")])]
+    return [_judge(job.params["automation_id"], version) for version in versions]
+
+
+def _asked(job: Job) -> set[str]:
+    """The kinds of condition that it has."""
+    return {name for judge in _judges(job) for name, _, _ in language.leaves(judge.automation.when or {"any": []})}
+
+
+def _compares_texts(job: Job) -> bool:
+    return SAME_TEXT in _asked(job)
 
 
 @lru_cache(maxsize=4)
@@ -65,32 +122,35 @@ def _judge(automation_id: str, version: int) -> Judge:
     return Judge(entities.found(entities.from_events(Automation, automation_id, version=version), Automation))
 
 
-def _judge_page(job: Job, judges: Sequence[Judge], page: Sequence[Subject]) -> None:
+def _judged(judges: Sequence[Judge], page: Sequence[Subject]) -> dict[str, Any]:
+    """What a page adds to the tally."""
     known: Known = {}
-    tally, watched, matches = job.cursor["tally"], judges[0].watched(page), judges[0].matches(page, known)
-    ours, theirs = set(matches), set()
-    tally["events"] += len(watched)
-    tally["matches"] += len(matches)
-    for each in matches:
-        day = each.at.astimezone(UTC).date().isoformat()
-        tally["days"][day] = tally["days"].get(day, 0) + 1
-    _keep_examples(tally, "matches", matches)
+    watched, matches = judges[0].watched(page), judges[0].matches(page, known)
+    figures, compared = {"events": len(watched), "matches": len(matches)}, {}
+    ours, theirs, examples = set(matches), set(), {"matches": _newest(matches)}
     for other in judges[1:]:
         theirs, watched = set(other.matches(page, known)), [*watched, *other.watched(page)]
-        tally["compared"]["matches"] += len(theirs)
+        compared["matches"] = len(theirs)
         for name, some in (("added", ours - theirs), ("dropped", theirs - ours)):
-            tally["compared"][name] += len(some)
-            _keep_examples(tally, name, sorted(some, key=lambda each: each.position))
+            compared[name], examples[name] = len(some), _newest(sorted(some, key=lambda each: each.position))
     verdicts = outcomes.verdicts({each.name for each in watched})
     # An event that matched speaks for its target.
     decided = {each.name: each for each in (*watched, *matches) if each.name in verdicts}
     hit, hit_by_other = {each.name for each in ours}, {each.name for each in theirs}
-    rows = [
-        (stream_of(*name), verdicts[name], name in hit, name in hit_by_other, json.dumps(_example(each)))
-        for name, each in decided.items()
-    ]
-    if rows:
-        db.rows(SQL["compare"], [str(job.id), *map(list, zip(*rows, strict=True))])
+    return {
+        "figures": figures,
+        "compared": compared,
+        "days": Counter(each.at.astimezone(UTC).date().isoformat() for each in matches),
+        "examples": examples,
+        "decided": [
+            (stream_of(*name).hex(), verdicts[name], name in hit, name in hit_by_other, json.dumps(_example(each)))
+            for name, each in decided.items()
+        ],
+    }
+
+
+def _add(total: dict[str, Any], more: dict[str, int]) -> None:
+    total |= {name: total.get(name, 0) + count for name, count in more.items()}
 
 
 def _example(subject: Subject) -> dict[str, Any]:
@@ -102,9 +162,8 @@ def _example(subject: Subject) -> dict[str, Any]:
     }
 
 
-def _keep_examples(tally: dict[str, Any], name: str, found: Sequence[Subject]) -> None:
-    """The latest."""
-    tally["examples"][name] = [*map(_example, found[::-1][:EXAMPLES]), *tally["examples"].get(name, [])][:EXAMPLES]
+def _newest(found: Sequence[Subject]) -> list[dict[str, Any]]:
+    return list(map(_example, found[::-1][:EXAMPLES]))
 
 
 def _result(job: Job) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def of(given: Sequence[Event]) -> list[Subject]:
 
 
 def first_state(event: Event) -> Aggregate:
-    state = registry.aggregate_types[event.stored.aggregate_type].model(id=event.stored.aggregate_id)  # type: ignore[misc]
+    state = registry.aggregate_types[event.stored.aggregate_type].model.blank(event.stored.aggregate_id)  # type: ignore[union-attr]
     state.advance(event.fact())
     return state
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from ledger import db
 from ledger.errors import Damaged
 from ledger.formats import canonical
 from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import stream_of
 from ledger.integrity.verification.findings import Finding
 from ledger.keys import ciphertext, keyring
-from ledger.models import DataKey
 from ledger.store import event_store
+
+SQL = db.queries(__file__, "events")
 
 
 def check_own_hash(event: StoredEvent) -> None:
@@ -25,13 +27,13 @@ def check_keys(events: Sequence[StoredEvent]) -> None:
     if not unaccounted:
         return
     erased: dict[str, list[str]] = {}
-    for key_id, master_id, wrapped, erased_by in DataKey.objects.filter(key_id__in=unaccounted).values_list(
-        "key_id", "master_id", "wrapped", "erased_by"
-    ):
+    # The rows first: a rotation adds its master key before it wraps anything with it.
+    rows, masters = db.rows(SQL["keys"], [list(unaccounted)]), keyring.master_keys()
+    for key_id, master_id, wrapped, erased_by in rows:
         if wrapped is None:
             if erased_by:
                 erased.setdefault(str(erased_by), []).append(key_id)
-        elif _unwraps(key_id, master_id, bytes(wrapped)):
+        elif _unwraps(key_id, masters.get(master_id), wrapped):
             unaccounted.remove(key_id)
     for event_id, erasure in _erasures(list(erased)).items():
         if erasure.event_type == "ledger.keys_destroyed" and audit_hash(erasure) == erasure.audit_hash:
@@ -43,8 +45,7 @@ def check_keys(events: Sequence[StoredEvent]) -> None:
             )
 
 
-def _unwraps(key_id: str, master_id: str, wrapped: bytes) -> bool:
-    master = keyring.master_keys().get(master_id)
+def _unwraps(key_id: str, master: keyring.MasterKey | None, wrapped: bytes) -> bool:
     try:
         return master is not None and bool(master.unwrap(wrapped, key_id))
     except Damaged:

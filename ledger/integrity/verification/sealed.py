@@ -25,7 +25,7 @@ from ledger.models import EventKind, LogEntry, SignedCheckpoint
 from ledger.store import event_store
 
 SQL = db.queries(__file__, "sealed")
-RANGE = 4000
+RANGE = 2500
 
 
 class Leaf(msgspec.Struct, gc=False):

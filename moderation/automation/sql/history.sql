@@ -6,10 +6,14 @@ FROM unnest(%b::bytea[], %b::bigint[]) WITH ORDINALITY AS asked (stream, positio
 ) found
 
 -- name: add
-INSERT INTO automation_entry (position, kind, at, member_id, target, reference, value, digest)
+INSERT INTO automation_entry AS kept (position, kind, at, member_id, target, reference, value, digest)
 SELECT * FROM unnest(
     %b::bigint[], %b::text[], %b::timestamptz[], %b::text[], %b::bytea[], %b::text[], %b::float8[], %b::bytea[]
-) ON CONFLICT DO NOTHING
+) ON CONFLICT (position) DO UPDATE SET digest = excluded.digest WHERE kept.digest IS NULL AND excluded.digest IS NOT NULL
+
+-- name: note_end
+INSERT INTO ledger_job_bookmarks AS mark (kind, place) SELECT unnest(%s::text[]), to_jsonb(%s::bigint)
+ON CONFLICT (kind) DO UPDATE SET place = greatest(mark.place, excluded.place)
 
 -- name: posts
 SELECT asked.place, (
@@ -33,8 +37,8 @@ FROM unnest(%b::int[], %b::bytea[], %b::bytea[], %b::timestamptz[], %b::bigint[]
 
 -- name: compare
 INSERT INTO automation_comparison AS kept (job_id, target, upheld, matched, matched_by_other, example)
-SELECT %s::uuid, target, upheld, matched, matched_by_other, example::jsonb
-FROM unnest(%b::bytea[], %b::bool[], %b::bool[], %b::bool[], %b::text[])
+SELECT %s::uuid, decode(target, 'hex'), upheld, matched, matched_by_other, example::jsonb
+FROM unnest(%b::text[], %b::bool[], %b::bool[], %b::bool[], %b::text[])
     AS found (target, upheld, matched, matched_by_other, example)
 ON CONFLICT (job_id, target) DO UPDATE SET
     matched = kept.matched OR excluded.matched, matched_by_other = kept.matched_by_other OR excluded.matched_by_other,

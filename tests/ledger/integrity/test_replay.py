@@ -76,6 +76,12 @@ def test_replay_waits_for_a_live_write_and_does_not_undo_it(community):
     assert Post.objects.get(id="p4").body == "Written meanwhile"
 
 
+def test_replay_does_not_wait_for_a_writer_where_the_state_is_sound(community):
+    with transaction.atomic():
+        record(edit("p4", "Written meanwhile"))
+        assert in_thread(replayed).result(4)["drifted"] == 0
+
+
 def test_long_chain_of_large_events_is_folded_across_pages(monkeypatch):
     monkeypatch.setattr(limits, "READ_BYTES", 10_000)
     record(post(), *[edit(body=f"{n} " * 1000) for n in range(20)], post("p2"))
@@ -92,7 +98,7 @@ def test_replay_resumes_after_its_worker_is_killed(processes):
     with transaction.atomic():
         sql("SELECT 1 FROM ledger_heads WHERE aggregate_type = 'post' ORDER BY stream DESC LIMIT 1 FOR UPDATE")
         worker = processes.start("worker", MODLEDGER_LEASE_SECONDS="4")
-        wait_for(lambda: Job.objects.get(id=job.id).done == 2499)
+        wait_for(lambda: Post.objects.count() == 2499)
         worker.kill()
         worker.wait()
     processes.start("worker")

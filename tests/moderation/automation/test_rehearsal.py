@@ -1,22 +1,25 @@
 import csv
 from itertools import count
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from ledger.formats import limits
 from ledger.recorder import record
 from ledger.runtime import context
-from moderation.automation import rehearsal
-from moderation.automation.models import Comparison, Match
+from moderation.automation import entries, rehearsal
+from moderation.automation.models import Comparison, Entry, Match
 from moderation.external.decisions import ExternalDecision
 from moderation.external.services import record_decisions
 from moderation.models import Action, Case
 from tests.support.automating import Automating
+from tests.support.background import by_helpers
 from tests.support.database import count_events, start_afresh
 from tests.support.delivery import deliver
 from tests.support.facts import ago, edit, fact, member, merge, post, shared_data, thread
 from tests.support.moderating import done
+from tests.support.operations import erase
 
 FIGURES = ("events", "matches", "upheld", "dismissed", "missed")
 
@@ -57,6 +60,30 @@ def test_imported_history_is_counted_by_its_dates_whatever_its_order(desk):
         )
     when = {"all": [{"member_posts": {"max": 1}}, {"member_age_hours": {"max": 100}}]}
     assert [one["target_id"] for one in desk.rehearse(desk.draft(when))["examples"]["matches"]] == ["early"]
+
+
+@pytest.mark.parametrize("count", ["posts_last_hour", "same_text_last_hour"])
+def test_ranges_in_other_processes_give_the_same_figures_and_examples(desk, monkeypatch, count):
+    # Newest first, so each post's count needs entries from the ranges after its own.
+    with context.acting(recorded_by=context.IMPORTED):
+        record(*(post(f"p{n}", f"casino {n % 2}", f"u{n % 2}", occurred_at=ago(minutes=n)) for n in range(20)))
+    for target in ("p0", "p9", "p19"):
+        desk.act("hide", target)
+    automation = desk.draft()
+    desk.do(automation, "change", when={count: {"min": 4}})
+    with monkeypatch.context() as small:
+        small.setattr(rehearsal, "PAGE", 3)
+        shared = by_helpers("rehearse", automation_id=automation["id"], version=2, compare_with=1).result
+    assert shared == desk.rehearse(automation, compare_with=1)
+    assert (figures(shared), shared["compared"]["dropped"]) == ([20, 14, 2, 0, 1], 6)
+
+
+def test_count_alone_hashes_no_text_and_still_passes_over_what_was_erased(desk):
+    record(post("p1", "same", "u1"), post("p2", "same", "u2"), post("p3", "same", "u3"))
+    erase("u1")
+    assert figures(desk.rehearse(desk.draft({"member_posts": {"min": 1}})))[:2] == [2, 2]
+    assert (Entry.objects.exclude(digest=None).count(), entries.end()) == (0, 0)
+    assert figures(desk.rehearse(desk.draft({"same_text_last_hour": {"min": 2}})))[:2] == [2, 1]
 
 
 def test_real_spam_gives_the_known_figures(desk):
