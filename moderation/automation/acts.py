@@ -115,6 +115,8 @@ def _create(*, by: access.Principal, **given: Any) -> Automation:
 def _change(*, by: access.Principal, automation_id: str, **given: Any) -> Automation:
     changed = services.change(automation_id=automation_id, **given)
     _require_reading(by, changed.on)
+    if changed.status == Automation.Status.LIVE:
+        _require_measures(by, changed.then)
     return changed
 
 
@@ -166,7 +168,7 @@ CHANGE = Act(
     ID,
     by_caller=True,
     asks=PLAIN,
-    explanation="A live automation that is changed only watches, until it is activated again.",
+    explanation="If you change what a live automation looks for or does, it only watches until it is activated again.",
     done=_changed,
 )
 REHEARSE = Act(

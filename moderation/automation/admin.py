@@ -126,7 +126,7 @@ def overview(request: HttpRequest, automation_id: str) -> dict[str, Any]:
         "matched": sum(counted.values()),
         "today": brakes.acts_today(automation),
         "job": rehearsal.latest(automation_id),
-        "counting": live.catching_up() if automation.status in ("watching", "live") else None,
+        "counting": live.catching_up().first() if automation.is_running else None,
         "matches": [(one, OUTCOMES[one.outcome], texts.get((one.target_type, one.target_id))) for one in latest],
     }
 

@@ -15,8 +15,8 @@ from moderation.automation import entries, events, language, permissions
 from moderation.automation.models import Automation, Match
 from moderation.automation.subjects import Subject
 
-# The share is of this many posts, so that a quiet hour's few cannot trip it.
 SQL = db.queries(__file__, "brakes")
+# The share is of this many posts, so that a quiet hour's few cannot trip it.
 WINDOW = 100
 BRAKED = notifications.kind("automation_braked", says="stopped itself, and acts no more until it is started again")
 CAPPED = notifications.kind("automation_capped", says="reached its daily cap, and acts again at midnight (UTC)")

@@ -35,6 +35,9 @@ KINDS = {
 }
 # A rehearsal adds entries in any order, and hashes texts only if it compares them. These say how far each is whole.
 _COUNTED, _HASHED = "automation entries", "automation entries with digests"
+# The subscriber and its job hold this alone, and hand over under it. Rehearsals share it. Otherwise one that holds a
+# member's guard could wait for the subscriber's rows, while the subscriber waits to suspend that member.
+LOCK = "automations' counts"
 
 
 def end(*, hashed: bool = True) -> int:
@@ -54,7 +57,7 @@ def digests(texts: Sequence[Text]) -> list[bytes | None]:
 
 
 def add(given: Sequence[Event]) -> None:
-    """For a caller who goes through the log in order, and leaves out none from `end()` on."""
+    """For a caller who holds `LOCK`, goes through the log in order, and leaves out none from `end()` on."""
     if given:
         _store(given, hashed=True)
         note_end(max(event.stored.position or 0 for event in given) + 1)
@@ -63,6 +66,7 @@ def add(given: Sequence[Event]) -> None:
 def fill(start: int, stop: int, *, hashed: bool) -> int:
     """Add the entries of one page anywhere in the log, and give the position to go on from."""
     page, reached = reading.page_of(KINDS, start, stop, stop - start, texts=hashed)
+    locks.share(LOCK)
     _store(page, hashed=hashed)
     return reached
 

@@ -18,7 +18,7 @@ Outcome = Literal["acted", "watched", "braked", "capped", "decided", "repeated",
 
 @event("moderation.automation_saved", on=AUTOMATION, says="wrote the automation", first=None)
 class AutomationSaved(Payload):
-    """An automation was drafted or changed. One that was running now only watches."""
+    """An automation was drafted or changed. A live one with new events, conditions or measures now only watches."""
 
     name: OwnText
     on: list[str]

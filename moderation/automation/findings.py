@@ -83,4 +83,4 @@ def translated(decision: Action | Suspension) -> str | None:
 
 
 def _held(automation: Automation, numbers: Collection[int]) -> list[tuple[str, Any, bool]]:
-    return [leaf for number, leaf in enumerate(language.leaves(automation.when or {"any": []})) if number in numbers]
+    return [leaf for number, leaf in enumerate(language.leaves(automation.condition)) if number in numbers]

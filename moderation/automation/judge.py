@@ -31,13 +31,14 @@ class Judge:
         self.automation, self._on = automation, set(automation.on)
         self.since = automation.since or automation.created_at
         self._leaves: list[Test] = []
-        self._test = self._compile(automation.when or {"any": []}, negated=False)
-        used = {name for name, _, _ in language.leaves(automation.when or {"any": []})}
-        self.needs_entries = bool(used & {*counts.COUNTS, "score"})
+        self._test = self._compile(automation.condition, negated=False)
+        # The kinds of condition that it has.
+        self.asks = {name for name, _, _ in language.leaves(automation.condition)}
+        self.needs_entries = bool(self.asks & {*counts.COUNTS, "score"})
         written = [kind for name, kind in language.writings().items() if name in self._on]
         self._types = {kind.aggregate_type for kind in written}
         # Scores and reports come after the content, so what asks about them looks again when one arrives.
-        self._again = {on for name, on in (("score", events.SCORED), ("report_points", REPORTED)) if name in used}
+        self._again = {on for name, on in (("score", events.SCORED), ("report_points", REPORTED)) if name in self.asks}
         self.event_types = subjects.event_types({*self._on, *self._again, REPORTED})
 
     def watched(self, page: Sequence[Subject]) -> list[Subject]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from uuid import UUID
 
-from django.db.models import Min
+from django.db.models import Max, Min, QuerySet
 
 from ledger import entities, reading
 from ledger.db import locks
@@ -27,8 +27,6 @@ from moderation.automation.models import Automation
 EVENT_TYPES = sorted({*entries.KINDS, *subjects.event_types(language.triggers())})
 CATCH_UP = "count_history"
 PAGE = 500
-# The subscriber and the job hand over under this lock, so that each event is judged by one of them.
-HANDOVER = "automations' counts"
 
 
 def running() -> list[Judge]:
@@ -54,28 +52,33 @@ def judge(page: Sequence[Event], judges: Sequence[Judge]) -> None:
 
 
 def count_through(page: Sequence[Event]) -> bool:
-    """Add the entries up to the page's end. Gives False if the job has that to do, and will judge the page."""
-    locks.serialize(HANDOVER)
-    if catching_up():
+    """Add the entries up to the page's end. Gives False if a job has that to do, and will judge the page."""
+    locks.serialize(entries.LOCK)
+    positions = [event.stored.position or 0 for event in page]
+    # An event that is tried again can lie before all that an open job will judge.
+    if catching_up().filter(params__first__lte=positions[0]).exists():
         return False
-    first, kinds = page[0].stored.position or 0, EventKind.objects.filter(event_type__in=list(entries.KINDS))
-    uncounted = LogEntry.objects.filter(position__gte=entries.end(), position__lt=first, kind__in=kinds.values("id"))
-    start = uncounted.aggregate(start=Min("position"))["start"]
-    before, reached = ([], first) if start is None else reading.page_of(entries.KINDS, start, first, PAGE)
-    if reached < first:
-        jobs.start(CATCH_UP, first=first)
-        return False
-    entries.add([*before, *page])
+    # A page leaves out the events that wait behind a failed one, and those count too.
+    kinds = EventKind.objects.filter(event_type__in=list(entries.KINDS)).values("id")
+    uncounted = LogEntry.objects.filter(position__gte=entries.end(), position__lt=positions[-1], kind__in=kinds)
+    gap = uncounted.exclude(position__in=positions).aggregate(start=Min("position"), last=Max("position"))
+    missed: list[Event] = []
+    if gap["start"] is not None:
+        missed, reached = reading.page_of(entries.KINDS, gap["start"], gap["last"] + 1, PAGE)
+        if reached <= gap["last"]:
+            jobs.start(CATCH_UP, first=positions[0])
+            return False
+    entries.add(list({event.stored.position: event for event in (*missed, *page)}.values()))
     return True
 
 
-def catching_up() -> Job | None:
-    return Job.objects.filter(kind=CATCH_UP, status__in=Job.OPEN).first()
+def catching_up() -> QuerySet[Job]:
+    return Job.objects.filter(kind=CATCH_UP, status__in=Job.OPEN)
 
 
 @job(CATCH_UP, title="Count history for automations", permission=permissions.READ, persistent=True)
 def catch_up(job: Job) -> bool:
-    locks.serialize(HANDOVER)
+    locks.serialize(entries.LOCK)
     first, job.total = job.params["first"], tree.size()
     page, job.done = reading.page_of(EVENT_TYPES, max(job.done, min(entries.end(), first)), job.total, PAGE)
     entries.add(page)

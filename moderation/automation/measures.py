@@ -61,6 +61,7 @@ def _act(judged_by: Automation, subject: Subject, match: events.AutomationMatche
     automation = judged_by if is_current else entities.get(Automation, judged_by.id)
     if automation.status != Automation.Status.LIVE or automation.since != judged_by.since:
         return "braked" if automation.status == Automation.Status.BRAKED else "watched"
+    match.automation_version = automation.definition_version
     earlier = entities.where(Match.acted_on, [(automation.id, *target.name)])
     if subject.trigger == SANCTIONED:
         # A hide and a warning that were decided together are one occasion.

@@ -23,7 +23,7 @@ class Automation(Aggregate):
     readers = (access.MODERATOR,)
     personal_fields = ("name", "when", "then")
     is_setting = True
-    running = Lookup["Automation"]("aggregate_type", when=lambda one: one.status in ("watching", "live"))
+    running = Lookup["Automation"]("aggregate_type", when=lambda one: one.is_running)
 
     class Status(models.TextChoices):
         DRAFT = "draft"
@@ -41,7 +41,7 @@ class Automation(Aggregate):
     brake_percent = models.IntegerField()
     # The version that last changed what it says. Starting and stopping it make versions too.
     definition_version = models.IntegerField(default=0)
-    # When it was last changed or started. It judges nothing that was recorded before.
+    # When it was last rewritten or started. It judges nothing that was recorded before.
     since = models.DateTimeField(null=True)
     braked_for = models.TextField(null=True)
 
@@ -52,14 +52,26 @@ class Automation(Aggregate):
     def actor_id(self) -> str:
         return f"{AUTOMATION_PREFIX}{self.id}"
 
+    @property
+    def is_running(self) -> bool:
+        return self.status in ("watching", "live")
+
+    @property
+    def condition(self) -> dict[str, Any]:
+        """One that cannot be read matches nothing."""
+        return self.when or {"any": []}
+
     def apply(self, event: Fact) -> None:
         match event.data:
             case events.AutomationSaved() as new:
+                before = (set(self.on), self.when, self.then)
                 for name in new.__struct_fields__:
                     setattr(self, name, getattr(new, name))
-                self.when = with_floats(new.when)
-                self.status = "watching" if self.status in ("watching", "live") else "draft"
-                self.definition_version, self.since, self.braked_for = event.version, event.created_at, None
+                self.when, self.definition_version = with_floats(new.when), event.version
+                # A new name, cap or brake does not interrupt it.
+                if not (self.is_running and self.when and before == (set(self.on), self.when, self.then)):
+                    self.status = "watching" if self.is_running else "draft"
+                    self.since, self.braked_for = event.created_at, None
             case events.AutomationStarted(status=status):
                 self.status, self.since, self.braked_for = status, event.created_at, None
             case events.AutomationBraked(cause=cause):

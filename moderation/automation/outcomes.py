@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from datetime import datetime
 from typing import NamedTuple
 
 from ledger import entities
@@ -48,10 +47,9 @@ def verdicts(names: Collection[Name]) -> dict[Name, bool]:
     return found
 
 
-def figures(automation_id: str, since: datetime | None = None, until: datetime | None = None) -> Figures:
-    """Its decisions of a period, and how many of those have been reversed, lifted or revoked."""
+def figures(automation_id: str) -> Figures:
+    """Its decisions, and how many of those have been reversed, lifted or revoked."""
     acts = Match.objects.filter(automation_id=automation_id, outcome="acted")
-    acts = acts.filter(**{key: at for key, at in (("created_at__gte", since), ("created_at__lt", until)) if at})
     decision_ids = (each for some in acts.values_list("decision_ids", flat=True).iterator() for each in some)
     statuses = Counter[str]()
     for page in limits.in_pages(decision_ids, most=limits.BATCH_EVENTS):

@@ -14,7 +14,7 @@ from ledger.formats.ids import stream_of
 from ledger.jobs import ranges
 from ledger.jobs.models import Job, Range
 from ledger.log import backlog, tree
-from moderation.automation import counts, entries, language, outcomes, subjects
+from moderation.automation import counts, entries, outcomes, subjects
 from moderation.automation.judge import Judge, Known
 from moderation.automation.models import Automation, Comparison
 from moderation.automation.past import SQL
@@ -109,8 +109,7 @@ def _judges(job: Job) -> list[Judge]:
 
 
 def _asked(job: Job) -> set[str]:
-    """The kinds of condition that it has."""
-    return {name for judge in _judges(job) for name, _, _ in language.leaves(judge.automation.when or {"any": []})}
+    return {name for judge in _judges(job) for name in judge.asks}
 
 
 def _compares_texts(job: Job) -> bool:

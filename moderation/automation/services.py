@@ -37,7 +37,7 @@ def create(
 
 @unit_of_work
 def change(*, automation_id: str, expected_version: int | None = None, **changes: Any) -> Automation:
-    """What is left out stays as it was. A live automation that is changed only watches, until it is activated again."""
+    """What is left out stays as it was. A live automation with new events, conditions or measures only watches."""
     automation = _lock(automation_id, expected_version)
     before = {name: getattr(automation, name) for name in events.AutomationSaved.__struct_fields__}
     changed = events.AutomationSaved(**before | changes)

@@ -289,3 +289,15 @@ def test_yearly_report_has_the_figures_of_the_automations_page(desk):
     assert desk.now(hiding)["figures"] == {"decisions": 4, "reversed": 2}
     assert (len(automated), sum(one.undone for one in automated)) == (4, 2)
     assert (sum(one.detected for one in history.measures.values()), history.reports) == (5, {})
+
+
+def test_new_name_cap_or_brake_does_not_interrupt_it(desk):
+    automation = desk.live(daily_cap=1)
+    judged(*spam(1))
+    record(*spam(1, start=1))
+    assert desk.do(automation, "change", name="Renamed", daily_cap=5, brake_percent=50)["status"] == "live"
+    deliver()
+    assert outcomes() == [("p0", "acted"), ("p1", "acted")]
+    assert "“Renamed” (version 3)" in Action.objects.get(target_id="p1").reason
+    assert desk.do(automation, "change", then=[{"do": "warn"}])["status"] == "watching"
+    assert not drift()
