@@ -65,8 +65,17 @@ def _before_undoing(request: HttpRequest, automation: Automation) -> list[str]:
     return [render_to_string("automation/undoing.html", {"figures": outcomes.figures(automation.id)}, request)]
 
 
+def _rehearsed(automation: Automation) -> dict[str, Any]:
+    job = rehearsal.latest(automation.id)
+    return {
+        "sentence": sentences.of(automation),
+        "job": job,
+        "is_outdated": job and rehearsal.is_outdated(job, automation),
+    }
+
+
 def _before_going_live(request: HttpRequest, automation: Automation) -> list[str]:
-    context = {"automation": automation, "sentence": sentences.of(automation), "job": rehearsal.latest(automation.id)}
+    context = _rehearsed(automation)
     return [render_to_string(f"automation/{name}.html", context, request) for name in ("sentence", "latest")]
 
 
@@ -95,6 +104,9 @@ class AutomationAdmin(ModerationAdmin):
         Command.of(acts.RETIRE),
     ]
 
+    class Media:
+        css = {"all": ["automation/automation.css"]}
+
     @admin.display(description="What it says")
     def says(self, automation: Automation) -> str:
         return excerpt(sentences.of(automation), 200)
@@ -118,14 +130,12 @@ def overview(request: HttpRequest, automation_id: str) -> dict[str, Any]:
     latest = list(matches.order_by("-position")[:SHOWN])
     readable = [one for one in latest[::-1] if request.user.has_perm(registry.read_permission(one.target_type))]
     texts = targets.excerpts({(one.target_type, one.target_id): one.target_version for one in readable}, length=200)
-    return {
+    return _rehearsed(automation) | {
         "automation": automation,
-        "sentence": sentences.of(automation),
         "figures": outcomes.figures(automation_id),
         "counted": counted,
         "matched": sum(counted.values()),
         "today": brakes.acts_today(automation),
-        "job": rehearsal.latest(automation_id),
         "counting": live.catching_up().first() if automation.is_running else None,
         "matches": [(one, OUTCOMES[one.outcome], texts.get((one.target_type, one.target_id))) for one in latest],
     }
@@ -144,6 +154,19 @@ def _explained(request: HttpRequest, matches: Iterable[Match]) -> dict[str, Any]
 def found_in_target(request: HttpRequest, target_type: str, target_id: str) -> dict[str, Any] | None:
     acted = Match.objects.filter(target_type=target_type, target_id=target_id, outcome="acted")
     return _explained(request, acted.order_by("-id")[:3])
+
+
+@pages.panel(events.MATCH, "automation/match.html", permission="automation.view_match", order=40)
+def what_came_of(request: HttpRequest, match_id: str) -> dict[str, Any]:
+    match = entities.get(Match, match_id)
+    decisions = entities.find_all((kind, each) for each in match.decision_ids for kind in (ACTION, SUSPENSION))
+    return {
+        "match": match,
+        "outcome": OUTCOMES[match.outcome],
+        "decisions": [
+            one for name, one in decisions.items() if request.user.has_perm(registry.read_permission(name[0]))
+        ],
+    }
 
 
 @pages.panel(events.MATCH, "automation/found.html", permission=permissions.READ)

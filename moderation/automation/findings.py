@@ -9,6 +9,7 @@ from django.utils.translation import gettext_noop
 
 from ledger import entities, reading, registry, visibility
 from ledger.access import Principal
+from ledger.entities import Name
 from moderation.automation import language, sentences, subjects
 from moderation.automation.models import Automation, Match
 from moderation.automation.text import FINDERS, Text
@@ -32,10 +33,8 @@ _VAGUELY = {
 def of(match: Match, reader: Principal) -> list[str]:
     """For staff. It quotes the text, unless that is private, erased or not theirs to read."""
     automation = entities.from_events(Automation, match.automation_id, version=match.automation_version)
-    now = entities.find_all([name := (match.target_type, match.target_id)])
-    may_read = reader.has_perm(registry.read_permission(match.target_type))
-    readable = may_read and match.target_version and now and not visibility.private_among(now)
-    text = subjects.text_of(entities.at_versions({name: match.target_version})[0]) if readable else Text("")
+    name = (match.target_type, match.target_id)
+    text = _readable({name: match.target_version}, reader).get(name, Text(""))
     said = []
     for kind, value, negated in _held(automation, match.conditions) if automation else ():
         found = FINDERS[kind](value).find(text) if kind in FINDERS and not negated else None
@@ -44,6 +43,19 @@ def of(match: Match, reader: Principal) -> list[str]:
         else:
             said.append(sentences.leaf(kind, [found] if found else value, negated))
     return said
+
+
+def quotes(automation: Automation, versions: dict[Name, int], reader: Principal) -> dict[Name, list[str]]:
+    """For staff: what its lists and patterns find in each of these texts."""
+    finders = [
+        FINDERS[kind](value)
+        for kind, value, negated in language.leaves(automation.condition)
+        if kind in FINDERS and not negated
+    ]
+    return {
+        name: [found[:QUOTED_CHARACTERS] for finder in finders if (found := finder.find(text))]
+        for name, text in _readable(versions, reader).items()
+    }
 
 
 def for_member(automation: Automation, held: Collection[int], reason: str | None) -> str:
@@ -80,6 +92,14 @@ def translated(decision: Action | Suspension) -> str | None:
             if automation and as_recorded(automation, match.conditions, reason) == decision.reason:
                 return for_member(automation, match.conditions, reason)
     return None
+
+
+def _readable(versions: dict[Name, int], reader: Principal) -> dict[Name, Text]:
+    now = entities.find_all(
+        name for name, version in versions.items() if version and reader.has_perm(registry.read_permission(name[0]))
+    )
+    public = {name: versions[name] for name in now.keys() - visibility.private_among(now)}
+    return {(each.aggregate_type, each.id): subjects.text_of(each) for each in entities.at_versions(public)}
 
 
 def _held(automation: Automation, numbers: Collection[int]) -> list[tuple[str, Any, bool]]:

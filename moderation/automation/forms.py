@@ -80,9 +80,9 @@ class Row(forms.MultiValueField):
         if not given:
             return None
         value = given.get("text") or {key: _whole(part) for key, part in given.items()}
-        if self.name in language.LISTS:
-            value = (pasted.domains if self.name == "domains" else pasted.entries)(given["text"])
         try:
+            if self.name in language.LISTS:
+                value = {"words": pasted.words, "domains": pasted.domains}.get(self.name, pasted.entries)(given["text"])
             language.check_leaf(self.name, value, self.name)
         except Invalid as error:
             raise forms.ValidationError(error.message) from None
@@ -199,6 +199,8 @@ def _shown(leaf: Condition) -> list[Any]:
     ((name, value),) = leaf.items()
     if name in BOUNDED:
         return [name, *(value.get(key) for key in (("name",) if name == "score" else ()) + ("min", "max"))]
+    if name == "domains":
+        value = [each if "." in each else f"*.{each}" for each in value]
     return [name, value.replace("\r", "\\r").replace("\n", "\\n") if name == "matches" else pasted.shown(value)]
 
 

@@ -42,6 +42,7 @@ ENTRY_CHARACTERS, PATTERN_CHARACTERS, REASON_CHARACTERS = 200, 2000, 1000
 SCORE_NAME = re.compile(r"\w[\w.:/-]{0,99}")
 _BACKTRACKING = re.compile(r"\(\?<?[=!]|\\[1-9]")
 _WILDCARD = re.compile(r"^\*\w|\w\*$")
+_PATTERN = re.compile(r"\.[*+]|\(\?|\\[bdsw]")
 _DOMAIN = re.compile(rf"[\w-]+(?:\.[\w-]+){{0,{MOST_LABELS - 1}}}")
 
 
@@ -172,6 +173,8 @@ def _check_list(name: str, value: Any, field: str) -> None:
             raise Invalid(
                 f"The star in “{each}” is no wildcard. Use a regular expression for parts of words.", field=field
             )
+        if name == "words" and _PATTERN.search(each):
+            raise Invalid(f"“{each}” is a regular expression, which has a condition of its own.", field=field)
         if name == "words" and not Text(each).words:
             raise Invalid(f"“{each}” holds no word. Use a regular expression for punctuation.", field=field)
         if name == "domains" and not _DOMAIN.fullmatch(plain(each)):

@@ -4,7 +4,7 @@ The table of entries always covers the log from its beginning, and grows only wh
 it is far behind, a job fills it, and takes over the automations that count until it has caught up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from uuid import UUID
 
@@ -14,6 +14,7 @@ from ledger import entities, reading
 from ledger.db import locks
 from ledger.delivery import selection
 from ledger.delivery.handlers import caused_by
+from ledger.jobs import runner
 from ledger.jobs import services as jobs
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
@@ -35,7 +36,7 @@ def running() -> list[Judge]:
     return _compiled(latest.values_list("event_id", flat=True).first())
 
 
-def judge(page: Sequence[Event], judges: Sequence[Judge]) -> None:
+def judge(page: Sequence[Event], judges: Sequence[Judge], keep_lease: Callable[[], None] = lambda: None) -> None:
     earliest = min((each.since for each in judges), default=None)
     fresh = {event.stored.event_id: event for event in page if earliest and event.stored.created_at >= earliest}
     news = [each for each in subjects.of(list(fresh.values())) if not each.is_history]
@@ -47,6 +48,7 @@ def judge(page: Sequence[Event], judges: Sequence[Judge]) -> None:
         if subject.event.created_at >= each.since
     ]
     for subject, each in sorted(found, key=lambda pair: pair[0].position):
+        keep_lease()
         with caused_by(fresh[subject.event.event_id]):
             measures.record_match(each.automation, subject, each.held(subject, known))
 
@@ -80,10 +82,12 @@ def catching_up() -> QuerySet[Job]:
 def catch_up(job: Job) -> bool:
     locks.serialize(entries.LOCK)
     first, job.total = job.params["first"], tree.size()
-    page, job.done = reading.page_of(EVENT_TYPES, max(job.done, min(entries.end(), first)), job.total, PAGE)
+    page, reached = reading.page_of(EVENT_TYPES, max(job.done, min(entries.end(), first)), job.total, PAGE)
     entries.add(page)
     if left_to_it := [event for event in page if (event.stored.position or 0) >= first]:
-        judge(left_to_it, [each for each in running() if each.needs_entries])
+        judge(left_to_it, [each for each in running() if each.needs_entries], runner.keeping_lease(job))
+    # Not sooner: keeping the lease stores it, even if this batch then rolls back.
+    job.done = reached
     return job.done >= job.total
 
 

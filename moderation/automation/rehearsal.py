@@ -33,10 +33,22 @@ def latest(automation_id: str) -> Job | None:
     return done.order_by("-id").first()
 
 
+def is_outdated(job: Job, automation: Automation) -> bool:
+    """Whether the automation now looks for something else than was rehearsed."""
+    then = entities.found(entities.from_events(Automation, automation.id, version=job.params["version"]), Automation)
+    return (set(then.on), then.when) != (set(automation.on), automation.when)
+
+
 def _begin(job: Job) -> int:
     backlog.wait()
     job.total = tree.size()
-    job.cursor["tally"] = {"events": 0, "matches": 0, "days": {}, "examples": {"matches": []}}
+    job.cursor["tally"] = {
+        "events": 0,
+        "matches": 0,
+        "undecided": 0,
+        "days": {},
+        "examples": {"matches": [], "undecided": []},
+    }
     if version := job.params.get("compare_with"):
         job.cursor["tally"]["compared"] = {"version": version, "matches": 0, "added": 0, "dropped": 0}
     return job.total
@@ -133,6 +145,8 @@ def _judged(judges: Sequence[Judge], page: Sequence[Subject]) -> dict[str, Any]:
         for name, some in (("added", ours - theirs), ("dropped", theirs - ours)):
             compared[name], examples[name] = len(some), _newest(sorted(some, key=lambda each: each.position))
     verdicts = outcomes.verdicts({each.name for each in watched})
+    undecided = [each for each in matches if each.name not in verdicts]
+    figures["undecided"], examples["undecided"] = len(undecided), _newest(undecided)
     # An event that matched speaks for its target.
     decided = {each.name: each for each in (*watched, *matches) if each.name in verdicts}
     hit, hit_by_other = {each.name for each in ours}, {each.name for each in theirs}
@@ -174,7 +188,7 @@ def _result(job: Job) -> dict[str, Any]:
             counted = rows.aggregate(**{f"all_{name}": Count("target", filter=which) for name, which in groups.items()})
             tally |= {name: counted[f"all_{name}"] for name in groups}
         if tally is result:
-            for name in ("dismissed", "missed"):
-                some = rows.filter(groups[name]).order_by("-example__event_id")
+            for name, which in groups.items():
+                some = rows.filter(which).order_by("-example__event_id")
                 result["examples"][name] = list(some.values_list("example", flat=True)[:EXAMPLES])
     return result

@@ -16,7 +16,9 @@ from moderation.content.search import text as search
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _HOST, _ASCII_HOST = re.compile(r"[\w.-]+"), re.compile(r"[\w.-]+", re.ASCII)
-_LINK = re.compile(r"""(?:https?://(?:www\.)?|\bwww\.)([^\s<>"',)\]]+)""")
+_LINK_START = r"(?:https?://(?:www\.)?|(?<![a-z0-9])www\.)"
+# An address ends where the next begins, unless that is in its path or its query.
+_LINK = re.compile(rf"""{_LINK_START}(\[?(?:[/=]{_LINK_START}|(?!{_LINK_START})[^\s<>"',)\[\]\u3001\u3002])++)""")
 # Unlike punctuation, these are part of what is meant: `c++` is not `c`.
 _SYMBOL = regex.compile(r"[\p{S}#%&*@]")
 # What could make a pattern match a text, and not the same text between others.
@@ -57,13 +59,13 @@ class Text:
     def links(self) -> int:
         """Different addresses: markup often has one twice, as the link's target and as its label."""
         has_any = "://" in self.plain or "www." in self.plain
-        return len({address.rstrip("/.;:!?") for address in _LINK.findall(self.plain)}) if has_any else 0
+        return len({address.rstrip("/.;:!?|*_") for address in _LINK.findall(self.plain)}) if has_any else 0
 
     @cached_property
     def domains(self) -> list[str]:
         """Each host that it names, with the domains above it."""
         text = (plain(unquote(self.plain)) if "%" in self.plain else self.plain).replace("\u3002", ".")
-        dotted = " ".join(piece for piece in text.split() if "." in piece.strip("."))
+        dotted = " ".join(piece for piece in text.replace("..", " ").split() if "." in piece.strip("."))
         # Some scripts leave no space around an address.
         runs = _HOST.findall(dotted) + ([] if dotted.isascii() else _ASCII_HOST.findall(dotted))
         return [domain for run in runs for domain in _domains_of(run)]
@@ -153,7 +155,9 @@ class Domains:
         for each in listed:
             self._listed[plain(each)] = each
             with suppress(UnicodeError):
-                self._listed[each.lower().encode("idna").decode()] = each
+                punycode = each.lower().encode("idna")
+                self._listed[punycode.decode()] = each
+                self._listed[plain(punycode.decode("idna"))] = each
 
     def may_find(self, texts: Texts) -> bool:
         return not self._listed.keys().isdisjoint(texts.domains)

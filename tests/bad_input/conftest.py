@@ -9,10 +9,12 @@ from ledger import retention
 from ledger.delivery import services as delivery
 from ledger.delivery.http import addresses
 from ledger.operations.forks import services as forks
+from ledger.recorder import record
 from ledger.site import demo
 from privacy.services import policies
 from tests.support.background import run_jobs
 from tests.support.delivery import deliver
+from tests.support.facts import post
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +31,8 @@ def no_host_is_found(monkeypatch):
 def community(settings):
     """The generated demo, which has something at each stage of each workflow."""
     demo.load()
+    # Its live automation acts on this.
+    record(post("advert", "Cheap seeds", "advertiser-0"))
     settings.MODLEDGER_DELIVERY_ATTEMPTS = 1
     delivery.create_subscription(url="https://hooks.invalid/", event_types=["appeal.*"], position=0)
     forks.create(name="trial")

@@ -17,6 +17,7 @@ from schemathesis.core.transport import Response
 from schemathesis.specs.openapi import checks
 
 from ledger import retention
+from moderation.automation import starters
 from tests.support import awkward, uploads
 from tests.support.accounts import Api, refusal
 
@@ -52,6 +53,10 @@ class Caller:
         if path.endswith("appeals/"):
             values["decision_id"] = self.listed("actions/")
             values["appellant_id"] = self.listed("actions/", "user_id")[:1]
+        if "/automations/" in path:
+            values |= {name: [value] for name, value in starters.STARTERS[0].items()} | {"from": ["2001-01-01"]}
+        if path.endswith("scores/"):
+            values |= {"name": ["toxicity"], "value": [0.5]}
         return values
 
     def mixed(self, invented, real, known, odd_values):

@@ -48,6 +48,8 @@ def test_hide_names_its_automation_leaves_a_case_and_happens_once(desk, admin_as
     moderator = admin_as("moderator")
     for path in (f"action/{action.id}/change/", f"case/{case.id}/"):
         assert "The text has “casino”" in moderator.get(f"/admin/moderation/{path}", follow=True).text
+    page = moderator.get(f"/admin/automation/match/{Match.objects.get().id}/change/").text
+    assert f"/admin/moderation/action/{action.id}/" in page
     done(desk.judge(desk.appeal({"id": action.id})))
     assert desk.now(automation)["figures"] == {"decisions": 1, "reversed": 1}
     assert not drift()

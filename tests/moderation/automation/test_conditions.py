@@ -37,6 +37,14 @@ def test_addresses_are_found_and_counted_as_a_reader_would():
         assert Domains(["spam.example"]).find(Text(text)), text
     texts = ('<a href="http://a.b/">http://a.b</a>', "[www.a.b](https://www.a.b).", "http://a.b,http://c.d", "awww. ok")
     assert [Text(text).links for text in texts] == [1, 1, 2, 0]
+    texts = (
+        "看www.a.b和www.c.d",
+        "http://a.b和http://c.d",
+        "[url=http://a.b]http://a.b[/url]",
+        "http://a.b/?u=http://c.d",
+    )
+    assert [Text(text).links for text in texts] == [2, 2, 1, 1]
+    assert Domains(["xn--bcher-kva.example"]).find(Text("see Bücher.example...or not"))
 
 
 def test_each_text_of_a_page_is_judged_by_itself(desk):
@@ -62,6 +70,7 @@ def test_bad_definition_is_refused_with_its_place(desk):
         ("when.links", {"when": {"links": {"min": True}}}),
         ("when.words", {"when": {"words": ["?!"]}}),
         ("when.words", {"when": {"words": ["casino*"]}}),
+        ("when.words", {"when": {"words": [".*casino.*!"]}}),
         ("then", {"on": ["user.registered"], "then": [{"do": "lock"}]}),
         ("when.domains", {"when": {"domains": ["https://a.example/"]}}),
         ("when.score", {"when": {"score": {"name": "toxicity", "min": 80}}}),

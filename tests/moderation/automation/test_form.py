@@ -1,6 +1,8 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ledger.errors import Invalid
 from moderation.automation import arrangement, forms, pasted, starters
 from moderation.automation.models import Automation
 
@@ -41,6 +43,7 @@ OWN_REASONS = [{"do": "warn"}, {"do": "hide", "reason": "One\nTwo", "rule": "gen
 def test_untouched_form_changes_nothing_and_leaves_it_live(desk, admin_as):
     starters.add()
     desk.live({"all": [{"any": [{"links": {"min": 2}}, {"category": [7]}]}, {"score": {"name": "a", "min": 0.5}}]})
+    desk.live({"domains": ["ru", "a.example"]})
     desk.live(NESTED, OWN_REASONS, on=["thread.created", "post.created"])
     moderator = admin_as("moderator")
     for before in Automation.objects.all():
@@ -67,11 +70,18 @@ def test_rows_are_emptied_moved_and_added_to_the_group():
 
 def test_lists_are_read_as_people_paste_them():
     words = '\ufeff# Ads, etc\r\nviagra, cialis;\tfree gift\r\n---\r\n- poker\n2. #bet\n"buy now, pay later", viagra'
-    assert pasted.entries(words) == ["viagra", "cialis", "free gift", "poker", "#bet", "buy now, pay later"]
+    assert pasted.words(words) == ["viagra", "cialis", "free gift", "poker", "#bet", "buy now, pay later"]
     domains = "https://a.example/, *.b.example c.example\n0.0.0.0 d.example\nhttp://e.example/one-page"
     assert pasted.domains(domains) == ["a.example", "b.example", "c.example", "d.example", "e.example/one-page"]
+    assert pasted.words('a|b\u060c c\uff1bd\u2028“e, f”\n- "g, h"\n\u200b\nwin 1,000 dollars,2,3') == [
+        *("a", "b", "c", "d", "e, f", "g, h", "win 1,000 dollars", "2", "3")
+    ]
+    assert pasted.entries("101,102") == ["101", "102"]
+    assert pasted.domains("127.0.0.1 localhost\n0.0.0.0 a.example # ads, too\n*.ru") == ["a.example", "ru"]
+    with pytest.raises(Invalid, match="“Our” is not a domain"):
+        pasted.domains("Our forum\na.example")
 
 
-@given(st.lists(st.text('a1 ",;\t\n#-.', min_size=1, max_size=6), unique=True, max_size=4))
+@given(st.lists(st.text('a1 "“”|,;\t\n#-.', min_size=1, max_size=6), unique=True, max_size=4))
 def test_list_comes_back_from_its_box_as_it_was(listed):
-    assert pasted.entries(pasted.shown(listed)) == listed
+    assert pasted.entries(pasted.shown(listed)) == pasted.words(pasted.shown(listed)) == listed

@@ -40,15 +40,31 @@ def test_it_sets_matches_against_decisions_compares_versions_and_changes_nothing
     result = desk.rehearse(automation)
     assert figures(result) == [7, 4, 2, 1, 1]
     assert result["days"] == dict.fromkeys(("2020-01-01", "2020-01-02", "2020-01-04", "2020-01-06"), 1)
-    assert [[one["target_id"] for one in result["examples"][name]] for name in ("dismissed", "missed")] == [
-        ["p1"],
-        ["p2"],
-    ]
+    assert {name: [one["target_id"] for one in some] for name, some in result["examples"].items()} == {
+        "matches": ["p5", "p3", "p1", "p0"],
+        "upheld": ["p5", "p0"],
+        "dismissed": ["p1"],
+        "undecided": ["p3"],
+        "missed": ["p2"],
+    }
+    assert result["undecided"] == 1
     assert (count_events(), Comparison.objects.count(), "casino" in str(result)) == (events, 0, False)
     assert figures(desk.rehearse(automation, **{"from": "2020-01-02", "to": "2020-01-04"})) == [2, 1, 0, 1, 1]
     desk.do(automation, "change", when={"words": ["poker", "night"]})
     compared = desk.rehearse(automation, compare_with=1)["compared"]
     assert compared == {"version": 1, "matches": 4, "added": 1, "dropped": 3, "upheld": 2, "dismissed": 1, "missed": 1}
+
+
+def test_its_page_says_what_was_found_and_only_a_new_condition_outdates_it(desk, admin_as):
+    record(post(body=f"{'Far down. ' * 50} CASINO"))
+    automation, moderator = desk.draft(), admin_as("moderator")
+    assert (
+        "Found “<bdi>casino</bdi>”" in moderator.get(f"/admin/jobs/job/{desk.rehearsal(automation)['id']}/change/").text
+    )
+    for change, is_outdated in (({"name": "Renamed"}, False), ({"when": {"words": ["poker"]}}, True)):
+        desk.do(automation, "change", **change)
+        page = moderator.get(f"/admin/automation/automation/{automation['id']}/do/activate/").text
+        assert ("has not been rehearsed" in page) == is_outdated
 
 
 def test_imported_history_is_counted_by_its_dates_whatever_its_order(desk):
