@@ -1,5 +1,6 @@
 import pytest
 
+from ledger import registry
 from ledger.identity import services as identity
 from ledger.recorder import record
 from moderation.automation.models import Match
@@ -215,6 +216,9 @@ def test_role_gets_nothing_from_an_automation_that_it_could_not_have_by_hand(des
     search = {"name": "Search", "on": ["post.created"], "when": {"matches": "b"}, "then": [{"do": "report"}]}
     for path in ("automations/", f"automations/{hiding['id']}/change/"):
         assert blind.post(path, search).status_code == 403
+    as_operator()(identity.define_role)(name="reader", permissions=[*keeping, registry.read_permission("post")])
+    assert api("reader").post(f"automations/{hiding['id']}/change/", {"daily_cap": 900}).status_code == 403
+    assert desk.now(hiding)["daily_cap"] == 200
     judged(post(body="a secretword"))
     path = f"automation-matches/{Match.objects.get().id}/"
     assert ("secretword" in str(desk.read(path)), "secretword" in blind.get(path).text) == (True, False)
