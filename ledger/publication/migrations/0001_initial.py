@@ -17,6 +17,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(verbose_name="created")),
                 ("updated_at", models.DateTimeField(verbose_name="updated")),
                 ("notices", models.BooleanField(default=False, verbose_name="the notice form is public")),
+                ("log", models.BooleanField(default=False, verbose_name="the log is public")),
             ],
             options={
                 "abstract": False,
