@@ -1,11 +1,10 @@
 """Witnesses' keys and their signatures on a checkpoint (c2sp.org/tlog-cosignature)."""
 
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from hashlib import sha256
-from typing import NamedTuple, Self
+from typing import Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -13,16 +12,13 @@ from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PublicKey
 
 from ledger.errors import Invalid
 from ledger.formats.checkpoint import Checkpoint
+from ledger.formats.signed_notes import NoteKey
 
 ED25519, ML_DSA_44 = b"\x04", b"\x06"
 _KEY_BYTES = {ED25519: 32, ML_DSA_44: 1312}
 
 
-class WitnessKey(NamedTuple):
-    name: str
-    # The type byte, and then the public key.
-    key: bytes
-
+class WitnessKey(NoteKey):
     @classmethod
     def parse(cls, text: str, field: str | None = None) -> Self:
         try:
@@ -38,21 +34,12 @@ class WitnessKey(NamedTuple):
             raise Invalid("The witness's key does not match its own checksum.", field=field)
         return key
 
-    @property
-    def key_id(self) -> bytes:
-        return sha256(self.name.encode() + b"\n" + self.key).digest()[:4]
-
-    def __str__(self) -> str:
-        return f"{self.name}+{self.key_id.hex()}+{b64encode(self.key).decode()}"
-
     def signed_at(self, checkpoint: Checkpoint, signature: str) -> datetime | None:
         """When it cosigned, if `signature`, as "NAME BASE64", is this key's over the checkpoint."""
-        name, _, encoded = signature.partition(" ")
         with suppress(ValueError, OverflowError, OSError, InvalidSignature):
-            signed = b64decode(encoded, validate=True)
-            if (name, signed[:4], b64encode(signed).decode()) == (self.name, self.key_id, encoded):
-                self._verify(checkpoint, seconds := int.from_bytes(signed[4:12]), signed[12:])
-                return datetime.fromtimestamp(seconds, UTC)
+            signed = self._bytes_of(signature)
+            self._verify(checkpoint, seconds := int.from_bytes(signed[:8]), signed[8:])
+            return datetime.fromtimestamp(seconds, UTC)
         return None
 
     def _verify(self, checkpoint: Checkpoint, seconds: int, signature: bytes) -> None:

@@ -20,10 +20,31 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
 
 
 @dataclass(frozen=True)
-class Verifier:
-    name: str
-    public_key: bytes
+class NoteKey:
+    """A named public key, of the log or of a witness."""
 
+    name: str
+    # The type byte, and then the public key.
+    key: bytes
+
+    @cached_property
+    def key_id(self) -> bytes:
+        return sha256(self.name.encode() + b"\n" + self.key).digest()[:4]
+
+    def __str__(self) -> str:
+        return f"{self.name}+{self.key_id.hex()}+{b64encode(self.key).decode()}"
+
+    def _bytes_of(self, signature: str) -> bytes:
+        """What follows the key's id in "NAME BASE64". Raises ValueError unless it names this key."""
+        name, _, encoded = signature.partition(" ")
+        signed = b64decode(encoded, validate=True)
+        # Spare bits in base64 would let one signature have several spellings.
+        if name != self.name or signed[:4] != self.key_id or b64encode(signed).decode() != encoded:
+            raise ValueError
+        return signed[4:]
+
+
+class Verifier(NoteKey):
     @classmethod
     def parse(cls, text: str) -> Self:
         name, key_id, key = _key_parts(text, "verifier key")
@@ -32,22 +53,10 @@ class Verifier:
             raise Invalid("The verifier key does not match its own checksum.")
         return verifier
 
-    @cached_property
-    def key_id(self) -> bytes:
-        return sha256(self.name.encode() + b"\n" + ED25519 + self.public_key).digest()[:4]
-
-    def __str__(self) -> str:
-        return f"{self.name}+{self.key_id.hex()}+{b64encode(ED25519 + self.public_key).decode()}"
-
     def accepts(self, text: str, signature: str) -> bool:
         """Whether `signature`, as "NAME BASE64", is this key's over the text."""
-        name, _, encoded = signature.partition(" ")
         try:
-            signed = b64decode(encoded, validate=True)
-            # Spare bits in base64 would let one signature have several spellings.
-            if name != self.name or signed[:4] != self.key_id or b64encode(signed).decode() != encoded:
-                return False
-            Ed25519PublicKey.from_public_bytes(self.public_key).verify(signed[4:], text.encode())
+            Ed25519PublicKey.from_public_bytes(self.key[1:]).verify(self._bytes_of(signature), text.encode())
         except (ValueError, InvalidSignature):
             return False
         return True
@@ -56,7 +65,7 @@ class Verifier:
 class Signer:
     def __init__(self, name: str, seed: bytes) -> None:
         self._key = Ed25519PrivateKey.from_private_bytes(seed)
-        self.verifier = Verifier(name, self._key.public_key().public_bytes_raw())
+        self.verifier = Verifier(name, ED25519 + self._key.public_key().public_bytes_raw())
 
     @classmethod
     def generate(cls, name: str) -> Self:
@@ -64,8 +73,8 @@ class Signer:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        name, _, seed = _key_parts(text.strip().removeprefix(PRIVATE_MARK), "signing key")
-        return cls(name, seed)
+        name, _, key = _key_parts(text.strip().removeprefix(PRIVATE_MARK), "signing key")
+        return cls(name, key[1:])
 
     def secret_text(self) -> str:
         seed = b64encode(ED25519 + self._key.private_bytes_raw()).decode()
@@ -102,4 +111,4 @@ def _key_parts(text: str, what: str) -> tuple[str, str, bytes]:
             raise ValueError
     except ValueError:
         raise Invalid(f"This is not an Ed25519 {what}: it should read NAME+ID+KEY.") from None
-    return name, key_id, key[1:]
+    return name, key_id, key
