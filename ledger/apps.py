@@ -15,15 +15,9 @@ class LedgerConfig(AppConfig):
     def ready(self) -> None:
         hooks.discover()
         post_migrate.connect(_after_migrating, sender=self)
-        connection_created.connect(_on_connect)
+        connection_created.connect(db.on_connect)
         # What is loaded by now stays for good. Walking it in each full collection took a sixth of an import's time.
         gc.freeze()
-
-
-def _on_connect(*, connection: Any, **kwargs: Any) -> None:
-    db.note_connection(connection)
-    db.use_iso_dates(connection.connection)
-    db.use_fast_bytes(connection.connection)
 
 
 def _after_migrating(*, plan: Any = None, **kwargs: Any) -> None:

@@ -188,11 +188,6 @@ def lock(model: type[A], aggregate_id: str, *, field: str | None = None, exclusi
     return found(lock_all([(model, aggregate_id)], exclusively=exclusively)[0] if possible else None, model, field)
 
 
-def head_of(aggregate_type: str, aggregate_id: str, fork_id: str = MAIN) -> Head:
-    """The head of an aggregate that must exist."""
-    return required(heads.of(aggregate_type, aggregate_id, fork_id))
-
-
 def required(head: Head) -> Head:
     if not head.version:
         raise NotFound("The ledger has no such entity.")

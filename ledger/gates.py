@@ -27,7 +27,6 @@ class Gate(NamedTuple):
     event_types: tuple[str, ...]
     personal: bool
     on_main: bool
-    in_forks: bool
     check: Check
     only_if: Probe | None
 
@@ -44,17 +43,16 @@ def gate(
     event_types: Iterable[str] = (),
     personal: bool = False,
     on_main: bool = True,
-    in_forks: bool = False,
     only_if: Probe | None = None,
 ) -> Callable[[Check], Check]:
     """Register a check for event types such as `post.*`, or for every event that holds personal data.
 
-    A fork does not follow main as it is now, so only gates on personal data, and those `in_forks`, judge its events.
+    A fork does not follow main as it is now, so only gates on personal data judge its events.
     `only_if` saves the check's queries: all gates' probes are read in one round trip.
     """
 
     def register(check: Check) -> Check:
-        made = Gate(order, name, tuple(event_types), personal, on_main, personal or in_forks, check, only_if)
+        made = Gate(order, name, tuple(event_types), personal, on_main, check, only_if)
         _gates.add(name, made, order=order)
         watching.cache_clear()
         return check
@@ -81,7 +79,7 @@ def watched(drafts: Sequence[Draft]) -> Watched:
     for draft in drafts:
         if draft.gated:
             for gate in watching(draft.event_type, bool(draft.owners)):
-                if gate.on_main if draft.fork_id == MAIN else gate.in_forks:
+                if gate.on_main if draft.fork_id == MAIN else gate.personal:
                     by_gate.setdefault(gate, []).append((draft, list(gate.only_if(draft)) if gate.only_if else []))
     return by_gate
 

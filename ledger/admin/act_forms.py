@@ -1,7 +1,5 @@
 """The form that asks for an act's input."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -21,23 +19,14 @@ from ledger.formats import limits
 # Longer text gets a box of several lines.
 LINE_CHARACTERS = 1000
 
-_reader: ContextVar[Principal | None] = ContextVar("reader_of_forms", default=None)
-
-
-@contextmanager
-def filled_in_by(reader: Principal) -> Iterator[None]:
-    """Whose permissions apply when a form looks up a name. The site sets it around every view."""
-    token = _reader.set(reader)
-    try:
-        yield
-    finally:
-        _reader.reset(token)
+# Whose permissions apply when a form looks up a name. The site sets it around every view.
+reader: ContextVar[Principal | None] = ContextVar("reader_of_forms", default=None)
 
 
 class ActForm(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._reader: Principal = _reader.get() or AnonymousUser()
+        self._reader: Principal = reader.get() or AnonymousUser()
         for field in self.fields.values():
             if isinstance(field, MemberField) and names.may_read_members(self._reader):
                 hint = "A member's name works too." if field.type_field else "Their name works too."

@@ -13,7 +13,7 @@ from ledger.api.views import LogView
 from ledger.errors import Invalid, NotFound
 from ledger.formats import limits
 from ledger.formats.ids import MAIN
-from ledger.store import event_store
+from ledger.store import event_store, heads
 from ledger.store.heads import Head
 
 FORK = OpenApiParameter("fork_id", str, description="`main` by default.")
@@ -22,7 +22,7 @@ FORK = OpenApiParameter("fork_id", str, description="`main` by default.")
 class EntityView(LogView):
     def chain(self, aggregate_type: str, aggregate_id: str) -> Head:
         access.require(self.principal, registry.read_permission(aggregate_type))
-        return entities.head_of(aggregate_type, aggregate_id, self.request.query_params.get("fork_id", MAIN))
+        return entities.required(heads.of(aggregate_type, aggregate_id, self.request.query_params.get("fork_id", MAIN)))
 
 
 class Entity(EntityView):

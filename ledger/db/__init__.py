@@ -122,13 +122,12 @@ def use_iso_dates(driver: psycopg.Connection[Any]) -> None:
         driver.commit()
 
 
-def use_fast_bytes(driver: psycopg.Connection[Any]) -> None:
-    """In a binary COPY the driver would send each `bytea` through Python, in case it is wrapped in `Binary`."""
+def on_connect(*, connection: Any, **kwargs: Any) -> None:
+    _by_thread.setdefault(threading.current_thread(), WeakSet()).add(connection)
+    driver = connection.connection
+    use_iso_dates(driver)
+    # In a binary COPY the driver would send each `bytea` through Python, in case it is wrapped in `Binary`.
     driver.adapters.register_dumper(None, driver.adapters.get_dumper(bytes, PyFormat.BINARY))
-
-
-def note_connection(wrapper: Any) -> None:
-    _by_thread.setdefault(threading.current_thread(), WeakSet()).add(wrapper)
 
 
 def awaited_by(thread: threading.Thread) -> list[psycopg.Connection[Any]]:

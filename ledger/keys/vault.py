@@ -5,6 +5,7 @@ import os
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cached_property
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -33,13 +34,11 @@ class Vault:
         self.live: dict[tuple[bytes, str], str] = {}
         self._unsaved: list[db.Row] = []
         self.master_id = master_id
-        self._masters: dict[str, keyring.MasterKey] = {}
 
-    @property
+    @cached_property
     def masters(self) -> dict[str, keyring.MasterKey]:
         """Read once, and only if needed. The current one is first."""
-        self._masters = self._masters or keyring.master_keys()
-        return self._masters
+        return keyring.master_keys()
 
     def load(self, key_ids: Iterable[str]) -> None:
         """Fetch keys for reading, in one query."""

@@ -1,9 +1,10 @@
 """Who is acting, and because of what. The recorder stamps it on each event."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
@@ -25,13 +26,17 @@ _moment: ContextVar[datetime | None] = ContextVar("ledger_moment", default=None)
 
 
 @contextmanager
-def acting(**changes: str | None) -> Iterator[None]:
-    """Change some of the context's fields for the block."""
-    token = _current.set(msgspec.structs.replace(current(), **changes))
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _current.reset(token)
+        variable.reset(token)
+
+
+def acting(**changes: str | None) -> AbstractContextManager[None]:
+    """Change some of the context's fields for the block."""
+    return setting(_current, msgspec.structs.replace(current(), **changes))
 
 
 def snapshot() -> dict[str, str | None]:
@@ -50,11 +55,6 @@ def now() -> datetime:
     return _moment.get() or datetime.now(UTC)
 
 
-@contextmanager
-def as_of(moment: datetime) -> Iterator[None]:
+def as_of(moment: datetime) -> AbstractContextManager[None]:
     """Date the block's steps, for a history that is generated or brought from elsewhere."""
-    token = _moment.set(moment)
-    try:
-        yield
-    finally:
-        _moment.reset(token)
+    return setting(_moment, moment)

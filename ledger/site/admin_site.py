@@ -61,7 +61,7 @@ class LedgerSite(UnfoldAdminSite):
             user: Any = request.user
             with (
                 context.acting(actor_id=user.id, recorded_by=user.id, correlation_id=new_id()),
-                act_forms.filled_in_by(user),
+                context.setting(act_forms.reader, user),
                 timezone.override(time_zones.zone_named(user.time_zone)),
                 large_pages.making_page(),
             ):

@@ -58,11 +58,6 @@ def shown_beside(value: Any, other: Any) -> Any:
 
 
 @register.filter
-def in_hex(value: bytes) -> str:
-    return value.hex()
-
-
-@register.filter
 def short_id(text: str) -> str:
     """A long id by its end, since those made at about the same time all start alike."""
     return text if len(text) <= 16 else f"\N{HORIZONTAL ELLIPSIS}{text[-8:]}"

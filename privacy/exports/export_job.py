@@ -14,6 +14,7 @@ from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
 from ledger.jobs.runner import keeping_lease, while_keeping_lease
 from ledger.recorder import WorkflowEvent, record_steps
+from ledger.runtime import context
 from privacy import events
 from privacy.exports import export_files, export_zip
 from privacy.models import Export
@@ -45,11 +46,8 @@ def build(job: Job) -> bool:
 
     # It has no name, so a killed worker leaves nothing behind.
     with TemporaryFile() as archive:
-        before = member_export.keep_alive.set(renew)
-        try:
+        with context.setting(member_export.keep_alive, renew):
             export_zip.write(archive, export, progress)
-        finally:
-            member_export.keep_alive.reset(before)
         locks.shared([locks.member(account.id) for account in export.resource.with_merged()])
         if export.resource.erased_keys().count() != erased_before:
             return False

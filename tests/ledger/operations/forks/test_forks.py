@@ -26,7 +26,7 @@ TABLES = ("ledger_heads", "ledger_idempotency", "ledger_events")
 
 
 def body(fork_id, post_id="p1", **when):
-    return entities.snapshot(entities.head_of("post", post_id, fork_id), **when).state["body"]
+    return entities.snapshot(heads.of("post", post_id, fork_id), **when).state["body"]
 
 
 def rows():
