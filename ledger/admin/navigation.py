@@ -1,6 +1,5 @@
 """The sidebar. Apps add their links from their `admin` modules."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from django.urls import reverse
 
 from ledger.runtime.hooks import Registry
 
+# In this order. An app's own section follows them.
 SECTIONS = ("", "Moderation", "Community", "Privacy", "Ledger", "Operations", "Access")
 
 
@@ -36,9 +36,9 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     current = max((url for _, url in allowed if request.path.startswith(url)), key=len, default=None)
     if current == reverse("admin:index") != request.path:
         current = None
-    groups: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    groups: dict[str, list[dict[str, Any]]] = {section: [] for section in SECTIONS}
     for link, url in allowed:
         badge = link.badge and (link.badge(request) or None)
         item = {"title": link.title, "icon": link.icon, "link": url, "active": url == current, "badge": badge}
-        groups[link.section].append(item)
-    return [{"title": section, "items": groups[section]} for section in SECTIONS if section in groups]
+        groups.setdefault(link.section, []).append(item)
+    return [{"title": section, "items": items} for section, items in groups.items() if items]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger.admin import diffs
+from ledger import access
+from ledger.admin import diffs, navigation
 from ledger.admin.links import entity_url
 from ledger.erasure import destroy_keys
 from ledger.log import relay
@@ -222,3 +223,11 @@ def test_replay_pages_link_only_to_what_opens(admin_as):
     run_jobs()
     assert tab not in operator.get(job_pages[0]).text
     assert "Back to post p1" in operator.get(job_pages[1]).text
+
+
+def test_an_apps_own_section_follows_the_built_in_ones_in_the_sidebar(owner, monkeypatch):
+    monkeypatch.setitem(
+        navigation.links, "admin:events", (navigation.Entry("Games", "Polls", "ballot"), access.READ_LOG)
+    )
+    *_, last = navigation.sidebar(owner.get("/admin/").wsgi_request)
+    assert (last["title"], [item["title"] for item in last["items"]]) == ("Games", ["Polls"])
