@@ -79,8 +79,11 @@ def _private_streams(among: Sequence[Head]) -> set[bytes]:
     found: set[bytes] = set()
     for page in limits.in_pages(among, size=lambda head: head.largest):
         states = entities.at_heads(page)
-        private = private_among({_name(head): states[head.stream] for head in page if head.stream in states})
-        private |= private_among(entities.find_all(_name(head) for head in page if head.fork_id != MAIN))
+        private = private_among(entities.find_all(_name(head) for head in page if head.fork_id != MAIN))
+        # A fork's history has main's head too, under the same name.
+        for fork_id in {head.fork_id for head in page}:
+            own = [head for head in page if head.fork_id == fork_id and head.stream in states]
+            private |= private_among({_name(head): states[head.stream] for head in own})
         found.update(head.stream for head in page if _name(head) in private)
     return found
 

@@ -3,7 +3,7 @@
 import pytest
 from django.contrib import admin
 
-from ledger import access
+from ledger import access, entities
 from ledger.models import EventRow
 from ledger.notifications.models import Notification
 from ledger.operations.forks import services as forks
@@ -224,3 +224,20 @@ def test_appeal_with_no_case_shows_the_message_and_records_the_reading(desk, adm
     appeal = desk.appeal(desk.act(target="m1", target_type=ITEM))
     assert SECRET in admin_as("moderator").get(f"/admin/moderation/appeal/{appeal['id']}/change/").text
     assert Reading.objects.values_list("appeal_id", "shown").get() == (appeal["id"], {ITEM: ["m1"]})
+
+
+@pytest.mark.parametrize("mains_head_is_last", [False, True])
+def test_what_only_a_fork_marks_private_is_withheld_in_its_history(desk, monkeypatch, mains_head_is_last):
+    delivered(post("forked", "open"))
+    with as_operator():
+        forks.create(name="trial")
+    record(fact("post.updated", "forked", {"body": SECRET, "private": True}, fork_id="trial"))
+    owner, heads_of = Api("owner"), entities.heads_of
+    # The order of the two heads is the database's to choose.
+    monkeypatch.setattr(
+        entities,
+        "heads_of",
+        lambda streams: sorted(heads_of(streams), key=lambda head: head.fork_id, reverse=mains_head_is_last),
+    )
+    *_, edited = owner.get("history/post/forked/?fork_id=trial").json()["results"]
+    assert (edited["aggregate_version"], edited["payload"]["body"]) == (2, None)
