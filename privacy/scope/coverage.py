@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 
 from ledger import db, entities
 from ledger.aggregates import Aggregate
+from ledger.db import locks
 from ledger.entities import Name
 from ledger.identity import merges
 from ledger.identity.events import USER
@@ -21,12 +22,12 @@ from ledger.models import DataKey
 from privacy.models import Hold, Reasons
 from privacy.scope.resources import Resource, author_of
 
-SQL = db.queries(__file__, "privacy")
+LOCK = "holds"
 PAGE_KEYS = 100
 
 
 def await_erasers() -> None:
-    db.rows(SQL["await_erasers"])
+    locks.serialize(LOCK)
 
 
 def holds_on(resource: Resource, confirmed: Container[str] = ()) -> list[Hold]:
@@ -97,7 +98,7 @@ def name_of(key: DataKey) -> Name:
 
 def _keeping(resources: Collection[Resource], confirmed: Container[str]) -> dict[Resource, list[Hold]]:
     if db.in_transaction():
-        db.rows(SQL["keep_holds_steady"])
+        locks.share(LOCK)
     people = merges.accounts_of(resource.id for resource in resources if resource.type == USER)
     alike = {each: _people(*people[each.id]) if each.type == USER else {each} for each in resources}
     filed = DataKey.objects.filter(owner__in={each.dossier for some in alike.values() for each in some})
