@@ -2,12 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from django.contrib.auth.models import Permission
+from django.contrib.auth.models import Group, Permission
 from django.contrib.contenttypes.models import ContentType
 
-from ledger import access, db
-
-SQL = db.queries(__file__, "groups")
+from ledger import access
 
 
 def mirror(roles: Mapping[str, Collection[str]]) -> None:
@@ -18,12 +16,12 @@ def mirror(roles: Mapping[str, Collection[str]]) -> None:
     for name in sorted(set().union(*roles.values()) - ids.keys()):
         ids[name] = _create_permission(name)
     for role in sorted(roles):
-        ((group,),) = db.rows(SQL["lock"], [role])
-        db.rows(SQL["set_permissions"], {"group": group, "permissions": [ids[name] for name in roles[role]]})
+        group, _ = Group.objects.select_for_update().get_or_create(name=role)
+        group.permissions.set(ids[name] for name in roles[role])
 
 
 def remove(roles: Collection[str]) -> None:
-    db.rows(SQL["remove"], [list(roles)])
+    Group.objects.filter(name__in=roles).delete()
 
 
 def _create_permission(name: str) -> int:
