@@ -16,8 +16,8 @@ from ledger.acts.inputs import (
     PersonalText,
 )
 from moderation import categories, permissions
-from moderation.acts import category_field
 from moderation.content.events import POST
+from moderation.inputs import category_field
 from moderation.models import Order
 from moderation.queries import targets
 from moderation.services import orders, reporters

@@ -16,7 +16,7 @@ from ledger.admin.names import names_of
 from ledger.admin.references import title_of
 from ledger.errors import Forbidden, InvalidTransition, LedgerError, NotFound, VersionConflict
 from ledger.identity.events import USER
-from moderation import acts, events, permissions
+from moderation import acts, events, inputs, permissions
 from moderation.admin import case_timeline, evidence, forms, surroundings
 from moderation.admin.queue_page import move_on
 from moderation.member_pages import reporter_names
@@ -220,7 +220,7 @@ def _choices(
         "rules": [(one, _standard_reason(case, target, one)) for one in in_force],
         "rule": rule.id,
         "reason": sent.get("reason", "") if sent else _standard_reason(case, target, rule),
-        "lengths": acts.LENGTHS,
+        "lengths": inputs.LENGTHS,
         "length": sent.get("length") if sent else "7",
     }
 

@@ -11,8 +11,8 @@ from ledger.admin.commands import Command
 from ledger.formats import limits
 from ledger.identity.events import USER
 from moderation import acts, reasons
-from moderation.acts import LENGTHS, end_after
 from moderation.admin import evidence
+from moderation.inputs import LENGTHS, end_after
 from moderation.member_pages import reporter_names
 from moderation.models import Resolution
 from moderation.queries import standing

@@ -17,8 +17,8 @@ from ledger.errors import Invalid, NotFound
 from ledger.formats.ids import as_uuid, checked_id
 from ledger.identity import merges
 from moderation import acts, permissions
-from moderation.acts import BulkSelection
 from moderation.api import serializers
+from moderation.inputs import BulkSelection
 from moderation.member_pages.serializers import with_pages
 from moderation.models import Action, Appeal, Batch, Rule, Suspension
 from moderation.queries import standing, statements

@@ -7,7 +7,7 @@ from rest_framework import serializers as s
 
 from ledger.acts import Act
 from ledger.acts.inputs import OPTIONAL, ChoiceField, IdField, Input, MemberIdField, PersonalText
-from moderation.acts import category_field
+from moderation.inputs import category_field
 from moderation.member_pages import intake, links, permissions, wordings
 from moderation.permissions import KEEP_RULES
 from moderation.queries import targets
