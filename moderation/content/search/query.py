@@ -54,3 +54,7 @@ def _phrase(steps: dict[int, set[str]]) -> str:
         phrase += ("" if last is None else f" <{place - last}> ") + f"({' | '.join(sorted(lexemes))})"
         last = place
     return phrase
+
+
+def in_any_order(tsquery: str) -> str:
+    return re.sub(r" <\d+> ", " & ", tsquery)

@@ -21,20 +21,31 @@ FIND_CONCEALED = access.permission(
     "search.find_concealed", "Find hidden and deleted content", roles=[access.MODERATOR], reads_only=True
 )
 
-SQL = db.queries(__file__, "finding")
+_FROM_START = """aggregate_type = %(type)s
+    AND (%(time)s::timestamptz IS NULL OR (created_at, stream) < (%(time)s, %(stream)s::bytea))
+    ORDER BY created_at DESC, stream DESC"""
+SQL = db.queries(__file__, "finding", from_start=_FROM_START)
 QUERY_CHARACTERS = 1000
 # This many matches of each type are ranked together, newest first. Older matches follow in the same way.
 WINDOW = 2000
+# For common words, a window also ends after this many documents. It then costs the same however many there are.
+SPAN = 20_000
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 # Results are in descending order of rank, time and stream.
 Place = tuple[float, Moment, bytes]
-# For each aggregate type with matches left, the time and stream below which its window starts.
-Windows = dict[str, tuple[Moment, bytes] | None]
+
+
+class Window(msgspec.Struct, array_like=True):
+    """Documents of one type, newest first: those after one time and stream, up to another."""
+
+    start: tuple[Moment, bytes] | None = None
+    end: tuple[Moment, bytes] | None = None
 
 
 class Cursor(msgspec.Struct, array_like=True):
-    windows: Windows
+    # For each aggregate type with matches left.
+    windows: dict[str, Window]
     last: Place | None = None
 
 
@@ -79,18 +90,19 @@ def search(
     if aggregate_type not in (None, *loader.TYPES):
         raise Invalid(f"Must be one of: {', '.join(loader.TYPES)}.", field="aggregate_type")
     types = [name for name in readable_types(by) if aggregate_type in (None, name)]
-    start = _decoded(cursor) if cursor else Cursor(dict.fromkeys(types))
-    start.windows = {name: below for name, below in start.windows.items() if name in types}
+    start = _decoded(cursor) if cursor else Cursor({name: Window() for name in types})
+    start.windows = {name: window for name, window in start.windows.items() if name in types}
     tsquery, lexemes = query.parsed(q)
     asked = {
         "query": tsquery,
+        "loose": query.in_any_order(tsquery),
         "concealed": by.has_perm(FIND_CONCEALED),
         "thread": None if thread_id is None else stream_of(THREAD, checked_id(thread_id, "thread_id")),
         "category": None if category_id is None else checked_id(category_id, "category_id"),
     }
     if not tsquery or not db.rows(SQL["begin"], asked)[0][0]:
         return Results([], None)
-    matches, older = _window(asked, start.windows)
+    matches, older = _matches(asked, start)
     left = sorted((match for match in matches if start.last is None or match[0] < start.last), reverse=True)
     following = Cursor(start.windows, left[limit - 1][0]) if len(left) > limit else Cursor(older)
     return Results(_hits(asked, left[:limit], lexemes), _encoded(following) if following.windows else None)
@@ -100,20 +112,32 @@ def readable_types(reader: access.Principal) -> list[str]:
     return [name for name in loader.TYPES if reader.has_perm(registry.read_permission(name))]
 
 
-def _window(asked: dict[str, Any], windows: Windows) -> tuple[list[tuple[Place, int]], Windows]:
-    """Each match's place and best part, and where the next windows start."""
+def _matches(asked: dict[str, Any], cursor: Cursor) -> tuple[list[tuple[Place, int]], dict[str, Window]]:
+    """Each match's place and best part, and the next windows."""
     best: dict[bytes, tuple[Place, int]] = {}
-    older: Windows = {}
-    for aggregate_type, below in windows.items():
-        time, stream = below or (None, None)
-        db.rows(SQL["choose_plan"], asked | {"type": aggregate_type})
-        rows = db.rows(SQL["window"], asked | {"type": aggregate_type, "time": time, "stream": stream, "rows": WINDOW})
+    older = {}
+    for aggregate_type, window in cursor.windows.items():
+        time, stream = window.start or (None, None)
+        within = asked | {"type": aggregate_type, "time": time, "stream": stream, "span": SPAN, "rows": WINDOW}
+        is_common = _is_common(within)
+        # A window keeps the end that it got on its first page.
+        if is_common and cursor.last is None and not asked["thread"]:
+            window.end = next(iter(db.rows(SQL["nth"], within)), None)
+        db.rows(SQL["use_index_on_words"], [not (is_common or window.end)])
+        end_time, end_stream = window.end or (None, None)
+        rows = db.rows(SQL["window"], within | {"end_time": end_time, "end_stream": end_stream})
         for stream, part, time, rank in rows:
             match = (rank, time, stream), part
             best[stream] = max(match, best.get(stream, match))
-        if len(rows) == WINDOW:
-            older[aggregate_type] = rows[-1][2], rows[-1][0]
+        if reached := (rows[-1][2], rows[-1][0]) if len(rows) == WINDOW else window.end:
+            older[aggregate_type] = Window(reached)
     return list(best.values()), older
+
+
+def _is_common(within: dict[str, Any]) -> bool:
+    """Whether to read the documents newest first, and not all that the index on words would give."""
+    ((in_a_thousand, by_index),) = db.rows(SQL["sample"], within)
+    return in_a_thousand * SPAN >= 1000 * WINDOW or (in_a_thousand > 1 and by_index > SPAN)
 
 
 def _hits(asked: dict[str, Any], matches: list[tuple[Place, int]], lexemes: set[str]) -> list[Hit]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ledger.recorder import NewEvent, record
 from moderation.content.search import searcher
 from tests.support.accounts import refusal
+from tests.support.database import sql
 from tests.support.facts import edit, fact, member, post, thread
 from tests.support.searching import delivered, hits, ids, moderated
 
@@ -79,6 +80,19 @@ def test_pages_give_every_match_once_across_windows(api, monkeypatch):
     )
     found = ids(api("platform"), "chain", limit=4)
     assert sorted(found) == sorted([*(f"t{n}" for n in range(9)), *(f"p{n}" for n in range(21))])
+
+
+def test_common_word_is_ranked_a_span_of_posts_at_a_time_and_no_match_is_lost(api, monkeypatch):
+    monkeypatch.setattr(searcher, "SPAN", 5)
+    bodies = ["chain chain chain", *["saddle"] * 7, *["chain oil", "saddle"] * 9]
+    delivered(*[post(f"p{n}", body, occurred_at=f"2020-01-{n + 1:02}T00:00:00Z") for n, body in enumerate(bodies)])
+    sql("ANALYZE search_document")
+    platform = api("platform")
+    assert ids(platform, "chain")[0] == "p0"
+    monkeypatch.setattr(searcher, "_is_common", lambda within: within["type"] == "post")
+    found = ids(platform, "chain", limit=2)
+    assert sorted(found) == sorted(f"p{n}" for n, body in enumerate(bodies) if "chain" in body)
+    assert found[-1] == "p0"
 
 
 def test_post_of_a_mebibyte_is_found_by_its_last_word_and_shrinks_when_edited(api):
