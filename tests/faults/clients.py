@@ -1,5 +1,6 @@
 """Concurrent clients. Each notes a write as acknowledged, refused or unknown, and retries the unknown with its key."""
 
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from random import Random
 from time import monotonic
@@ -9,6 +10,7 @@ import httpx
 from tests.faults.notebook import Write, as_list
 
 HANG_SECONDS = 30
+ARCHIVE_EVERY = 10_000
 MEMBERS = [f"member{number}" for number in range(40)]
 THREADS = [f"thread{number}" for number in range(40)]
 # An automation hides the posts that have it.
@@ -181,8 +183,10 @@ class Forum(Client):
 class Operator(Client):
     """Starts each kind of job in turn."""
 
+    _archived = 0
+
     def chores(self):
-        return [self.erase, self.replay, self.export, self.verify]
+        return [self.erase, self.replay, self.export, self.verify, self.rehearse, self.archive]
 
     def erase(self):
         """A member who goes on posting while they are erased."""
@@ -202,3 +206,13 @@ class Operator(Client):
 
     def verify(self):
         self.post("verifications/", {}, 202)
+
+    def rehearse(self):
+        (automation,) = self.get("automations/").json()["results"]
+        self.post(f"automations/{automation['id']}/rehearse/", {}, 202)
+
+    def archive(self):
+        """Now and then, all but the latest events. Their partition is then compacted under the writers."""
+        if self.notebook.acknowledged_events > self._archived + ARCHIVE_EVERY:
+            self._archived = self.notebook.acknowledged_events
+            self.post("archives/", {"before": (datetime.now(UTC) - timedelta(seconds=5)).isoformat()}, 202, 409)

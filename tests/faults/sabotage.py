@@ -115,8 +115,8 @@ def positions():
 
     @_wrap(relay, "_seal")
     def skip(real, sound, frontier):
-        skipped = [entry for entry in sound[1:] if entry[2].event_type == "order.paid"][:1]
-        db.rows(relay.SQL["done"], [[entry_id for entry_id, _, _ in skipped]])
+        skipped = [entry for entry in sound[1:] if entry[-1].event_type == "order.paid"][:1]
+        db.rows(relay.SQL["done"], [[entry[0] for entry in skipped]])
         real([entry for entry in sound if entry not in skipped], frontier)
 
 

@@ -178,6 +178,8 @@ def _figures(notebook, injector, checks):
         "Webhook repeats": checks.webhook_repeats,
         "Stream messages": checks.stream_messages,
         "Jobs": checks.jobs_run,
+        "Events archived": len(checks.feed) - checks.site.query("SELECT count(*) FROM ledger_events")[0][0],
+        "Partitions opened": checks.site.query("SELECT max(number) FROM ledger_partitions_v1()")[0][0],
         "Decisions that reached the EU's database": len(checks.outsiders.database.statements),
         "Decisions that reached the forum": len(checks.outsiders.hidden),
         "Mails": len(checks.outsiders.mailbox.received),
