@@ -1,5 +1,6 @@
 """What operators can do to subscribers and dead letters, and what each act asks for."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from ledger.acts.inputs import OPTIONAL, Input, PersonalText
 from ledger.delivery import services, standing
 from ledger.delivery.events import MANAGE
 from ledger.delivery.models import Subscriber
-from ledger.delivery.streams.brokers import CREDENTIALS, DEFAULT_CHANNEL
+from ledger.delivery.streams.brokers import CREDENTIALS, DEFAULT_CHANNEL, NOT_A_URL, is_stream
+from ledger.errors import Invalid
 
 PERSONAL = "Whether its messages hold personal fields."
 PERSONAL_BOX = forms.BooleanField(
@@ -27,9 +29,16 @@ class EventTypes(forms.CharField):
         return [name.strip() for name in super().clean(value).split(",") if name.strip()]
 
 
+class UrlBox(forms.URLInput):
+    """When its form is refused, it comes back without a stream's login."""
+
+    def format_value(self, value: Any) -> str | None:
+        text = super().format_value(value)
+        return text and re.sub(r"(?i)^(?!\s*https?:)([^/@]*://)?.*@", rf"\1{standing.MASK}@", text)
+
+
 def _url(*, required: bool, help_text: str = "") -> serializers.CharField:
-    widget = forms.URLInput({"autocomplete": "off"})
-    box = forms.CharField(label="URL", widget=widget, required=required, help_text=help_text)
+    box = forms.CharField(label="URL", widget=UrlBox({"autocomplete": "off"}), required=required, help_text=help_text)
     return serializers.CharField(required=required, help_text=help_text, style={"form": box})
 
 
@@ -52,8 +61,9 @@ class SecretBox(forms.Textarea):
 def _credential(label: str, help_text: str, *, is_secret: bool = False) -> PersonalText:
     """As `PersonalText`, it stays out of the digest that is stored with an idempotency key."""
     widget = (SecretBox if is_secret else forms.Textarea)({"rows": 3, "autocomplete": "off", "spellcheck": "false"})
+    again = " If the form is refused, give it again." if is_secret else ""
     box = forms.CharField(
-        label=label, help_text=help_text, widget=widget, required=False, max_length=CREDENTIAL_CHARACTERS
+        label=label, help_text=help_text + again, widget=widget, required=False, max_length=CREDENTIAL_CHARACTERS
     )
     return PersonalText(required=False, help_text=help_text, max_length=CREDENTIAL_CHARACTERS, style={"form": box})
 
@@ -63,6 +73,12 @@ class StreamCredentials(Input):
     tls_ca = _credential("Certificate authority", "In PEM, to trust for this stream instead of the system's.")
     tls_certificate = _credential("Client certificate", "In PEM, if the stream's broker asks for one.")
     tls_key = _credential("Client key", "That certificate's private key, in PEM.", is_secret=True)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        # A stream's URL is a credential too. A webhook's stays in the digest, to match the keys that 0.1.0 stored.
+        if is_stream(attrs.get("url", "")):
+            self.fields["url"] = PersonalText()
+        return attrs
 
 
 class SubscriptionInput(StreamCredentials):
@@ -86,8 +102,7 @@ def _personal_as_so_far() -> serializers.BooleanField:
 class SubscriptionChangeInput(StreamCredentials):
     url = _url(
         required=False,
-        help_text="Give one only to replace the whole URL, with any user name and password. "
-        "A webhook with another scheme, host or port gets a new signing secret.",
+        help_text="Give one only to replace the whole URL, with any user name and password.",
     )
     event_types = _event_types(required=False)
     personal = _personal_as_so_far()
@@ -138,6 +153,19 @@ def _rewound(subscriber: Subscriber) -> str:
     return f"It goes on from position {subscriber.position:,}{skipped}. {_what_follows(subscriber)}"
 
 
+def _add_webhook(*, url: str, **fields: Any) -> Subscriber:
+    # This form starts with personal fields on, which a stream must not.
+    if is_stream(url):
+        raise Invalid("This is a stream's URL. Go back, and choose Add a stream.", field="url")
+    return services.create_subscription(url=url, **fields)
+
+
+def _add_stream(*, url: str, **fields: Any) -> Subscriber:
+    if not is_stream(url):
+        raise Invalid(NOT_A_URL, field="url")
+    return services.create_subscription(url=url, **fields)
+
+
 ADD = Act(
     "add",
     "Add a webhook or a stream",
@@ -150,12 +178,14 @@ ADD = Act(
 ADD_WEBHOOK = replace(
     ADD,
     label="Add a webhook",
+    service=_add_webhook,
     asks=("url", "event_types", "position", "personal"),
     explanation="It gets the events that the platform role may read, as signed CloudEvents.",
 )
 ADD_STREAM = replace(
     ADD,
     label="Add a stream",
+    service=_add_stream,
     asks=("url", "event_types", "position", "personal", *CREDENTIALS),
     explanation="Publishes the events that the platform role may read to nats://HOST:PORT/SUBJECT or "
     f"kafka://HOST:PORT/TOPIC. With no subject or topic, it is {DEFAULT_CHANNEL}. Put USER:PASSWORD@ or a NATS TOKEN@ "
@@ -171,7 +201,12 @@ EDIT = Act(
     explanation="It goes on from its position, and keeps its failed deliveries. For earlier events, rewind it.",
     done=_edited,
 )
-EDIT_WEBHOOK = replace(EDIT, asks=("url", "event_types", "personal"), when=lambda each: each.kind == "webhook")
+EDIT_WEBHOOK = replace(
+    EDIT,
+    asks=("url", "event_types", "personal"),
+    explanation=f"{EDIT.explanation} With another scheme, host or port it gets a new signing secret.",
+    when=lambda each: each.kind == "webhook",
+)
 EDIT_STREAM = replace(
     EDIT,
     asks=("url", "event_types", "personal", *CREDENTIALS),

@@ -50,11 +50,9 @@ def _after_edit(request: HttpRequest, webhook: Subscriber) -> HttpResponse | Sub
     return _show_secret(request, webhook) if hasattr(webhook, "secret") else webhook
 
 
-def _after_adding(request: HttpRequest, subscription: Subscriber) -> HttpResponse:
-    if not subscription.is_stream:
-        return _show_secret(request, subscription)
+def _show_stream(request: HttpRequest, stream: Subscriber) -> HttpResponse:
     messages.success(request, "The stream is added. Send a test to see whether its broker takes messages.")
-    return redirect("admin:subscriber", subscription.id)
+    return redirect("admin:subscriber", stream.id)
 
 
 def _keeps_personal_fields(subscription: Subscriber) -> bool:
@@ -89,10 +87,8 @@ def _delete(request: HttpRequest, subscription: Subscriber) -> HttpResponse:
     return redirect("admin:subscribers")
 
 
-ADD_WEBHOOK = Command.of(
-    acts.ADD_WEBHOOK, then=_after_adding, initial=lambda: {"personal": _may_send_personal_fields()}
-)
-ADD_STREAM = Command.of(acts.ADD_STREAM, then=_after_adding)
+ADD_WEBHOOK = Command.of(acts.ADD_WEBHOOK, then=_show_secret, initial=lambda: {"personal": _may_send_personal_fields()})
+ADD_STREAM = Command.of(acts.ADD_STREAM, then=_show_stream)
 COMMANDS = (
     Command(
         "test",
@@ -130,11 +126,13 @@ COMMANDS = (
 )
 def subscribers(request: HttpRequest) -> HttpResponse:
     adding = [(ADD_WEBHOOK, reverse("admin:add_webhook")), (ADD_STREAM, reverse("admin:add_stream"))]
+    # The operator's own come before ModLedger's many handlers.
+    found = sorted(standing.standings(), key=lambda each: not each.subscriber.is_subscription)
     return pages.render(
         request,
         "delivery/subscribers.html",
         "Subscribers",
-        rows=[_described(request, each) for each in standing.standings()],
+        rows=[_described(request, each) for each in found],
         buttons=adding if request.user.has_perm(MANAGE) else [],
         trouble=heartbeats.trouble(HEARTBEAT),
     )
@@ -163,6 +161,7 @@ def one_subscriber(request: HttpRequest, subscriber_id: str) -> HttpResponse:
         "delivery/subscriber.html",
         str(subscriber),
         row=_described(request, standing.standings([subscriber])[0]),
+        broker=standing.broker_for(request.user, subscriber),
         deliveries=_for_reader(request, failed),
         buttons=[
             (command, reverse("admin:subscriber_command", args=[subscriber.id, command.name]))
@@ -233,7 +232,6 @@ def delivery_figure(request: HttpRequest) -> dict[str, Any]:
 def _described(request: HttpRequest, found: standing.Standing) -> dict[str, Any]:
     return found._asdict() | {
         "url": standing.url_for(request.user, found.subscriber),
-        "credentials": standing.credentials_for(request.user, found.subscriber),
         "unmatched": standing.unmatched_types(found.subscriber).items(),
         "event_types": standing.event_types_of(found.subscriber),
         "waiting_since": timezone.now() - timedelta(seconds=found.lag_seconds),

@@ -55,7 +55,7 @@ class SubscriptionSerializer(serializers.Serializer[Any]):
                 "kind": instance.kind,
                 "status": "paused" if instance.paused else "active",
                 "url": standing.url_for(self.context["request"].user, instance),
-                "credentials": standing.credentials_for(self.context["request"].user, instance),
+                "credentials": standing.broker_for(self.context["request"].user, instance).get("credentials", []),
                 "event_types": standing.event_types_of(instance),
                 "warnings": [f"{pattern} {why}" for pattern, why in standing.unmatched_types(instance).items()],
             }

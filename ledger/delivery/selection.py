@@ -60,7 +60,7 @@ def unmatched(among: Sequence[Kind], chosen_types: Sequence[str]) -> dict[str, s
         if any(matches(name, (pattern,)) for name in sent):
             continue
         if any(matches(name, (pattern,)) for name in registry.event_types):
-            warnings[pattern] = "matches only events that webhooks never get, as the platform may not read them."
+            warnings[pattern] = "matches only events that are never sent, as the platform may not read them."
         else:
             hint = "".join(f" Did you mean {name}?" for name in get_close_matches(pattern, sent, n=1, cutoff=0.7))
             warnings[pattern] = f"matches no built-in event type, and none recorded so far.{hint}"

@@ -75,6 +75,8 @@ def change_subscription(
         if not new_url and patterns in (None, found.event_types) and personal in (None, found.personal):
             found.unchanged = True
             return found
+        if url and found.is_stream:
+            _check_tls_stays(brokers.Broker.of(found), brokers.Broker.parse(url, given))
         found.personal = _gets_personal_fields(personal, so_far=found.personal)
         patterns = patterns or standing.event_types_of(found)
         _change_types(found, patterns)
@@ -91,6 +93,15 @@ def change_subscription(
         elif moved:
             _replace_secret(found, still_signing={})
         return _wake(found)
+
+
+def _check_tls_stays(old: brokers.Broker, new: brokers.Broker) -> None:
+    """A certificate that was not given again must not put the login and the events on the network in the clear."""
+    if old.uses_tls and not new.uses_tls and new.tls_option is None:
+        raise Invalid(
+            "This would turn TLS off. Give the certificates again, or add the option tls=true or tls=false.",
+            field="url",
+        )
 
 
 def _change_types(subscription: Subscriber, patterns: list[str]) -> None:
@@ -249,10 +260,10 @@ def _checked_origin(url: str, given: dict[str, str]) -> str:
         raise Invalid(f"{standing.MASK} hides a user name and password. Give them in full, or none.", field="url")
     if refused := given.keys() - (brokers.CREDENTIALS if brokers.is_stream(url) else ()):
         raise Invalid("Is only for a nats:// or kafka:// URL.", field=min(refused))
-    if not url.lower().startswith(("http:", "https:")) and not brokers.is_stream(url):
-        raise Invalid("Must be an http, https, nats or kafka URL with a host.", field="url")
-    if not brokers.is_stream(url):
+    if url.lower().startswith(("http:", "https:")):
         return addresses.checked(url).origin
+    if not brokers.is_stream(url):
+        raise Invalid("Must be an http, https, nats or kafka URL with a host.", field="url")
     broker = brokers.Broker.parse(url, given)
     broker.publisher()
     addresses.check(addresses.Endpoint(broker.host, broker.port))

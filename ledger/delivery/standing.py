@@ -13,6 +13,7 @@ from ledger.access import Principal
 from ledger.delivery import credentials, handlers, selection
 from ledger.delivery.events import MANAGE
 from ledger.delivery.models import Delivery, Subscriber
+from ledger.delivery.streams.brokers import Broker
 from ledger.errors import Damaged
 from ledger.formats.ids import age_of
 from ledger.models import LogEntry
@@ -121,12 +122,13 @@ def url_for(reader: Principal, subscriber: Subscriber) -> str | None:
     return f"{scheme}://{MASK if at else ''}{rest.removeprefix(login)}"
 
 
-def credentials_for(reader: Principal, subscriber: Subscriber) -> list[str]:
-    """Which of a stream's credentials are set, for its managers. Their values are never shown."""
+def broker_for(reader: Principal, subscriber: Subscriber) -> dict[str, Any]:
+    """For a stream's managers: its subject or topic, its TLS, and which credentials are set, but never their values."""
     if subscriber.is_stream and reader.has_perm(MANAGE):
         with suppress(Damaged):
-            return sorted(credentials.of_stream(subscriber))
-    return []
+            broker = Broker.of(subscriber)
+            return {"channel": broker.channel, "tls": broker.uses_tls, "credentials": sorted(broker.credentials)}
+    return {}
 
 
 def may_see_event(reader: Principal, delivery: Delivery) -> bool:

@@ -170,22 +170,26 @@ class Turn:
         refusal = self._attempt([entry.position for entry in group], group[-1].position + 1)
         if not refusal:
             return []
-        is_exact = isinstance(refusal, Unacknowledged) and not refusal.is_too_large
-        failed = [group[index] for index in refusal.reasons] if isinstance(refusal, Unacknowledged) else group
+        reasons = refusal.reasons if isinstance(refusal, Unacknowledged) else dict.fromkeys(range(len(group)), refusal)
+        failed = [group[index] for index in reasons]
         if refusal.retry_after and len(group) > 1:
             # It asks for a rest, so no one event is at fault. The batch waits as a whole.
             self._count(refusal)
             return [group]
-        if len(group) > 1 and not is_exact:
-            # Kafka too refuses a whole batch when it is too large.
+        # Kafka too refuses a whole batch when it is too large.
+        if len(group) > 1 and (refusal.is_too_large or not isinstance(refusal, Unacknowledged)):
             self.halving_until = max(self.halving_until, group[-1].position + 1)
             return [failed[len(failed) // 2 :], failed[: len(failed) // 2]]
-        self._hold(failed[0].position, refusal)
-        self.newly_held.add(failed[0].stream)
+        # The cursor must get past all that the broker took, or each later turn would send that again.
+        last_taken = max(set(range(len(group))) - reasons.keys(), default=0)
+        held = [index for index in reasons if index < last_taken] or [min(reasons)]
+        for index in held:
+            self._hold(group[index].position, reasons[index])
+            self.newly_held.add(group[index].stream)
         self.save_by = 0.0
         if not refusal.is_too_large:
             self.halving_until = 0
-        return [failed[1:]]
+        return [failed[len(held) :]]
 
     def _attempt(self, positions: list[int], then_at: int, finish: Callable[[], None] | None = None) -> Refused | None:
         """Send, and give the reason if that failed. `then_at` and `finish` commit with a handler's effects."""

@@ -9,6 +9,7 @@ from django.utils import timezone
 from ledger import access
 from ledger.admin import navigation, pages
 from ledger.delivery import standing
+from ledger.delivery.dispatcher import HEARTBEAT as DELIVERY_WORKER
 from ledger.delivery.events import VIEW as VIEW_SUBSCRIBERS
 from ledger.integrity.verification import nightly
 from ledger.integrity.verification.findings import in_words
@@ -46,6 +47,7 @@ def far_behind(request: HttpRequest) -> dict[str, Any] | None:
             | {"since": now - timedelta(seconds=each.lag_seconds), "waiting": standing.in_words(each.lag)}
             for each in sorted(late, key=lambda each: each.subscriber.is_subscription)[:BEHIND_NAMED]
         ],
+        "worker_trouble": late and heartbeats.trouble(DELIVERY_WORKER),
         "more": len(late[BEHIND_NAMED:]),
         "may_open": may_open,
     }

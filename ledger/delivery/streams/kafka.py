@@ -24,6 +24,8 @@ from ledger.runtime.conf import options
 
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 BATCH_BYTES = 256 * 1024
+# These do not say why. The event loop knows.
+_NO_CONNECTION = (errors.KafkaConnectionError, errors.NodeNotReadyError)
 _HEADERS = [("content-type", CONTENT_TYPE.encode())]
 
 
@@ -33,11 +35,11 @@ class Publisher:
             raise Invalid("A topic is up to 249 letters, digits, dots, _ and -.", field="url")
         if "nats_credentials" in broker.credentials:
             raise Invalid("Is only for NATS.", field="nats_credentials")
-        self._broker, self._login = broker, _login(broker)
+        self._broker, self._login, self._tls = broker, _login(broker), broker.tls_context()
         self._producer: Any = None
 
     async def connect(self) -> None:
-        transport = "SSL" if self._broker.tls else "PLAINTEXT"
+        transport = "SSL" if self._tls else "PLAINTEXT"
         self._producer = AIOKafkaProducer(
             bootstrap_servers=self._broker.authority,
             client_id="modledger",
@@ -49,7 +51,7 @@ class Publisher:
             # Before the caller's deadline, so that the client gets to say what it was waiting for.
             request_timeout_ms=options.webhook_timeout_seconds * 700,
             security_protocol=f"SASL_{transport}" if self._login else transport,
-            ssl_context=self._broker.tls,
+            ssl_context=self._tls,
             **self._login,
         )
         try:
@@ -94,8 +96,10 @@ def _explained(error: BaseException) -> Exception:
             return Refused("It did not accept the login.")
         case errors.UnsupportedSaslMechanismError():
             return Refused("It does not offer this SASL mechanism.")
-        case errors.KafkaConnectionError():
-            return session.loop().failure or Refused("It ended the connection. Does it expect TLS or a login?")
+        case errors.IllegalSaslStateError():
+            return Refused("It does not take a login on this port.")
+        case _ if isinstance(error, _NO_CONNECTION):
+            return session.loop().failure or ConnectionResetError()
         case OSError():
             return error
     return Refused(f"Kafka did not take the message: {type(error).__name__}.")
@@ -118,7 +122,7 @@ def _note_cause(record: logging.LogRecord) -> bool:
         return True
     for argument in record.args or ():
         cause = argument() if isinstance(argument, type) and issubclass(argument, errors.KafkaError) else argument
-        if isinstance(cause, errors.KafkaError) and not isinstance(cause, errors.KafkaConnectionError):
+        if isinstance(cause, errors.KafkaError) and not isinstance(cause, _NO_CONNECTION):
             session.loop().failure = _explained(cause)
     return False
 

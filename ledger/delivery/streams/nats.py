@@ -15,6 +15,7 @@ from nats.aio.msg import Msg
 
 from ledger.delivery.messages import CONTENT_TYPE
 from ledger.delivery.retries import Refused
+from ledger.delivery.streams import session
 from ledger.delivery.streams.brokers import Broker
 from ledger.delivery.streams.publisher import Answers, Message
 from ledger.errors import Invalid
@@ -28,6 +29,8 @@ TOKEN_CHARACTERS = 200
 WRITTEN_AT_ONCE = 64
 # JetStream's codes for a message or headers over the stream's limit.
 TOO_LARGE = (10054, 10097)
+# Its codes for an account, a server or a stream that could store no more.
+NO_ROOM = (10002, 10023, 10077)
 _HEADER_BYTES = len(f"NATS/1.0\r\nContent-Type: {CONTENT_TYPE}\r\nNats-Msg-Id: \r\n\r\n")
 _SEED = re.compile(r"^\s*(SU[A-Z2-7]{56})\s*$", re.MULTILINE)
 _JWT = re.compile(r"^\s*(eyJ[\w-]+\.[\w-]+\.[\w-]+)\s*$", re.MULTILINE | re.ASCII)
@@ -51,7 +54,7 @@ class Publisher:
         if broker.options:
             raise Invalid("The only option of a NATS URL is tls.", field="url")
         self._broker, self._login, self._client = broker, _login(broker), Client()
-        self._subject = _checked_subject(broker.channel)
+        self._subject, self._tls = _checked_subject(broker.channel), broker.tls_context()
         self._answers: Answers = {}
         self._awaited: set[str] = set()
         self._settled = asyncio.Event()
@@ -68,7 +71,7 @@ class Publisher:
                 max_reconnect_attempts=1,
                 reconnect_time_wait=0,
                 connect_timeout=options.webhook_timeout_seconds,
-                tls=self._broker.tls,
+                tls=self._tls,
                 error_cb=self._on_error,
                 closed_cb=self._on_close,
                 # It was checked once, and so need not be for each message.
@@ -84,6 +87,11 @@ class Publisher:
     async def publish(self, messages: Sequence[Message], answers: Answers) -> None:
         self._answers, self._awaited = answers, {message.event.event_id for message in messages}
         self._settled.clear()
+        # For when time runs out. While a plain subscriber listens, the server does not say that no stream does.
+        session.loop().failure = Refused(
+            f"No acknowledgement came within {options.webhook_timeout_seconds} s. "
+            "Does a JetStream stream take this subject?"
+        )
         try:
             for count, message in enumerate(messages, 1):
                 await self._publish(message)
@@ -131,7 +139,8 @@ class Publisher:
         if ack.error and ack.error.err_code in TOO_LARGE:
             self._note(event_id, Refused("The message is larger than the stream's max_msg_size.", is_too_large=True))
         elif ack.error:
-            self._note(event_id, Refused(f"JetStream refused the message, with error {ack.error.err_code}."))
+            hint = " Is the stream or its disk full?" if ack.error.err_code in NO_ROOM else ""
+            self._note(event_id, Refused(f"JetStream refused the message, with error {ack.error.err_code}.{hint}"))
         elif ack.stream and ack.seq:
             self._note(event_id, None)
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from ssl import SSLCertVerificationError, SSLError
 from time import monotonic
 from typing import ClassVar
 
-from ledger.delivery import credentials
 from ledger.delivery.http.client import BeforeWait
 from ledger.delivery.messages import Messages
 from ledger.delivery.models import Subscriber
@@ -16,6 +16,8 @@ from ledger.delivery.streams.brokers import Broker
 from ledger.delivery.streams.publisher import Answers, Message
 from ledger.formats.envelope import StoredEvent
 from ledger.runtime.conf import options
+
+_HUNG_UP = (ConnectionResetError, BrokenPipeError, SSLError)
 
 
 class Stream:
@@ -68,17 +70,23 @@ class Stream:
             # A broker may close a kept connection at any moment.
             with suppress(ConnectionError):
                 return self._publish(self._session, stored, answers, deadline)
-            self._disconnect()
-        broker = Broker.parse(credentials.url_of(self._subscriber), credentials.of_stream(self._subscriber))
+        self._session = self._connect(deadline)
+        if rest := [event for event in stored if event.event_id not in answers]:
+            self._publish(self._session, rest, answers, deadline)
+
+    def _connect(self, deadline: float) -> session.Session:
+        broker = Broker.of(self._subscriber)
         connected = session.Session(broker.publisher())
         try:
             connected.run(connected.publisher.connect(), deadline, self._before_wait)
-        except BaseException:
+        except BaseException as error:
             connected.close()
+            if isinstance(error, _HUNG_UP) and not isinstance(error, SSLCertVerificationError):
+                # Brokers hang up on these mistakes without saying why.
+                wants = "a client certificate, a login, or no TLS" if broker.uses_tls else "TLS or a login"
+                raise Refused(f"It ended the connection. Does it expect {wants}?") from None
             raise
-        self._session = connected
-        if rest := [event for event in stored if event.event_id not in answers]:
-            self._publish(connected, rest, answers, deadline)
+        return connected
 
     def _publish(
         self, through: session.Session, stored: Sequence[StoredEvent], answers: Answers, deadline: float

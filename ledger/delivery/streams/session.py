@@ -1,6 +1,7 @@
 """One connection to a broker. Its client runs on an event loop of its own, and only while a turn calls it."""
 
 import asyncio
+import logging
 from collections.abc import Coroutine
 from contextlib import suppress
 from threading import Lock
@@ -32,15 +33,20 @@ class GuardedLoop(asyncio.SelectorEventLoop):
         self.transports: WeakSet[asyncio.Transport] = WeakSet()
         # The latest failure that the client may be retrying without a word.
         self.failure: Exception | None = None
+        # The URL's own host and port, which the client goes to first.
+        self._first: addresses.Endpoint | None = None
         self.forbidden = self.create_future()
         # Failures are reported through the deliveries. asyncio's own reports could quote a login.
         self.set_exception_handler(lambda loop, context: None)
 
     async def create_connection(self, factory: Any, host: str, port: int, *, ssl: Any = None) -> Any:  # type: ignore[override]
+        endpoint = addresses.Endpoint(host, port)
+        self._first = self._first or endpoint
         try:
-            return await self._connect(factory, addresses.Endpoint(host, port), ssl)
+            return await self._connect(factory, endpoint, ssl)
         except OSError as error:
-            self.failure = error
+            advertised = Refused(f"A broker that it advertises cannot be reached. {client.in_words(error)}")
+            self.failure = error if endpoint == self._first else advertised
             raise
 
     async def _connect(self, factory: Any, endpoint: addresses.Endpoint, ssl: Any) -> Any:
@@ -73,6 +79,10 @@ def is_running() -> bool:
     return False
 
 
+# asyncio warns whenever a broker closes a connection that was upgraded to TLS.
+logging.getLogger("asyncio").addFilter(lambda record: not is_running())
+
+
 def as_refusal(error: Exception) -> Refused:
     return error if isinstance(error, Refused) else Refused(client.in_words(error))
 
@@ -92,7 +102,12 @@ class Session:
             raise Refused(NOT_ALLOWED)
         if not task.done():
             raise self._loop.failure or TimeoutError
-        task.result()
+        error = ConnectionResetError() if task.cancelled() else task.exception()
+        if isinstance(error, Refused | OSError):
+            raise error
+        if error:
+            # The clients' parsers raise all sorts, and their messages could quote the server.
+            raise Refused(f"Its answer was not understood: {type(error).__name__}.")
 
     def close(self) -> None:
         """Drop the sockets first: what was not acknowledged must not go out later, behind its own retry."""

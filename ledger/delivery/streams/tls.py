@@ -16,14 +16,11 @@ FIELDS = ("tls_ca", "tls_certificate", "tls_key")
 PEM = serialization.Encoding.PEM
 
 
-def context(option: str | None, credentials: Mapping[str, str]) -> ssl.SSLContext | None:
-    """`option` is the URL's `tls`. Any of the fields turns TLS on too. The broker's name is always checked."""
+def context(credentials: Mapping[str, str]) -> ssl.SSLContext:
+    """The broker's name is always checked."""
     authorities, certificate, key = map(credentials.get, FIELDS)
-    has_fields = bool(authorities or certificate or key)
-    if option not in (None, "true", "false") or (option == "false" and has_fields):
-        raise Invalid("The option tls is true or false, and cannot be false beside a certificate.", field="url")
-    if not has_fields:
-        return tls_context() if option == "true" else None
+    if not (authorities or certificate or key):
+        return tls_context()
     found = ssl.create_default_context(cadata=authorities and _certificates(authorities, "tls_ca").decode())
     if certificate or key:
         _identify(found, _certificates(certificate or "", "tls_certificate"), key or "")

@@ -33,7 +33,7 @@ def test_type_that_brings_nothing_is_warned_of_until_it_does(api, receiver):
     webhook, path = add(operator, receiver.url, ["post.update", "post.*", "identity.*", "order.*"])
     assert webhook["warnings"] == [
         "post.update matches no built-in event type, and none recorded so far. Did you mean post.updated?",
-        "identity.* matches only events that webhooks never get, as the platform may not read them.",
+        "identity.* matches only events that are never sent, as the platform may not read them.",
         "order.* matches no built-in event type, and none recorded so far.",
     ]
     record(order())

@@ -9,6 +9,7 @@ from django.utils.html import strip_tags
 from prometheus_client.parser import text_string_to_metric_families
 
 from ledger import errors
+from ledger.delivery import dispatcher
 from ledger.delivery import services as delivery
 from ledger.formats import ids
 from ledger.integrity import installation
@@ -99,6 +100,8 @@ def test_dashboard_and_health_path_say_what_is_far_behind_until_it_catches_up(ad
 
     relay.seal()
     assert "The subscriber “search” is 3 minutes behind, with 2 events waiting." in said(moderator)
+    assert said(moderator).startswith("The delivery worker is not running.")
+    heartbeats.beat(dispatcher.HEARTBEAT)
     assert ("relay" in said(moderator), "Webhook" in said(moderator)) == (False, False)
     assert (health()[0], "search" in health()[1], webhook.id in health()[1]) == (503, True, False)
 

@@ -1,6 +1,7 @@
 """On librdkafka's mock cluster. No real Kafka is run."""
 
 import json
+import socket
 import ssl
 
 import pytest
@@ -62,6 +63,29 @@ def test_refusals_and_an_outage_keep_each_aggregates_order(settings, kafka):
     assert versions_in(kafka) == {"a": [1, 2, 3, 4], "b": [1, 2, 3]}
 
 
+def test_what_was_acknowledged_is_not_sent_again_while_one_broker_is_out_of_reach(settings):
+    settings.MODLEDGER_WEBHOOK_TIMEOUT_SECONDS = 1
+    names = [f"o{number}" for number in range(12)]
+    stuck = {name for name in names if murmur2(f"order:{name}".encode(), PARTITIONS) == 0}
+    with MockKafka(brokers=2) as cluster, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        cluster.advertise(*closed.getsockname(), broker=2)
+        for partition in range(PARTITIONS):
+            cluster.control("partition_set_leader", TOPIC.encode(), partition, 1 if partition else 2)
+        stream = subscribe(cluster.url)
+        record(*map(order, names * 2))
+        deliver(failing=True)
+        reason = "A broker that it advertises cannot be reached. It refused the connection."
+        assert len(stuck) > 1
+        assert dict(stream.deliveries.values_list("aggregate_id", "last_error")) == dict.fromkeys(stuck, reason)
+        assert Subscriber.objects.get().delivered == 2 * (len(names) - len(stuck))
+        cluster.advertise("127.0.0.1", cluster.ports[1], broker=2)
+        session.close_idle(0)
+        skip_the_wait()
+        deliver()
+        assert versions_in(cluster) == {name: [1, 2] for name in names}
+
+
 def test_only_the_event_that_is_too_large_by_itself_is_a_dead_letter(kafka):
     with Front(kafka, most_bytes=4000) as front:
         stream = subscribe(f"kafka://127.0.0.1:{front.port}", personal=True)
@@ -99,7 +123,7 @@ def test_sasl_logs_in_over_mutual_tls_and_logs_nothing(kafka, tmp_path, caplog, 
         assert outcome_of_test(url.replace("ss%2F", ""), **fields) == "It did not accept the login."
         assert outcome_of_test(f"{url}&tls=true").startswith("Its certificate was not accepted")
         assert outcome_of_test(url) == "It ended the connection. Does it expect TLS or a login?"
-        assert outcome_of_test(url, tls_ca=authority.pem)
+        assert "a client certificate" in outcome_of_test(url, tls_ca=authority.pem)
     assert len(kafka.bodies()) == 1
     assert not [each for each in caplog.records if each.name.startswith("aiokafka")]
 

@@ -30,6 +30,7 @@ from tests.support.services import frozen
 from tests.support.streams import data_in, outcome_of_test, subscribe, versions_in
 
 NO_STREAM, NO_LOGIN = "No JetStream stream takes this subject.", "It did not accept the login."
+NO_ACK = "No acknowledgement came within 1 s. Does a JetStream stream take this subject?"
 
 
 def test_messages_are_cloud_events_in_the_logs_order_on_the_default_subject(jetstream):
@@ -81,7 +82,7 @@ def test_nothing_counts_as_sent_without_jetstreams_acknowledgement(settings, ser
     record(order("a"))
     with frozen(servers.process(port)):
         deliver(failing=True)
-    assert stream.deliveries.get(finished_at=None).last_error == "It did not answer within 1 s."
+    assert stream.deliveries.get(finished_at=None).last_error == NO_ACK
     assert Subscriber.objects.get().delivered == 3
     skip_the_wait()
     deliver()
@@ -97,7 +98,15 @@ def test_answer_of_a_plain_subscriber_is_no_acknowledgement(settings, servers):
         outcome = in_thread(lambda: as_operator()(outcome_of_test)(f"nats://127.0.0.1:{port}"))
         inbox = next(line for line in lines if line.startswith(b"MSG")).split()[3]
         subscriber.sendall(b"PUB %s 2\r\n{}\r\n" % inbox)
-        assert outcome.result() == "It did not answer within 1 s."
+        assert outcome.result() == NO_ACK
+
+
+def test_server_that_is_not_understood_fails_the_test_and_is_not_quoted():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        outcome = in_thread(lambda: as_operator()(outcome_of_test)(f"nats://127.0.0.1:{server.getsockname()[1]}"))
+        with server.accept()[0] as client:
+            client.sendall(b"INFO\r\n")
+            assert outcome.result() == "Its answer was not understood: ValueError."
 
 
 def test_restored_stream_goes_on_with_its_credentials(servers, tmp_path):
@@ -123,7 +132,7 @@ def test_full_stream_holds_up_what_it_refused_and_loses_nothing(servers):
     record(*map(order, "abcdcd"))
     deliver(failing=True)
     assert set(stream.deliveries.values_list("aggregate_id", "last_error")) == {
-        (name, "JetStream refused the message, with error 10077.") for name in "cd"
+        (name, "JetStream refused the message, with error 10077. Is the stream or its disk full?") for name in "cd"
     }
     jetstream.call(lambda js: js.update_stream(name="events", subjects=["modledger.>"]))
     services.retry_all(subscriber_id=stream.id)
@@ -239,14 +248,18 @@ def test_tls_checks_both_sides_and_no_secret_is_stored_shown_or_logged(api, admi
     command("keys", "rotate", "master")
     record(order())
     deliver()
-    assert [data["event_type"] for data in data_in(jetstream)] == ["order.placed"]
+    servers.crash(port)
+    servers.start_again(port)
+    record(order())
+    deliver()
+    assert [data["event_type"] for data in data_in(jetstream)] == ["order.placed"] * 2
 
     untrusted = "Its certificate was not accepted"
     assert outcome_of_test(url).startswith(untrusted)
     assert outcome_of_test(url, **fields | {"tls_ca": Authority().pem}).startswith(untrusted)
     assert outcome_of_test(url.replace("127.0.0.1", "localhost"), **fields).startswith(untrusted)
-    assert outcome_of_test(url, tls_ca=authority.pem)
-    assert jetstream.count() == 1
+    assert "a client certificate" in outcome_of_test(url, tls_ca=authority.pem)
+    assert jetstream.count() == 2
 
     tables = [name for (name,) in sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")]
     seen = str([sql(f"SELECT row::text FROM {name} row") for name in tables]) + caplog.text

@@ -9,6 +9,8 @@ import pytest
 from ledger.delivery import services
 from ledger.delivery.models import Subscriber
 from ledger.delivery.streams import session
+from ledger.delivery.streams.sender import Stream
+from ledger.models import RequestKey
 from ledger.recorder import record
 from tests.support.certificates import Authority
 from tests.support.delivery import deliver
@@ -26,6 +28,23 @@ def test_stream_gets_the_bytes_that_a_webhook_gets(broker, receiver):
     deliver()
     assert sorted(broker.bodies()) == sorted(request.body for request in receiver.requests)
     assert {data["payload"].get("body") for data in data_in(broker)} == {"Grüße", None}
+
+
+def test_what_is_erased_during_a_backlog_is_not_sent(broker, monkeypatch):
+    subscribe(broker.url, ["order.*", "post.created"], personal=True)
+    record(order(), order(), post("p1", "kept"), post("p2", "regretted"))
+    send, waiting = Stream.send, ["p2"]
+
+    def send_and_erase(self, stored):
+        send(self, stored)
+        if waiting:
+            erase_content(waiting.pop())
+
+    # The posts' messages are made with the first order's, and go with the second's.
+    monkeypatch.setattr(Stream, "send", send_and_erase)
+    deliver()
+    posts = [data for data in data_in(broker) if data["aggregate_type"] == "post"]
+    assert {data["aggregate_id"]: data["payload"]["body"] for data in posts} == {"p1": "kept", "p2": None}
 
 
 def test_personal_fields_are_left_out_until_they_are_asked_for(api, broker):
@@ -97,7 +116,33 @@ def test_what_cannot_work_is_refused_without_being_quoted(api):
     for field, body in cases:
         answer = operator.post("subscriptions/", body | {"event_types": ["*"]})
         assert (answer.status_code, answer.json()["field"], "hunter2" in answer.text) == (400, field, False), body
+    for url in (f"{nats},{nats}", f"{kafka},127.0.0.1:2/topic"):
+        assert "Give one host." in operator.post("subscriptions/", {"url": url, "event_types": ["*"]}).text
     assert not Subscriber.objects.exists()
+
+
+def test_each_form_adds_only_its_own_kind_and_never_shows_a_login_again(admin_as):
+    owner = admin_as("owner")
+    for path, url, said in [
+        ("add", "nats://hunter2@127.0.0.1:1", "choose Add a stream"),
+        ("add-stream", "http://127.0.0.1:1/@me", 'value="http://127.0.0.1:1/@me"'),
+        ("add-stream", "kafka://ml:hunter2/@x@127.0.0.1:1/t", 'value="kafka://***@127.0.0.1:1/t"'),
+        ("add-stream", "ml:hunter2@127.0.0.1:1", 'value="***@127.0.0.1:1"'),
+    ]:
+        page = owner.post(f"/admin/subscribers/do/{path}", {"url": url, "event_types": "*", "personal": "on"}).text
+        assert (said in page, "hunter2" in page) == (True, False)
+    assert not Subscriber.objects.exists()
+
+
+def test_password_cannot_be_guessed_from_what_an_idempotency_key_stores(api):
+    operator = api("operator")
+
+    def add(password, key):
+        body = {"url": f"nats://ml:{password}@127.0.0.1:1", "event_types": ["*"]}
+        return operator.post("subscriptions/", body, key=key).status_code
+
+    assert [add("one", "a"), add("one", "a"), add("two", "a"), add("two", "b")] == [201, 200, 409, 201]
+    assert len({bytes(each.public_digest) for each in RequestKey.objects.all()}) == 1
 
 
 @pytest.mark.parametrize(("scheme", "package"), [("nats", "nkeys"), ("kafka", "aiokafka")])
@@ -123,7 +168,11 @@ def test_stream_is_added_tested_and_edited_in_the_admin(admin_as, jetstream):
     path = f"/admin/subscribers/{Subscriber.objects.get().id}/do"
     assert "It does not offer TLS." in owner.post(f"{path}/test/").text
     assert "Give the URL too" in owner.post(f"{path}/change/", form | {"url": ""}).text
-    edited = owner.post(f"{path}/change/", {"url": jetstream.url, "event_types": "*"}, follow=True).text
+    plain = {"url": jetstream.url, "event_types": "*"}
+    assert "This would turn TLS off." in owner.post(f"{path}/change/", plain).text
+    edited = owner.post(f"{path}/change/", plain | {"url": f"{jetstream.url}?tls=false"}, follow=True).text
+    assert ("<dt>TLS</dt><dd>On" in page, "<dt>TLS</dt><dd>Off" in edited) == (True, True)
+    assert "<dt>Subject</dt><dd><code>modledger.domain_events" in page
     assert ("The stream is changed." in edited, "tls_key" in edited) == (True, False)
     assert "The receiver took the test." in owner.post(f"{path}/test/", follow=True).text
     assert [json.loads(body)["type"] for body in jetstream.bodies()] == ["outbox.test_sent"]
