@@ -6,11 +6,10 @@ from base64 import b64decode, b64encode
 
 from django.utils import timezone
 
-from ledger.db import units
 from ledger.delivery.events import SUBSCRIPTION
 from ledger.delivery.models import Subscriber
 from ledger.errors import Damaged
-from ledger.keys.vault import AGGREGATES_OWN, Vault, encrypt_secret, key_id_of
+from ledger.keys.vault import AGGREGATES_OWN, Vault, encrypt_secret
 from ledger.store import heads
 
 _PREFIX = "whsec_"
@@ -55,6 +54,3 @@ def of_stream(stream: Subscriber) -> dict[str, str]:
 
 def set_for_stream(stream: Subscriber, given: dict[str, str]) -> None:
     stream.encrypted_secret = encrypt(stream.id, "secret", json.dumps(given))
-    # A request's idempotency key remembers its URL and credentials by a digest under this key.
-    for unit in units.enclosing():
-        unit.key_ids.add(key_id_of(stream.encrypted_secret))

@@ -11,6 +11,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ledger import db
+from ledger.db import units
 from ledger.errors import Damaged
 from ledger.keys import keyring
 from ledger.store.heads import Head
@@ -135,4 +136,7 @@ def encrypt_secret(head: Head, owner: str, field: str, plain: bytes) -> str:
     vault.keep_live(db.rows(SQL["live"], [head.stream, owner]))
     ciphertext = vault.encrypt(head, owner, field, plain)
     vault.save()
+    # A request's idempotency key remembers the secret by a digest under this key.
+    for unit in units.enclosing():
+        unit.key_ids |= vault.used
     return ciphertext

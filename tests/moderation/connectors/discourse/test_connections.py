@@ -33,6 +33,7 @@ def test_the_secret_is_shown_once_and_the_key_never(unconnected, api, admin_as):
     ]
     assert {one.status_code for one in later} == {200}
     assert not any(KEY in one.text for one in (first, *later))
+    assert owner.post("connections/", body | {"api_key": "another"}, key="k").status_code == 409
     assert not any(added["webhook_secret"] in one.text for one in later)
 
 
