@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PORT ?= 8000
+# Tests often wait for other processes, so three keep two cores busy.
+WORKERS ?= 3
 SYNAPSE = 1.163.2
 WITNESS = aics-witness==0.1.0 aics-tlog==0.2.1
 WITNESS_PYTHON ?= python3.12
@@ -12,7 +14,7 @@ demo: $(VENV)/.installed
 	@exec $(BIN)/modledger up --demo --port $(PORT)
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

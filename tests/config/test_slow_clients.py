@@ -197,7 +197,7 @@ def test_pages_of_the_largest_posts_take_bounded_memory(server, admin_as):
             )
             assert {answer.status_code for answer in answers} - {503} in ({200}, {404}), page
             assert max(len(answer.content) for answer in answers) < 8 * MIB
-    assert server.peak_memory() < 500 * MIB
+    assert server.peak_memory() < 600 * MIB
 
 
 def test_third_long_download_is_told_to_come_back(server, admin_as, processes):

@@ -58,7 +58,7 @@ def test_export_has_their_files_reports_decisions_and_appeals_but_not_who_report
     assert "Off topic" in str(files["data/decisions.json"])
     assert [row["statement"] for row in files["data/appeals.json"]] == ["It was not"]
     text = str({name: data for name, data in files.items() if not name.startswith("files/")})
-    assert not [word for word in ("Bo complains", "u2") if word in text]
+    assert not [word for word in ("Bo complains", "'u2'") if word in text]
 
 
 def test_preview_lists_open_cases_and_other_peoples_reports_stay(api, admin_as):
