@@ -4,7 +4,7 @@ from typing import Any
 import msgspec
 from django import template
 from django.utils.formats import date_format
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.timezone import localtime
 
 from ledger.access import Principal
@@ -66,3 +66,12 @@ def short_id(text: str) -> str:
 @register.simple_tag
 def form_key() -> str:
     return format_html('<input type="hidden" name="{}" value="{}">', form_keys.FIELD, new_id())
+
+
+@register.simple_block_tag
+def table(content: str, *headings: str, css: str = "") -> str:
+    """A table around its rows. It scrolls sideways on a narrow screen."""
+    cells = format_html_join("", "<th>{}</th>", zip(headings))
+    head = cells and format_html("<thead><tr>{}</tr></thead>", cells)
+    markup = '<div class="ml-scroll"><table class="{}">{}<tbody>{}</tbody></table></div>'
+    return format_html(markup, f"ml-table {css}".strip(), head, content)
