@@ -1,6 +1,6 @@
 """What follows a post to its new owner. Decisions that were taken stay with the member who got them."""
 
-from ledger import entities, erasure
+from ledger import erasure
 from ledger.delivery.handlers import subscriber
 from ledger.errors import Unavailable
 from ledger.jobs import open_imports
@@ -8,7 +8,6 @@ from ledger.reading import Event
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
 from moderation import events
 from moderation.content.events import POST, PostRekeyed
-from moderation.models import Case
 from moderation.queries import queue, targets
 
 
@@ -22,7 +21,6 @@ def follow_owner(event: Event) -> None:
     (post,) = targets.lock([(POST, event.stored.aggregate_id)])
     if post.state.needs_rekeying and not erasure.erased_among([post.user_id]):
         record_steps(WorkflowEvent(post.id, PostRekeyed(post.text, post.state.url), observed=True))
-    if found := queue.open_on([post.name]).get(post.name):
-        case = entities.lock(Case, found.id)
-        if not case.resolved_at and case.user_id != post.user_id:
-            record_steps(WorkflowEvent(case.id, events.CaseReattributed(post.user_id)))
+    case = queue.lock_open_on([post.name]).get(post.name)
+    if case and not case.resolved_at and case.user_id != post.user_id:
+        record_steps(WorkflowEvent(case.id, events.CaseReattributed(post.user_id)))

@@ -113,11 +113,7 @@ def with_statuses(decisions: Any) -> list[tuple[Action | Suspension, str, str]]:
     """Each decision, what it did, and whether it stands."""
     standings = standing.of(decisions)
     # A generated id tells a reader nothing, so such a target is called by its text.
-    unnamed = {
-        (one.target_type, one.target_id): None
-        for one in decisions
-        if isinstance(one, Action) and as_uuid(one.target_id)
-    }
+    unnamed = {one.target: None for one in decisions if isinstance(one, Action) and as_uuid(one.target_id)}
     texts = targets.excerpts(dict(unnamed), length=40)
     return [(one, _in_words(one, texts), standings[one.id].status) for one in decisions]
 
@@ -129,7 +125,7 @@ def _in_words(decision: Action | Suspension, texts: dict[Name, targets.Excerpt])
         return "Warning"
     if decision.action == Action.MUTE:
         return f"Mute {standing.until(decision.valid_to)}" if decision.valid_to else "Indefinite mute"
-    if (excerpt := texts.get((decision.target_type, decision.target_id))) is None:
+    if (excerpt := texts.get(decision.target)) is None:
         return str(decision)
     return (
         f"{decision.action.capitalize()} {decision.object_noun} {'(erased)' if excerpt.text is None else excerpt.text}"

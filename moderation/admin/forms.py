@@ -73,7 +73,7 @@ class BesideWhatStands(ActForm):
             return given
         action = given.get("action", cases.SUSPEND)
         name = (given.get("target_type", USER), given.get("target_id") or given["user_id"])
-        alike = [one for one in standing.on(*name) if getattr(one, "action", cases.SUSPEND) == action]
+        alike = [one for one in standing.on(*name) if one.action == action]
         # The answer names the decisions, so that it does not carry over to another target.
         asking = f"besides_{alike[-1].id}" if alike else None
         if asking:

@@ -123,7 +123,7 @@ def _filtered(found: QuerySet[Case], asked: dict[str, str], members: set[str]) -
 
 def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
     # An open case shows what was reported, so that an edit cannot make it look harmless.
-    versions = {(case.target_type, case.target_id): None if case.resolved_at else case.target_version for case in page}
+    versions = {case.target: None if case.resolved_at else case.target_version for case in page}
     excerpts = targets.excerpts(versions, length=EXCERPT_CHARACTERS)
     reasons = queue.reasons_of([case.id for case in page])
     sanctions = standing.counts({case.user_id for case in page if case.user_id})
@@ -133,7 +133,7 @@ def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
         {
             "case": case,
             "priority": case.priority_at(now),
-            "excerpt": excerpts.get((case.target_type, case.target_id), targets.Excerpt(case.target_id)),
+            "excerpt": excerpts.get(case.target, targets.Excerpt(case.target_id)),
             "reasons": reasons[case.id],
             "author": names.get(case.user_id or ""),
             "sanctions": sanctions[case.user_id],

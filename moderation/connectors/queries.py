@@ -21,9 +21,7 @@ Status = Enforcement.Status
 
 
 def target_of(decision: Decision) -> Name:
-    if isinstance(decision, Suspension) or decision.action == Action.Kind.WARN:
-        return USER, decision.user_id or ""
-    return decision.target_type, decision.target_id
+    return (USER, decision.user_id or "") if decision.action == Action.Kind.WARN else decision.target
 
 
 def undone_at(decision: Decision) -> datetime | None:

@@ -27,8 +27,7 @@ def list_all(connection: Connection) -> None:
         Suspension.objects.filter(user_id__startswith=prefix),
     ):
         for one in found.filter(~Exists(done), external_id=None):
-            kind = one.action if isinstance(one, Action) else "suspend"
-            list_latest(connection, [one] if kind == "warn" else queries.decisions_on(queries.target_of(one), kind))
+            list_latest(connection, [one] if one.action == "warn" else queries.decisions_on(one.target, one.action))
 
 
 def list_latest(connection: Connection, decisions: Sequence[Decision]) -> bool:

@@ -50,7 +50,7 @@ def catch_up(names: Sequence[Name]) -> None:
     """For content or a merge that came after decisions about it: give those to their members, and settle them."""
     locked = lock(names)
     nobodys = [one for one in entities.where(Action.on_target, names) if one.external_id and not one.user_id]
-    owners = {one.id: owner(locked[one.target_type, one.target_id], one.created_at) for one in nobodys}
+    owners = {one.id: owner(locked[one.target], one.created_at) for one in nobodys}
     attribute({action_id: member for action_id, member in owners.items() if member}, locked)
     settle(locked.values())
 
@@ -64,7 +64,7 @@ def attribute(members: Mapping[str, str], locked: Mapping[Name, Target]) -> None
     for one in entities.lock_all((Action, action_id) for action_id in members):
         text = () if members[one.id] in erased else (one.reason, one.external_decided_by)
         attributed = events.ActionAttributed(one.id, members[one.id], *text)
-        attributed.target_kind = locked[one.target_type, one.target_id].kind
+        attributed.target_kind = locked[one.target].kind
         steps.append(WorkflowEvent(one.id, attributed))
     _record(steps)
     personal_data.erase_first_copies([action_id for action_id, member in members.items() if member in erased])

@@ -21,7 +21,7 @@ CREATING = [
 def apply_earlier_decisions(arrived: Sequence[Event]) -> None:
     """It goes by the state as it is now, so doing it twice or late does no harm."""
     names = effects.with_accounts([(event.stored.aggregate_type, event.stored.aggregate_id) for event in arrived])
-    decided = {(one.target_type, one.target_id) for one in entities.where(Action.on_target, names) if one.external_id}
+    decided = {one.target for one in entities.where(Action.on_target, names) if one.external_id}
     if not decided:
         return
     if open_imports.is_under_way():

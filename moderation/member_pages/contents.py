@@ -30,7 +30,7 @@ DECIDED = {
 
 def summary_of(decision: statements.Restriction) -> str:
     """It says that a measure had its effect only if no connection still has to carry it out."""
-    decided = DECIDED.get(decision.action if isinstance(decision, Action) else "suspend")
+    decided = DECIDED.get(decision.action)
     if decided and enforcements.status_of(decision) in UNCONFIRMED:
         return " ".join([gettext(decided), gettext("The platform has not confirmed the change.")])
     return statements.summary_of(decision)
@@ -132,7 +132,7 @@ def _outcome(report: Report, measures: list[statements.Restriction]) -> str:
         return "no_action"
     if measures:
         return "acted" if any(not now.ended_at for now in standing.of(measures).values()) else "undone"
-    on_target = entities.where(Action.on_target, [(report.target_type, report.target_id)])
+    on_target = entities.where(Action.on_target, [report.target])
     if standing.in_force(on_target, Action.Kind.HIDE, report.resolved_at):
         return "already"
     return "agreed" if verdict(report.resolution) == Resolution.UPHELD else "no_action"

@@ -43,7 +43,7 @@ def _words(decision: statements.Restriction) -> Words:
     words = {
         _("What was decided"): statements.summary_of(decision),
         capfirst(_("member")): decision.user_id,
-        _("Content"): content if getattr(decision, "target_type", USER) != USER else None,
+        _("Content"): content if decision.target_type != USER else None,
         **{label: at and f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" for label, at in times.items()},
         _("The facts"): wordings.facts_of(decision, cited),
         _("Rule"): "\n".join(filter(None, [cited.title or rule.id, cited.text, rule.reference])),

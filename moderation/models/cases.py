@@ -106,7 +106,7 @@ class Report(AboutTarget, Aggregate):
                 self._held_by(event.data.assigned_moderator_user_id)
 
     def about(self) -> tuple[str, str]:
-        return self.target_type, self.target_id
+        return self.target
 
     def _held_by(self, moderator_id: str | None) -> None:
         self.assigned_moderator_user_id = moderator_id

@@ -206,6 +206,9 @@ class Suspension(Decision):
     of_member = Lookup["Suspension"]("user_id")
     in_case = Lookup["Suspension"]("case_id")
     in_batch = Lookup["Suspension"]("batch_id")
+    # It reads as an action on its member, so that callers need not ask which of the two they have.
+    action, target_type, target_kind = "suspend", USER, None
+    own_target = is_sanction = True
 
     class Status(models.TextChoices):
         ACTIVE = "active"
@@ -228,8 +231,8 @@ class Suspension(Decision):
         ]
 
     @property
-    def is_sanction(self) -> bool:
-        return True
+    def target(self) -> tuple[str, str]:
+        return USER, self.user_id
 
     def __str__(self) -> str:
         return f"Suspend member {self.user_id}"

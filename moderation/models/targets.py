@@ -14,6 +14,10 @@ class AboutTarget(models.Model):
         abstract = True
 
     @property
+    def target(self) -> tuple[str, str]:
+        return self.target_type, self.target_id
+
+    @property
     def target_noun(self) -> str:
         return noun_for(self.target_kind) if self.target_kind else registry.noun(self.target_type)
 

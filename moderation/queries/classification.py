@@ -69,10 +69,7 @@ def found_by_software(
 def contents_of(decisions: Sequence[Action | Suspension]) -> dict[str, Described | None]:
     """By decision, what it was taken over: its case's target, or else its own."""
     cases: dict[Name, Any] = entities.find_all((events.CASE, one.case_id) for one in decisions if one.case_id)
-    names = {}
-    for one in decisions:
-        about: Any = cases.get((events.CASE, one.case_id or ""), one)
-        names[one.id] = (USER, about.user_id) if isinstance(about, Suspension) else (about.target_type, about.target_id)
+    names = {one.id: cases.get((events.CASE, one.case_id or ""), one).target for one in decisions}
     heads = entities.heads_of({stream_of(*name) for name in names.values()})
     found = {
         stream: _described(state)

@@ -89,7 +89,7 @@ def _disputed_targets(names: Collection[Name]) -> set[Name]:
     # With no case, nothing says which of the member's posts a suspension was for.
     suspensions = entities.where(Suspension.of_member, [id_ for kind, id_ in names if kind == USER])
     suspended = {(USER, one.user_id) for one in _appealed(suspensions) if not one.case_id}
-    return {(each.target_type, each.target_id) for each in disputed} | suspended
+    return {each.target for each in disputed} | suspended
 
 
 def _disputed_reports(names: Collection[Name]) -> set[Name]:

@@ -39,7 +39,7 @@ def of_reversed_batch(batch: Batch) -> str:
     said = ["The bulk action is reversed."]
     if batch.action in actions.SETS:
         flag, value = actions.SETS[batch.action]
-        states = entities.find_all((one.target_type, one.target_id) for one in bulk.actions_of(batch.id)).values()
+        states = entities.find_all(one.target for one in bulk.actions_of(batch.id)).values()
         if count := sum(getattr(state, flag) for state in states):
             now = (
                 f"stay{pluralize(count, 's,')} {flag}, under other decisions"

@@ -32,11 +32,12 @@ def waiting() -> QuerySet[Case]:
 
 def open_on(names: Iterable[Name]) -> dict[Name, Case]:
     """By target, its undecided case."""
-    return {
-        (case.target_type, case.target_id): case
-        for case in entities.where(Case.on_target, names)
-        if not case.resolved_at
-    }
+    return {case.target: case for case in entities.where(Case.on_target, names) if not case.resolved_at}
+
+
+def lock_open_on(names: Iterable[Name]) -> dict[Name, Case]:
+    """As `open_on`, with the cases locked. The caller has locked the targets, so none opens or closes meanwhile."""
+    return {case.target: case for case in entities.lock_all((Case, one.id) for one in open_on(names).values())}
 
 
 def decided() -> QuerySet[Case]:

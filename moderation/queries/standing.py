@@ -89,7 +89,7 @@ def stood(decisions: Iterable[Decision], at: datetime) -> list[Decision]:
         if isinstance(one, Suspension):
             found += [one] if one.covers(at) else []
         elif one.action in (*LIFTED_BY, *LIFTED_BY.values()):
-            by_target[one.target_type, one.target_id].append(one)
+            by_target[one.target].append(one)
         elif one.action in Action.SANCTIONS and one.created_at <= at:
             found += [] if any(end and end <= at for end in (one.reversed_at, one.valid_to)) else [one]
     return found + [one for taken in by_target.values() for kind in LIFTED_BY for one in in_force(taken, kind, at)]
@@ -99,7 +99,7 @@ def actions_on(names: Iterable[Name]) -> defaultdict[Name, list[Action]]:
     """By target, for a rule."""
     found = defaultdict(list)
     for one in entities.where(Action.on_target, names):
-        found[one.target_type, one.target_id].append(one)
+        found[one.target].append(one)
     return found
 
 
@@ -127,11 +127,7 @@ def sanctions() -> QuerySet[Any]:
 def of(decisions: Iterable[Decision]) -> dict[str, Standing]:
     """By id."""
     decisions = list(decisions)
-    unasked = [
-        one.id
-        for one in decisions
-        if isinstance(one, Action) and one.action in LIFTED_BY and not hasattr(one, "lifted_at")
-    ]
+    unasked = [one.id for one in decisions if one.action in LIFTED_BY and not hasattr(one, "lifted_at")]
     lifted = dict(actions().filter(id__in=unasked).values_list("id", "lifted_at")) if unasked else {}
     return {one.id: _standing(one, getattr(one, "lifted_at", lifted.get(one.id))) for one in decisions}
 
@@ -139,7 +135,7 @@ def of(decisions: Iterable[Decision]) -> dict[str, Standing]:
 def for_a_rule(decision: Decision) -> Standing:
     """As `of`, and right even while the table of actions is empty or behind."""
     if isinstance(decision, Action):
-        entities.restore_where(Action.on_target, [(decision.target_type, decision.target_id)])
+        entities.restore_where(Action.on_target, [decision.target])
     return of([decision])[decision.id]
 
 
@@ -169,8 +165,7 @@ def alongside(decision: Decision) -> list[Decision]:
     """The other decisions that keep the same restriction in force."""
     if isinstance(decision, Suspension):
         return [one for one in on_member(decision.user_id) if one.id != decision.id]
-    standing: list[Any] = on(decision.target_type, decision.target_id)
-    return [one for one in standing if getattr(one, "action", None) == decision.action and one.id != decision.id]
+    return [one for one in on(*decision.target) if one.action == decision.action and one.id != decision.id]
 
 
 def outcome(decision: Decision) -> str:

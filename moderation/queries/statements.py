@@ -11,7 +11,6 @@ from django.utils.translation import gettext, gettext_noop
 
 from ledger import entities
 from ledger.identity import merges
-from ledger.identity.events import USER
 from moderation.models import Action, Appeal, Suspension
 from moderation.queries import classification, standing
 from moderation.queries.standing import Standing
@@ -36,7 +35,7 @@ LOCKED_FOR_A_REPLY = gettext_noop("The %(noun)s that you posted in was closed to
 def find(decision_id: str) -> Restriction | None:
     """The action or suspension with this id, if it restricts a member and was decided here."""
     if action := entities.find(Action, decision_id):
-        entities.restore_where(Action.on_target, [(action.target_type, action.target_id)])
+        entities.restore_where(Action.on_target, [action.target])
         return standing.sanctions().filter(id=decision_id, external_id=None).first()
     suspension = entities.find(Suspension, decision_id)
     return None if suspension and suspension.external_id else suspension
@@ -76,12 +75,7 @@ def summary_of(decision: Restriction) -> str:
 
 
 def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Standing) -> dict[str, Any]:
-    if isinstance(decision, Action):
-        kind, target_type, target_id = decision.action, decision.target_type, decision.target_id
-        valid_from, valid_to = decision.created_at, decision.valid_to
-    else:
-        kind, target_type, target_id = "suspend", USER, decision.user_id
-        valid_from, valid_to = decision.valid_from, decision.valid_to
+    kind, (target_type, target_id) = decision.action, decision.target
     return {
         "id": decision.id,
         "decision_id": decision.id,
@@ -93,11 +87,11 @@ def _statement(decision: Restriction, rule: Any, appeal: Appeal | None, now: Sta
         "summary": summary_of(decision),
         "target_type": target_type,
         "target_id": target_id,
-        "target_kind": getattr(decision, "target_kind", None),
+        "target_kind": decision.target_kind,
         "territorial_scope": "everywhere",
-        "duration": "none" if kind == Action.Kind.WARN else "timed" if valid_to else "indefinite",
-        "valid_from": valid_from,
-        "valid_to": valid_to,
+        "duration": "none" if kind == Action.Kind.WARN else "timed" if decision.valid_to else "indefinite",
+        "valid_from": decision.valid_from if isinstance(decision, Suspension) else decision.created_at,
+        "valid_to": decision.valid_to,
         "lifted_at": now.ended_at,
         "facts": decision.reason,
         "source": "order" if decision.source == "order" else "report" if decision.case_id else "own_initiative",

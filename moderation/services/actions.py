@@ -132,7 +132,7 @@ def taking(
 
 def reverse_all(actions: Sequence[Action], reason: str | None, *, appeal_id: str | None = None) -> int:
     """Reverse those that still stand, and say how many. They are of one kind, on different targets."""
-    kind, names = actions[0].action, [(action.target_type, action.target_id) for action in actions]
+    kind, names = actions[0].action, [action.target for action in actions]
     locked = {target.name: target for target in targets.lock(names, exclusively=changes_locking(kind))}
     current = entities.lock_all((Action, action.id) for action in actions)
     active = [action for action in current if action.status == Action.Status.ACTIVE]
@@ -140,7 +140,7 @@ def reverse_all(actions: Sequence[Action], reason: str | None, *, appeal_id: str
     taken = standing.actions_on(names if active and kind in SETS else ())
     steps = []
     for action in active:
-        target, words = locked[action.target_type, action.target_id], None if action.user_id in erased else reason
+        target, words = locked[action.target], None if action.user_id in erased else reason
         undone = events.ActionReversed(action.id, target.type, target.id, action.user_id, words, appeal_id)
         steps.append(WorkflowEvent(action.id, undone, f"moderation_action.reversed:{action.id}"))
         if kind in SETS and target.state:
@@ -156,14 +156,14 @@ def reverse_all(actions: Sequence[Action], reason: str | None, *, appeal_id: str
 
 def _concerned(target: Target, case: Case | None) -> str | None:
     """The target's owner now, unless the case is about something else in it."""
-    return case.user_id if case and (case.target_type, case.target_id) != target.name else target.user_id
+    return case.user_id if case and case.target != target.name else target.user_id
 
 
 def _behind_locks(threads: Sequence[Name]) -> dict[Name, str | None]:
     """The member whom each thread's latest lock concerns. The reason for unlocking it is about them too."""
     taken = sorted(entities.where(Action.on_target, threads), key=lambda one: (one.created_at, one.target_version))
     locks = [one for one in taken if one.action == Action.Kind.LOCK and one.status == Action.Status.ACTIVE]
-    return {(one.target_type, one.target_id): one.user_id for one in locks}
+    return {one.target: one.user_id for one in locks}
 
 
 def _effect(target: Target, flag: str, value: bool, action_id: str, reason: str | None) -> WorkflowEvent:

@@ -156,8 +156,7 @@ def _answer(appeal: Appeal, outcome: str, reason: str | None = None, **code: str
 
 def _lock_for_undoing(decisions: list[Contested]) -> list[Contested]:
     measures = [one for one in decisions if not isinstance(one, Report)]
-    reported = [(one.target_type, one.target_id) for one in decisions if isinstance(one, Report)]
-    targets.lock([*reported, *reversals.targets_of(measures)], exclusively=reversals.frees_writers(measures))
+    targets.lock([one.target for one in decisions], exclusively=reversals.frees_writers(measures))
     # A case is locked before its reports.
     entities.lock_all((Case, one.case_id) for one in decisions if isinstance(one, Report) and one.case_id)
     return entities.lock_all((type(one), one.id) for one in decisions)

@@ -19,7 +19,7 @@ from moderation import events
 from moderation.models import Action, Batch, Case, Resolution, Suspension
 from moderation.queries import queue, targets
 from moderation.queries.targets import Target
-from moderation.services import actions, cases, rules, suspensions
+from moderation.services import actions, cases, reversals, rules, suspensions
 
 MOST_TARGETS = limits.BATCH_EVENTS
 MOST_SPAM = 5000
@@ -116,10 +116,8 @@ def reverse(*, batch_id: str, reason: str) -> Batch:
         targets.lock([(USER, batch.user_id)], exclusively=True)
     if taken := actions_of(batch_id):
         actions.reverse_all(taken, reason)
-    in_batch = entities.lock_all((Suspension, one.id) for one in entities.where(Suspension.in_batch, [batch_id]))
-    for suspension in in_batch:
-        if not suspension.revoked_at:
-            suspensions.record_revocation(suspension, reason)
+    in_batch = entities.where(Suspension.in_batch, [batch_id])
+    reversals.undo(in_batch, reason)
     closed = entities.find_all((events.CASE, one.case_id) for one in (*taken, *in_batch) if one.case_id).values()
     cases.reopen([case.id for case in closed if isinstance(case, Case) and case.resolved_at == batch.created_at])
     if entities.lock(Batch, batch_id).status == Action.Status.REVERSED:

@@ -63,14 +63,14 @@ def resolve(
     measures = _checked(resolution, measures, valid_to)
     why = rules.grounds(reason, rule, automated) if measures else None
     case = entities.get(Case, case_id)
-    names = [(case.target_type, case.target_id)]
+    names = [case.target]
     if "lock" in measures:
         # Take the thread's guards together with the target's. Taken in two steps, they could deadlock.
         names += [subject.name for subject in measures_for(targets.find(*names[0]), measures).values()]
     is_cleared = verdict(resolution) == Resolution.DISMISSED and not automated
     undone = undone_by_dismissal(case.id) if is_cleared else []
     exclusively = bool({"lock", SUSPEND} & set(measures)) or reversals.frees_writers(undone)
-    reported, *_ = targets.lock([*names, *reversals.targets_of(undone)], exclusively=exclusively)
+    reported, *_ = targets.lock([*names, *(one.target for one in undone)], exclusively=exclusively)
     possible = measures_for(reported, measures)
     if impossible := [measure for measure in measures if measure not in possible]:
         raise Invalid(f"This case offers nothing to {impossible[0]}.", field="actions")
@@ -130,19 +130,16 @@ def reopen(case_ids: Collection[str], *, appeal_id: str | None = None) -> list[R
     A target has one open case, so one that was opened since is merged into the earlier.
     """
     decided = [case for case in entities.lock_all((Case, case_id) for case_id in case_ids) if case.resolved_at]
-    newer = queue.open_on((case.target_type, case.target_id) for case in decided)
-    newer = {
-        (case.target_type, case.target_id): case for case in entities.lock_all((Case, one.id) for one in newer.values())
-    }
+    newer = queue.lock_open_on(case.target for case in decided)
     reports = defaultdict(list)
     for report in entities.where(Report.in_case, [case.id for case in (*decided, *newer.values())]):
         reports[report.case_id].append(report)
     orders = defaultdict(list)
-    for order in urgency.open_orders((case.target_type, case.target_id) for case in decided):
-        orders[order.target_type, order.target_id].append(order)
+    for order in urgency.open_orders(case.target for case in decided):
+        orders[order.target].append(order)
     steps = []
     for case in decided:
-        merged = newer.get((case.target_type, case.target_id))
+        merged = newer.get(case.target)
         escalated = bool(merged and merged.escalated)
         holder = (
             merged if merged and (escalated or merged.assigned_moderator_user_id) else case
@@ -160,10 +157,7 @@ def reopen(case_ids: Collection[str], *, appeal_id: str | None = None) -> list[R
                 steps.append(WorkflowEvent(report.id, events.ReportMoved(*_names(report, case.id), holder)))
                 joined = events.CaseJoined(report.id, points, cast(events.Source, report.source), report.category)
                 steps.append(WorkflowEvent(case.id, joined, actor_id=report.reporter_id))
-        causes, its_orders = (
-            {*case.urgency, *(merged.urgency if merged else ())},
-            orders[case.target_type, case.target_id],
-        )
+        causes, its_orders = {*case.urgency, *(merged.urgency if merged else ())}, orders[case.target]
         if causes or its_orders:
             steps.append(WorkflowEvent(case.id, urgency.of(causes, its_orders)))
     record_steps(*steps)

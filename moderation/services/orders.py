@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Any
 
 from ledger import access, entities, visibility
-from ledger.entities import Name
 from ledger.errors import Forbidden, Invalid, InvalidTransition
 from ledger.formats.ids import new_id, required
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
@@ -12,7 +11,7 @@ from ledger.registry import Fields
 from ledger.runtime import context
 from moderation import categories, events, permissions
 from moderation.content.snapshots import Seen
-from moderation.models import Case, Order
+from moderation.models import Order
 from moderation.queries import queue, targets, urgency
 from moderation.services import reports
 
@@ -53,7 +52,7 @@ def receive(
         if (earlier.authority, earlier.reference, earlier.kind) == (authority, reference, kind):
             return _repeated(earlier, category, due_at)
     _check_deadline(due_at, received_at)
-    case = _open_case(name)
+    case = queue.lock_open_on([name]).get(name)
     case_id, opening = reports.case_for(target, case, Seen(target.version))
     received = events.OrderReceived(authority, reference, country, kind, category, *name, target.kind, case_id, due_at)
     order = record_steps(WorkflowEvent(new_id(), received), at=received_at)
@@ -76,8 +75,8 @@ def complete(*, order_id: str, answer: str | None = None) -> Order:
 
 def _change(order_id: str, change: events.OrderAmended | events.OrderCompleted) -> Order:
     order = entities.get(Order, order_id)
-    (target,) = targets.lock([(order.target_type, order.target_id)])
-    case = _open_case(target.name)
+    (target,) = targets.lock([order.target])
+    case = queue.lock_open_on([target.name]).get(target.name)
     if entities.lock(Order, order_id).completed_at:
         raise InvalidTransition("The order was already answered.")
     order = record_steps(WorkflowEvent(order_id, change))
@@ -86,11 +85,6 @@ def _change(order_id: str, change: events.OrderAmended | events.OrderCompleted) 
         step = urgency.of(case.urgency, left) if left or case.report_count else events.CaseResolved(ANSWERED, [])
         record_steps(WorkflowEvent(case.id, step))
     return order
-
-
-def _open_case(name: Name) -> Case | None:
-    found = queue.open_on([name]).get(name)
-    return found and entities.lock(Case, found.id)
 
 
 def _repeated(order: Any, category: str, due_at: datetime | None) -> Order:

@@ -73,9 +73,7 @@ def _file(asked: events.ReportCreated, content: Fields | None, written_at: datet
     (target,) = targets.lock([name])
     seen = brought or _seen_now(target)
     accounts, in_danger = merges.accounts(asked.reporter_id), asked.category in categories.DANGERS
-    # Under the target's lock, no other case can open or close meanwhile.
-    found, muted = queue.open_on([name]).get(name), not in_danger and bool(reporters.mutes_of(accounts))
-    case = found and entities.lock(Case, found.id)
+    case, muted = queue.lock_open_on([name]).get(name), not in_danger and bool(reporters.mutes_of(accounts))
     source = "trusted_flagger" if reporters.is_trusted(accounts, asked.category) else asked.source
     theirs = entities.where(Report.by_reporter_on, [(each, *name) for each in accounts])
     # Once they are unmuted, a report that they filed while muted does not make this one a duplicate.

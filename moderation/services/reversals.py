@@ -3,16 +3,8 @@
 from collections.abc import Sequence
 
 from ledger import entities
-from ledger.entities import Name
-from ledger.identity.events import USER
 from moderation.models import Action, Suspension
 from moderation.services import actions, suspensions
-
-
-def targets_of(decisions: Sequence[Action | Suspension]) -> list[Name]:
-    return [
-        (USER, one.user_id) if isinstance(one, Suspension) else (one.target_type, one.target_id) for one in decisions
-    ]
 
 
 def frees_writers(decisions: Sequence[Action | Suspension]) -> bool:

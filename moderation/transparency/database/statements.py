@@ -21,7 +21,7 @@ PREVIEWED = 3
 
 def is_for_database(decision: Decision) -> bool:
     """Whether it restricts a member, and has a statement of ours."""
-    return _kind(decision) in RESTRICTIONS and bool(decision.user_id) and not decision.external_id
+    return decision.action in RESTRICTIONS and bool(decision.user_id) and not decision.external_id
 
 
 def of(decisions: Sequence[Decision]) -> list[Statement]:
@@ -50,7 +50,7 @@ def preview() -> dict[str, Any]:
 
 
 def _statement(decision: Decision, rule: Rule, content: classification.Described | None) -> Statement:
-    restriction, known = RESTRICTIONS[_kind(decision)], classification.of(decision, rule, content)
+    restriction, known = RESTRICTIONS[decision.action], classification.of(decision, rule, content)
     ground, explanation = _words(rule)
     if rule.ground == Rule.Ground.LAW:
         grounds = {
@@ -85,10 +85,6 @@ def _statement(decision: Decision, rule: Rule, content: classification.Described
     if decision.valid_to and (end := decision.valid_to.astimezone(UTC).date()) <= LAST_DAY:
         statement[restriction.end_field] = end.isoformat()
     return statement
-
-
-def _kind(decision: Decision) -> str:
-    return decision.action if isinstance(decision, Action) else "suspend"
 
 
 def _words(rule: Rule) -> tuple[str, str]:
