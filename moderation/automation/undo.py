@@ -32,7 +32,7 @@ def some(automation_id: str, since: datetime | None, until: datetime, reason: st
 def _undo(match: Match, reason: str) -> None:
     found = entities.find_all((kind, each) for each in match.decision_ids for kind in (ACTION, SUSPENSION))
     taken: list[Any] = list(found.values())
-    names = [(match.target_type, match.target_id), *reversals.targets_of(taken)]
+    names = [(match.target_type, match.target_id), *(one.target for one in taken)]
     targets.lock(names, exclusively=reversals.frees_writers(taken))
     report = entities.find(Report, match.report_id) if match.report_id else None
     case_id = report.case_id if report else next((one.case_id for one in taken), None)
