@@ -119,10 +119,11 @@ def populate(rng: Random) -> None:
 
 
 def _market(demo: "Trouble") -> None:
+    place = {"kind": "listing", "category_id": "market"}
     for number, (author, title, price, description) in enumerate(LISTINGS, 1):
         with demo.hours_ago(200 - 48 * number):
             fields = {"title": title, "price": price, "description": description}
-            demo.item(f"l{number}", author, kind="listing", category_id="market", fields=fields)
+            demo.fact(f"{ITEM}.created", f"l{number}", author, author_user_id=author, fields=fields, **place)
     with demo.hours_ago(6):
         reports.file_report(target_type=ITEM, target_id=f"l{len(LISTINGS)}", reporter_id="u5", reason="spam")
 
@@ -131,7 +132,7 @@ def _conversation(demo: "Trouble") -> None:
     place = {"kind": "message", "private": True, "parent_type": "conversation", "parent_id": "c1"}
     for number, (author, text) in enumerate(MESSAGES, 1):
         with demo.hours_ago(12 - number / 4):
-            demo.item(f"m{number}", author, fields={"text": text}, **place)
+            demo.fact(f"{ITEM}.created", f"m{number}", author, author_user_id=author, fields={"text": text}, **place)
     with demo.hours_ago(10):
         reports.file_report(target_type=ITEM, target_id="m3", reporter_id="u8", reason="abuse")
 
@@ -146,10 +147,7 @@ class Trouble:
             yield
 
     def fact(self, event_type: str, aggregate_id: str, actor: str, **payload: Any) -> None:
-        record(NewEvent(event_type, event_type.partition(".")[0], aggregate_id, payload, actor, context.now()))
-
-    def item(self, item_id: str, author: str, **payload: Any) -> None:
-        record(NewEvent(f"{ITEM}.created", ITEM, item_id, {"author_user_id": author, **payload}, author, context.now()))
+        record(NewEvent(event_type, event_type.rpartition(".")[0], aggregate_id, payload, actor, context.now()))
 
     def reported_post(self, hours: float, author: str, body: str, complaints: Complaints) -> str:
         """Write a post in a thread of its time, report it, and give the case's id."""

@@ -64,6 +64,12 @@ def category_field(*, required: bool = False) -> s.CharField:
     )
 
 
+def _end_field(help_text: str, label: str, initial: str) -> MomentField:
+    """REST takes the end itself, and a form offers lengths."""
+    length = forms.TypedChoiceField(label=label, choices=LENGTHS, coerce=end_after, initial=initial)
+    return MomentField(help_text=help_text, style={"form": length}, **OPTIONAL)
+
+
 class BoundedList(s.ListField):
     """Refuses a list that is too long before it checks any item."""
 
@@ -168,21 +174,11 @@ class NewBulkAction(BulkSelection, Grounds):
 
 class NewSuspension(Grounds):
     user_id = MemberIdField(label="Member's id", help_text="The ledger need not know the member.")
-    valid_to = MomentField(
-        help_text="Indefinite by default.",
-        style={"form": forms.TypedChoiceField(label="Length", choices=LENGTHS, coerce=end_after, initial="7")},
-        **OPTIONAL,
-    )
+    valid_to = _end_field("Indefinite by default.", "Length", "7")
 
 
 class SpamRemoval(NewSuspension):
-    valid_to = MomentField(
-        help_text="When the suspension ends; never by default.",
-        style={
-            "form": forms.TypedChoiceField(label="Suspend for", choices=LENGTHS, coerce=end_after, initial="indefinite")
-        },
-        **OPTIONAL,
-    )
+    valid_to = _end_field("When the suspension ends; never by default.", "Suspend for", "indefinite")
     expected_count = VersionField(help_text="How many things you expect it to hide.")
 
 
@@ -190,11 +186,7 @@ class NewMute(Input):
     user_id = MemberIdField(label="Member's id")
     rule = rule_field()
     reason = PersonalText(help_text="The member reads this.")
-    valid_to = MomentField(
-        help_text="Indefinite by default.",
-        style={"form": forms.TypedChoiceField(label="Length", choices=LENGTHS, coerce=end_after, initial="30")},
-        **OPTIONAL,
-    )
+    valid_to = _end_field("Indefinite by default.", "Length", "30")
 
 
 class NewRule(Input):

@@ -5,16 +5,14 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html
 
 from ledger import entities
 from ledger.admin import pages
 from ledger.admin.commands import Command, commands_of
 from ledger.admin.navigation import Entry
 from moderation import authority_acts, categories, events, permissions
-from moderation.admin.base import ModerationAdmin
+from moderation.admin.base import ModerationAdmin, live_count
 from moderation.models import Order, TrustedFlagger
-from moderation.queries import queue
 from moderation.templatetags.moderation import badge, excerpt
 
 READ_ORDERS = "moderation.view_order"
@@ -25,14 +23,9 @@ def unanswered() -> QuerySet[Order]:
     return Order.objects.filter(completed_at=None).order_by("due_at", "id")
 
 
-def open_orders_badge(request: HttpRequest) -> str:
-    count = queue.count(unanswered())
-    return format_html('<span id="orders-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
-
-
 @admin.register(Order)
 class OrderAdmin(ModerationAdmin):
-    sidebar = Entry("Moderation", "Orders", "policy", 15, open_orders_badge)
+    sidebar = Entry("Moderation", "Orders", "policy", 15, live_count("orders", unanswered))
     list_display = ("__str__", "issuer", "kind", "about", "standing", "due_at", "created_at")
     list_filter = ("kind",)
     search_fields = ("id__exact", "reference__exact", "target_id__exact")

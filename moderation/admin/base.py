@@ -1,15 +1,25 @@
 """What moderation's lists share."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html
 
 from ledger.admin.lists import AggregateAdmin
 from moderation import events
+from moderation.queries import queue
 from moderation.templatetags.moderation import badge, excerpt
 
 PEOPLE = dict.fromkeys(("user_id", "reporter_id", "appellant_id", "decided_by", "assigned_moderator_user_id"), "user")
+
+
+def live_count(name: str, rows: Callable[[], QuerySet[Any]]) -> Callable[[HttpRequest], str]:
+    """A sidebar badge that follows the queue."""
+    markup = '<span id="{0}-badge" data-live="moderation" data-count="{1}">{1}</span>'
+    return lambda request: format_html(markup, name, queue.count(rows()))
 
 
 class ModerationAdmin(AggregateAdmin):
@@ -40,7 +50,6 @@ class ModerationAdmin(AggregateAdmin):
     def why(self, entity: Any) -> str:
         return excerpt(entity.reason, 70)
 
-    @admin.display(description="What")
     def what(self, entity: Any) -> str:
         name = getattr(entity, "member_name", None) if self.member_field == "user_id" else None
         return excerpt(str(entity).replace(f"member {entity.user_id}", name) if name else str(entity), 60)

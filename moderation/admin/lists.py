@@ -7,7 +7,6 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.utils import timezone
-from django.utils.html import format_html
 
 from ledger import access
 from ledger.admin.commands import Command, commands_of
@@ -15,18 +14,13 @@ from ledger.admin.navigation import Entry
 from ledger.aggregates import abridged
 from moderation import acts, events, permissions
 from moderation.admin import evidence, forms
-from moderation.admin.base import ModerationAdmin
+from moderation.admin.base import ModerationAdmin, live_count
 from moderation.member_pages import reporter_names
 from moderation.models import Action, Appeal, Batch, Case, Report, Reporter, Rule, Suspension
 from moderation.permissions import ACT
-from moderation.queries import queue, standing
+from moderation.queries import standing
 from moderation.services import rules
 from moderation.templatetags.moderation import badge, excerpt
-
-
-def pending_appeals_badge(request: HttpRequest) -> str:
-    count = queue.count(Appeal.objects.filter(status=Appeal.Status.PENDING))
-    return format_html('<span id="appeals-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
 
 
 @admin.register(Case)
@@ -184,7 +178,9 @@ class SuspensionAdmin(DecisionAdmin):
 
 @admin.register(Appeal)
 class AppealAdmin(ModerationAdmin):
-    sidebar = Entry("Moderation", "Appeals", "balance", 20, pending_appeals_badge)
+    sidebar = Entry(
+        "Moderation", "Appeals", "balance", 20, live_count("appeals", lambda: Appeal.objects.filter(status="pending"))
+    )
     list_display = ("says", "who", "against", "standing", "created_at")
     member_field = "appellant_id"
     list_filter = ("status",)
@@ -202,7 +198,6 @@ class AppealAdmin(ModerationAdmin):
     def says(self, appeal: Appeal) -> str:
         return excerpt(appeal.statement, 90)
 
-    @admin.display(description="Against")
     def against(self, appeal: Appeal) -> str:
         return {events.ACTION: "An action", events.SUSPENSION: "A suspension"}.get(
             appeal.decision_type, "A closed report"

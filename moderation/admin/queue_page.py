@@ -8,7 +8,6 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
-from django.utils.html import format_html
 
 from ledger.admin import pages
 from ledger.admin.names import members_named, names_of, who_was_found
@@ -16,6 +15,7 @@ from ledger.admin.navigation import Entry
 from ledger.errors import Invalid
 from ledger.formats import limits
 from ledger.identity import merges
+from moderation.admin.base import live_count
 from moderation.content import kinds
 from moderation.models import Case, Report
 from moderation.permissions import READ_CASES, WORK_CASES
@@ -44,16 +44,11 @@ class Filters(forms.Form):
         return chosen
 
 
-def open_cases_badge(request: HttpRequest) -> str:
-    count = queue.count(queue.undecided())
-    return format_html('<span id="queue-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
-
-
 @pages.page(
     "moderation/queue/",
     name="moderation_queue",
     permission=READ_CASES,
-    sidebar=Entry("Moderation", "Queue", "inbox", 10, open_cases_badge),
+    sidebar=Entry("Moderation", "Queue", "inbox", 10, live_count("queue", queue.undecided)),
 )
 def queue_page(request: Any) -> HttpResponse:
     form = Filters(request.GET)

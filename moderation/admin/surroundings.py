@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from django.contrib.admin.utils import quote
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from ledger import entities, registry, visibility
@@ -13,6 +13,7 @@ from ledger.identity import merges
 from ledger.identity.events import USER
 from moderation.content.events import ITEM, POST, THREAD
 from moderation.content.models import Item, Post
+from moderation.content.thread_pages import beyond
 from moderation.queries.targets import Target
 
 NEIGHBOURS = 2
@@ -79,9 +80,7 @@ def _inside(target: Target) -> QuerySet[Item]:
 
 
 def _around(target: Target, siblings: QuerySet[Any], private: bool) -> list[Any]:
-    at = target.state.created_at
-    earlier = siblings.filter(Q(created_at__lt=at) | Q(id__lt=target.id), created_at__lte=at)
-    later = siblings.filter(Q(created_at__gt=at) | Q(id__gt=target.id), created_at__gte=at)
+    earlier, later = (siblings.filter(beyond(target.state, side)) for side in ("lt", "gt"))
     before = _first(earlier, "-created_at", private, NEIGHBOURS)
     return [*before[::-1], target.state, *_first(later, "created_at", private, NEIGHBOURS)]
 

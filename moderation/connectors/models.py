@@ -173,9 +173,6 @@ class Link(models.Model):
     class Meta:
         default_permissions = ()
 
-    def __str__(self) -> str:
-        return self.name
-
 
 class AboutRef(models.Model):
     connection = models.TextField()
@@ -197,18 +194,12 @@ class Wanted(AboutRef):
 
     due_at = models.DateTimeField()
 
-    def __str__(self) -> str:
-        return f"Fetch of {self.type} {self.their_id}"
-
 
 class Tombstone(AboutRef):
     """The deletion of something that the ledger has not seen yet."""
 
     deleted_at = models.DateTimeField()
     noted_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"Deletion of {self.type} {self.their_id}"
 
 
 class FiledFlag(models.Model):
@@ -225,9 +216,6 @@ class FiledFlag(models.Model):
     class Meta:
         default_permissions = ()
 
-    def __str__(self) -> str:
-        return f"Flag {self.flag_id}"
-
 
 class Attempt(models.Model):
     """How an enforcement that is not done yet has fared. It is committed before the request, to outlive a crash."""
@@ -241,6 +229,3 @@ class Attempt(models.Model):
 
     class Meta:
         default_permissions = ()
-
-    def __str__(self) -> str:
-        return f"Attempts at {self.enforcement_id}"

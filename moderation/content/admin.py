@@ -32,7 +32,6 @@ class ContentAdmin(AggregateAdmin):
     def author(self, content: Any) -> str | None:
         return content.member_name and _excerpt(content.member_name, 40)
 
-    @admin.display(description="Status")
     def status(self, content: Written) -> str | None:
         """Its own marks. One with none may still be in a hidden thread, so it is not called visible."""
         return ", ".join(flag for flag in ("deleted", "hidden", "locked") if getattr(content, flag, False)) or None

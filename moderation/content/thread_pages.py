@@ -7,7 +7,7 @@ from django.db.models import F, Func, IntegerField, Q, QuerySet
 from ledger.admin import large_pages
 from ledger.errors import NotFound
 from ledger.formats import limits
-from moderation.content.models import Post
+from moderation.content.models import Post, Written
 
 PAGE_POSTS = 50
 PAGE_BYTES = 256 * 1024
@@ -24,9 +24,9 @@ def page_of(thread_id: str, *, start: str | None = None, before: str | None = No
     """The page that starts with a post, or stops short of one, or ends the thread. By default, the first."""
     thread = Post.objects.filter(thread_id=thread_id, private=False).order_by("created_at", "id")
     if start:
-        wanted = thread.filter(_beyond(_key_of(thread, start), "gt", inclusive=True))
+        wanted = thread.filter(beyond(_key_of(thread, start), "gt", inclusive=True))
     elif before:
-        wanted = thread.filter(_beyond(_key_of(thread, before), "lt")).reverse()
+        wanted = thread.filter(beyond(_key_of(thread, before), "lt")).reverse()
     else:
         wanted = thread.reverse() if end else thread
     sizes = wanted.values_list("id", Func(F("body"), function="octet_length", output_field=IntegerField()))
@@ -34,8 +34,8 @@ def page_of(thread_id: str, *, start: str | None = None, before: str | None = No
     large_pages.take_turn_for(max(filter(None, taken.values()), default=0))
     if not (posts := list(thread.filter(id__in=taken))):
         return Page([], None, before)
-    has_earlier = thread.filter(_beyond(posts[0], "lt")).exists()
-    later = thread.filter(_beyond(posts[-1], "gt")).values_list("id", flat=True).first()
+    has_earlier = thread.filter(beyond(posts[0], "lt")).exists()
+    later = thread.filter(beyond(posts[-1], "gt")).values_list("id", flat=True).first()
     return Page(posts, posts[0].id if has_earlier else None, later)
 
 
@@ -45,7 +45,7 @@ def _key_of(thread: QuerySet[Post], post_id: str) -> Post:
     raise NotFound("This thread has no such post.")
 
 
-def _beyond(post: Post, side: str, *, inclusive: bool = False) -> Q:
+def beyond(post: Written, side: str, *, inclusive: bool = False) -> Q:
     """The posts on one side of this one. The first condition is the one that the index takes."""
     ties = Q(**{f"created_at__{side}": post.created_at}) | Q(**{f"id__{side}{'e' * inclusive}": post.id})
     return Q(**{f"created_at__{side}e": post.created_at}) & ties

@@ -40,9 +40,6 @@ class Link(models.Model):
     encrypted_salt = models.TextField()
     trouble = models.TextField(default="")
 
-    def __str__(self) -> str:
-        return "The link to the Transparency Database"
-
 
 class Submission(Aggregate):
     """What became of one statement at the database. Its id is the decision's."""

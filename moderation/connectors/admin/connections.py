@@ -100,7 +100,6 @@ class ConnectionAdmin(AggregateAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return super().changelist_view(request, {"platforms": platforms if request.user.has_perm(CONNECT) else {}})
 
-    @admin.display(description="Name")
     def name(self, connection: Connection) -> str:
         return connection.id
 

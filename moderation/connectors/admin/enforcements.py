@@ -14,16 +14,15 @@ from ledger import entities, erasure
 from ledger.admin import pages
 from ledger.admin.commands import Command, ask_and_run, commands_of
 from ledger.admin.links import entity_url, web_link
-from ledger.admin.lists import AggregateAdmin
 from ledger.admin.navigation import Entry
 from ledger.identity import merges
 from moderation import events as decided
+from moderation.admin.base import ModerationAdmin
 from moderation.connectors import acts, enforcements, events, links, queries
 from moderation.connectors.models import Connection, Enforcement, Link
 from moderation.connectors.permissions import ANONYMISE, READ_ENFORCEMENTS
 from moderation.connectors.records import FLAG, USER
 from moderation.permissions import READ_CASES
-from moderation.templatetags.moderation import badge
 
 DELETION = "privacy.deletion"
 
@@ -44,28 +43,18 @@ class Which(admin.SimpleListFilter):
 
 
 @admin.register(Enforcement)
-class EnforcementAdmin(AggregateAdmin):
+class EnforcementAdmin(ModerationAdmin):
     sidebar = Entry(
         "Moderation", "Not enforced", "sync_problem", 28, lambda _: Enforcement.objects.filter(waiting=True).count()
     )
-    list_display = ("what", "state", "why", "created_at")
+    list_display = ("what", "standing", "why", "created_at")
     list_filter = (Which,)
     list_before_template = "connectors/above_enforcements.html"
-    overview_template = "moderation/overview.html"
-    ordering: Any = ("-id",)
-    sortable_by = ()
-    references = {"user_id": USER}
     commands = commands_of(*acts.FOLLOW_UPS)
 
-    @admin.display(description="What")
     def what(self, one: Enforcement) -> str:
         return str(one)
 
-    @admin.display(description="Status")
-    def state(self, one: Enforcement) -> str:
-        return badge(one.status)
-
-    @admin.display(description="Why")
     def why(self, one: Enforcement) -> str:
         return one.summary or ""
 

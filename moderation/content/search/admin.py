@@ -47,6 +47,5 @@ class RebuildAdmin(AggregateAdmin):
     overview_template = "search/rebuild.html"
     list_commands = commands_of(REBUILD)
 
-    @admin.display(description="Scope")
     def scope(self, rebuild: Rebuild) -> str:
         return SCOPES[rebuild.entity_type]
