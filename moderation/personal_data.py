@@ -13,7 +13,7 @@ from ledger.member_export import ERASED, Item, Withheld, keep_alive, readable, s
 from ledger.proofs import commitments
 from moderation import events
 from moderation.content.models import noun_for
-from moderation.member_pages import proofs, wordings
+from moderation.member_pages import contents, proofs, wordings
 from moderation.member_pages.models import Notice
 from moderation.models import Action, Appeal, Case, Report
 from moderation.models.cases import SPENT
@@ -46,7 +46,7 @@ def decisions_about(member_id: str) -> Iterator[Item]:
     before = None
     while page := statements.latest(member_id, limit=PAGE, before=before, external_id=None):
         files = _proofs_of(page)
-        for decision, statement in zip(page, statements.of(page), strict=True):
+        for decision, statement in zip(page, contents.statements_of(page), strict=True):
             shown = _in_words(decision, statement)
             if files is None:
                 shown["proof"] = gettext("The proof is not ready yet. Try again in a few minutes.")

@@ -12,6 +12,7 @@ from ledger.formats.ids import SERVER_PREFIXES
 from ledger.identity.events import USER
 from moderation import events, permissions
 from moderation.admin import evidence
+from moderation.member_pages import contents
 from moderation.models import Action, Appeal, Batch, Case, Report, Suspension
 from moderation.permissions import READ_CASES
 from moderation.queries import disputes, outcomes, queue, standing, statements, targets
@@ -69,7 +70,7 @@ def statement_of_reasons(request: HttpRequest, decision_id: str) -> dict[str, An
         return None
     names = names_of([decision.user_id, decision.decided_by], request.user)
     return {
-        "statement": statements.of([decision])[0],
+        "statement": contents.statements_of([decision])[0],
         "outcome": standing.outcome(decision),
         "member": names[str(decision.user_id)],
         "decider": names.get(decision.decided_by or ""),

@@ -2,13 +2,18 @@
 
 from contextlib import closing
 
+from ledger import entities
 from ledger.delivery.retries import Refused
-from moderation.connectors import enforcements, links
+from moderation.connectors import enforcements, links, queries
 from moderation.connectors.interface import Platform
-from moderation.connectors.models import Connection
+from moderation.connectors.models import Connection, Enforcement
 from moderation.connectors.records import USER
 from moderation.connectors.session import Rejected, Trouble
 from moderation.member_pages.messages import Carrier, Letter, Undeliverable, carriers
+from moderation.member_pages.models import Message
+from moderation.models import Action
+from moderation.queries import statements
+from moderation.services import appeals
 
 
 def reaches(member_id: str) -> bool:
@@ -21,6 +26,8 @@ def reaches(member_id: str) -> bool:
 def send(member_id: str, letter: Letter) -> None:
     if (link := links.find(member_id.partition(":")[0])) is None:
         raise Undeliverable
+    if _came_as_a_warning(letter):
+        return
     opened = links.opened(link)
     # Waiting for a platform that is known to be down would hold up everybody else's messages.
     if link.trouble or opened.connection.status != Connection.Status.ACTIVE:
@@ -33,6 +40,20 @@ def send(member_id: str, letter: Letter) -> None:
         raise Undeliverable from None
     except Trouble as trouble:
         raise Refused(str(trouble)) from None
+
+
+def _came_as_a_warning(letter: Letter) -> bool:
+    """A warning is enforced by a message with the statement and its link, so a letter would only repeat it."""
+    message = entities.get(Message, letter.id)
+    if not (first := message.kind == "decision" and statements.find(message.about_id)):
+        return False
+    together = [one for one in (first, *appeals.decided_with(first)) if one.is_sanction]
+    if any(one.action != Action.Kind.WARN for one in together):
+        return False
+    statuses = set(map(queries.status_of, together))
+    if Enforcement.Status.PENDING in statuses:
+        raise Refused("The warning that tells the member has yet to reach the platform.")
+    return statuses == {Enforcement.Status.ENFORCED}
 
 
 carriers.add("the connection", Carrier(reaches, send))

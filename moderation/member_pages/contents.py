@@ -1,5 +1,6 @@
 """What each page says, in the active language. Nothing here writes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.utils.text import Truncator, capfirst
@@ -34,6 +35,12 @@ def summary_of(decision: statements.Restriction) -> str:
     if decided and enforcements.status_of(decision) in UNCONFIRMED:
         return " ".join([gettext(decided), gettext("The platform has not confirmed the change.")])
     return statements.summary_of(decision)
+
+
+def statements_of(decisions: Sequence[statements.Restriction]) -> list[dict[str, Any]]:
+    """Statements as members get them, each with that summary."""
+    stated = zip(decisions, statements.of(decisions), strict=True)
+    return [statement | {"summary": summary_of(decision)} for decision, statement in stated]
 
 
 def of_decision(decision: statements.Restriction) -> dict[str, Any]:

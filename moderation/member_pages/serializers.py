@@ -7,7 +7,7 @@ from rest_framework import serializers as s
 
 from ledger import entities
 from ledger.runtime.conf import options
-from moderation.member_pages import links, messages, permissions
+from moderation.member_pages import contents, links, messages, permissions
 from moderation.member_pages.models import MemberLink, Message, Notice, Wording
 from moderation.models import Report
 from moderation.queries import statements
@@ -35,7 +35,7 @@ def with_pages(request: Any, decisions: Sequence[statements.Restriction]) -> lis
             "told": (message := told[statement["id"]]) and message.status,
             "told_at": message.updated_at if message and message.status == Message.Status.SENT else None,
         }
-        for statement in statements.of(decisions)
+        for statement in contents.statements_of(decisions)
     ]
 
 
