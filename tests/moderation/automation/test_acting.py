@@ -48,6 +48,8 @@ def test_hide_names_its_automation_leaves_a_case_and_happens_once(desk, admin_as
     moderator = admin_as("moderator")
     for path in (f"action/{action.id}/change/", f"case/{case.id}/"):
         assert "The text has “casino”" in moderator.get(f"/admin/moderation/{path}", follow=True).text
+    page = moderator.get(f"/admin/automation/match/{Match.objects.get().id}/change/").text
+    assert f"/admin/moderation/action/{action.id}/" in page
     done(desk.judge(desk.appeal({"id": action.id})))
     assert desk.now(automation)["figures"] == {"decisions": 1, "reversed": 1}
     assert not drift()
@@ -289,3 +291,15 @@ def test_yearly_report_has_the_figures_of_the_automations_page(desk):
     assert desk.now(hiding)["figures"] == {"decisions": 4, "reversed": 2}
     assert (len(automated), sum(one.undone for one in automated)) == (4, 2)
     assert (sum(one.detected for one in history.measures.values()), history.reports) == (5, {})
+
+
+def test_new_name_cap_or_brake_does_not_interrupt_it(desk):
+    automation = desk.live(daily_cap=1)
+    judged(*spam(1))
+    record(*spam(1, start=1))
+    assert desk.do(automation, "change", name="Renamed", daily_cap=5, brake_percent=50)["status"] == "live"
+    deliver()
+    assert outcomes() == [("p0", "acted"), ("p1", "acted")]
+    assert "“Renamed” (version 3)" in Action.objects.get(target_id="p1").reason
+    assert desk.do(automation, "change", then=[{"do": "warn"}])["status"] == "watching"
+    assert not drift()

@@ -1,5 +1,6 @@
 import pytest
 
+from ledger import registry
 from ledger.identity import services as identity
 from ledger.recorder import record
 from moderation.automation.models import Match
@@ -37,6 +38,14 @@ def test_addresses_are_found_and_counted_as_a_reader_would():
         assert Domains(["spam.example"]).find(Text(text)), text
     texts = ('<a href="http://a.b/">http://a.b</a>', "[www.a.b](https://www.a.b).", "http://a.b,http://c.d", "awww. ok")
     assert [Text(text).links for text in texts] == [1, 1, 2, 0]
+    texts = (
+        "看www.a.b和www.c.d",
+        "http://a.b和http://c.d",
+        "[url=http://a.b]http://a.b[/url]",
+        "http://a.b/?u=http://c.d",
+    )
+    assert [Text(text).links for text in texts] == [2, 2, 1, 1]
+    assert Domains(["xn--bcher-kva.example"]).find(Text("see Bücher.example...or not"))
 
 
 def test_each_text_of_a_page_is_judged_by_itself(desk):
@@ -62,6 +71,7 @@ def test_bad_definition_is_refused_with_its_place(desk):
         ("when.links", {"when": {"links": {"min": True}}}),
         ("when.words", {"when": {"words": ["?!"]}}),
         ("when.words", {"when": {"words": ["casino*"]}}),
+        ("when.words", {"when": {"words": [".*casino.*!"]}}),
         ("then", {"on": ["user.registered"], "then": [{"do": "lock"}]}),
         ("when.domains", {"when": {"domains": ["https://a.example/"]}}),
         ("when.score", {"when": {"score": {"name": "toxicity", "min": 80}}}),
@@ -206,6 +216,9 @@ def test_role_gets_nothing_from_an_automation_that_it_could_not_have_by_hand(des
     search = {"name": "Search", "on": ["post.created"], "when": {"matches": "b"}, "then": [{"do": "report"}]}
     for path in ("automations/", f"automations/{hiding['id']}/change/"):
         assert blind.post(path, search).status_code == 403
+    as_operator()(identity.define_role)(name="reader", permissions=[*keeping, registry.read_permission("post")])
+    assert api("reader").post(f"automations/{hiding['id']}/change/", {"daily_cap": 900}).status_code == 403
+    assert desk.now(hiding)["daily_cap"] == 200
     judged(post(body="a secretword"))
     path = f"automation-matches/{Match.objects.get().id}/"
     assert ("secretword" in str(desk.read(path)), "secretword" in blind.get(path).text) == (True, False)
