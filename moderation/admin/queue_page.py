@@ -8,7 +8,6 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
-from django.utils.html import format_html
 
 from ledger.admin import pages
 from ledger.admin.names import members_named, names_of, who_was_found
@@ -16,6 +15,7 @@ from ledger.admin.navigation import Entry
 from ledger.errors import Invalid
 from ledger.formats import limits
 from ledger.identity import merges
+from moderation.admin.base import live_count
 from moderation.content import kinds
 from moderation.models import Case, Report
 from moderation.permissions import READ_CASES, WORK_CASES
@@ -44,16 +44,11 @@ class Filters(forms.Form):
         return chosen
 
 
-def open_cases_badge(request: HttpRequest) -> str:
-    count = queue.count(queue.undecided())
-    return format_html('<span id="queue-badge" data-live="moderation" data-count="{0}">{0}</span>', count)
-
-
 @pages.page(
     "moderation/queue/",
     name="moderation_queue",
     permission=READ_CASES,
-    sidebar=Entry("Moderation", "Queue", "inbox", 10, open_cases_badge),
+    sidebar=Entry("Moderation", "Queue", "inbox", 10, live_count("queue", queue.undecided)),
 )
 def queue_page(request: Any) -> HttpResponse:
     form = Filters(request.GET)
@@ -123,7 +118,7 @@ def _filtered(found: QuerySet[Case], asked: dict[str, str], members: set[str]) -
 
 def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
     # An open case shows what was reported, so that an edit cannot make it look harmless.
-    versions = {(case.target_type, case.target_id): None if case.resolved_at else case.target_version for case in page}
+    versions = {case.target: None if case.resolved_at else case.target_version for case in page}
     excerpts = targets.excerpts(versions, length=EXCERPT_CHARACTERS)
     reasons = queue.reasons_of([case.id for case in page])
     sanctions = standing.counts({case.user_id for case in page if case.user_id})
@@ -133,7 +128,7 @@ def _rows(page: list[Case], reader: Any) -> list[dict[str, Any]]:
         {
             "case": case,
             "priority": case.priority_at(now),
-            "excerpt": excerpts.get((case.target_type, case.target_id), targets.Excerpt(case.target_id)),
+            "excerpt": excerpts.get(case.target, targets.Excerpt(case.target_id)),
             "reasons": reasons[case.id],
             "author": names.get(case.user_id or ""),
             "sanctions": sanctions[case.user_id],

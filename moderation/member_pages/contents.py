@@ -1,5 +1,6 @@
 """What each page says, in the active language. Nothing here writes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.utils.text import Truncator, capfirst
@@ -30,10 +31,16 @@ DECIDED = {
 
 def summary_of(decision: statements.Restriction) -> str:
     """It says that a measure had its effect only if no connection still has to carry it out."""
-    decided = DECIDED.get(decision.action if isinstance(decision, Action) else "suspend")
+    decided = DECIDED.get(decision.action)
     if decided and enforcements.status_of(decision) in UNCONFIRMED:
         return " ".join([gettext(decided), gettext("The platform has not confirmed the change.")])
     return statements.summary_of(decision)
+
+
+def statements_of(decisions: Sequence[statements.Restriction]) -> list[dict[str, Any]]:
+    """Statements as members get them, each with that summary."""
+    stated = zip(decisions, statements.of(decisions), strict=True)
+    return [statement | {"summary": summary_of(decision)} for decision, statement in stated]
 
 
 def of_decision(decision: statements.Restriction) -> dict[str, Any]:
@@ -132,7 +139,7 @@ def _outcome(report: Report, measures: list[statements.Restriction]) -> str:
         return "no_action"
     if measures:
         return "acted" if any(not now.ended_at for now in standing.of(measures).values()) else "undone"
-    on_target = entities.where(Action.on_target, [(report.target_type, report.target_id)])
+    on_target = entities.where(Action.on_target, [report.target])
     if standing.in_force(on_target, Action.Kind.HIDE, report.resolved_at):
         return "already"
     return "agreed" if verdict(report.resolution) == Resolution.UPHELD else "no_action"
