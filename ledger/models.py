@@ -222,7 +222,7 @@ class Installation(models.Model):
     """One row: which keys this database belongs to."""
 
     master_id = models.TextField()
-    verifier_key = models.TextField()
+    verifier_key = models.TextField(db_column="log_key")
     is_demo = models.BooleanField(default=False)
 
     class Meta:

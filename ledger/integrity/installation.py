@@ -1,7 +1,7 @@
 """Making a database and a data folder ready, and checking that they belong together."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from django.conf import settings
 from django.core.management import call_command
@@ -9,6 +9,7 @@ from django.db import ProgrammingError, connection, transaction
 from django.db.migrations.exceptions import MigrationSchemaMissing
 from django.db.migrations.executor import MigrationExecutor
 from pgmq.install import get_embedded_install_sql
+from psycopg.errors import InsufficientPrivilege
 
 from ledger import db
 from ledger.db import locks
@@ -20,7 +21,7 @@ from ledger.jobs import services as jobs
 from ledger.keys import keyring
 from ledger.log import checkpoint_copies, relay
 from ledger.models import Installation
-from ledger.runtime import conf, durable
+from ledger.runtime import conf, durable, heartbeats
 from ledger.runtime.hooks import Hook
 
 # Called once a backup is restored. Each may give a sentence for the operator.
@@ -45,9 +46,25 @@ def prepare() -> None:
             except (ProgrammingError, MigrationSchemaMissing) as error:
                 reason = str(error).partition("\n")[0]
                 raise Misconfigured(f"Run `modledger migrate` as the role that owns the tables: {reason}") from error
-    set_up()
-    recovery.apply()
-    jobs.finish_upgrade()
+    try:
+        set_up()
+        recovery.apply()
+        jobs.finish_upgrade()
+    except ProgrammingError as error:
+        if not isinstance(error.__cause__, InsufficientPrivilege):
+            raise
+        reason = str(error).partition("\n")[0]
+        raise Misconfigured(f"Run `modledger grant_runtime_role` as the role that owns the tables: {reason}") from error
+
+
+def before_migrating(planned: Collection[tuple[str, str]]) -> None:
+    """Refuse to upgrade under 0.1.0. Its workers would take the upgrade's jobs, and do them by their own rules."""
+    is_upgrade = ("ledger", "0003_partitions") in planned and ("ledger", "0001_initial") not in planned
+    if is_upgrade and (running := heartbeats.still_beating()):
+        raise Misconfigured(
+            f"ModLedger 0.1.0 is still running on this database: its {', '.join(running)}. "
+            "Stop all of its processes, and run this again. Nothing was changed."
+        )
 
 
 def after_migrating() -> None:

@@ -4,9 +4,11 @@ Each origin has a folder with `latest.note`, and `history.jsonl` with the notes 
 """
 
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote
 
 import msgspec
@@ -66,12 +68,29 @@ def keep_only(origin: str, is_kept: Callable[[int], bool]) -> None:
             file.write(old.read())
 
 
-def history(origin: str, offset: int = 0) -> Iterator[tuple[int, Checkpoint]]:
-    """The copies from a byte offset on, each with the offset that it starts at."""
+def history(origin: str) -> Iterator[tuple[int, Checkpoint]]:
+    """The copies, each with the byte offset that it starts at."""
     with suppress(FileNotFoundError), (folder(origin) / "history.jsonl").open("rb") as file:
-        file.seek(offset)
-        for line in file:
-            # A line cut short by a crash is written again, whole, by the next catch-up.
-            with suppress(msgspec.DecodeError, Invalid, UnicodeError):
-                yield offset, Checkpoint.parse(msgspec.json.decode(line, type=str))
-            offset += len(line)
+        yield from _read(file, 0)
+
+
+def of_sizes(origin: str, first: int, last: int) -> Iterator[Checkpoint]:
+    """The copies of `first` to `last` events. The file is opened once, since thinning may replace it at any time."""
+    with suppress(FileNotFoundError), (folder(origin) / "history.jsonl").open("rb") as file:
+
+        def is_reached(offset: int) -> bool:
+            return next((copy.size >= first for _, copy in _read(file, offset)), True)
+
+        for _, copy in _read(file, bisect_left(range(file.seek(0, os.SEEK_END)), True, key=is_reached)):
+            if copy.size > last:
+                return
+            yield copy
+
+
+def _read(file: IO[bytes], offset: int) -> Iterator[tuple[int, Checkpoint]]:
+    file.seek(offset)
+    for line in file:
+        # A line cut short by a crash is written again, whole, by the next catch-up.
+        with suppress(msgspec.DecodeError, Invalid, UnicodeError):
+            yield offset, Checkpoint.parse(msgspec.json.decode(line, type=str))
+        offset += len(line)

@@ -1,5 +1,6 @@
 """Signs of life from background processes."""
 
+import time
 from contextlib import suppress
 from datetime import timedelta
 
@@ -32,3 +33,13 @@ def trouble(name: str) -> str:
     if heartbeat is None or timezone.now() - heartbeat.seen_at > SILENT_AFTER:
         return f"The {name} is not running."
     return heartbeat.problem
+
+
+def still_beating() -> list[str]:
+    """Those that are running now. One that was seen lately may just have stopped, so this waits for its next beat."""
+    seen = Heartbeat.objects.order_by("name").values_list("name", "seen_at")
+    before = set(seen.all())
+    if not any(timezone.now() - seen_at < SILENT_AFTER for _, seen_at in before):
+        return []
+    time.sleep(1.5 * INTERVAL_SECONDS)
+    return [name for name, seen_at in seen.all() if (name, seen_at) not in before]

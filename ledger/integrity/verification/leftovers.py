@@ -21,9 +21,8 @@ READ_AT_ONCE = 20
 
 def plan_unsealed(job: Job) -> Iterator[ranges.Cursor]:
     for first, end in rounds.scope(job).event_ids:
-        while (found := db.rows(SQL["page_end"], [first, BATCH])) and (end is None or found[0][0] < end):
-            yield {"first": first, "end": (first := found[0][0])}
-        yield {"first": first, "end": end}
+        while first and (page := db.rows(SQL["next_page"], {"first": first, "end": end, "most": BATCH})):
+            yield {"first": page[0][0], "end": (first := page[0][1])}
 
 
 def check_unsealed(job: Job, part: Range) -> bool:

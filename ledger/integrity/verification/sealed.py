@@ -3,7 +3,6 @@
 A range grows the tree from the stored hashes before it, which the ranges before it check.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -170,10 +169,7 @@ def _missing_finding(position: int) -> Finding:
 def _checkpoints_due(job: Job, first: int, end: int) -> dict[int, list[Checkpoint]]:
     """By size, the checkpoints of `first` to `end` events: the database's, the copies, and the caller's."""
     notes = set(SignedCheckpoint.objects.filter(size__range=(first, end)).values_list("note", flat=True))
-    for _, copy in checkpoint_copies.history(_origin(), _offset_of_copies(first)):
-        if copy.size > end:
-            break
-        notes.add(copy.note)
+    notes.update(copy.note for copy in checkpoint_copies.of_sizes(_origin(), first, end))
     notes.update(checkpoint.note for checkpoint in _outside(job))
     due = defaultdict(list)
     for note in sorted(notes):
@@ -184,19 +180,6 @@ def _checkpoints_due(job: Job, first: int, end: int) -> dict[int, list[Checkpoin
         if first <= checkpoint.size <= end:
             due[checkpoint.size].append(checkpoint)
     return due
-
-
-def _offset_of_copies(size: int) -> int:
-    """Where those of at least this size begin. They are in order of size."""
-    origin = _origin()
-
-    def is_reached(offset: int) -> bool:
-        return next((copy.size >= size for _, copy in checkpoint_copies.history(origin, offset)), True)
-
-    beyond = 1024
-    while not is_reached(beyond):
-        beyond *= 4
-    return bisect_left(range(beyond), True, key=is_reached)
 
 
 def _check_checkpoints(part: Range, checkpoints: list[Checkpoint], frontier: merkle.Frontier) -> None:

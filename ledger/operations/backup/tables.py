@@ -21,8 +21,8 @@ from ledger.store import partitions
 
 SQL = db.queries(__file__, "backup")
 MIGRATIONS = "django_migrations"
-# Sessions and heartbeats belong to the running system.
-NOT_COPIED = (MIGRATIONS, "django_session", "ledger_heartbeats")
+# Sessions and heartbeats belong to the running system. A restored copy is yet to be verified, and has no gaps to free.
+NOT_COPIED = (MIGRATIONS, "django_session", "ledger_heartbeats", "ledger_job_bookmarks", "ledger_removals")
 
 
 class Table(NamedTuple):

@@ -23,7 +23,7 @@ def remove_expired_jobs() -> None:
 def thin_checkpoints() -> None:
     """Only whole days that a verification has passed since: after damage, every checkpoint helps to place it.
 
-    A verification that is under way needs the checkpoint that it started at, and its place in the copies.
+    A verification that is under way needs the checkpoint that it started at.
     """
     verified = nightly.latest()
     if verified and verified.result.get("ok") and not Job.objects.filter(kind="verify", status__in=Job.OPEN).exists():

@@ -1,10 +1,14 @@
 -- No query here joins two ranges. With stale statistics, as after an import or a restore, the planner takes a range
 -- for one row and makes the join quadratic. Grouping and lookups by key cost the same whatever it believes.
 
--- name: page_end
-SELECT event_id::text FROM (
-    SELECT event_id FROM ledger_events WHERE event_id >= %s::uuid ORDER BY event_id OFFSET %s LIMIT 1
-) last
+-- name: next_page
+-- It starts at a stored event and is short in the log too, which also has the ids of all that are archived.
+SELECT first.event_id::text, least(
+    (SELECT event_id FROM ledger_events WHERE event_id >= first.event_id ORDER BY event_id OFFSET %(most)s LIMIT 1),
+    (SELECT event_id FROM ledger_log WHERE event_id >= first.event_id ORDER BY event_id OFFSET %(most)s LIMIT 1),
+    %(end)s::uuid
+)::text FROM (SELECT event_id FROM ledger_events WHERE event_id >= %(first)s::uuid ORDER BY event_id LIMIT 1) first
+WHERE %(end)s::uuid IS NULL OR first.event_id < %(end)s::uuid
 
 -- name: unsealed
 SELECT event.event_id::text, unsealed.queued,
