@@ -38,23 +38,30 @@ _SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
 def prepare() -> None:
     """What each command does first: apply any new migrations, make the keys once, and check them."""
     check_server()
+    try:
+        _migrate()
+        set_up()
+        recovery.apply()
+        jobs.finish_upgrade()
+    except ProgrammingError as error:
+        if isinstance(error.__cause__, InsufficientPrivilege):
+            raise _ask_owner("grant_runtime_role", error) from error
+        raise
+
+
+def _migrate() -> None:
     if _has_pending_migrations():
         # Two first commands at once must not both migrate.
         with durable.locked(conf.private_folder("locks")):
             try:
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
             except (ProgrammingError, MigrationSchemaMissing) as error:
-                reason = str(error).partition("\n")[0]
-                raise Misconfigured(f"Run `modledger migrate` as the role that owns the tables: {reason}") from error
-    try:
-        set_up()
-        recovery.apply()
-        jobs.finish_upgrade()
-    except ProgrammingError as error:
-        if not isinstance(error.__cause__, InsufficientPrivilege):
-            raise
-        reason = str(error).partition("\n")[0]
-        raise Misconfigured(f"Run `modledger grant_runtime_role` as the role that owns the tables: {reason}") from error
+                raise _ask_owner("migrate", error) from error
+
+
+def _ask_owner(command: str, error: Exception) -> Misconfigured:
+    reason = str(error).partition("\n")[0]
+    return Misconfigured(f"Run `modledger {command}` as the role that owns the tables: {reason}")
 
 
 def before_migrating(planned: Collection[tuple[str, str]]) -> None:

@@ -4,16 +4,17 @@ import pytest
 from django.core.files.storage import default_storage
 
 from ledger.formats import merkle
-from ledger.integrity.verification import rounds
+from ledger.integrity.verification import leftovers, rounds
 from ledger.jobs.models import Job
 from ledger.log import relay
 from ledger.operations.archive.models import Segment
 from ledger.recorder import record
 from ledger.runtime import conf
+from tests.ledger.operations.backup.disasters import lose_everything, restore
 from tests.support.background import verify
-from tests.support.database import rows_read, sql, tamper
+from tests.support.database import count_events, rows_read, sql, tamper
 from tests.support.facts import order
-from tests.support.operations import archive_all
+from tests.support.operations import archive_all, back_up, command
 
 ids = count()
 
@@ -127,3 +128,28 @@ def test_a_night_reads_in_proportion_to_its_share(monkeypatch):
         assert night()["ok"]
         read.append(rows_read())
     assert read[2] - read[1] < (read[1] - read[0]) / 3
+
+
+def test_the_first_night_of_a_restored_copy_checks_everything(nights, tmp_path):
+    back_up(tmp_path / "backup")
+    lose_everything()
+    restore(tmp_path / "backup")
+    assert [(result["ok"], "share" in result) for result in (night(), night())] == [(True, False), (True, True)]
+
+
+def test_no_step_reads_the_whole_archives_ids_in_search_of_unsealed_events(monkeypatch):
+    monkeypatch.setattr(leftovers, "BATCH", 10)
+    day(20)
+    command("fork", "create", "trial")
+    record(order("kept", fork_id="trial"))
+    day(40)
+    archive_all()
+    day(15)
+    pages = list(leftovers.plan_unsealed(Job(cursor={"scope": rounds.whole(0)._asdict()})))
+
+    def in_each_page(table):
+        counting = f"SELECT count(*) FROM {table} WHERE event_id >= %(first)s AND (event_id < %(end)s) IS NOT false"
+        return [sql(counting, page)[0][0] for page in pages]
+
+    assert max(in_each_page("ledger_log")) == 10
+    assert (len(pages), sum(in_each_page("ledger_events"))) == (3, count_events())

@@ -1,9 +1,11 @@
 from datetime import timedelta
+from itertools import count
 
 import pytest
 from django.db import IntegrityError
 from django.utils import timezone
 
+from ledger.formats.checkpoint import Checkpoint
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.keys import keyring
@@ -63,6 +65,26 @@ def test_old_checkpoints_thin_to_one_a_day_and_those_of_reports_and_a_saved_one_
     assert stored() == [0, 4, 9, 10, 11, 12]
     with pytest.raises(IntegrityError, match="append-only"):
         sql("DELETE FROM ledger_checkpoints")
+
+
+def test_a_verification_misses_no_copy_when_the_file_is_thinned_under_it(monkeypatch):
+    sign(12)
+    origin, parse = keyring.signer().verifier.name, Checkpoint.parse
+
+    def sizes(first, last):
+        return [copy.size for copy in checkpoint_copies.of_sizes(origin, first, last)]
+
+    assert [sizes(first, first + 1) for first in range(14)] == [*([n, n + 1] for n in range(12)), [12], []]
+    reads = count()
+
+    def thinning_meanwhile(note):
+        if next(reads) == 5:
+            checkpoint_copies.keep_only(origin, lambda size: size >= 9)
+        return parse(note)
+
+    monkeypatch.setattr(Checkpoint, "parse", thinning_meanwhile)
+    assert sizes(9, 11) == [9, 10, 11]
+    assert copied() == [9, 10, 11, 12]
 
 
 def test_the_last_checkpoint_of_a_retired_origin_stays():

@@ -303,3 +303,6 @@ def test_the_first_releases_database_is_partitioned_with_no_table_rewritten(home
         old.execute("SET ROLE reports")
         assert stored("ledger_events_0") == before
         assert len(before[1]) > 0
+        # What each command of 0.1.0 reads first.
+        with pytest.raises(psycopg.errors.UndefinedColumn):
+            old.execute("RESET ROLE; SELECT verifier_key FROM ledger_installation")

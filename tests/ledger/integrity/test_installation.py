@@ -1,0 +1,40 @@
+from datetime import timedelta
+
+import pytest
+from django.core.management.sql import emit_pre_migrate_signal
+from django.db import connection, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
+
+from ledger.errors import Misconfigured
+from ledger.integrity import installation
+from ledger.models import Heartbeat
+from ledger.runtime import heartbeats
+from tests.support.database import sql
+
+
+def about_to_apply(*names):
+    loader = MigrationLoader(connection)
+    emit_pre_migrate_signal(0, False, "default", plan=[(loader.get_migration("ledger", name), False) for name in names])
+
+
+def test_the_upgrade_is_refused_while_a_process_runs_and_not_once_it_has_stopped(monkeypatch):
+    heartbeats.beat("relay")
+    heartbeats.beat("worker")
+    monkeypatch.setattr(heartbeats.time, "sleep", lambda seconds: heartbeats.beat("worker"))
+    with pytest.raises(Misconfigured, match=r"0\.1\.0 is still running on this database: its worker\."):
+        about_to_apply("0002_lookups", "0003_partitions")
+    about_to_apply("0004_thinned_checkpoints")
+
+    waits = []
+    monkeypatch.setattr(heartbeats.time, "sleep", waits.append)
+    about_to_apply("0003_partitions")
+    Heartbeat.objects.update(seen_at=timezone.now() - timedelta(minutes=1))
+    about_to_apply("0003_partitions")
+    assert len(waits) == 1
+
+
+def test_a_role_that_lacks_its_grants_is_told_what_to_run():
+    with pytest.raises(Misconfigured, match="Run `modledger grant_runtime_role`"), transaction.atomic():  # noqa: PT012
+        sql("CREATE ROLE ungranted; SET LOCAL ROLE ungranted")
+        installation.prepare()
