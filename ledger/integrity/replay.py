@@ -175,7 +175,9 @@ def _remove_strays(job: Job, part: Range) -> bool:
     aggregate_type = part.cursor["type"]
     found = db.rows(_on_table("strays", aggregate_type), part.cursor | {"most": BATCH_AGGREGATES + 1})
     names = [(aggregate_type, row_id) for (row_id,) in found[:BATCH_AGGREGATES]]
-    strays = [head for head in heads.claim(names).values() if not head.version] if names else []
+    claimed = heads.claim(names) if names else {}
+    # In the order of their ids, so that the list of drift does not depend on where a batch ends.
+    strays = [head for name in names if not (head := claimed[stream_of(*name)]).version]
     _settle(job, part, strays, locked=strays)
     if len(found) > BATCH_AGGREGATES:
         part.cursor["first"] = found[-1][0]

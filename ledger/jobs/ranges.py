@@ -142,7 +142,8 @@ def help_with(job_id: UUID | str, *, pause: Callable[[], bool]) -> None:
                     time.sleep(IDLE_SECONDS)
                 else:
                     break
-            # The job may have ended while this process held a range.
+        # The job may have ended while this process held a range.
+        with suppress(Unavailable, *db.OUTAGES):
             drop_leftovers()
     except Exception:
         logger.exception("A range of job %s (%s) crashed", job.id, job.kind)
