@@ -4,16 +4,17 @@ The table of entries always covers the log from its beginning, and grows only wh
 it is far behind, a job fills it, and takes over the automations that count until it has caught up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from uuid import UUID
 
-from django.db.models import Min
+from django.db.models import Max, Min, QuerySet
 
 from ledger import entities, reading
 from ledger.db import locks
 from ledger.delivery import selection
 from ledger.delivery.handlers import caused_by
+from ledger.jobs import runner
 from ledger.jobs import services as jobs
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
@@ -27,8 +28,6 @@ from moderation.automation.models import Automation
 EVENT_TYPES = sorted({*entries.KINDS, *subjects.event_types(language.triggers())})
 CATCH_UP = "count_history"
 PAGE = 500
-# The subscriber and the job hand over under this lock, so that each event is judged by one of them.
-HANDOVER = "automations' counts"
 
 
 def running() -> list[Judge]:
@@ -37,7 +36,7 @@ def running() -> list[Judge]:
     return _compiled(latest.values_list("event_id", flat=True).first())
 
 
-def judge(page: Sequence[Event], judges: Sequence[Judge]) -> None:
+def judge(page: Sequence[Event], judges: Sequence[Judge], keep_lease: Callable[[], None] = lambda: None) -> None:
     earliest = min((each.since for each in judges), default=None)
     fresh = {event.stored.event_id: event for event in page if earliest and event.stored.created_at >= earliest}
     news = [each for each in subjects.of(list(fresh.values())) if not each.is_history]
@@ -49,38 +48,46 @@ def judge(page: Sequence[Event], judges: Sequence[Judge]) -> None:
         if subject.event.created_at >= each.since
     ]
     for subject, each in sorted(found, key=lambda pair: pair[0].position):
+        keep_lease()
         with caused_by(fresh[subject.event.event_id]):
             measures.record_match(each.automation, subject, each.held(subject, known))
 
 
 def count_through(page: Sequence[Event]) -> bool:
-    """Add the entries up to the page's end. Gives False if the job has that to do, and will judge the page."""
-    locks.serialize(HANDOVER)
-    if catching_up():
+    """Add the entries up to the page's end. Gives False if a job has that to do, and will judge the page."""
+    locks.serialize(entries.LOCK)
+    positions = [event.stored.position or 0 for event in page]
+    # An event that is tried again can lie before all that an open job will judge.
+    if catching_up().filter(params__first__lte=positions[0]).exists():
         return False
-    first, kinds = page[0].stored.position or 0, EventKind.objects.filter(event_type__in=list(entries.KINDS))
-    uncounted = LogEntry.objects.filter(position__gte=entries.end(), position__lt=first, kind__in=kinds.values("id"))
-    start = uncounted.aggregate(start=Min("position"))["start"]
-    before, reached = ([], first) if start is None else reading.page_of(entries.KINDS, start, first, PAGE)
-    if reached < first:
-        jobs.start(CATCH_UP, first=first)
-        return False
-    entries.add([*before, *page])
+    # A page leaves out the events that wait behind a failed one, and those count too.
+    kinds = EventKind.objects.filter(event_type__in=list(entries.KINDS)).values("id")
+    uncounted = LogEntry.objects.filter(position__gte=entries.end(), position__lt=positions[-1], kind__in=kinds)
+    gap = uncounted.exclude(position__in=positions).aggregate(start=Min("position"), last=Max("position"))
+    missed: list[Event] = []
+    if gap["start"] is not None:
+        missed, reached = reading.page_of(entries.KINDS, gap["start"], gap["last"] + 1, PAGE)
+        if reached <= gap["last"]:
+            jobs.start(CATCH_UP, first=positions[0])
+            return False
+    entries.add(list({event.stored.position: event for event in (*missed, *page)}.values()))
     return True
 
 
-def catching_up() -> Job | None:
-    return Job.objects.filter(kind=CATCH_UP, status__in=Job.OPEN).first()
+def catching_up() -> QuerySet[Job]:
+    return Job.objects.filter(kind=CATCH_UP, status__in=Job.OPEN)
 
 
 @job(CATCH_UP, title="Count history for automations", permission=permissions.READ, persistent=True)
 def catch_up(job: Job) -> bool:
-    locks.serialize(HANDOVER)
+    locks.serialize(entries.LOCK)
     first, job.total = job.params["first"], tree.size()
-    page, job.done = reading.page_of(EVENT_TYPES, max(job.done, min(entries.end(), first)), job.total, PAGE)
+    page, reached = reading.page_of(EVENT_TYPES, max(job.done, min(entries.end(), first)), job.total, PAGE)
     entries.add(page)
     if left_to_it := [event for event in page if (event.stored.position or 0) >= first]:
-        judge(left_to_it, [each for each in running() if each.needs_entries])
+        judge(left_to_it, [each for each in running() if each.needs_entries], runner.keeping_lease(job))
+    # Not sooner: keeping the lease stores it, even if this batch then rolls back.
+    job.done = reached
     return job.done >= job.total
 
 
