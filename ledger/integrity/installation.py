@@ -23,6 +23,7 @@ from ledger.log import checkpoint_copies, relay
 from ledger.models import Installation
 from ledger.runtime import conf, durable, heartbeats
 from ledger.runtime.hooks import Hook
+from ledger.store import partitions
 
 # Called once a backup is restored. Each may give a sentence for the operator.
 after_restore: Hook[Callable[[], str | None]] = Hook()
@@ -65,9 +66,16 @@ def _ask_owner(command: str, error: Exception) -> Misconfigured:
 
 
 def before_migrating(planned: Collection[tuple[str, str]]) -> None:
-    """Refuse to upgrade under 0.1.0. Its workers would take the upgrade's jobs, and do them by their own rules."""
-    is_upgrade = ("ledger", "0003_partitions") in planned and ("ledger", "0001_initial") not in planned
-    if is_upgrade and (running := heartbeats.still_beating()):
+    """Refuse an upgrade from 0.1.0 that would go wrong, while the tables are still as that release needs them."""
+    if ("ledger", "0003_partitions") not in planned or ("ledger", "0001_initial") in planned:
+        return
+    if views := partitions.views():
+        raise Misconfigured(
+            f"These views would miss new events: {', '.join(views)}. "
+            "Drop them, migrate, and create them again. Nothing was changed."
+        )
+    # Its workers would take the upgrade's jobs, and do them by their own rules.
+    if running := heartbeats.still_beating():
         raise Misconfigured(
             f"ModLedger 0.1.0 is still running on this database: its {', '.join(running)}. "
             "Stop all of its processes, and run this again. Nothing was changed."

@@ -214,19 +214,6 @@ END $$;
 REVOKE ALL ON FUNCTION ledger_close_partition_v1, ledger_compact_partition_v1 FROM PUBLIC;
 
 -- The table of 0.1.0 becomes partition 0. Its rows stay where they are, and are read twice: for the check and for an index.
-DO $$
-DECLARE
-    view_name text := (
-        SELECT min(ev_class::regclass::text) FROM pg_depend JOIN pg_rewrite ON pg_rewrite.oid = objid
-        WHERE classid = 'pg_rewrite'::regclass AND refobjid = 'ledger_events'::regclass
-    );
-BEGIN
-    IF view_name IS NOT NULL THEN
-        RAISE EXCEPTION 'the view % would miss new events. Drop it, migrate, and create it again.', view_name
-        USING ERRCODE = 'invalid_table_definition';
-    END IF;
-END $$;
-
 ALTER TABLE ledger_events RENAME TO ledger_events_0;
 ALTER INDEX ledger_events_pkey RENAME TO ledger_events_0_pkey;
 ALTER INDEX ledger_events_actor_id RENAME TO ledger_events_0_actor_id;

@@ -35,6 +35,11 @@ def listed() -> list[Partition]:
     return [Partition(*row) for row in db.rows(SQL["listed"])]
 
 
+def views() -> list[str]:
+    """Those that read `ledger_events`. Made before it is partitioned, one would stay bound to the first partition."""
+    return [name for (name,) in db.rows(SQL["views"])]
+
+
 def close_if_full() -> None:
     """A full one is also a quarter as large as the others together. Each one adds to a query's planning."""
     *closed, last = listed()

@@ -10,3 +10,7 @@ SELECT ledger_close_partition_v1(%s::integer, %s) IS NULL
 
 -- name: compact
 SELECT ledger_compact_partition_v1(%s::integer, %s) IS NULL
+
+-- name: views
+SELECT DISTINCT ev_class::regclass::text FROM pg_depend JOIN pg_rewrite ON pg_rewrite.oid = objid
+WHERE classid = 'pg_rewrite'::regclass AND refobjid = 'ledger_events'::regclass ORDER BY 1

@@ -34,6 +34,14 @@ def test_the_upgrade_is_refused_while_a_process_runs_and_not_once_it_has_stopped
     assert len(waits) == 1
 
 
+@transaction.atomic
+def test_the_upgrade_is_refused_before_it_begins_if_a_view_would_miss_new_events():
+    sql("CREATE VIEW mine AS SELECT event_id, payload FROM ledger_events")
+    with pytest.raises(Misconfigured, match=r"would miss new events: mine\."):
+        about_to_apply("0003_partitions")
+    transaction.set_rollback(True)
+
+
 def test_a_role_that_lacks_its_grants_is_told_what_to_run():
     with pytest.raises(Misconfigured, match="Run `modledger grant_runtime_role`"), transaction.atomic():  # noqa: PT012
         sql("CREATE ROLE ungranted; SET LOCAL ROLE ungranted")
