@@ -1,7 +1,7 @@
 """Making a database and a data folder ready, and checking that they belong together."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from django.conf import settings
 from django.core.management import call_command
@@ -9,6 +9,7 @@ from django.db import ProgrammingError, connection, transaction
 from django.db.migrations.exceptions import MigrationSchemaMissing
 from django.db.migrations.executor import MigrationExecutor
 from pgmq.install import get_embedded_install_sql
+from psycopg.errors import InsufficientPrivilege
 
 from ledger import db
 from ledger.db import locks
@@ -20,8 +21,9 @@ from ledger.jobs import services as jobs
 from ledger.keys import keyring
 from ledger.log import checkpoint_copies, relay
 from ledger.models import Installation
-from ledger.runtime import conf, durable
+from ledger.runtime import conf, durable, heartbeats
 from ledger.runtime.hooks import Hook
+from ledger.store import partitions
 
 # Called once a backup is restored. Each may give a sentence for the operator.
 after_restore: Hook[Callable[[], str | None]] = Hook()
@@ -37,17 +39,47 @@ _SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
 def prepare() -> None:
     """What each command does first: apply any new migrations, make the keys once, and check them."""
     check_server()
+    try:
+        _migrate()
+        set_up()
+        recovery.apply()
+        jobs.finish_upgrade()
+    except ProgrammingError as error:
+        if isinstance(error.__cause__, InsufficientPrivilege):
+            raise _ask_owner("grant_runtime_role", error) from error
+        raise
+
+
+def _migrate() -> None:
     if _has_pending_migrations():
         # Two first commands at once must not both migrate.
         with durable.locked(conf.private_folder("locks")):
             try:
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
             except (ProgrammingError, MigrationSchemaMissing) as error:
-                reason = str(error).partition("\n")[0]
-                raise Misconfigured(f"Run `modledger migrate` as the role that owns the tables: {reason}") from error
-    set_up()
-    recovery.apply()
-    jobs.finish_upgrade()
+                raise _ask_owner("migrate", error) from error
+
+
+def _ask_owner(command: str, error: Exception) -> Misconfigured:
+    reason = str(error).partition("\n")[0]
+    return Misconfigured(f"Run `modledger {command}` as the role that owns the tables: {reason}")
+
+
+def before_migrating(planned: Collection[tuple[str, str]]) -> None:
+    """Refuse an upgrade from 0.1.0 that would go wrong, while the tables are still as that release needs them."""
+    if ("ledger", "0003_partitions") not in planned or ("ledger", "0001_initial") in planned:
+        return
+    if views := partitions.views():
+        raise Misconfigured(
+            f"These views would miss new events: {', '.join(views)}. "
+            "Drop them, migrate, and create them again. Nothing was changed."
+        )
+    # Its workers would take the upgrade's jobs, and do them by their own rules.
+    if running := heartbeats.still_beating():
+        raise Misconfigured(
+            f"ModLedger 0.1.0 is still running on this database: its {', '.join(running)}. "
+            "Stop all of its processes, and run this again. Nothing was changed."
+        )
 
 
 def after_migrating() -> None:
