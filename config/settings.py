@@ -20,7 +20,11 @@ django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 MODLEDGER_HOME = str(Path(env.str("MODLEDGER_HOME", "") or user_data_path("modledger")).expanduser().resolve())
-globals().update({name: env(name, type(default), default) for name, default in conf.DEFAULTS.items()})
+for _name, _default in conf.DEFAULTS.items():
+    try:
+        globals()[_name] = env(_name, type(_default), _default)
+    except ValueError:
+        raise ImproperlyConfigured(f"{_name} must be a number such as {_default}.") from None
 try:
     MODLEDGER_WEBHOOK_NETWORKS = [
         str(ip_network(each, strict=False))

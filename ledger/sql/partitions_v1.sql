@@ -268,9 +268,12 @@ ALTER TABLE ledger_heads SET (fillfactor = 90);
 -- Django made it for LIKE, which the primary key serves as well in the "C" collation.
 DROP INDEX ledger_data_keys_key_id_cf4b2837_like;
 
+-- So that a process of 0.1.0 that was left running records nothing more.
+DROP FUNCTION ledger_append_v1;
+
 -- Chains and stores one event of main. Returns its version and hash, or null if its key is
 -- used or its version is not the expected one: the recorder then decides why, by its usual rules.
-CREATE OR REPLACE FUNCTION ledger_append_v1(
+CREATE FUNCTION ledger_append_v2(
     content bytea, payload bytea, metadata bytea, own_stream bytea, expected integer, own_key bytea, given smallint
 ) RETURNS bytea LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE

@@ -46,7 +46,7 @@ def test_djangos_query_tools_see_the_recorders_statements():
         record(post())
         record(*[edit()] * 20)
     for queries in (wrapped, [query["sql"] for query in captured]):
-        assert all(any(part in query for query in queries) for part in ("ledger_append_v1", "COPY ledger_events"))
+        assert all(any(part in query for query in queries) for part in ("ledger_append_v2", "COPY ledger_events"))
 
 
 def test_duplicate_in_a_state_table_is_no_race():

@@ -1,5 +1,5 @@
 -- name: append
-ledger_append_v1(%b, %b, %b::bytea, %b, %b::integer, %b::bytea, %b::smallint)
+ledger_append_v2(%b, %b, %b::bytea, %b, %b::integer, %b::bytea, %b::smallint)
 
 -- name: append_with_steps
 WITH appended AS MATERIALIZED (

@@ -137,6 +137,7 @@ def test_every_command_of_the_url_map_acts_once_however_often_its_form_is_sent(a
                 continue
             fields = filled_in(page.context["form"], typed | ({"role": "operator"} if "binding" in path else {}))
             fields |= {"user_id": "u8"} if "flagger" in path else {}
+            fields |= {"url": "nats://127.0.0.1:4222/events"} if "add-stream" in path else {}
             fields |= {"name": "Nora"} if "/notice/" in path else {}
             fields |= {"words_text": "casino"} if "/automation/" in path else {}
             fields, keys = fields | opened(owner, url), RequestKey.objects.count()
