@@ -71,7 +71,9 @@ def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) ->
                 raise psycopg.OperationalError from error
             raise
 
-    _execute(run, statement, each, many=True)
+    # An error in making the rows fails the statement too, and so the transaction.
+    with transaction.mark_for_rollback_on_error():
+        _execute(run, statement, each, many=True)
 
 
 def outage_in_words(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 """A write under locks: its steps in order, all in one transaction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 
 from django.db import transaction
@@ -70,13 +70,13 @@ def _append_fresh(drafts: list[Draft], rows: list[tuple[Head, Aggregate | None]]
     states = entities.in_step([locked.get(stream, (head, None)) for stream, head in chains.items() if head.version])
     written = [(draft, rules.decide(draft, chains[draft.stream], states)) for draft in drafts]
     vault = _pass_gates(rules.needs(drafts, chains), unit)
-    rules.encrypt([(draft, event) for draft, event in written if draft.owners], chains, vault)
     if len(drafts) <= FEW and all(draft.fork_id == MAIN for draft in drafts):
         receipts = _store_few(written, chains, states.values(), vault)
         unit.locked.update((stream, (head, states.get(stream))) for stream, head in chains.items())
     else:
+        writer.write_many(_chained(written, chains, vault))
+        receipts = {draft.index: Receipt.of(event) for draft, event in written}
         vault.save()
-        receipts = _store_many(written, chains)
         state_tables.store([state for stream, state in states.items() if chains[stream].fork_id == MAIN])
     for each in units.enclosing():
         each.key_ids |= vault.used
@@ -103,6 +103,8 @@ def _pass_gates(needs: rules.Needs, unit: Unit) -> Vault:
 def _store_few(
     written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], states: Collection[Aggregate], vault: Vault
 ) -> dict[int, Receipt]:
+    for draft, event in written:
+        rules.encrypt(draft, event, chains[event.stream], vault)
     events = [(draft, event, event.aggregate_version - 1) for draft, event in written]
     answers = writer.write_few(events, [*vault.inserts(), *state_tables.upserts(states)])
     if not answers:
@@ -115,15 +117,16 @@ def _store_few(
     return receipts
 
 
-def _store_many(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head]) -> dict[int, Receipt]:
-    receipts = {}
+def _chained(
+    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], vault: Vault
+) -> Iterator[tuple[Draft, StoredEvent]]:
+    """Encrypted and hashed one at a time, while PostgreSQL stores those before."""
     for draft, event in written:
         head = chains[event.stream]
+        rules.encrypt(draft, event, head, vault)
         event.previous_hash = head.audit_hash
         _move(head, event, audit_hash(event))
-        receipts[draft.index] = Receipt.of(event)
-    writer.write_many(written)
-    return receipts
+        yield draft, event
 
 
 def _move(head: Head, event: StoredEvent, own_hash: bytes) -> None:

@@ -41,8 +41,7 @@ def append(draft: Draft) -> Receipt | None:
         if not all(gate.only_if for gate in needs.gates):
             return None
         assumed = _assumed(event, needs, vault, model, row_version)
-        if draft.owners:
-            rules.encrypt([(draft, event)], {draft.stream: head}, vault)
+        rules.encrypt(draft, event, head, vault)
     except LedgerError:
         return None
     beside = [*vault.inserts(), *state_tables.upserts(states.values())]

@@ -94,23 +94,23 @@ def needs(drafts: list[Draft], chains: dict[bytes, Head]) -> Needs:
     return Needs(guards, watched, probes, keys)
 
 
-def encrypt(written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], vault: Vault) -> None:
-    def sealed(draft: Draft, owner: str, name: str, plain: bytes) -> str:
+def encrypt(draft: Draft, event: StoredEvent, head: Head, vault: Vault) -> None:
+    if not draft.owners:
+        return
+
+    def sealed(owner: str, name: str, plain: bytes) -> str:
         if draft.erased and name in draft.erased:
             return f"{draft.erased[name]}."
-        return vault.encrypt(chains[draft.stream], owner, name, plain)
+        return vault.encrypt(head, owner, name, plain)
 
-    for draft, event in written:
-        owners = dict(draft.owners or {})
-        if draft.metadata:
-            event.metadata = sealed(
-                draft, owners.pop(ciphertext.METADATA), ciphertext.METADATA, draft.metadata
-            ).encode()
-        if owners:
-            fields: dict[str, Any] = (
-                {ciphertext.WHOLE_PAYLOAD: msgspec.Raw(draft.plain)} if draft.subject_id else dict(draft.fields)
-            )
-            fields[ciphertext.MARK] = {
-                name: sealed(draft, owner, name, canonical.encode(fields.pop(name))) for name, owner in owners.items()
-            }
-            event.payload = canonical.encode(fields)
+    owners = dict(draft.owners)
+    if draft.metadata:
+        event.metadata = sealed(owners.pop(ciphertext.METADATA), ciphertext.METADATA, draft.metadata).encode()
+    if owners:
+        fields: dict[str, Any] = (
+            {ciphertext.WHOLE_PAYLOAD: msgspec.Raw(draft.plain)} if draft.subject_id else dict(draft.fields)
+        )
+        fields[ciphertext.MARK] = {
+            name: sealed(owner, name, canonical.encode(fields.pop(name))) for name, owner in owners.items()
+        }
+        event.payload = canonical.encode(fields)

@@ -1,6 +1,6 @@
 """The SQL of a write: event, chain head, outbox entry and idempotency key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import msgspec
@@ -77,14 +77,19 @@ def write_few(
     return [_receipt(event, answer) for row in rows for (_, event, _), answer in zip(events, row, strict=True)]
 
 
-def write_many(written: Sequence[tuple[Draft, StoredEvent]]) -> None:
+def write_many(written: Iterable[tuple[Draft, StoredEvent]]) -> None:
     """Store chained events. The heads that exist are locked; a new one that exists by now is a lost race."""
-    rows = [(uuid_bytes(event.event_id), *msgspec.structs.astuple(event)[1:-1]) for _, event in written]
+    keys = []
+
+    def rows() -> Iterator[db.Row]:
+        for draft, event in written:
+            event_id = uuid_bytes(event.event_id)
+            if draft.key_hash:
+                keys.append((draft.key_hash, event_id, draft.given))
+            yield event_id, *msgspec.structs.astuple(event)[1:-1]
+
     # Before the keys: every write takes its heads first.
-    db.copy(SQL["copy_events"], _EVENT_TYPES, rows)
-    keys = [
-        (draft.key_hash, row[0], draft.given) for (draft, _), row in zip(written, rows, strict=True) if draft.key_hash
-    ]
+    db.copy(SQL["copy_events"], _EVENT_TYPES, rows())
     if keys:
         db.copy(SQL["copy_keys"], _KEY_TYPES, keys)
 

@@ -26,13 +26,14 @@ def rates(rivals, rounds=ROUNDS):
     for _ in range(rounds + 1):
         for name, rival in rivals.items():
             started = time.perf_counter()
-            units = rival()
-            if not isinstance(units, int):
-                steps = units
+            steps = units = rival()
+            if not isinstance(steps, int):
                 next(steps)
                 started = time.perf_counter()
                 units = next(steps)
             samples[name].append(units / (time.perf_counter() - started))
+            if not isinstance(steps, int):
+                steps.close()
     return {name: values[1:] for name, values in samples.items()}
 
 
