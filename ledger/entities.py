@@ -79,7 +79,7 @@ def where(lookup: Lookup[A], values: Iterable[str | tuple[str, ...]]) -> list[A]
     """Those whose fields have any of these values, in the order of their ids. A rule asks this, and not the table."""
     if not (keys := _keys(lookup, values)):
         return []
-    rows = state_tables.load_with_heads(heads.looking_up(keys), [lookup.model], locking=False, hot=False)
+    rows = state_tables.load_with_heads(heads.looking_up(keys), [lookup.model], locking=False, hot=len(keys) == 1)
     states = cast("Iterable[A]", in_step(rows).values())
     return sorted((state for state in states if keys.intersection(lookup.keys_of(state))), key=lambda state: state.id)
 

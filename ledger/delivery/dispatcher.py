@@ -31,7 +31,7 @@ LOOK_SECONDS = 2
 ALERT_SECONDS = 0.6
 ALERT_LOOK_SECONDS = 0.025
 # A turn costs as much as thirty events, so a busy handler of batches lets them gather for this long.
-GATHER_SECONDS = 0.3
+GATHER_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 

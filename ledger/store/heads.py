@@ -88,7 +88,9 @@ def claiming(aggregates: Iterable[tuple[str, str]]) -> db.Statement:
 
 
 def looking_up(keys: Collection[bytes]) -> db.Statement:
-    return SQL["look_up"], [list(keys)]
+    if len(keys) == 1:
+        return SQL["look_up"].format(keys="%b"), list(keys)
+    return SQL["look_up"].format(keys="ANY(%b::bytea[])"), [list(keys)]
 
 
 def among(streams: Collection[bytes]) -> dict[bytes, Head]:

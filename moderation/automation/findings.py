@@ -10,7 +10,7 @@ from django.utils.translation import gettext_noop
 from ledger import entities, reading, registry, visibility
 from ledger.access import Principal
 from ledger.entities import Name
-from moderation.automation import language, sentences, subjects
+from moderation.automation import language, past, sentences, subjects
 from moderation.automation.models import Automation, Match
 from moderation.automation.text import FINDERS, Text
 from moderation.models import Action, Suspension
@@ -32,7 +32,7 @@ _VAGUELY = {
 
 def of(match: Match, reader: Principal) -> list[str]:
     """For staff. It quotes the text, unless that is private, erased or not theirs to read."""
-    automation = entities.from_events(Automation, match.automation_id, version=match.automation_version)
+    automation = past.automation_at(match.automation_id, match.automation_version)
     name = (match.target_type, match.target_id)
     text = _readable({name: match.target_version}, reader).get(name, Text(""))
     said = []
@@ -87,7 +87,7 @@ def translated(decision: Action | Suspension) -> str | None:
     automation_id = str(decision.decided_by).removeprefix(AUTOMATION_PREFIX)
     cause = next(reading.history(decision.aggregate_type, decision.id)).stored.causation_id
     for match in entities.where(Match.of_event, [(automation_id, str(cause))]):
-        automation = entities.from_events(Automation, automation_id, version=match.automation_version)
+        automation = past.automation_at(automation_id, match.automation_version)
         for reason in {measure.get("reason") for measure in automation.then or ()} if automation else ():
             if automation and as_recorded(automation, match.conditions, reason) == decision.reason:
                 return for_member(automation, match.conditions, reason)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from ledger import db, entities, reading
 from ledger.aggregates import Aggregate
 from ledger.entities import Name
 from ledger.formats.ids import stream_of
+from moderation.automation.models import Automation
 
 SQL = db.queries(__file__, "history")
 # An aggregate, and a version or a position.
@@ -45,3 +47,9 @@ def at_versions(wanted: Iterable[Then]) -> dict[Then, Aggregate]:
             if later.version == last:
                 break
     return states
+
+
+@lru_cache(maxsize=16)
+def automation_at(automation_id: str, version: int) -> Automation | None:
+    """Kept, because each of its decisions asks, and its lists can have 10,000 words. Do not change it."""
+    return entities.from_events(Automation, automation_id, version=version)

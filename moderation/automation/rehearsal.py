@@ -14,7 +14,7 @@ from ledger.formats.ids import stream_of
 from ledger.jobs import ranges
 from ledger.jobs.models import Job, Range
 from ledger.log import backlog, tree
-from moderation.automation import counts, entries, outcomes, subjects
+from moderation.automation import counts, entries, outcomes, past, subjects
 from moderation.automation.judge import Judge, Known
 from moderation.automation.models import Automation, Comparison
 from moderation.automation.past import SQL
@@ -35,7 +35,7 @@ def latest(automation_id: str) -> Job | None:
 
 def is_outdated(job: Job, automation: Automation) -> bool:
     """Whether the automation now looks for something else than was rehearsed."""
-    then = entities.found(entities.from_events(Automation, automation.id, version=job.params["version"]), Automation)
+    then = entities.found(past.automation_at(automation.id, job.params["version"]), Automation)
     return (set(then.on), then.when) != (set(automation.on), automation.when)
 
 
@@ -130,7 +130,7 @@ def _compares_texts(job: Job) -> bool:
 
 @lru_cache(maxsize=4)
 def _judge(automation_id: str, version: int) -> Judge:
-    return Judge(entities.found(entities.from_events(Automation, automation_id, version=version), Automation))
+    return Judge(entities.found(past.automation_at(automation_id, version), Automation))
 
 
 def _judged(judges: Sequence[Judge], page: Sequence[Subject]) -> dict[str, Any]:

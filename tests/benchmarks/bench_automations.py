@@ -17,7 +17,6 @@ from django.db import connection
 from ledger.delivery.models import Subscriber
 from ledger.formats import limits
 from ledger.integrity import replay
-from ledger.jobs import runner
 from ledger.jobs import services as jobs
 from ledger.log import relay
 from ledger.models import LogEntry
@@ -155,7 +154,6 @@ def _rehearse(automation_id):
     relay.seal()
     memory, started = [], time.perf_counter()
     job = services.rehearse(automation_id=automation_id)
-    runner.run(job.id, progress=lambda job: memory.append(psutil.Process().memory_info().rss / 2**20))
-    job.refresh_from_db()
+    jobs.finish(job, progress=lambda job: memory.append(psutil.Process().memory_info().rss / 2**20))
     assert job.status == "completed", job.error
     return time.perf_counter() - started, memory

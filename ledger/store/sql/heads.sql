@@ -15,7 +15,7 @@ ON CONFLICT (stream) DO UPDATE SET version = head.version
 RETURNING {head}
 
 -- name: look_up
-SELECT found.* FROM (SELECT DISTINCT stream FROM ledger_lookups WHERE key = ANY(%b::bytea[])) entry,
+SELECT found.* FROM (SELECT DISTINCT stream FROM ledger_lookups WHERE key = {{keys}}) entry,
 LATERAL (SELECT {head} FROM ledger_heads WHERE stream = entry.stream OFFSET 0) found
 
 -- name: after

@@ -10,7 +10,7 @@ from django import template
 from ledger import entities, registry
 from ledger.access import Principal
 from ledger.jobs.models import Job
-from moderation.automation import findings, sentences
+from moderation.automation import findings, past, sentences
 from moderation.automation.models import Automation
 from moderation.queries import targets
 
@@ -29,9 +29,7 @@ HEADINGS = {
 @register.inclusion_tag("automation/rehearsal.html")
 def rehearsal(job: Job, reader: Principal) -> dict[str, Any]:
     version = job.params["version"]
-    automation = entities.found(
-        entities.from_events(Automation, job.params["automation_id"], version=version), Automation
-    )
+    automation = entities.found(past.automation_at(job.params["automation_id"], version), Automation)
     examples = [
         (heading, _shown(automation, job.result["examples"].get(name, []), reader))
         for name, heading in HEADINGS.items()
