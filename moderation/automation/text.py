@@ -14,6 +14,8 @@ import regex
 from moderation.content.search import text as search
 
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
+# Splitting by this is three times as fast as finding by that.
+_ONLY_WORDS = {code: code if _ASCII_WORD.match(chr(code)) else ord(" ") for code in range(128)}
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _HOST, _ASCII_HOST = re.compile(r"[\w.-]+"), re.compile(r"[\w.-]+", re.ASCII)
 _LINK_START = r"(?:https?://(?:www\.)?|(?<![a-z0-9])www\.)"
@@ -53,7 +55,7 @@ class Text:
     @cached_property
     def words(self) -> list[str]:
         is_simple = self.plain.isascii() and "%" not in self.plain
-        return _ASCII_WORD.findall(self.plain) if is_simple else search.split(self.plain).words
+        return self.plain.translate(_ONLY_WORDS).split() if is_simple else search.split(self.plain).words
 
     @cached_property
     def links(self) -> int:
