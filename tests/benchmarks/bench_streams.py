@@ -3,7 +3,6 @@
 import asyncio
 import io
 import itertools
-import json
 import tempfile
 import time
 from contextlib import redirect_stdout
@@ -58,7 +57,7 @@ def stream_drain():
 
 
 def real_posts():
-    facts = map(json.loads, real_history.SOURCE.read_bytes().splitlines())
+    facts = real_history.facts()
     texts = itertools.cycle(fact["payload"]["body"] for fact in facts if fact["event_type"] == "post.created")
     for start in range(0, BACKLOG, 1000):
         record(*(post(f"p{number}", next(texts), f"u{number % 500}") for number in range(start, start + 1000)))
