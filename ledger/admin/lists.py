@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import messages
+from django.contrib.admin import ShowFacets
 from django.contrib.admin.utils import unquote
 from django.core.paginator import Paginator
 from django.db.models import Q
@@ -40,7 +41,9 @@ class ReadOnlyAdmin(ModelAdmin):
     member_search_fields: Sequence[str] = ()
     actions: Any = None
     paginator = BoundedPaginator
+    # Each of these would count the whole table.
     show_full_result_count = False
+    show_facets = ShowFacets.NEVER
     list_per_page = 50
     list_before_template = "ledger/list_commands.html"
 

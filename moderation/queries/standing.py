@@ -152,8 +152,8 @@ def counts(member_ids: Collection[str]) -> Counter[str | None]:
 
 def on(target_type: str, target_id: str) -> list[Decision]:
     """The hides and locks that stand on some content. On a member, their suspensions too."""
-    standing = actions().filter(action__in=LIFTED_BY, status=ACTIVE, lifted_at=None)
-    hides = standing.filter(target_type=target_type, target_id=target_id).order_by("id")
+    taken = actions_on([(target_type, target_id)])[target_type, target_id]
+    hides = sorted((one for kind in LIFTED_BY for one in in_force(taken, kind)), key=lambda one: one.id)
     return [*(on_member(target_id) if target_type == USER else ()), *hides]
 
 
