@@ -168,6 +168,13 @@ def bound_transaction(seconds: int) -> None:
 
 
 @contextmanager
+def bounded_transaction(seconds: int) -> Iterator[None]:
+    with transaction.atomic():
+        bound_transaction(seconds)
+        yield
+
+
+@contextmanager
 def separate_connection() -> Iterator[None]:
     """Run the block outside the caller's transaction, so that its writes outlive a rollback."""
     if not in_transaction():

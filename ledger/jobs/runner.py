@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from datetime import timedelta
+from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
@@ -23,6 +25,8 @@ ATTEMPTS = 5
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
+# The jobs whose attempt an outage ended. It does not count, but that can be stored only once the database is back.
+_cut_off: SimpleQueue[UUID] = SimpleQueue()
 
 
 class LeaseLost(Exception):
@@ -42,6 +46,7 @@ def run(
     job_id: UUID | str, *, progress: Callable[[Job], None] | None = None, pause: Callable[[], bool] | None = None
 ) -> None:
     """Work on a job if it is due, until it ends or `pause` says so. Calling it twice does no harm."""
+    _give_attempts_back()
     lease = uuid4()
     claim = {"status": Job.Status.RUNNING, "lease": lease, "due_at": _lease_end(), "attempts": F("attempts") + 1}
     if not due().filter(id=job_id).update(**claim):
@@ -57,7 +62,9 @@ def run(
             connection.close_if_unusable_or_obsolete()
             outage = error if isinstance(error, Unavailable) else Unavailable()
             again = _in(outage.details.get("retry_after", 2))
-            _held(job).update(lease=None, due_at=again, attempts=F("attempts") - 1, error=outage.message)
+            _cut_off.put(job.id)
+            _held(job).update(lease=None, due_at=again, error=outage.message)
+            _give_attempts_back()
         except LedgerError as error:
             _give_up(job, str(error))
         except Exception as error:
@@ -101,6 +108,17 @@ def while_keeping_lease(job: Job, call: Callable[[], T]) -> T:
         return calling.result()
 
 
+def _give_attempts_back() -> None:
+    with suppress(Empty):
+        while True:
+            job_id = _cut_off.get_nowait()
+            try:
+                Job.objects.filter(id=job_id, attempts__gt=0).update(attempts=F("attempts") - 1)
+            except db.OUTAGES:
+                _cut_off.put(job_id)
+                raise
+
+
 def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], bool] | None) -> None:
     kind = kinds.registered[job.kind]
     if job.attempts > ATTEMPTS and not kind.persistent:
@@ -110,8 +128,7 @@ def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], 
         if pause and pause():
             _held(job).update(lease=None, due_at=None, attempts=0)
             return
-        with transaction.atomic():
-            db.bound_transaction(options.lease_seconds)
+        with db.bounded_transaction(options.lease_seconds):
             changes: dict[str, Any] = {"due_at": _lease_end()}
             if kind.step(job):
                 job.status = Job.Status.COMPLETED

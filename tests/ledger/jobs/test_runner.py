@@ -1,9 +1,10 @@
+from contextlib import suppress
 from copy import copy
 from datetime import timedelta
 from uuid import uuid4
 
 import pytest
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from ledger import access, errors, reading
@@ -104,6 +105,25 @@ def test_crash_is_retried_and_its_message_is_not_kept(job_of, persistent, status
         runner.run(job.id)
     assert attempts == [1, 2, 3, 4, 5]
     assert Job.objects.values_list("status", "error").get() == (status, "It kept crashing with ValueError.")
+
+
+def test_outages_use_up_no_attempts_even_when_that_cannot_be_stored_at_once(job_of, monkeypatch):
+    def away(job):
+        raise OperationalError
+
+    def step(job):
+        if len(attempts) > runner.ATTEMPTS:
+            return True
+        attempts.append(job.attempts)
+        outage.setattr(runner, "_held", away)
+        raise OperationalError
+
+    attempts, job = [], job_of(step)
+    for _ in range(runner.ATTEMPTS + 2):
+        Job.objects.update(due_at=None)
+        with monkeypatch.context() as outage, suppress(OperationalError):
+            runner.run(job.id)
+    assert (attempts, Job.objects.get().status) == ([1] * 6, "completed")
 
 
 def test_stopping_worker_hands_its_job_back_at_once(job_of):
