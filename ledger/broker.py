@@ -5,13 +5,14 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any, TypeVar
 
-from celery import Task
+from celery import Task, signals
 from celery.worker import state
 from django.db import close_old_connections, transaction
 
 from ledger import db
 from ledger.errors import Unavailable
 from ledger.runtime import context
+from ledger.runtime.conf import options
 from ledger.runtime.hooks import Registry
 
 T = TypeVar("T")
@@ -25,9 +26,9 @@ schedule: Registry[dict[str, Any]] = Registry("scheduled task")
 class ContextTask(Task):
     """Carries `ledger.runtime.context` from whoever sends a task to the worker that runs it."""
 
-    def apply_async(self, args: Any = None, kwargs: Any = None, *more: Any, **options: Any) -> Any:
-        options["headers"] = {**(options.get("headers") or {}), "ledger_context": context.snapshot()}
-        return super().apply_async(args, kwargs, *more, **options)
+    def apply_async(self, args: Any = None, kwargs: Any = None, *more: Any, **how: Any) -> Any:
+        how["headers"] = {**(how.get("headers") or {}), "ledger_context": context.snapshot()}
+        return super().apply_async(args, kwargs, *more, **how)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.request.called_directly:
@@ -41,6 +42,12 @@ class ContextTask(Task):
         except (Unavailable, *db.OUTAGES):
             logger.warning("%s found the database busy or away; it will be sent again.", self.name)
             return None
+
+
+@signals.worker_init.connect
+def bound_transactions(**kwargs: Any) -> None:
+    """A worker that freezes loses its locks with its leases, whatever it was doing."""
+    db.bound_every_transaction(options.lease_seconds)
 
 
 def hint(task: Any, *args: Any) -> None:

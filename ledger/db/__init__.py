@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import psycopg
 from django import db
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.db.backends.signals import connection_created
 from psycopg.adapt import PyFormat
 from psycopg.pq import TransactionStatus
 
@@ -35,6 +36,7 @@ POOLER_ADVICE = (
     "DATABASE_URL leads to a pooler such as PgBouncer. Also set DATABASE_DIRECT_URL, to the same database without it."
 )
 POOL_SECONDS = 10
+BOUND = "SELECT set_config('idle_in_transaction_session_timeout', %s, true)"
 _statement_numbers = count()
 _by_thread: WeakKeyDictionary[threading.Thread, WeakSet[Any]] = WeakKeyDictionary()
 
@@ -164,14 +166,25 @@ def forget_dropped_connection() -> None:
 
 def bound_transaction(seconds: int) -> None:
     """End this transaction, and so free its locks, if its process freezes or vanishes for so long."""
-    rows("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [f"{seconds}s"], hot=True)
+    rows(BOUND, [f"{seconds}s"], hot=True)
 
 
-@contextmanager
-def bounded_transaction(seconds: int) -> Iterator[None]:
-    with transaction.atomic():
-        bound_transaction(seconds)
-        yield
+def bound_every_transaction(seconds: int) -> None:
+    """On the connections that this process opens from now on. Behind a pooler no setting outlives a transaction."""
+
+    def bound_first(execute: Callable[..., T], query: str, params: Any, many: bool, context: dict[str, Any]) -> T:
+        wrapper = context["connection"]
+        is_first = wrapper.in_atomic_block and wrapper.connection.pgconn.transaction_status == TransactionStatus.IDLE
+        if is_first and query != BOUND:
+            with using(wrapper):
+                bound_transaction(seconds)
+        return execute(query, params, many, context)
+
+    def watch(*, connection: Any, **kwargs: Any) -> None:
+        if bound_first not in connection.execute_wrappers:
+            connection.execute_wrappers.insert(0, bound_first)
+
+    connection_created.connect(watch, weak=False)
 
 
 @contextmanager

@@ -51,6 +51,12 @@ def serialize(name: str) -> None:
     db.rows(SQL["serialize"], [crc32(name.encode()) >> 1], hot=True)
 
 
+def try_serialize(name: str) -> bool:
+    """Hold the name as `serialize` does, unless another transaction has it."""
+    require_transaction()
+    return bool(db.rows(SQL["try_serialize"], [crc32(name.encode()) >> 1], hot=True)[0][0])
+
+
 def share(name: str) -> None:
     """Hold a name together with others. They wait only for `serialize`, and never overtake it."""
     require_transaction()

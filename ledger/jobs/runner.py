@@ -128,7 +128,8 @@ def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], 
         if pause and pause():
             _held(job).update(lease=None, due_at=None, attempts=0)
             return
-        with db.bounded_transaction(options.lease_seconds):
+        with transaction.atomic():
+            db.bound_transaction(options.lease_seconds)
             changes: dict[str, Any] = {"due_at": _lease_end()}
             if kind.step(job):
                 job.status = Job.Status.COMPLETED

@@ -6,10 +6,11 @@ from time import monotonic
 from typing import Any
 from uuid import uuid4
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from ledger import broker, db
+from ledger import broker
 from ledger.jobs.runner import LeaseLost
 from ledger.runtime.conf import options
 from moderation.connectors import intake, links
@@ -71,7 +72,7 @@ class Turn:
             except Down:
                 row.update(due_at=timezone.now() + SET_ASIDE)
                 raise
-            with db.bounded_transaction(options.lease_seconds):
+            with transaction.atomic():
                 batch = intake.take(self.connection, found, seen_at=seen_at)
                 # If it was wanted again meanwhile, this answer may be too old.
                 row.filter(due_at__lte=seen_at).delete()
@@ -84,7 +85,7 @@ class Turn:
         with links.calling(self.platform, self._renew):
             page = self.platform.poll(self.link.cursor)
         ended = {} if page.more else {"polled_at": seen_at, "poll_at": _in(self.platform.poll_seconds)}
-        with db.bounded_transaction(options.lease_seconds):
+        with transaction.atomic():
             intake.take(self.connection, page.records, seen_at=seen_at).note_on(self.link)
             self._update(cursor=page.cursor, **ended)
         return True

@@ -9,5 +9,8 @@ SELECT pg_advisory_xact_lock(19788, slot) IS NULL FROM unnest(%s::int[]) AS slot
 -- name: serialize
 SELECT pg_advisory_xact_lock(19789, %s::int) IS NULL
 
+-- name: try_serialize
+SELECT pg_try_advisory_xact_lock(19789, %s::int)
+
 -- name: share_name
 SELECT pg_advisory_xact_lock_shared(19789, %s::int) IS NULL

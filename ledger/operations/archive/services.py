@@ -16,7 +16,7 @@ from django.db.models import Min, Sum
 
 from ledger import db
 from ledger.db import locks
-from ledger.errors import Damaged
+from ledger.errors import Damaged, Unavailable
 from ledger.formats import merkle
 from ledger.formats.envelope import StoredEvent, audit_hash
 from ledger.formats.ids import new_id
@@ -70,13 +70,18 @@ def archived_events() -> int:
 
 
 @transaction.atomic
-def move_segment(*, before: datetime, end: int, keep_alive: Callable[[], None]) -> Segment | None:
-    """Archive the next events below position `end` that were recorded before the time, if there are any."""
-    locks.serialize("archive")
+def move_segment(*, before: datetime, end: int, keep_alive: Callable[[], None], deaths: int) -> Segment | None:
+    """Archive the next events below position `end` that were recorded before the time, if there are any.
+
+    After each of a worker's `deaths` it takes a quarter as many, in case that ran out of memory or time.
+    """
+    # A job that waited here would hold a worker's thread, and take its worker's death for its own.
+    if not locks.try_serialize("archive"):
+        raise Unavailable("Another archiving is under way.")
     _remove_unfinished_file()
     previous = Segment.objects.last()
     first = previous.last_position + 1 if previous else 0
-    events = _next_events(first, end, before, keep_alive)
+    events = _next_events(first, min(end, first + max(1, SEGMENT_EVENTS // 4**deaths)), before, keep_alive)
     if not events:
         return None
     _check_against_tree(first, [audit_hash(event) for event in events])
@@ -98,7 +103,7 @@ def move_segment(*, before: datetime, end: int, keep_alive: Callable[[], None]) 
 def _next_events(first: int, end: int, before: datetime, keep_alive: Callable[[], None]) -> list[StoredEvent]:
     events: list[StoredEvent] = []
     size = 0
-    for page in event_store.between(first, min(end, first + SEGMENT_EVENTS), READ_AT_ONCE):
+    for page in event_store.between(first, end, READ_AT_ONCE):
         keep_alive()
         for event in page:
             if event.position != first + len(events):

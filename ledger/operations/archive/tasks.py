@@ -31,7 +31,9 @@ def archive(job: Job) -> bool:
         return False
     if job.cursor.get("moved"):
         return _free_space_if_possible(job)
-    segment = services.move_segment(before=before, end=job.cursor["end"], keep_alive=runner.keeping_lease(job))
+    segment = services.move_segment(
+        before=before, end=job.cursor["end"], keep_alive=runner.keeping_lease(job), deaths=max(0, job.attempts - 1)
+    )
     if segment:
         job.done = job.result["events"] = job.done + segment.events
         job.result["segments"] += 1

@@ -1,15 +1,20 @@
 """A process that freezes in a transaction must not hold up its peers for longer than a lease."""
 
+import signal
 from threading import Event
 
 import pytest
+from django.db import transaction
 
+from ledger.db import locks
 from ledger.delivery import handlers, retry_queue, turns
 from ledger.delivery.handlers import subscriber
 from ledger.log import relay, tree
+from ledger.operations.archive import tasks as archive_tasks
 from ledger.recorder import record
 from ledger.runtime.hooks import Registry
-from tests.support.background import in_thread, wait_for
+from tests.support.background import in_thread, wait_for, wait_until_blocked
+from tests.support.database import sql
 from tests.support.facts import order
 
 
@@ -62,3 +67,16 @@ def test_worker_frozen_while_noting_a_failure_loses_the_subscriber(freezer, monk
     wait_for(lambda: turns.take("test") and seen, 20)
     freezer.thaw.set()
     assert (frozen.exception(30) is not None, seen) == (True, ["a"])
+
+
+def test_worker_frozen_in_a_scheduled_task_loses_its_locks(processes):
+    worker = processes.start("worker", MODLEDGER_LEASE_SECONDS="1")
+    try:
+        with transaction.atomic():
+            locks.serialize(archive_tasks.FREE_SPACE)
+            in_thread(archive_tasks.free_space_when_due.delay).result()
+            wait_until_blocked()
+            worker.send_signal(signal.SIGSTOP)
+        wait_for(lambda: not sql("SELECT pid FROM pg_locks WHERE classid = 19789"), 10)
+    finally:
+        worker.send_signal(signal.SIGCONT)

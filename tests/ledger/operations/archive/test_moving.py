@@ -10,6 +10,8 @@ from django.core.management import CommandError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from ledger.db import locks
+from ledger.jobs import runner
 from ledger.jobs.models import Job
 from ledger.log import relay
 from ledger.operations.archive import parquet, services
@@ -18,7 +20,7 @@ from ledger.recorder import record
 from ledger.runtime import conf
 from tests.support import facts
 from tests.support.accounts import refusal
-from tests.support.background import drift, run_jobs, verify
+from tests.support.background import drift, in_thread, planned, run_jobs, verify
 from tests.support.database import count_events, sql, tamper
 from tests.support.operations import archive_all, command, sealed_events
 
@@ -81,6 +83,25 @@ def test_large_events_make_short_segments(monkeypatch):
     record(*(facts.order(f"o{number}", {"text": "x" * 600}) for number in range(6)))
     archive_all()
     assert [segment.events for segment in Segment.objects.all()] == [2, 2, 2]
+
+
+def test_segment_after_a_workers_death_is_shorter(monkeypatch):
+    monkeypatch.setattr(services, "SEGMENT_EVENTS", 16)
+    orders(21)
+    job = planned("archive", before="2999-01-01T00:00:00+00:00")
+    Job.objects.filter(id=job.id).update(attempts=1)
+    run_jobs()
+    assert [segment.events for segment in Segment.objects.all()][:2] == [4, 16]
+
+
+def test_second_archiving_stands_back_and_loses_no_attempt():
+    orders(3)
+    job = planned("archive", before="2999-01-01T00:00:00+00:00")
+    with transaction.atomic():
+        locks.serialize("archive")
+        in_thread(lambda: runner.run(job.id)).result()
+    job.refresh_from_db()
+    assert (job.is_open, job.attempts, job.error) == (True, 0, "Another archiving is under way.")
 
 
 def test_a_date_that_is_not_one_is_refused():
