@@ -83,7 +83,12 @@ def record_drafts(drafts: Sequence[Draft]) -> list[Receipt]:
         if len(drafts) == 1 and not db.in_transaction():
             heads.drop_if_empty(drafts[0].stream)
         raise
+    except Unavailable:
+        # Django replaces a lost connection only if a transaction was open on it.
+        db.forget_dropped_connection()
+        raise
     except db.OUTAGES as error:
+        db.forget_dropped_connection()
         raise Unavailable from error
     if db.in_transaction():
         receipts.await_commit(recorded)

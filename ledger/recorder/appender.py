@@ -1,6 +1,6 @@
 """A write under locks: its steps in order, all in one transaction."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 
 from django.db import transaction
@@ -31,7 +31,8 @@ def append(drafts: Sequence[Draft], unit: Unit) -> list[Receipt]:
     if len(rows) > 1 and sum(head.largest for head, _ in rows) > limits.READ_BYTES:
         half = len(drafts) // 2
         del rows
-        with transaction.atomic(savepoint=False):
+        # One savepoint, however often it is halved: a refusal in the second half undoes the first.
+        with transaction.atomic(savepoint=units.current() is unit):
             return append(drafts[:half], unit) + append(drafts[half:], unit)
     existing = {head.stream for head, _ in rows if head.version}
     receipts = idempotency.first_receipts([one for one in drafts if not one.self_keyed or one.stream in existing])
@@ -70,14 +71,12 @@ def _append_fresh(drafts: list[Draft], rows: list[tuple[Head, Aggregate | None]]
     states = entities.in_step([locked.get(stream, (head, None)) for stream, head in chains.items() if head.version])
     written = [(draft, rules.decide(draft, chains[draft.stream], states)) for draft in drafts]
     vault = _pass_gates(rules.needs(drafts, chains), unit)
-    if len(drafts) <= FEW and all(draft.fork_id == MAIN for draft in drafts):
-        receipts = _store_few(written, chains, states.values(), vault)
+    is_few = len(drafts) <= FEW and all(draft.fork_id == MAIN for draft in drafts)
+    # Even a caller who catches the error must not commit events without their keys and rows.
+    with transaction.mark_for_rollback_on_error():
+        receipts = (_store_few if is_few else _store_many)(written, chains, states, vault)
+    if is_few and units.current() is unit:
         unit.locked.update((stream, (head, states.get(stream))) for stream, head in chains.items())
-    else:
-        writer.write_many(_chained(written, chains, vault))
-        receipts = {draft.index: Receipt.of(event) for draft, event in written}
-        vault.save()
-        state_tables.store([state for stream, state in states.items() if chains[stream].fork_id == MAIN])
     for each in units.enclosing():
         each.key_ids |= vault.used
     for draft in drafts:
@@ -95,26 +94,36 @@ def _hold_forks(forked: list[Draft]) -> None:
 def _pass_gates(needs: rules.Needs, unit: Unit) -> Vault:
     """Take the guards, ask the gates, and give a vault with the owners' keys."""
     guards, watched, probes, keys = needs
-    found, vault = guarded.read(guards, probes, keys) if guards or unit.guards or probes or keys else (set(), Vault())
+    guards |= unit.guards
+    found, vault = guarded.read(guards, probes, keys) if guards or probes or keys else (set(), Vault())
     gates.enforce(watched, found)
     return vault
 
 
 def _store_few(
-    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], states: Collection[Aggregate], vault: Vault
+    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], states: dict[bytes, Aggregate], vault: Vault
 ) -> dict[int, Receipt]:
     for draft, event in written:
         rules.encrypt(draft, event, chains[event.stream], vault)
     events = [(draft, event, event.aggregate_version - 1) for draft, event in written]
-    answers = writer.write_few(events, [*vault.inserts(), *state_tables.upserts(states)])
+    answers = writer.write_few(events, [*vault.inserts(), *state_tables.upserts(states.values())])
     if not answers:
         raise db.LostRace
     receipts = {}
     for (draft, event), receipt in zip(written, answers, strict=True):
         _move(chains[event.stream], event, bytes.fromhex(receipt.audit_hash))
         receipts[draft.index] = receipt
-    state_tables.after_store(states)
+    state_tables.after_store(states.values())
     return receipts
+
+
+def _store_many(
+    written: list[tuple[Draft, StoredEvent]], chains: dict[bytes, Head], states: dict[bytes, Aggregate], vault: Vault
+) -> dict[int, Receipt]:
+    writer.write_many(_chained(written, chains, vault))
+    vault.save()
+    state_tables.store([state for stream, state in states.items() if chains[stream].fork_id == MAIN])
+    return {draft.index: Receipt.of(event) for draft, event in written}
 
 
 def _chained(

@@ -113,7 +113,7 @@ class Draft(msgspec.Struct):
     observed: bool = False
     # Its place in the batch.
     index: int = 0
-    # Set under the aggregate's lock, for gates: its state after the batch, and whose each personal field is.
+    # Set under the aggregate's lock, for gates: its state after this event, and whose each personal field is.
     state: Any = None
     owners: dict[str, str] | None = None
     # For an event from another ledger: whose each field was there, and a destroyed key's id for each erased one.

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from ledger import db
 from ledger.db import locks, units
+from ledger.errors import Misconfigured
 from ledger.keys.vault import Vault
 
-SQL = db.queries(__file__, "guarded")
+# At the stricter levels a snapshot is older than the guards, so it would miss an erasure or a sanction.
+SQL = db.queries(__file__, "guarded", reads_committed="current_setting('transaction_isolation') ^@ 'read'")
 
 
 class Guarded(NamedTuple):
@@ -23,6 +25,8 @@ def read(guards: set[locks.Guard], probes: Collection[bytes], keys: Collection[t
     streams, owners = [stream for stream, _ in keys], [owner for _, owner in keys]
     rows = db.rows(SQL["read"], [locks.slots(guards), list(probes), streams, owners], hot=True)
     if not rows:
+        if not db.rows(SQL["reads_committed"])[0][0]:
+            raise Misconfigured("This write needs a READ COMMITTED transaction, to see erasures and sanctions.")
         busy = units.GuardsBusy()
         busy.guards = guards
         raise busy

@@ -8,8 +8,8 @@ from functools import cache
 
 from ledger import db, gates, registry
 from ledger.aggregates import Aggregate
-from ledger.db import locks
-from ledger.errors import LedgerError
+from ledger.db import locks, units
+from ledger.errors import Unavailable
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.ids import MAIN
 from ledger.keys.vault import Vault
@@ -25,10 +25,27 @@ SQL = db.queries(__file__, "optimistic")
 def append(draft: Draft) -> Receipt | None:
     if draft.fork_id != MAIN:
         return None
-    if not (draft.kind or draft.subject_id or draft.metadata or gates.watching(draft.event_type, False)):
-        return writer.write_one(draft)
+    is_bare = not (draft.kind or draft.subject_id or draft.metadata or gates.watching(draft.event_type, False))
+    if db.in_transaction():
+        return _append_in_transaction(draft) if is_bare else None
+    try:
+        return writer.write_one(draft) if is_bare else _append_as_assumed(draft)
+    except db.LostRace:
+        return None
+
+
+def _append_in_transaction(draft: Draft) -> Receipt | None:
+    """An event that needs nothing read first is one statement there too, unless the unit of work has guards to take."""
+    if (unit := units.current()) and unit.guards:
+        return None
+    for each in units.enclosing():
+        each.locked.pop(draft.stream, None)
+    return writer.write_one(draft)
+
+
+def _append_as_assumed(draft: Draft) -> Receipt | None:
     model = registry.model_of(draft.aggregate_type)
-    if db.in_transaction() or (model and model.has_mirror()):
+    if model and model.has_mirror():
         return None
     head, vault = rules.new_head(draft), Vault()
     states: dict[bytes, Aggregate] = {}
@@ -42,9 +59,12 @@ def append(draft: Draft) -> Receipt | None:
             return None
         assumed = _assumed(event, needs, vault, model, row_version)
         rules.encrypt(draft, event, head, vault)
-    except LedgerError:
+        beside = [*vault.inserts(), *state_tables.upserts(states.values())]
+    except Unavailable:
+        raise
+    except Exception:
+        # It may be a repeat, which an app's `apply` need not expect. A real error comes up again under locks.
         return None
-    beside = [*vault.inserts(), *state_tables.upserts(states.values())]
     receipts = writer.write_few([(draft, event, head.version - 1)], beside, only_if=assumed)
     return receipts[0] if receipts else None
 

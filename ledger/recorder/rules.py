@@ -30,7 +30,9 @@ def decide(draft: Draft, head: Head, states: dict[bytes, Aggregate]) -> StoredEv
     event.aggregate_version = head.version = head.version + 1
     moment = draft.occurred_at
     if draft.kind and (model := registry.model_of(draft.aggregate_type)):
-        draft.state = states[draft.stream] = states.get(draft.stream) or model.blank(draft.aggregate_id)
+        # A shallow copy, so that gates and guards see the author and parent that each event of a batch left.
+        before = states.get(draft.stream)
+        draft.state = states[draft.stream] = model.of(vars(before)) if before else model.blank(draft.aggregate_id)
         fact = Fact(draft.data, head.version, event.event_id, draft.actor_id, draft.occurred_at, draft.created_at)
         draft.state.advance(fact)
         moment = fact.effective_at

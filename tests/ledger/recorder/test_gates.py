@@ -4,7 +4,8 @@ from django.db import transaction
 from ledger import errors, gates, reading
 from ledger.recorder import record
 from tests.support.database import count_events, sql
-from tests.support.facts import order, post
+from tests.support.facts import edit, member, order, post, reassign
+from tests.support.moderating import Desk
 
 
 @pytest.fixture
@@ -62,3 +63,11 @@ def test_repeat_of_an_accepted_request_passes_no_gate(deny):
     record(order(idempotency_key="k"))
     deny("closed", 1, "order.*")
     assert record(order(idempotency_key="k"))[0].repeated
+
+
+def test_each_event_of_a_batch_is_judged_by_the_state_just_after_it():
+    record(member("u1"), member("u2"), post("p1", author="u1"), post("p2", author="u2"))
+    Desk().suspend("u1")
+    with pytest.raises(errors.Denied, match="suspended"):
+        record(edit("p1"), reassign("p1", to="u2"))
+    assert len(record(edit("p2"), reassign("p2", to="u1"))) == 2

@@ -1,5 +1,6 @@
 """Whatever commits between a single event's unlocked read and its write is seen, and nothing of it is undone."""
 
+from contextlib import suppress
 from unittest import mock
 
 import pytest
@@ -7,11 +8,13 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from ledger import erasure, reading
-from ledger.errors import Denied
+from ledger.errors import Denied, Unavailable
 from ledger.integrity import replay
 from ledger.jobs import services as jobs
 from ledger.keys import keyring
+from ledger.log import relay
 from ledger.models import DataKey
+from ledger.operations.forks import services as forks
 from ledger.operations.keys import rotation
 from ledger.recorder import record, writer
 from moderation.content.models import Post
@@ -96,3 +99,31 @@ def test_erasure_that_is_committing_is_waited_for():
 def test_new_key_is_never_wrapped_by_a_retired_master_key():
     record_despite(post("p2"), rotation._switch_master_key)
     assert DataKey.objects.get(aggregate_id="p2").master_id == keyring.current_master_key().id
+
+
+def test_race_with_a_fork_for_a_new_key_is_tried_again():
+    relay.seal()
+    forks.create(name="trial")
+    with transaction.atomic():
+        record(order(actor_id="u2", fork_id="trial"))
+        writing = in_thread(lambda: record(order(actor_id="u2")))
+        wait_until_blocked()
+    assert writing.result(10)[0].aggregate_version == 2
+
+
+def test_repeat_gets_its_receipt_though_the_event_cannot_be_applied_twice(monkeypatch):
+    deletion = fact("post.deleted", "p1", idempotency_key="k")
+    receipts = record(deletion)
+    monkeypatch.setattr(Post, "apply", lambda post, event: [].remove("a tag"))
+    assert record(deletion) == receipts
+    with pytest.raises(ValueError, match="not in list"):
+        record(edit())
+
+
+@pytest.mark.parametrize("event", [order(), post("p2"), edit()])
+def test_batch_is_recorded_after_a_single_event_lost_the_connection(event):
+    ((backend,),) = sql("SELECT pg_backend_pid()")
+    in_thread(lambda: sql("SELECT pg_terminate_backend(%s, 5000)", [backend])).result(10)
+    with suppress(Unavailable):
+        record(event)
+    assert len(record(order(), order())) == 2

@@ -127,3 +127,14 @@ def test_exclusive_lock_waits_for_a_write_that_stores_text(guard):
         wait_until_blocked()
         assert not taken.is_set()
     excluding.result(30)
+
+
+@pytest.mark.parametrize("isolation", ["REPEATABLE READ", "SERIALIZABLE"])
+def test_transaction_that_cannot_see_an_erasure_stores_no_text(isolation):
+    with transaction.atomic():
+        sql(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
+        record(order())
+        in_thread(lambda: close_member("u1", cause="test")).result(10)
+        with pytest.raises(errors.Misconfigured, match="READ COMMITTED"):
+            record(post())
+    assert (count_events("order.placed"), Post.objects.count()) == (1, 0)

@@ -1,16 +1,19 @@
+from contextlib import nullcontext, suppress
+
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from ledger import entities, erasure
 from ledger.db import locks
-from ledger.errors import Denied, VersionConflict
+from ledger.errors import Denied, LedgerError, VersionConflict
+from ledger.formats import limits
 from ledger.models import DataKey
 from ledger.recorder import record, unit_of_work
 from moderation.content.models import Post
-from tests.support.background import in_thread, wait_until_blocked
-from tests.support.database import count_events
-from tests.support.facts import edit, member, post, thread
+from tests.support.background import in_thread, wait_for, wait_until_blocked
+from tests.support.database import count_events, sql
+from tests.support.facts import edit, fact, member, order, post, thread
 
 
 @pytest.fixture(autouse=True)
@@ -112,3 +115,56 @@ def test_units_that_run_again_never_share_a_guard_that_they_need_alone(monkeypat
         waiting = in_thread(service)
         wait_until_blocked()
     assert (waiting.exception(10), shared) == (None, [])
+
+
+@pytest.mark.parametrize("around", [nullcontext, transaction.atomic])
+def test_unit_follows_an_event_that_needed_no_read(around):
+    @unit_of_work
+    def service():
+        record(order(actor_id="u1"))
+        with around():
+            record(order())
+        return record(order(actor_id="u1"))[0].aggregate_version
+
+    assert service() == 3
+
+
+def test_event_that_needs_no_read_still_waits_for_the_erasure_of_what_the_unit_locked():
+    @unit_of_work
+    def service():
+        entities.lock(Post, "p1")
+        record(order())
+
+    with transaction.atomic():
+        locks.exclusive([locks.member("u1")])
+        waiting = in_thread(service)
+        wait_for(lambda: waiting.done() or sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert count_events("order.placed") == 0
+    assert (waiting.exception(10), count_events("order.placed")) == (None, 1)
+
+
+def test_unit_goes_on_after_the_refusal_of_a_batch_that_was_split(monkeypatch):
+    monkeypatch.setattr(limits, "READ_BYTES", 2)
+
+    @unit_of_work
+    def service():
+        entities.lock(Post, "p1")
+        with pytest.raises(VersionConflict):
+            record(edit(body="Refused"), fact("thread.deleted", "t1", expected_version=9))
+        return entities.get(Post, "p1").body, record(edit())[0].aggregate_version
+
+    assert service() == ("First", 2)
+
+
+def test_unit_that_ignores_a_lost_race_commits_no_part_of_the_batch():
+    @unit_of_work
+    def service():
+        with suppress(LedgerError):
+            record(post("p2"), order())
+
+    with transaction.atomic():
+        record(order())
+        loser = in_thread(service)
+        wait_until_blocked()
+    loser.result(10)
+    assert (count_events("post.created"), Post.objects.count()) == (1, 1)
