@@ -37,6 +37,7 @@ def index(streams: Collection[bytes]) -> None:
 
 def _guards(content: Entry) -> Iterator[locks.Guard]:
     yield from content.state.guards()
+    yield from map(locks.member, content.state.former_authors())
     if content.thread.author_user_id:
         yield locks.member(content.thread.author_user_id)
 

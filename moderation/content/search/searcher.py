@@ -24,7 +24,9 @@ FIND_CONCEALED = access.permission(
 _FROM_START = """aggregate_type = %(type)s
     AND (%(time)s::timestamptz IS NULL OR (created_at, stream) < (%(time)s, %(stream)s::bytea))
     ORDER BY created_at DESC, stream DESC"""
-SQL = db.queries(__file__, "finding", from_start=_FROM_START)
+_MATCHES = """words @@ %(query)s::tsquery AND (%(concealed)s OR NOT concealed)
+    AND (%(category)s::text IS NULL OR category_id = %(category)s)"""
+SQL = db.queries(__file__, "finding", from_start=_FROM_START, matches=_MATCHES)
 QUERY_CHARACTERS = 1000
 # This many matches of each type are ranked together, newest first. Older matches follow in the same way.
 WINDOW = 2000
@@ -41,6 +43,7 @@ class Window(msgspec.Struct, array_like=True):
 
     start: tuple[Moment, bytes] | None = None
     end: tuple[Moment, bytes] | None = None
+    is_common: bool = False
 
 
 class Cursor(msgspec.Struct, array_like=True):
@@ -117,21 +120,30 @@ def _matches(asked: dict[str, Any], cursor: Cursor) -> tuple[list[tuple[Place, i
     best: dict[bytes, tuple[Place, int]] = {}
     older = {}
     for aggregate_type, window in cursor.windows.items():
-        time, stream = window.start or (None, None)
-        within = asked | {"type": aggregate_type, "time": time, "stream": stream, "span": SPAN, "rows": WINDOW}
-        is_common = _is_common(within)
-        # A window keeps the end that it got on its first page.
-        if is_common and cursor.last is None and not asked["thread"]:
-            window.end = next(iter(db.rows(SQL["nth"], within)), None)
-        db.rows(SQL["use_index_on_words"], [not (is_common or window.end)])
-        end_time, end_stream = window.end or (None, None)
-        rows = db.rows(SQL["window"], within | {"end_time": end_time, "end_stream": end_stream})
-        for stream, part, time, rank in rows:
+        for stream, part, time, rank in _read(asked | {"type": aggregate_type}, window, is_new=cursor.last is None):
             match = (rank, time, stream), part
             best[stream] = max(match, best.get(stream, match))
-        if reached := (rows[-1][2], rows[-1][0]) if len(rows) == WINDOW else window.end:
-            older[aggregate_type] = Window(reached)
+        if window.end:
+            older[aggregate_type] = Window(window.end)
     return list(best.values()), older
+
+
+def _read(asked: dict[str, Any], window: Window, *, is_new: bool) -> list[db.Row]:
+    """A window's matches. Its first page sets its end, so that later changes move no match across that."""
+    time, stream = window.start or (None, None)
+    # Later pages leave room for the matches that have been added since.
+    most = WINDOW if is_new else 2 * WINDOW
+    within = asked | {"time": time, "stream": stream, "span": SPAN, "rows": most}
+    if is_new:
+        window.is_common = _is_common(within)
+        if window.is_common and not asked["thread"]:
+            window.end = next(iter(db.rows(SQL["nth"], within)), None)
+    db.rows(SQL["use_index_on_words"], [not window.is_common])
+    end_time, end_stream = window.end or (None, None)
+    rows = db.rows(SQL["window"], within | {"end_time": end_time, "end_stream": end_stream})
+    if len(rows) >= most:
+        window.end = rows[-1][2], rows[-1][0]
+    return rows
 
 
 def _is_common(within: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ from moderation.content.search import index_writer, loader, rebuilds
 from tests.support.background import in_thread, wait_for
 from tests.support.database import sql
 from tests.support.delivery import deliver
-from tests.support.facts import edit, post, thread
+from tests.support.facts import ago, edit, post, reassign, thread
 from tests.support.searching import delivered, erase_content, erase_member, ids
 
 
@@ -24,6 +24,18 @@ def test_erased_members_words_leave_the_index_at_once_and_no_rebuild_brings_them
     deliver()
     assert indexed_words() == {"repli", "lamp"}
     assert ids(api("moderator"), "lamp") == ["p2"]
+
+
+def test_erased_edit_leaves_the_index_though_an_older_revision_takes_its_place(api):
+    delivered(
+        post(body="lamp", occurred_at=ago(days=3)),
+        edit(body="secret", occurred_at=ago(days=1)),
+    )
+    record(reassign(body="lamp", occurred_at=ago(days=2)))
+    erase_member("u1")
+    assert "secret" not in indexed_words()
+    deliver()
+    assert ids(api("platform"), "lamp") == ["p1"]
 
 
 def test_erasing_an_editor_leaves_the_authors_post(api):

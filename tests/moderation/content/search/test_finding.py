@@ -1,5 +1,6 @@
 import itertools
 import string
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from hypothesis import example, given
@@ -85,7 +86,7 @@ def test_pages_give_every_match_once_across_windows(api, monkeypatch):
 def test_common_word_is_ranked_a_span_of_posts_at_a_time_and_no_match_is_lost(api, monkeypatch):
     monkeypatch.setattr(searcher, "SPAN", 5)
     bodies = ["chain chain chain", *["saddle"] * 7, *["chain oil", "saddle"] * 9]
-    delivered(*[post(f"p{n}", body, occurred_at=f"2020-01-{n + 1:02}T00:00:00Z") for n, body in enumerate(bodies)])
+    delivered(*dated(*bodies))
     sql("ANALYZE search_document")
     platform = api("platform")
     assert ids(platform, "chain")[0] == "p0"
@@ -93,6 +94,42 @@ def test_common_word_is_ranked_a_span_of_posts_at_a_time_and_no_match_is_lost(ap
     found = ids(platform, "chain", limit=2)
     assert sorted(found) == sorted(f"p{n}" for n, body in enumerate(bodies) if "chain" in body)
     assert found[-1] == "p0"
+
+
+def dated(*bodies):
+    """Posts p0 and on, the oldest first."""
+    return [post(f"p{n}", body, occurred_at=f"2020-01-{n + 1:02}T00:00:00Z") for n, body in enumerate(bodies)]
+
+
+@pytest.mark.parametrize("meanwhile", [fact("post.deleted", "p4"), post("new", "chain")])
+def test_change_between_two_pages_neither_loses_nor_repeats_a_match(api, monkeypatch, meanwhile):
+    monkeypatch.setattr(searcher, "WINDOW", 4)
+    delivered(*dated("chain", "chain oil", "chain oil rag", "chain oil rag", "chain oil"))
+    platform = api("platform")
+    first = platform.get("search/", q="chain", limit=2).json()
+    delivered(meanwhile)
+    cursor = parse_qs(urlsplit(first["next"]).query)["cursor"][0]
+    found = [hit["aggregate_id"] for hit in first["results"]] + ids(platform, "chain", limit=2, cursor=cursor)
+    assert found == ["p4", "p1", "p3", "p2", "p0"]
+
+
+def test_hidden_matches_neither_empty_a_page_nor_show_in_its_next_link(api, monkeypatch):
+    monkeypatch.setattr(searcher, "SPAN", 100)
+    monkeypatch.setattr(searcher, "WINDOW", 10)
+    delivered(*dated("pills", "saddle"), *[post(f"spam{n}", "pills casino", thread_id="t2") for n in range(100)])
+    delivered(thread("t2"), moderated("thread.hidden", "t2"))
+    platform = api("platform")
+    assert platform.get("search/", q="casino").json() == {"results": [], "next": None}
+    assert [hit["aggregate_id"] for hit in platform.get("search/", q="pills").json()["results"]] == ["p0"]
+
+
+def test_page_after_the_last_match_does_not_say_that_nothing_was_found(admin_as, monkeypatch):
+    monkeypatch.setattr(searcher, "WINDOW", 1)
+    delivered(post(body="chain"))
+    client = admin_as("moderator")
+    last = client.get("/admin/find/", {"q": "chain", "cursor": client.get("/admin/find/?q=chain").context["following"]})
+    assert ("No more results" in last.text, "Nothing found" in last.text) == (True, False)
+    assert "Nothing found" in client.get("/admin/find/?q=saddle").text
 
 
 def test_post_of_a_mebibyte_is_found_by_its_last_word_and_shrinks_when_edited(api):
