@@ -11,12 +11,17 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from django.db import transaction
 
 from config import embedded
+from ledger.integrity import installation
+from ledger.jobs import services as jobs
+from ledger.jobs.models import Job
 from ledger.keys import keyring
 from ledger.recorder import record
-from tests.support.background import wait_for
-from tests.support.database import count_events
+from moderation.content.models import Post
+from tests.support.background import wait_for, wait_until_blocked
+from tests.support.database import count_events, sql
 from tests.support.facts import post
 from tests.support.processes import ROOT, free_port, is_healthy, run
 
@@ -64,6 +69,24 @@ def test_up_starts_everything_revives_a_child_stops_all_and_keeps_the_data(proce
     everyone = family(again, home)
     again.kill()
     wait_for(lambda: all_gone(everyone))
+
+
+def test_up_stops_in_the_middle_of_an_upgrade_which_the_next_start_finishes(processes):
+    record(post())
+    sql("UPDATE content_post SET body = 'As the last release folded it'")
+    job = Job.objects.create(kind="replay", context={"recorded_by": jobs.UPGRADE})
+    with transaction.atomic():
+        # The replay waits for this lock, and never gets any further.
+        sql("LOCK content_post")
+        up = processes.start("up", "--port", free_port())
+        wait_until_blocked()
+        up.send_signal(signal.SIGINT)
+        assert up.wait(15) == 0
+    assert "The next start does the rest" in up.log.read_text()
+    # Stands in for the time that its lease has left.
+    assert Job.objects.filter(id=job.id, status="running").update(due_at=None)
+    installation.prepare()
+    assert (Job.objects.get(id=job.id).status, Post.objects.get().body) == ("completed", "A body")
 
 
 def test_busy_port_and_unreachable_database_get_one_line():

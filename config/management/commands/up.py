@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 from http.client import HTTPConnection, HTTPException
 from threading import Event
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import connection
 
+from config.interrupts import Interrupts
 from config.management.commands.web import listen
 from config.supervisor import Child, stop_all
 from ledger import access
@@ -30,17 +30,14 @@ class Command(LedgerCommand):
         parser.add_argument("--demo", action="store_true", help="a generated community, in a data folder of its own")
 
     def handle(self, *, port: int, **options: Any) -> None:
-        stop = Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda *_: stop.set())
+        interrupts = Interrupts()
+        stop = interrupts.stop
         with listen(HOST, port) as listener:
             port = listener.getsockname()[1]
-            installation.prepare()
-            self._say(f"Data folder: {conf.home()}")
-            if options["demo"]:
-                self._prepare_demo()
-            elif owner := services.create_first_owner():
-                self._say(f"Login:       {owner[0]}\nPassword:    {owner[1]}   (shown only this once)")
+            try:
+                self._prepare(interrupts, is_demo=options["demo"])
+            except KeyboardInterrupt:
+                self._say("Stopped before it was ready. The next start does the rest.")
             connection.close()
             if stop.is_set():
                 return
@@ -52,14 +49,26 @@ class Command(LedgerCommand):
             finally:
                 stop_all(children)
 
-    def _prepare_demo(self) -> None:
+    def _prepare(self, interrupts: Interrupts, *, is_demo: bool) -> None:
+        # Uninterrupted, because an embedded server that is half started could not be stopped.
+        connection.ensure_connection()
+        with interrupts.at_once():
+            installation.prepare()
+        self._say(f"Data folder: {conf.home()}")
+        if is_demo:
+            self._prepare_demo(interrupts)
+        elif owner := services.create_first_owner():
+            self._say(f"Login:       {owner[0]}\nPassword:    {owner[1]}   (shown only this once)")
+
+    def _prepare_demo(self, interrupts: Interrupts) -> None:
         demo.claim_installation()
         # The demo guards nothing real, so its login is kept, to be shown at each start.
         path = conf.private_folder("demo") / "login.json"
         if owner := services.create_first_owner():
             _, token = services.create_token(name="demo", role=access.PLATFORM)
             durable.write(path, json.dumps([*owner, token]))
-        demo.load()
+        with interrupts.at_once():
+            demo.load()
         self._say("The demo community is generated: nobody in it is real.")
         if path.exists():
             self._say("Login:       {}\nPassword:    {}\nAPI token:   {}".format(*json.loads(path.read_text())))
