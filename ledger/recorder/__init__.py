@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from django.db import transaction
+
 from ledger import db, entities, registry
 from ledger.db import units
 from ledger.db.units import unit_of_work
@@ -90,7 +92,7 @@ def record_drafts(drafts: Sequence[Draft]) -> list[Receipt]:
     except db.OUTAGES as error:
         db.forget_dropped_connection()
         raise Unavailable from error
-    if db.in_transaction():
+    if not transaction.get_autocommit():
         receipts.await_commit(recorded)
     return recorded
 

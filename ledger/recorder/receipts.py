@@ -1,6 +1,6 @@
 """Receipts: the ledger's signed word that it holds an event."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from types import SimpleNamespace
 from typing import Any
@@ -8,10 +8,12 @@ from typing import Any
 import msgspec
 from django.db import transaction
 
+from ledger import db
 from ledger.errors import InvalidTransition
 from ledger.formats.envelope import StoredEvent
 from ledger.formats.signed_notes import Verifier
 from ledger.keys import keyring
+from ledger.store import event_store
 
 
 class Receipt(msgspec.Struct, dict=True):
@@ -38,7 +40,7 @@ class Receipt(msgspec.Struct, dict=True):
     def signature(self) -> str:
         """The key's name and its signature. There is none until the event is committed."""
         if "signature" not in self.__dict__:
-            if (commit := self.__dict__.get("commit")) and not commit.done:
+            if (is_committed := self.__dict__.get("is_committed")) and not is_committed(self):
                 raise InvalidTransition("A receipt is signed only after its transaction commits.")
             self.__dict__["signature"] = keyring.signer().signature(self.signed_text())
         return self.__dict__["signature"]
@@ -53,10 +55,21 @@ class Receipt(msgspec.Struct, dict=True):
 
 def await_commit(receipts: Iterable[Receipt]) -> None:
     """Withhold signatures until the caller's transaction commits."""
+    is_committed = _after_atomic_block() if db.in_transaction() else _is_visible_to_others
+    for receipt in receipts:
+        receipt.__dict__["is_committed"] = is_committed
+
+
+def _after_atomic_block() -> Callable[[Receipt], bool]:
     commit = SimpleNamespace(done=False)
     transaction.on_commit(lambda: setattr(commit, "done", True))
-    for receipt in receipts:
-        receipt.__dict__["commit"] = commit
+    return lambda receipt: commit.done
+
+
+def _is_visible_to_others(receipt: Receipt) -> bool:
+    """With autocommit off, Django has no hook for a commit."""
+    with db.second_connection() as other, db.using(other):
+        return bool(event_store.by_id([receipt.event_id]))
 
 
 def is_genuine(document: dict[str, Any], verifiers: Iterable[Verifier]) -> bool:

@@ -138,3 +138,20 @@ def test_transaction_that_cannot_see_an_erasure_stores_no_text(isolation):
         with pytest.raises(errors.Misconfigured, match="READ COMMITTED"):
             record(post())
     assert (count_events("order.placed"), Post.objects.count()) == (1, 0)
+
+
+@pytest.mark.parametrize("event", [order(), post()])
+def test_receipt_is_not_signed_before_a_commit_by_hand(event):
+    def by_hand():
+        transaction.set_autocommit(False)
+        (lost,) = record(event)
+        transaction.rollback()
+        (kept,) = record(event)
+        with pytest.raises(errors.InvalidTransition):
+            kept.document()
+        transaction.commit()
+        with pytest.raises(errors.InvalidTransition):
+            lost.document()
+        return kept.signature
+
+    assert in_thread(by_hand).result(30)
