@@ -132,7 +132,7 @@ def _read(asked: dict[str, Any], window: Window, *, is_new: bool) -> list[db.Row
     """A window's matches. Its first page sets its end, so that later changes move no match across that."""
     time, stream = window.start or (None, None)
     # Later pages leave room for the matches that have been added since.
-    most = WINDOW if is_new else 2 * WINDOW
+    most = (WINDOW if is_new else 2 * WINDOW) + 1
     within = asked | {"time": time, "stream": stream, "span": SPAN, "rows": most}
     if is_new:
         window.is_common = _is_common(within)
@@ -141,7 +141,9 @@ def _read(asked: dict[str, Any], window: Window, *, is_new: bool) -> list[db.Row
     db.rows(SQL["use_index_on_words"], [not window.is_common])
     end_time, end_stream = window.end or (None, None)
     rows = db.rows(SQL["window"], within | {"end_time": end_time, "end_stream": end_stream})
-    if len(rows) >= most:
+    if len(rows) == most:
+        # The last one may have more parts, so it is left to the next window.
+        rows = [row for row in rows if row[0] != rows[-1][0]] or rows
         window.end = rows[-1][2], rows[-1][0]
     return rows
 

@@ -24,5 +24,5 @@ FROM (
         AND (%(thread)s::bytea IS NULL OR thread_stream = %(thread)s)
         AND (%(end_time)s::timestamptz IS NULL OR (created_at, stream) >= (%(end_time)s, %(end_stream)s::bytea))
         AND {from_start}
-    FETCH FIRST %(rows)s ROWS WITH TIES
+    LIMIT %(rows)s
 ) newest ORDER BY created_at DESC, stream DESC

@@ -124,8 +124,9 @@ def test_hidden_matches_neither_empty_a_page_nor_show_in_its_next_link(api, monk
 
 
 def test_page_after_the_last_match_does_not_say_that_nothing_was_found(admin_as, monkeypatch):
-    monkeypatch.setattr(searcher, "WINDOW", 1)
-    delivered(post(body="chain"))
+    monkeypatch.setattr(searcher, "SPAN", 1)
+    monkeypatch.setattr(searcher, "_is_common", lambda within: "chain" in within["query"])
+    delivered(*dated("oil", "oil", "chain"))
     client = admin_as("moderator")
     last = client.get("/admin/find/", {"q": "chain", "cursor": client.get("/admin/find/?q=chain").context["following"]})
     assert ("No more results" in last.text, "Nothing found" in last.text) == (True, False)
