@@ -11,7 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from pgmq.install import get_embedded_install_sql
 from psycopg.errors import InsufficientPrivilege
 
-from ledger import db
+from ledger import db, registry
 from ledger.db import locks
 from ledger.erasure import recovery, statistics
 from ledger.errors import Misconfigured
@@ -20,7 +20,7 @@ from ledger.integrity import lookups
 from ledger.jobs import services as jobs
 from ledger.keys import keyring
 from ledger.log import checkpoint_copies, relay
-from ledger.models import Installation
+from ledger.models import ChainHead, Installation
 from ledger.runtime import conf, durable, heartbeats
 from ledger.runtime.hooks import Hook
 from ledger.store import partitions
@@ -74,12 +74,25 @@ def before_migrating(planned: Collection[tuple[str, str]]) -> None:
             f"These views would miss new events: {', '.join(views)}. "
             "Drop them, migrate, and create them again. Nothing was changed."
         )
+    if taken := _types_taken():
+        raise Misconfigured(
+            f"This ledger has events of its own on aggregate types that are now built in: {', '.join(taken)}. "
+            "They could not be replayed, so it has to stay on 0.1.0. Nothing was changed."
+        )
     # Its workers would take the upgrade's jobs, and do them by their own rules.
     if running := heartbeats.still_beating():
         raise Misconfigured(
             f"ModLedger 0.1.0 is still running on this database: its {', '.join(running)}. "
             "Stop all of its processes, and run this again. Nothing was changed."
         )
+
+
+def _types_taken() -> list[str]:
+    """The types that have events, though their state tables are yet to be made."""
+    tables = set(connection.introspection.table_names())
+    new = [name for name, model in registry.models().items() if model._meta.db_table not in tables]
+    heads = ChainHead.objects.filter(aggregate_type__in=new, version__gt=0)
+    return sorted(heads.values_list("aggregate_type", flat=True).distinct())
 
 
 def after_migrating() -> None:

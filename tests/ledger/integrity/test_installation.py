@@ -9,6 +9,7 @@ from django.utils import timezone
 from ledger.errors import Misconfigured
 from ledger.integrity import installation
 from ledger.models import Heartbeat
+from ledger.recorder import NewEvent, record
 from ledger.runtime import heartbeats
 from tests.support.database import sql
 
@@ -38,6 +39,17 @@ def test_the_upgrade_is_refused_while_a_process_runs_and_not_once_it_has_stopped
 def test_the_upgrade_is_refused_before_it_begins_if_a_view_would_miss_new_events():
     sql("CREATE VIEW mine AS SELECT event_id, payload FROM ledger_events")
     with pytest.raises(Misconfigured, match=r"would miss new events: mine\."):
+        about_to_apply("0003_partitions")
+    transaction.set_rollback(True)
+
+
+@transaction.atomic
+def test_the_upgrade_is_refused_before_it_begins_if_the_platform_used_a_type_that_is_now_built_in():
+    sql("DROP TABLE content_item")
+    record(NewEvent("item.sold", "item", "1", {}))
+    about_to_apply("0003_partitions")
+    sql("UPDATE ledger_heads SET aggregate_type = 'content.item' WHERE aggregate_type = 'item'")
+    with pytest.raises(Misconfigured, match=r"now built in: content\.item\."):
         about_to_apply("0003_partitions")
     transaction.set_rollback(True)
 
