@@ -1,7 +1,9 @@
-"""Prints all that an installation knows, as JSON, so that two can be compared."""
+"""Prints all that an installation knows, as JSON, so that two can be compared. It takes a release's folder."""
 
 import json
+import sys
 from hashlib import sha256
+from pathlib import Path
 
 import django
 import msgspec
@@ -9,10 +11,16 @@ import msgspec
 django.setup()
 
 from django.core.files.storage import default_storage  # noqa: E402
+from django.test import Client  # noqa: E402
 
 from ledger import reading, registry  # noqa: E402
+from ledger.delivery import credentials  # noqa: E402
+from ledger.delivery.models import Subscriber  # noqa: E402
 from ledger.integrity import installation  # noqa: E402
+from ledger.keys.vault import Vault  # noqa: E402
 from ledger.models import ChainHead  # noqa: E402
+from moderation.connectors import links  # noqa: E402
+from moderation.transparency.database import link  # noqa: E402
 
 
 def digest(key):
@@ -34,6 +42,27 @@ def entity(head):
     }
 
 
+def secrets():
+    """Those that are stored beside the events, under keys of their own."""
+    found = {
+        each.id: [credentials.url_of(each), credentials.decrypt(Vault(), "secret", each.encrypted_secret)]
+        for each in Subscriber.objects.exclude(encrypted_url="")
+    }
+    found |= {
+        each.connection.id: [each.site.api_key, each.secret] for each in map(links.opened, links.Link.objects.all())
+    }
+    if link.Link.objects.exists():
+        found["transparency database"] = link.token_and_salt()
+    return found
+
+
+def answer_to(token):
+    return Client(headers={"Authorization": f"Bearer {token}"}).get("/api/v1/events/").status_code
+
+
 installation.prepare()
 heads = ChainHead.objects.filter(fork_id="main", version__gt=0).order_by("aggregate_type", "aggregate_id")
-print(json.dumps({f"{head.aggregate_type} {head.aggregate_id}": msgspec.to_builtins(entity(head)) for head in heads}))
+known = {f"{head.aggregate_type} {head.aggregate_id}": entity(head) for head in heads}
+known["secrets"] = {"state": secrets()}
+known["tokens"] = {"state": {file.name: answer_to(file.read_text()) for file in Path(sys.argv[1]).glob("*.token")}}
+print(json.dumps(msgspec.to_builtins(known)))

@@ -39,17 +39,17 @@ def unpacked(release, name, folder):
     return folder / name
 
 
-def contents(home):
+def contents(release, home):
     environment = os.environ | {"MODLEDGER_HOME": str(home), "DJANGO_SETTINGS_MODULE": "config.settings"}
     return json.loads(
-        subprocess.check_output([sys.executable, "-m", "tests.released.contents"], env=environment, cwd=ROOT)
+        subprocess.check_output([sys.executable, "-m", "tests.released.contents", release], env=environment, cwd=ROOT)
     )
 
 
 def assert_whole(release, home):
     succeeds(home, "verify", "--files", "--checkpoint", release / "early.note")
     succeeds(home, "replay", "--check")
-    now = contents(home)
+    now = contents(release, home)
     for name, then in json.loads(gzip.decompress((release / "contents.json.gz").read_bytes())).items():
         # A later release may add fields to a state.
         assert now[name] | {"state": {field: now[name]["state"][field] for field in then["state"]}} == then, name
@@ -85,7 +85,7 @@ def test_bundles_verify_and_import(release, home, tmp_path):
         *key,
     )
     succeeds(home, "import_events", unpacked(release, "readable.bundle", tmp_path), "--source", "released", *key)
-    now = contents(home)
+    now = contents(release, home)
     for name, then in json.loads(gzip.decompress((release / "contents.json.gz").read_bytes())).items():
         if name.startswith(("user ", "thread ", "post ", "order ", "attachment ")):
             assert (now[name]["erased"], now[name]["files"]) == (then["erased"], then["files"]), name
