@@ -1,5 +1,7 @@
 """`verify --files`: stored bytes against the hashes in their events."""
 
+from django.template.defaultfilters import pluralize
+
 from attachments import events
 from attachments.models import Attachment
 from attachments.storage import files
@@ -55,6 +57,6 @@ def _fault(attachment: Attachment) -> str | None:
 
 def _summary(*, files: int, damaged: int, faults: list[str]) -> str:
     if not damaged:
-        return f"Verified {files} files: each matches its recorded hash."
+        return f"Verified {files} file{pluralize(files)}: each matches its recorded hash."
     more = f"; and {damaged - len(faults)} more" if damaged > len(faults) else ""
     return f"{damaged} of {files} files are damaged: {'; '.join(faults)}{more}."

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any
 
 from django.db import transaction
+from django.template.defaultfilters import pluralize
 
 from ledger import access
 from ledger.db import locks
@@ -210,8 +211,9 @@ def summary(counts: dict[str, Any]) -> str:
     sentences = [
         f"Imported {counts['added']} new events; {counts['repeated']} were already there.",
         f"Skipped {counts['skipped']} about the source installation" + (f" ({families})." if families else "."),
-        counts["files"] and f"Stored {counts['files']} files.",
-        counts["members_closed"] and f"Closed {counts['members_closed']} erased members.",
+        counts["files"] and f"Stored {counts['files']} file{pluralize(counts['files'])}.",
+        counts["members_closed"]
+        and f"Closed {counts['members_closed']} erased member{pluralize(counts['members_closed'])}.",
         counts["keys_destroyed"] and f"Destroyed {counts['keys_destroyed']} data keys that the source has erased.",
         counts["keys_held"] and f"A hold here keeps {counts['keys_held']} such keys: import again once it has ended.",
     ]
