@@ -6,11 +6,15 @@ import sys
 from platformdirs import user_data_path
 
 from config import supervisor
+from ledger import __version__
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     arguments = sys.argv[1:]
+    if arguments in (["--version"], ["version"]):
+        sys.stdout.write(f"{__version__}\n")
+        return
     if arguments[:1] == ["up"] and "--demo" in arguments and not os.environ.get("MODLEDGER_HOME"):
         os.environ["MODLEDGER_HOME"] = str(user_data_path("modledger-demo"))
     supervisor.end_with_parent()

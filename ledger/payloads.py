@@ -1,13 +1,16 @@
 """What an app declares its events' payloads with."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 
 
 class Payload(msgspec.Struct):
     """The fields of one event type. Register it with `ledger.registry.event`."""
+
+    # Whether gates read what it does to the state. If so, it is stored before the rest of its batch is judged.
+    gates_read_it: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def rows(query: str, params: Params = None, *, hot: bool = False, binary: bool =
 def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) -> None:
     """Feed a `COPY ... FROM STDIN`. A binary one needs its columns' types."""
 
-    def run(driver: Driver, statement: str, each: Iterable[Sequence[Any]]) -> None:
+    def run(driver: Driver, statement: str, params: Any) -> None:
         try:
             with psycopg.Cursor(driver).copy(statement) as stream:
                 if types:
@@ -75,7 +75,8 @@ def copy(statement: str, types: Sequence[str], each: Iterable[Sequence[Any]]) ->
 
     # An error in making the rows fails the statement too, and so the transaction.
     with transaction.mark_for_rollback_on_error():
-        _execute(run, statement, each, many=True)
+        # The rows are not its parameters: an `execute_wrapper` that read them would leave none to be stored.
+        _execute(run, statement, (), many=True)
 
 
 def outage_in_words(error: BaseException) -> str:

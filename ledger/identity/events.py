@@ -49,6 +49,8 @@ class UserUpdated(Profile):
 class UserMerged(Payload):
     """The account became part of another. From now on both ids are one person."""
 
+    gates_read_it = True
+
     into_user_id: MemberId
 
 

@@ -51,7 +51,8 @@ def prepare() -> None:
 
 
 def _migrate() -> None:
-    if _has_pending_migrations():
+    # With no queue, a process died between the last migration and `after_migrating`.
+    if _has_pending_migrations() or not _has_queue():
         # Two first commands at once must not both migrate.
         with durable.locked(conf.private_folder("locks")):
             try:
@@ -136,6 +137,11 @@ def check_server() -> None:
 def _has_pending_migrations() -> bool:
     executor = MigrationExecutor(connection)
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def _has_queue() -> bool:
+    table = f"q_{settings.CELERY_TASK_DEFAULT_QUEUE}"
+    return bool(db.rows("SELECT FROM pg_tables WHERE schemaname = 'pgmq' AND tablename = %s", [table]))
 
 
 def _install() -> Installation:

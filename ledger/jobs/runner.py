@@ -58,6 +58,11 @@ def run(
             _work(job, progress, pause)
         except LeaseLost:
             return
+        except KeyboardInterrupt:
+            # It may have come in the middle of a statement.
+            connection.close()
+            _held(job).update(lease=None, due_at=None, attempts=0)
+            raise
         except (Unavailable, *db.OUTAGES) as error:
             connection.close_if_unusable_or_obsolete()
             outage = error if isinstance(error, Unavailable) else Unavailable()

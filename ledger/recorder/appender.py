@@ -28,7 +28,9 @@ def append(drafts: Sequence[Draft], unit: Unit) -> list[Receipt]:
     _hold_forks([draft for draft in drafts if draft.fork_id != MAIN])
     rows = _lock(drafts, unit)
     # A small batch can change a thousand large posts, whose states would not fit in memory together.
-    if len(rows) > 1 and sum(head.largest for head, _ in rows) > limits.READ_BYTES:
+    is_large = len(rows) > 1 and sum(head.largest for head, _ in rows) > limits.READ_BYTES
+    # A post that follows a merge into a suspended account must find the merge stored.
+    if is_large or any(draft.kind and draft.kind.payload.gates_read_it for draft in drafts[:-1]):
         half = len(drafts) // 2
         del rows
         # One savepoint, however often it is halved: a refusal in the second half undoes the first.

@@ -14,6 +14,7 @@ import pytest
 from django.db import transaction
 
 from config import embedded
+from ledger import __version__
 from ledger.integrity import installation
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
@@ -138,3 +139,7 @@ def test_installed_wheel_runs_the_demo_in_its_own_folder(processes, tmp_path, ho
     up.terminate()
     assert up.wait(15) == 0
     assert not is_healthy(up.url)
+
+
+def test_version_is_modledgers():
+    assert run("--version").stdout == f"{__version__}\n"

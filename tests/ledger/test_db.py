@@ -7,7 +7,7 @@ from ledger.errors import IdempotencyConflict, VersionConflict
 from ledger.models import ChainHead
 from ledger.recorder import record
 from tests.support.background import in_thread
-from tests.support.database import sql
+from tests.support.database import count_events, sql
 from tests.support.facts import edit, member, order, post
 
 
@@ -66,3 +66,13 @@ def test_refused_write_leaves_no_head():
     with pytest.raises(IdempotencyConflict):
         record(order("other", idempotency_key="k"))
     assert list(ChainHead.objects.values_list("aggregate_id", flat=True)) == ["kept"]
+
+
+def test_wrapper_that_reads_parameters_takes_no_rows_from_a_batch():
+    def reader(execute, query, params, *more):
+        list(params or ())
+        return execute(query, params, *more)
+
+    with connection.execute_wrapper(reader):
+        record(*[order(f"o{number}") for number in range(20)])
+    assert count_events() == 20

@@ -6,6 +6,7 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
+from ledger.erasure import statistics
 from ledger.errors import Misconfigured
 from ledger.integrity import installation
 from ledger.models import Heartbeat
@@ -58,3 +59,10 @@ def test_a_role_that_lacks_its_grants_is_told_what_to_run():
     with pytest.raises(Misconfigured, match="Run `modledger grant_runtime_role`"), transaction.atomic():  # noqa: PT012
         sql("CREATE ROLE ungranted; SET LOCAL ROLE ungranted")
         installation.prepare()
+
+
+def test_the_next_start_finishes_a_migration_whose_process_died_before_its_last_steps():
+    sql("SELECT pgmq.drop_queue('modledger'); ALTER TABLE content_post ALTER body SET STATISTICS 100")
+    installation.prepare()
+    assert statistics.are_free_of_personal_columns()
+    assert sql("SELECT queue_name FROM pgmq.list_queues()") == [("modledger",)]

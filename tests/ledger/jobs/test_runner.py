@@ -139,3 +139,17 @@ def test_jobs_page_tells_a_retry_in_progress_from_a_worker_that_is_gone(admin_as
     due_at = timezone.now() + timedelta(seconds=lease_left)
     job = Job.objects.create(kind="verify", status="running", error="OSError", lease=uuid4(), due_at=due_at)
     assert says in admin_as("operator").get(f"/admin/jobs/job/{job.id}/change/").text
+
+
+def test_interrupted_job_can_be_taken_up_at_once(job_of):
+    def interrupted_once(job):
+        done = three_orders(job)
+        if interrupts:
+            raise interrupts.pop()
+        return done
+
+    interrupts, job = [KeyboardInterrupt], job_of(interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        runner.run(job.id)
+    runner.run(job.id)
+    assert (state_of(job), count_events()) == (("completed", 3), 3)

@@ -167,6 +167,21 @@ def test_record_and_sanctions_follow_a_merge(desk, admin_as):
     desk.appeal(earlier, "u3")
 
 
+@pytest.mark.parametrize("others", [0, 20])
+def test_merge_into_a_suspended_account_holds_for_the_rest_of_its_batch(desk, others):
+    desk.suspend("u1")
+    padding = [post(f"other{number}", author="u3") for number in range(others)]
+    with pytest.raises(Denied):
+        record(merge("u2", "u1"), *padding, post("p3", author="u2"))
+    assert len(record(post("p3", author="u2"), merge("u2", "u1"), *padding)) == others + 2
+
+
+def test_merges_in_one_batch_make_no_circle(desk):
+    with pytest.raises(Denied):
+        record(merge("u1", "u2"), merge("u2", "u3"), merge("u3", "u1"))
+    assert desk.state("user", "u1")["merged_into"] is None
+
+
 @pytest.mark.parametrize(("merged", "into"), [("u2", "u2"), ("u1", "u2"), ("u3", "u1"), ("u2", "u9"), ("u9", "u2")])
 def test_impossible_merge_is_refused(desk, merged, into):
     record(member("u9"), merge("u1", "u3"))
