@@ -1,9 +1,11 @@
 """Keeping personal columns and keys out of the planner's statistics, which quote sample values."""
 
 import logging
+from typing import Any, TypeVar
 
 from django.apps import apps
 from django.db import DatabaseError, transaction
+from django.db.models import QuerySet
 from psycopg.sql import SQL as Statement  # noqa: N811
 from psycopg.sql import Identifier
 
@@ -11,6 +13,7 @@ from ledger import db
 from ledger.aggregates import Aggregate
 
 SQL = db.queries(__file__, "statistics")
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +25,18 @@ def personal_columns() -> dict[str, list[str]]:
         names = model.personal_columns() if issubclass(model, Aggregate) else getattr(model, "personal_fields", ())
         if names and not model._meta.proxy:
             found[model._meta.db_table] = [str(f.column) for f in model._meta.concrete_fields if f.attname in names]
+    return found
+
+
+def looked_up(matching: "QuerySet[Any, T]", limit: int) -> list[T]:
+    """The first rows that match on a personal column, by its index.
+
+    With no statistics the planner expects one row in 200 to match. For a LIMIT it then scans the table, to its end.
+    """
+    with transaction.atomic():
+        db.rows("SET LOCAL enable_seqscan = off")
+        found = list(matching[:limit])
+        db.rows("SET LOCAL enable_seqscan TO DEFAULT")
     return found
 
 

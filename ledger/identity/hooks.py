@@ -5,6 +5,7 @@ from django.db.models import Q
 from ledger.access import Principal
 from ledger.admin.names import finders, merged, sources
 from ledger.aggregates import abridged
+from ledger.erasure.statistics import looked_up
 from ledger.identity import merges
 from ledger.identity.models import Member, Staff, Token
 
@@ -28,4 +29,4 @@ def members_with_name(name: str, limit: int) -> list[str]:
     # Some platforms keep the @ as part of the name.
     named = Member.objects.filter(Q(username__iexact=name) | Q(username__iexact=f"@{name}"))
     # Sorted here: with ORDER BY and LIMIT, PostgreSQL may walk all members by age instead of using the name's index.
-    return [member_id for _, member_id in sorted(named.values_list("created_at", "id")[:limit])]
+    return [member_id for _, member_id in sorted(looked_up(named.values_list("created_at", "id"), limit))]

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from ledger import entities, visibility
 from ledger.entities import Name
+from ledger.erasure.statistics import looked_up
 from ledger.errors import Invalid
 from ledger.identity.models import Member
 from moderation.content.models import Item, Post, Thread
@@ -59,7 +60,7 @@ def public_content_at(url: str) -> Name | None:
     """Never private content: a stranger's word must not open that to a moderator."""
     for alike in spellings(url):
         for model in ADDRESSED:
-            ids = model.objects.filter(url__in=alike).values_list("id", flat=True)[:CANDIDATES]
+            ids = looked_up(model.objects.filter(url__in=alike).values_list("id", flat=True), CANDIDATES)
             current = entities.find_all((model.aggregate_type, each) for each in ids).values()
             if found := visibility.public_among(current):
                 return model.aggregate_type, max(found, key=lambda state: state.created_at).id

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from ledger import entities
 from ledger.access import Principal
 from ledger.admin import names
+from ledger.erasure.statistics import looked_up
 from ledger.identity import languages
 from moderation.member_pages.intake import NOTIFIER_PREFIX
 from moderation.member_pages.models import Notice
@@ -27,5 +28,5 @@ def names_of_notifiers(actor_ids: Collection[str], reader: Principal) -> dict[st
 @names.finders.register
 def notifiers_with_address(text: str, limit: int) -> list[str]:
     """A privacy officer who gets a request by mail knows only the address."""
-    found = Notice.objects.filter(email__iexact=text) if "@" in text else Notice.objects.none()
-    return list(found.values_list("notifier_id", flat=True)[:limit])
+    found = Notice.objects.filter(email__iexact=text).values_list("notifier_id", flat=True)
+    return looked_up(found, limit) if "@" in text else []

@@ -53,6 +53,12 @@ def count_events(event_type="%"):
     return sql("SELECT count(*) FROM ledger_events WHERE event_type LIKE %s", [event_type])[0][0]
 
 
+def rows_scanned(*tables):
+    """How many rows of these tables PostgreSQL has read so far without an index."""
+    sql("SELECT pg_stat_force_next_flush()")
+    return sql("SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname = ANY(%s)", [list(tables)])[0][0]
+
+
 def rows_read():
     """How many rows and index entries of the events, the log and the heads PostgreSQL has read so far."""
     sql("SELECT pg_stat_force_next_flush()")
