@@ -6,24 +6,29 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from django.test import override_settings
+
 from ledger.keys import keyring
 from ledger.log import relay, tree
 from tests.benchmarks import real_history
 from tests.benchmarks.bench_decisions import write_decisions
 from tests.benchmarks.commands import cost
 from tests.benchmarks.measure import benchmark, report
-from tests.benchmarks.scale import reads
+from tests.benchmarks.scale import connections, reads, transparency
+from tests.benchmarks.scale.rare_work import RareWork
 from tests.benchmarks.scale.timer import SAMPLES, Timer
 from tests.benchmarks.scale.work import Work
 from tests.support.accounts import staff_with
 from tests.support.database import sql
+from tests.support.receiver import LOOPBACK
 
 SIZES = [int(size) for size in os.environ.get("SIZES", "100000,1000000").split(",")]
 EVENTS_A_CASE, EVENTS_A_PAST_DECISION, EVENTS_A_ROUND = 500, 200, 50_000
 # Each import is at most this many copies of the real history, so that the last one's rate is that of the full size.
 COPIES_A_FILE = 12
 READS = 3
-SHOWN = 15
+# How many of the slowest calls are listed at each size.
+SHOWN = int(os.environ.get("SHOWN", "15"))
 # Below this many milliseconds a difference is noise.
 NOISE = 5
 MEMORY_MIB = 300
@@ -34,13 +39,21 @@ class Growing:
         self.folder, self.timer = folder, Timer()
         self.work = Work(self.timer)
         self.case_id = self.work.add_large_things()
+        # With a timer of its own, so that its preparations do not count as samples of the everyday calls.
+        self.rare = RareWork(Timer())
         self.browser = self.timer.client()
         self.browser.force_login(staff_with("owner"))
-        # By command: seconds, peak MiB, and the events or rows that it went through.
+        # By command, at the size before: the seconds for each event or row, and the peak MiB.
         self.costs = {}
 
     def run(self, name, units, *arguments):
-        self.costs[name] = (*cost(*arguments), units)
+        seconds, peak = cost(*arguments)
+        report(f"  {name}", f"{seconds:.1f} s, {units / seconds:,.0f} a second, {peak:.0f} MiB")
+        if before := self.costs.get(name):
+            slower, larger = seconds / units / before[0], peak / before[1]
+            met = max(slower, larger) <= 1.5 and peak < MEMORY_MIB
+            report(f"  {name}", f"{slower:.2f}x the time for each, {larger:.2f}x the memory", target="1.5x", met=met)
+        self.costs[name] = seconds / units, peak
 
     def grow_to(self, size):
         real, added, file = real_history.facts(), size - tree.size(), self.folder / "input"
@@ -50,20 +63,36 @@ class Growing:
         for start in reversed(range(0, copies, COPIES_A_FILE)):
             history = real_history.lines(number := min(COPIES_A_FILE, copies - start)).getvalue()
             file.write_bytes(history)
-            self.run("import_events", number * len(real), "import_events", file)
+            if start:
+                cost("import_events", file)
+            else:
+                self.run("import_events", number * len(real), "import_events", file)
             copy = json.loads(history.partition(b"\n")[0])["aggregate_id"].rpartition("-")[2]
             posts += [f"{post_id}-{copy}" for post_id in post_ids]
         write_decisions(file, rows := added // EVENTS_A_PAST_DECISION)
         self.run("import_decisions", rows, "import_decisions", file, "--date-order", "day-first", "--time-zone", "UTC")
         self.work.background()
-        self.work.decide_cases(added // EVENTS_A_CASE, posts)
+        with transparency.sending(self.rare):
+            self.work.decide_cases(added // EVENTS_A_CASE, posts)
         for _ in range(added // EVENTS_A_ROUND):
             self.work.one_of_everything()
         sql("VACUUM ANALYZE")
 
     def time_calls(self):
         for _ in range(SAMPLES):
-            self.work.one_of_everything()
+            self.rare.one_of_everything()
+        # One report is carried out, to be downloaded.
+        transparency.start_report(self.rare)
+        self.rare.background()
+        # The everyday work comes last, so that the rows that are read, the newest, are everyday ones.
+        with connections.paused(self.rare):
+            for _ in range(SAMPLES):
+                self.work.one_of_everything()
+            with self.rare.with_rows():
+                self._read()
+        return self.rare.timer.take() | self.timer.take()
+
+    def _read(self):
         found = [*reads.rest(self.work.ann), *reads.admin(self.browser), *reads.large(self.case_id)]
         for _ in range(READS):
             for path, query, self.browser.note in found:
@@ -71,7 +100,6 @@ class Growing:
                 relay.seal()
                 assert self.browser.get(path, query).status_code < 500, (path, query)
         self.browser.note = ""
-        return self.timer.take()
 
     def run_commands(self):
         size, bundle, backup = tree.size(), self.folder / "bundle", self.folder / "backup"
@@ -92,48 +120,36 @@ def gibibytes():
 
 @benchmark
 def scale():
-    stages = []
-    with tempfile.TemporaryDirectory() as folder:
-        ledger = Growing(Path(folder))
+    with tempfile.TemporaryDirectory() as folder, override_settings(MODLEDGER_WEBHOOK_NETWORKS=[LOOPBACK]):
+        ledger, before = Growing(Path(folder)), None
         for size in SIZES:
+            report("Growing to", f"{size:,} events")
             ledger.grow_to(size)
-            times = ledger.time_calls()
             report(f"At {tree.size():,} events", f"{gibibytes():.2f} GiB")
+            _report_calls(times := ledger.time_calls())
+            if before:
+                _report_growth(*before, size, times)
+            before = size, times
             ledger.run_commands()
-            stages.append((times, dict(ledger.costs)))
-            _report_stage(*stages[-1])
         ledger.run("archive", tree.size(), "archive", "--before", "2999-01-01")
-    _report_stage({}, {"archive": ledger.costs["archive"]})
     report("After archiving", f"{gibibytes():.2f} GiB")
-    if len(stages) > 1:
-        _report_growth(*stages[-2:])
-    timed = {name.partition("?")[0].replace("api/v1/", "") for name in stages[-1][0]}
-    untimed = [
-        f"{method} {path[8:]}"
-        for method, path in reads.operations()
-        if f"{method} {reads.starred(path[8:])}" not in timed
-    ]
-    report("Not timed here", ", ".join(untimed))
 
 
-def _report_stage(times, costs):
-    for name, (seconds, peak, units) in costs.items():
-        report(f"  {name}", f"{seconds:.1f} s, {units / seconds:,.0f} a second, {peak:.0f} MiB")
-    if times:
-        report(f"  The median of {len(times)} calls", f"{statistics.median(times.values()):.1f} ms")
+def _report_calls(times):
+    report(f"  The median of {len(times)} calls", f"{statistics.median(times.values()):.1f} ms")
     for name in sorted(times, key=times.get, reverse=True)[:SHOWN]:
         report(f"  {name}", f"{times[name]:.0f} ms")
+    timed = {name.partition("?")[0] for name in times}
+    untimed = [
+        f"{method} {path}" for method, path in reads.operations() if f"{method} {reads.starred(path[1:])}" not in timed
+    ]
+    report("  REST operations not timed", ", ".join(untimed) or "none", target="none", met=not untimed)
 
 
-def _report_growth(before, after):
-    (small, few), (large, many) = before, after
+def _report_growth(few, small, many, large):
     ratios = {name: large[name] / small[name] for name in small.keys() & large.keys()}
     grown = sorted((name for name in ratios if ratios[name] > 1.5 and large[name] > small[name] + NOISE), key=large.get)
     for name in grown:
         report(f"  {name}", f"{small[name]:.0f} ms, then {large[name]:.0f} ms")
     figure = f"median {statistics.median(ratios.values()):.2f}x; {len(grown)} of {len(ratios)} grew more"
-    report(f"Calls at {SIZES[-1]:,} events against {SIZES[-2]:,}", figure, target="1.5x", met=not grown)
-    for name, (seconds, peak, units) in many.items():
-        slower, larger = seconds / units / (few[name][0] / few[name][2]), peak / few[name][1]
-        met = max(slower, larger) <= 1.5 and peak < MEMORY_MIB
-        report(f"  {name}", f"{slower:.2f}x the time for each, {larger:.2f}x the memory", target="1.5x", met=met)
+    report(f"Calls at {many:,} events against {few:,}", figure, target="1.5x", met=not grown)

@@ -1,5 +1,6 @@
 """Generated work of staff and of a platform, all through REST."""
 
+from contextlib import contextmanager
 from itertools import count
 from random import Random
 
@@ -28,6 +29,17 @@ class Work:
         response = (by or self.ann).post(path, body or {})
         assert response.status_code < 300, (path, response.body)
         return response.json()
+
+    def delete(self, path):
+        response = self.ann.delete(path)
+        assert response.status_code < 300, (path, response.body)
+
+    @contextmanager
+    def noting(self, note):
+        """Ann's calls in the block are timed apart from others to the same path."""
+        self.ann.client.note = note
+        yield
+        self.ann.client.note = ""
 
     def steps(self, collection, body, *steps):
         """Make something, and then take each step on it. A step is a name, or a name and a body."""
@@ -132,7 +144,7 @@ class Work:
         deliver()
         self.post("forks/", {"name": name})
         self.post("events/", facts.edit(name, fork_id=name))
-        self.ann.delete(f"forks/{name}/")
+        self.delete(f"forks/{name}/")
         self.post("replays/", {"aggregate_type": "post", "aggregate_id": name})
 
     def _honour_privacy(self, name, user):
