@@ -103,6 +103,9 @@ class Enforcement(Aggregate):
         indexes = [
             models.Index(fields=["connection", "id"], condition=Q(status="pending"), name="enforcement_pending"),
             models.Index(fields=["connection", "id"], condition=Q(waiting=True), name="enforcement_waiting"),
+            models.Index(fields=["target_id", "id"], name="enforcement_target"),
+            models.Index(fields=["decision_id", "id"], name="enforcement_decision"),
+            models.Index(fields=["status", "id"], name="enforcement_status"),
         ]
 
     def __str__(self) -> str:

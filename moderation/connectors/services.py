@@ -64,8 +64,8 @@ def _check_reuse(earlier: Connection, platform: str, url: str) -> None:
     if earlier.status != Status.DELETED:
         raise InvalidTransition("There is a connection of this name already.", field="name")
     # Decisions about one site's post 37 would be enforced on another's.
-    is_used = any(links.known(earlier, kind, "", 1) for kind in (USER, THREAD, POST, ITEM))
-    if is_used and (earlier.platform, earlier.url) != (platform, url):
+    is_another_site = (earlier.platform, earlier.url) != (platform, url)
+    if is_another_site and any(links.known(earlier, kind, "", 1) for kind in (USER, THREAD, POST, ITEM)):
         raise InvalidTransition(f"The ledger has content from {earlier.url} under this name.", field="name")
 
 

@@ -128,6 +128,9 @@ class Migration(migrations.Migration):
                     models.Index(
                         condition=models.Q(("waiting", True)), fields=["connection", "id"], name="enforcement_waiting"
                     ),
+                    models.Index(fields=["target_id", "id"], name="enforcement_target"),
+                    models.Index(fields=["decision_id", "id"], name="enforcement_decision"),
+                    models.Index(fields=["status", "id"], name="enforcement_status"),
                 ],
             },
         ),

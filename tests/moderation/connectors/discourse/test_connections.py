@@ -2,11 +2,15 @@ import re
 
 import httpx
 import pytest
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from ledger.delivery.http.addresses import NOT_ALLOWED
+from ledger.formats.ids import new_id
 from ledger.jobs.models import Job
-from moderation.connectors import tasks
+from ledger.recorder import WorkflowEvent, record
+from moderation.connectors import events, tasks
 from moderation.connectors.models import Connection, Enforcement
 from moderation.content.models import Post
 from moderation.models import Action, Case
@@ -144,6 +148,22 @@ def test_deleting_it_keeps_its_content_and_sends_nothing_more(forum, desk):
     assert (forum.writes, Post.objects.count(), Enforcement.objects.get().status) == ([], 2, "dropped")
     forum.connect()
     assert (len(event_types("moderation.connection", "forum")), drift(), verify()["ok"]) == (3, [], True)
+
+
+def test_adding_the_same_site_again_reads_neither_members_nor_content(forum):
+    done(forum.owner.delete("connections/forum/"))
+    with CaptureQueriesContext(connection) as queries:
+        forum.connect()
+    assert not re.findall(r'FROM "(identity_member|content_\w+)"', str(queries.captured_queries))
+
+
+def test_enforcements_are_filtered_by_an_index():
+    asked = (events.EnforcementRequested("forum", "hide", "post", f"forum:{n}", decision_id=str(n)) for n in range(500))
+    record(*(WorkflowEvent(new_id(), each) for each in asked))
+    sql("ANALYZE connectors_enforcement")
+    for field in ("target_id", "decision_id", "status"):
+        page = Enforcement.objects.filter(**{field: "failed"}).order_by("-id")[:50]
+        assert f"Index Cond: ({field} =" in page.explain()
 
 
 def test_what_was_never_sent_stands_and_is_listed_when_it_is_added_again(forum, desk):
