@@ -51,7 +51,9 @@ def _fail_to_hide(work, name, forum, posts):
 
 
 def _anonymise(work, member_id):
-    work.steps("privacy/deletions", {"resource_type": "user", "resource_id": member_id}, "approve")
+    erasure = work.steps("privacy/deletions", {"resource_type": "user", "resource_id": member_id}, "approve")
     work.background()
+    for document in ("certificate", "proof"):
+        work.get(f"privacy/deletions/{erasure['id']}/{document}/")
     work.post("anonymisations/", {"user_id": member_id})
     work.background()

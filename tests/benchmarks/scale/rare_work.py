@@ -62,11 +62,12 @@ class RareWork(Work):
         file = uploads.send(self.ann, uploads.picture(seed=name), owner_user_id=name, post_id=post_id).json()["id"]
         export = self.post("privacy/exports/", {"user_id": name})
         self.background()
-        assert self.ann.get(f"privacy/exports/{export['id']}/download/").status_code == 200
+        self.get(f"privacy/exports/{export['id']}/download/")
         self.post(f"attachments/{file}/quarantine/", WHY)
         self.post(f"attachments/{file}/block-hash/")
         self.delete(f"attachments/{file}/")
         mention = self.ann.get("notifications/", user_id="prolific").json()["results"][0]
+        self.get(f"notifications/{mention['id']}/")
         self.post(f"notifications/{mention['id']}/read/")
         self.background()
 
@@ -83,7 +84,7 @@ class RareWork(Work):
         for subject in retention.policy_subjects:
             self.post("privacy/policies/", {"subject": subject, "days": 0})
             with self.noting(f"({subject})"):
-                assert self.ann.get(f"privacy/policies/{subject}/preview/").status_code == 200
+                self.get(f"privacy/policies/{subject}/preview/")
 
     def _start_long_work(self):
         """Each would go through the whole ledger, so only its request is timed."""

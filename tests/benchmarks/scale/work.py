@@ -30,6 +30,10 @@ class Work:
         assert response.status_code < 300, (path, response.body)
         return response.json()
 
+    def get(self, path):
+        response = self.ann.get(path)
+        assert response.status_code == 200, (path, response.body)
+
     def delete(self, path):
         response = self.ann.delete(path)
         assert response.status_code < 300, (path, response.body)
