@@ -32,7 +32,10 @@ _SERVER_SETTINGS: dict[str, tuple[Callable[[str], bool], str]] = {
     "server_version_num": (lambda value: int(value) >= 150000, "ModLedger needs PostgreSQL 15 or later."),
     "server_encoding": (lambda value: value == "UTF8", "Create it with ENCODING 'UTF8'."),
     "default_transaction_isolation": (lambda value: value == "read committed", "ModLedger needs read committed."),
-    "lock_timeout": (lambda value: value != "0", "Behind a pooler, run: ALTER ROLE ... SET lock_timeout = '5s'"),
+    "lock_timeout": (
+        lambda value: value != "0",
+        "Behind a pooler, run: ALTER ROLE ... SET lock_timeout = '5s'. With no pooler, unset DATABASE_DIRECT_URL.",
+    ),
 }
 
 

@@ -45,6 +45,11 @@ def test_pooler_with_no_direct_address_is_named_as_the_cause(site):
     assert (done.returncode, "set DATABASE_DIRECT_URL" in done.stderr) == (1, True)
 
 
+def test_owner_who_kept_the_runtime_roles_direct_address_is_told_to_unset_it(site):
+    done = run("grant_runtime_role", "modledger_app", **site.pooled | site.owner)
+    assert (done.returncode, "unset DATABASE_DIRECT_URL" in done.stderr) == (1, True)
+
+
 def test_date_style_of_the_database_makes_no_difference(site):
     with site.superuser() as superuser:
         superuser.execute("ALTER DATABASE modledger SET DateStyle = 'German, DMY'")
