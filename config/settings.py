@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/guides/operations.md lists them. Importing this touches no file."""
 
+from importlib.util import find_spec
 from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -140,6 +141,8 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, float | str] = {"max_retries": 0, "so
 # On a broker that others use too, Celery's default queue would hold their tasks.
 CELERY_TASK_DEFAULT_QUEUE = "modledger"
 if CELERY_BROKER_URL.startswith(("redis", "sentinel")):
+    if find_spec("redis") is None:
+        raise ImproperlyConfigured("CELERY_BROKER_URL needs the Redis extra: pip install 'modledger[redis]'.")
     CELERY_BROKER_TRANSPORT_OPTIONS["global_keyprefix"] = "modledger:"
 if CELERY_BROKER_URL == "pgmq://database":
     CELERY_BROKER_TRANSPORT = "config.pgmq_transport:Transport"

@@ -1,5 +1,6 @@
 """The test environment holds more than a user installs, so a missing dependency would show nowhere else."""
 
+import os
 import subprocess
 import sys
 import tomllib
@@ -68,3 +69,11 @@ def test_plain_install_can_import_every_module(providers):
 @pytest.mark.parametrize(("extra", "module"), NEEDING_AN_EXTRA.items())
 def test_extra_brings_all_that_it_needs(providers, extra, module):
     import_with_only(PROJECT["dependencies"] + PROJECT["optional-dependencies"][extra], [module], providers)
+
+
+def test_redis_without_its_extra_is_refused_in_words():
+    script = "import sys; sys.modules['redis'] = None; from config.cli import main; main()"
+    environment = os.environ | {"CELERY_BROKER_URL": "redis://127.0.0.1:1"}
+    command = [sys.executable, "-c", script, "worker"]
+    ran = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False, timeout=60)
+    assert (ran.returncode, ran.stderr.count("\n"), "pip install 'modledger[redis]'" in ran.stderr) == (1, 1, True)

@@ -14,6 +14,7 @@ from ledger.delivery.retries import Refused, Unacknowledged
 from ledger.delivery.streams import session
 from ledger.delivery.streams.brokers import Broker
 from ledger.delivery.streams.publisher import Answers, Message
+from ledger.errors import Invalid
 from ledger.formats.envelope import StoredEvent
 from ledger.runtime.conf import options
 
@@ -76,7 +77,11 @@ class Stream:
 
     def _connect(self, deadline: float) -> session.Session:
         broker = Broker.of(self._subscriber)
-        connected = session.Session(broker.publisher())
+        try:
+            connected = session.Session(broker.publisher())
+        except Invalid as error:
+            # Such as an extra that only the web server has. It is no crash, and no form's field is at fault.
+            raise Refused(error.message) from None
         try:
             connected.run(connected.publisher.connect(), deadline, self._before_wait)
         except BaseException as error:

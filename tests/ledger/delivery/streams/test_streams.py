@@ -146,7 +146,7 @@ def test_password_cannot_be_guessed_from_what_an_idempotency_key_stores(api):
 
 
 @pytest.mark.parametrize(("scheme", "package"), [("nats", "nkeys"), ("kafka", "aiokafka")])
-def test_missing_extra_is_named_by_the_web_server_and_by_a_worker(api, monkeypatch, scheme, package):
+def test_missing_extra_is_named_by_the_web_server_and_by_a_worker(api, monkeypatch, caplog, scheme, package):
     stream = subscribe(url := f"{scheme}://127.0.0.1:1")
     monkeypatch.delitem(sys.modules, f"ledger.delivery.streams.{scheme}")
     monkeypatch.setitem(sys.modules, package, None)
@@ -154,7 +154,8 @@ def test_missing_extra_is_named_by_the_web_server_and_by_a_worker(api, monkeypat
     assert advice in api("operator").post("subscriptions/", {"url": url, "event_types": ["*"]}).json()["detail"]
     record(order())
     deliver(failing=True)
-    assert advice in stream.deliveries.get().last_error
+    assert stream.deliveries.get().last_error.startswith(f"This needs the {scheme} extra: {advice}")
+    assert not any(each.exc_info for each in caplog.records)
 
 
 def test_stream_is_added_tested_and_edited_in_the_admin(admin_as, jetstream):
