@@ -10,6 +10,8 @@ import httpx
 from tests.faults.notebook import Write, as_list
 
 HANG_SECONDS = 30
+# Faults overlap: the database may be recovering while both web processes start.
+OUTAGE_SECONDS = 60
 ARCHIVE_EVERY = 10_000
 MEMBERS = [f"member{number}" for number in range(40)]
 THREADS = [f"thread{number}" for number in range(40)]
@@ -60,11 +62,13 @@ class Client:
             self.notebook.closed.wait(0.1)
 
     def get(self, path, **params):
-        for _ in range(100):
+        started = monotonic()
+        while monotonic() < started + OUTAGE_SECONDS:
             if (answer := self.ask("GET", path, params=params)) is not None:
+                self.notebook.longest_outage = max(self.notebook.longest_outage, monotonic() - started)
                 return answer.raise_for_status()
             self.notebook.closed.wait(0.1)
-        raise TimeoutError(f"GET {path} got no answer.")
+        raise TimeoutError(f"GET {path} got no answer in {OUTAGE_SECONDS} s.")
 
     def ask(self, method, path, **request):
         """One attempt, at either web process. None if its outcome is unknown."""

@@ -67,7 +67,7 @@ class Notebook:
         self.writes = []
         self.acknowledged_events = 0
         self.checkpoints = set()
-        self.slowest_answer = self.slowest_outage_answer = 0.0
+        self.slowest_answer = self.slowest_outage_answer = self.longest_outage = 0.0
         self.outage_answers = 0
         # Set when the run is over, so that nobody goes on retrying.
         self.closed = Event()

@@ -189,4 +189,5 @@ def _figures(notebook, injector, checks):
         "Probes while the database was down": notebook.outage_answers,
         "Slowest of those, seconds": round(notebook.slowest_outage_answer, 1),
         "Slowest answer to a client, seconds": round(notebook.slowest_answer, 1),
+        "Longest that a read was retried, seconds": round(notebook.longest_outage, 1),
     }
