@@ -5,9 +5,28 @@ from typing import Any
 from storages.backends.s3 import S3Storage
 from storages.utils import clean_name
 
+from ledger.errors import Misconfigured
+
+_REMEDIES = {
+    "NoSuchBucket": "Create the bucket, or correct MODLEDGER_STORAGE_URL.",
+    "InvalidAccessKeyId": "Correct AWS_ACCESS_KEY_ID.",
+    "SignatureDoesNotMatch": "Correct AWS_SECRET_ACCESS_KEY.",
+}
+
+
+def _name_wrong_setting(parsed: dict[str, Any], **_: Any) -> None:
+    code = parsed.get("Error", {}).get("Code")
+    if code in _REMEDIES:
+        raise Misconfigured(f"The file storage answered {code}. {_REMEDIES[code]}")
+
 
 class Bucket(S3Storage):
     """With versioning, S3 only hides a deleted file. Here a deletion removes every version."""
+
+    def _create_session(self) -> Any:
+        session = super()._create_session()
+        session.events.register("after-call.s3", _name_wrong_setting)
+        return session
 
     def delete(self, name: str) -> None:
         key = self._normalize_name(clean_name(name))

@@ -7,6 +7,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from config import storage
+from ledger.errors import Misconfigured
 
 
 def test_files_are_private_by_default():
@@ -25,3 +26,13 @@ def test_files_go_under_the_buckets_prefix(s3):
 def test_wrong_storage_url_is_refused_by_name(url):
     with pytest.raises(ImproperlyConfigured, match="s3://bucket/prefix"):
         storage.in_bucket(url)
+
+
+def test_missing_bucket_is_named_as_the_cause(s3):
+    s3.delete()
+    try:
+        for use in (lambda: default_storage.save("file", ContentFile(b"bytes")), lambda: default_storage.listdir("")):
+            with pytest.raises(Misconfigured, match=r"NoSuchBucket.*MODLEDGER_STORAGE_URL"):
+                use()
+    finally:
+        s3.create()
