@@ -10,6 +10,7 @@ from ledger.admin.links import entity_url
 from ledger.errors import Invalid, NotFound
 from ledger.integrity import replay
 from ledger.jobs.models import Job
+from ledger.jobs.services import UPGRADE
 
 
 def context(job: Job, reader: access.Principal) -> dict[str, Any]:
@@ -18,6 +19,7 @@ def context(job: Job, reader: access.Principal) -> dict[str, Any]:
         "drifts": [_described(drift, reader) for drift in job.result["drift"]],
         "back_url": only_id and _tab_url(reader, only_type, only_id, may_be_gone=True),
         "count_note": replay.count_note(job.params),
+        "is_upgrade": job.context.get("recorded_by") == UPGRADE,
     }
 
 

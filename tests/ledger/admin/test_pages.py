@@ -8,6 +8,8 @@ from ledger import access
 from ledger.admin import diffs, navigation
 from ledger.admin.links import entity_url
 from ledger.erasure import destroy_keys
+from ledger.jobs.models import Job
+from ledger.jobs.services import UPGRADE
 from ledger.log import relay
 from ledger.models import DataKey
 from ledger.recorder import NewEvent, record
@@ -160,6 +162,9 @@ def test_operator_can_repair_an_entity_without_reading_it(admin_as):
     job_page = operator.post(entity_url("post", "p1", "replay")).url
     run_jobs()
     assert "1 repaired" in operator.get(job_page).text
+    assert "An upgrade started" not in operator.get(job_page).text
+    Job.objects.update(context={"recorded_by": UPGRADE})
+    assert "An upgrade started" in operator.get(job_page).text
 
 
 def test_dashboard_shows_the_backlog_and_a_failed_verification(owner):
