@@ -18,6 +18,7 @@ import psycopg
 from django import db
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.backends.signals import connection_created
+from django.db.utils import DatabaseErrorWrapper
 from psycopg.adapt import PyFormat
 from psycopg.pq import TransactionStatus
 
@@ -89,13 +90,25 @@ def outage_in_words(error: BaseException) -> str:
 
 
 def is_outage(error: BaseException) -> bool:
-    """A server that goes down can answer a COMMIT twice, which the driver takes for an error of its own.
+    return _is_hidden_outage(error) or isinstance(error, (Unavailable, *OUTAGES))
 
-    A hosted database whose disk is full often turns read-only.
+
+def _is_hidden_outage(error: BaseException | None) -> bool:
+    """The outages that the driver calls internal errors.
+
+    A server that goes down can answer a BEGIN or a COMMIT twice. A hosted database whose disk is full often turns
+    read-only. A process that was frozen finds that its session was ended.
     """
-    cause = error.__cause__ if isinstance(error, db.InternalError) else error
-    is_confused = isinstance(cause, psycopg.InternalError) and cause.sqlstate is None
-    return is_confused or isinstance(cause, (Unavailable, psycopg.errors.ReadOnlySqlTransaction, *OUTAGES))
+    if isinstance(error, psycopg.errors.ReadOnlySqlTransaction | psycopg.errors.IdleInTransactionSessionTimeout):
+        return True
+    return isinstance(error, psycopg.InternalError) and error.sqlstate is None
+
+
+class _OrmErrors(DatabaseErrorWrapper):
+    """Makes the ORM raise every outage as one of `OUTAGES`."""
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        super().__exit__(psycopg.OperationalError if _is_hidden_outage(error) else kind, error, traceback)
 
 
 def require_room() -> None:
@@ -129,6 +142,7 @@ def use_iso_dates(driver: psycopg.Connection[Any]) -> None:
 
 def on_connect(*, connection: Any, **kwargs: Any) -> None:
     _by_thread.setdefault(threading.current_thread(), WeakSet()).add(connection)
+    connection.wrap_database_errors = _OrmErrors(connection)
     driver = connection.connection
     use_iso_dates(driver)
     # In a binary COPY the driver would send each `bytea` through Python, in case it is wrapped in `Binary`.

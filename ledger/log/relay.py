@@ -117,7 +117,7 @@ def run(stop: Event) -> None:
                 checkpoint_copies.catch_up(keyring.signer().verifier.name)
             if sealed := seal():
                 idle_at = 0 if sealed >= BUSY_EVENTS else monotonic() + IDLE_AFTER_SECONDS
-        # The InternalError is from a turn that was ended for taking too long.
+        # PostgreSQL reports damage to its own files as an InternalError.
         except (LedgerError, OSError, InternalError, *db.OUTAGES) as error:
             problem = str(error).partition("\n")[0]
             connection.close_if_unusable_or_obsolete()

@@ -1,13 +1,16 @@
 import socket
+import time
 
 import psycopg
 import pytest
 from celery import shared_task
 from django.conf import settings
-from django.db import connection
+from django.db import OperationalError, connection, transaction
 
 from config import database
 from ledger import db, errors
+from ledger.models import Heartbeat
+from ledger.runtime import heartbeats
 from tests.support.background import wait_for
 from tests.support.database import sql
 from tests.support.processes import free_port, run
@@ -78,6 +81,24 @@ def test_server_that_goes_down_as_it_commits_gets_503_and_the_retry_succeeds(api
     event = {"event_type": "order.placed", "aggregate_type": "order", "aggregate_id": 1, "payload": {}}
     monkeypatch.setattr(psycopg.Connection, "commit", go_down_and_answer_twice)
     assert [platform.post("events/", [event], key="k").status_code for _ in range(2)] == [503, 201]
+
+
+def test_heartbeat_rides_out_a_server_that_goes_down_as_it_begins(monkeypatch):
+    def answer_twice(*arguments):
+        raise psycopg.InternalError("received 2 results from command 'BEGIN'")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(psycopg.Connection, "_start_query", answer_twice)
+        heartbeats.beat("relay")
+    assert heartbeats.trouble("relay") == "The relay is not running."
+
+
+@pytest.mark.parametrize("setting", ["transaction_read_only = on", "idle_in_transaction_session_timeout = 1"])
+def test_read_only_or_timed_out_transaction_is_an_outage_to_the_orm(setting):
+    with pytest.raises(OperationalError), transaction.atomic():
+        sql(f"SET LOCAL {setting}")
+        time.sleep(0.1)
+        Heartbeat.objects.update(problem="")
 
 
 def test_kernel_is_told_to_give_up_on_a_silent_database_host_within_half_a_minute():
