@@ -106,6 +106,7 @@ class Forum(Client):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self._posts, self._orders = [], []
+        self._moderated = set()
         self._versions = dict.fromkeys(TILLS, 0)
 
     def found_community(self):
@@ -124,6 +125,9 @@ class Forum(Client):
         write = self.post("events/", body, *allowed)
         for event, receipt in zip(write.events, as_list(write.answers[0]), strict=True) if write.answers else ():
             self._versions[event["aggregate_id"]] = receipt["aggregate_version"]
+            # The automation will give it a version that this client does not see.
+            if BAD_WORD in event["payload"].get("body", ""):
+                self._moderated.add(event["aggregate_id"])
             if known := {"post.created": [self._posts], "order.placed": [self._orders]}.get(event["event_type"]):
                 known[0].append(event["aggregate_id"])
         return write
@@ -181,6 +185,7 @@ class Forum(Client):
         else:
             whose = {"subject_id": member} if self.random.random() < 0.2 else {}
             event = self.event("order.placed", self.new_id(), amount, **whose)
+        expecting &= event["aggregate_id"] not in self._moderated
         return event | ({"expected_version": self._versions.get(event["aggregate_id"], 0)} if expecting else {})
 
 

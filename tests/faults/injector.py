@@ -237,8 +237,10 @@ class Injector:
             # A database that is down holds no locks.
             with suppress(psycopg.OperationalError):
                 if kept := set(held) & set(self.site.query(OPEN_TRANSACTIONS, name)):
-                    last = self.site.query("SELECT query FROM pg_stat_activity WHERE pid = %s", kept.pop()[0])
-                    self.notebook.problems.add("leases", f"{name} kept a transaction open after {last}")
+                    # A database that was frozen too ends it only now.
+                    sleep(0.2)
+                    if last := self.site.query("SELECT query FROM pg_stat_activity WHERE pid = %s", kept.pop()[0]):
+                        self.notebook.problems.add("leases", f"{name} kept a transaction open after {last}")
         finally:
             self.site.running[name].send_signal(signal.SIGCONT)
             self._frozen.discard(name)
