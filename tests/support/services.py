@@ -167,8 +167,7 @@ def can_mount():
 
 @contextmanager
 def frozen(server):
-    server.suspend()
-    family = [server, *server.children()]
+    family = [server, *_stop_and_list_children(server)]
     try:
         for process in family:
             with suppress(psutil.NoSuchProcess):
@@ -182,12 +181,18 @@ def frozen(server):
 
 def kill_with_children(server):
     """As near as signals come to a machine's crash: nobody gets to tidy up."""
-    server.suspend()
-    family = [*server.children(), server]
+    family = [*_stop_and_list_children(server), server]
     for process in family:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     wait_for(lambda: all(map(_has_ended, family)))
+
+
+def _stop_and_list_children(server):
+    """A signal takes a moment to arrive, in which the server may start one more."""
+    server.suspend()
+    wait_for(lambda: _has_ended(server) or server.status() == psutil.STATUS_STOPPED)
+    return server.children()
 
 
 def _has_ended(process):
