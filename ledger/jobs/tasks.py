@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from threading import Lock
 
 from celery import shared_task
@@ -14,14 +15,23 @@ PASSES = 6
 # A worker's threads share one core: a second thread at a job would add nothing, and slow all other tasks.
 _running: list[str] = []
 _helping = Lock()
+# A job that has used up this many attempts may be what kills the workers. A worker tries one of those at a time, until
+# it makes a step, so that the others do not go on dying with it.
+SUSPECT_FROM = 2
+_trying_suspect = Lock()
 
 
 @shared_task(name="ledger.run_job")
 def run_job(job_id: str) -> None:
-    called = False
+    called, trial = False, ExitStack()
+    if runner.due().filter(id=job_id, attempts__gte=SUSPECT_FROM).exists():
+        if not _trying_suspect.acquire(timeout=broker.TURN_SECONDS):
+            return
+        trial.callback(_trying_suspect.release)
 
-    def call_for_help(job: Job) -> None:
+    def after_step(job: Job) -> None:
         nonlocal called
+        trial.close()
         if ranges.is_shared(job) and not called:
             called = True
             broker.hint(help_with_job, job_id, PASSES)
@@ -29,8 +39,9 @@ def run_job(job_id: str) -> None:
     turn = broker.Turn()
     _running.append(job_id)
     try:
-        runner.run(job_id, progress=call_for_help, pause=turn.is_over)
+        runner.run(job_id, progress=after_step, pause=turn.is_over)
     finally:
+        trial.close()
         _running.remove(job_id)
     if turn.gave_way:
         broker.hint(run_job, job_id)

@@ -1,6 +1,7 @@
 from contextlib import suppress
 from copy import copy
 from datetime import timedelta
+from functools import partial
 from uuid import uuid4
 
 import pytest
@@ -8,7 +9,7 @@ from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from ledger import access, errors, reading
-from ledger.jobs import kinds, runner, services
+from ledger.jobs import kinds, runner, services, tasks
 from ledger.jobs.models import Job
 from ledger.recorder import record
 from ledger.runtime import context
@@ -153,3 +154,17 @@ def test_interrupted_job_can_be_taken_up_at_once(job_of):
         runner.run(job.id)
     runner.run(job.id)
     assert (state_of(job), count_events()) == (("completed", 3), 3)
+
+
+def test_worker_tries_one_job_at_a_time_of_those_that_may_have_killed_it(job_of):
+    def step(job):
+        if not job.params:
+            for other in (second, fresh):
+                in_thread(partial(tasks.run_job, str(other.id))).result(30)
+            seen.append([state_of(other)[0] for other in (second, fresh)])
+        return bool(job.params) or len(seen) == 2
+
+    seen, first, second, fresh = [], job_of(step), services.start("test", n=2), services.start("test", n=3)
+    Job.objects.exclude(id=fresh.id).update(attempts=tasks.SUSPECT_FROM)
+    tasks.run_job(str(first.id))
+    assert seen == [["pending", "completed"], ["completed", "completed"]]
