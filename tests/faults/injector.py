@@ -142,12 +142,17 @@ class Injector:
         event = self.client.event("order.placed", "no room", {"text": self.random.randbytes(2**18).hex()})
         with self.services.full_disk(self._cluster):
             for name, url in zip(self.site.named("web"), self.site.urls, strict=True):
-                waits = [
-                    self._probe("POST", f"{url}/api/v1/events/", json=event),
-                    self._probe("GET", f"{url}/healthz?all"),
-                ]
-                self._note(waits)
-                if all(waits) and "No space left" not in self.site.running[name].log.read_text():
+                # At first PgBouncer may still refuse every client because of the last fault.
+                for _ in range(3):
+                    waits = [
+                        self._probe("POST", f"{url}/api/v1/events/", json=event),
+                        self._probe("GET", f"{url}/healthz?all"),
+                    ]
+                    self._note(waits)
+                    if not all(waits) or "No space left" in self.site.running[name].log.read_text():
+                        break
+                    sleep(1)
+                else:
                     self.notebook.problems.add("outage", f"{name} did not log that the disk is full")
 
     def cut_connections(self):
