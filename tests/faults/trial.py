@@ -24,6 +24,8 @@ from tests.support.services import Services
 FORUMS = 6
 CHORE_SECONDS = 3
 PATIENCE_SECONDS = 300
+# A long run leaves dozens of jobs and a backlog for every subscriber.
+CATCH_UP_SECONDS = 900
 BACKLOGS = ("modledger_unsealed_events", "modledger_subscriber_lag_events", "modledger_open_jobs")
 
 
@@ -41,7 +43,7 @@ def run(
     seed,
     minutes=15,
     sabotage=(),
-    catch_up_seconds=PATIENCE_SECONDS,
+    catch_up_seconds=CATCH_UP_SECONDS,
     progress=lambda done: None,
 ):
     """Inject these kinds of fault in order, spread over at least so many acknowledged events."""
