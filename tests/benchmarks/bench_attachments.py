@@ -34,6 +34,8 @@ def plain_upload(request):
     return HttpResponse(status=201)
 
 
+# Otherwise the site refuses so large a body from a client with no session.
+plain_upload.limits_body = True
 urlpatterns = [path("plain/", plain_upload), path("", include("config.urls"))]
 
 
