@@ -15,6 +15,7 @@ from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 
 from attachments.services import FILE_BYTES
+from ledger.api import bodies
 from ledger.formats.limits import MIB
 from tests.benchmarks.measure import benchmark, rates, report, spread
 from tests.support.accounts import Api
@@ -27,15 +28,15 @@ TARGET_MIB = 100
 OURS, PLAIN = "/api/v1/attachments/", "/plain/"
 
 
+@bodies.limited_by_the_view
 @csrf_exempt
 def plain_upload(request):
     """The peer: the same server and storage, with no checks, hash or event."""
+    bodies.require(request, None, "", is_streamed=True)
     default_storage.save("plain/file", request.FILES["file"])
     return HttpResponse(status=201)
 
 
-# Otherwise the site refuses so large a body from a client with no session.
-plain_upload.limits_body = True
 urlpatterns = [path("plain/", plain_upload), path("", include("config.urls"))]
 
 
