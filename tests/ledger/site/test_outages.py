@@ -95,10 +95,14 @@ def test_heartbeat_rides_out_a_server_that_goes_down_as_it_begins(monkeypatch):
 
 @pytest.mark.parametrize("setting", ["transaction_read_only = on", "idle_in_transaction_session_timeout = 1"])
 def test_read_only_or_timed_out_transaction_is_an_outage_to_the_orm(setting):
-    with pytest.raises(OperationalError), transaction.atomic():
+    @transaction.atomic
+    def write():
         sql(f"SET LOCAL {setting}")
         time.sleep(0.1)
         Heartbeat.objects.update(problem="")
+
+    with pytest.raises(OperationalError):
+        write()
 
 
 def test_kernel_is_told_to_give_up_on_a_silent_database_host_within_half_a_minute():
