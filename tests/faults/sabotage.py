@@ -151,11 +151,11 @@ def stream():
 
 @breaks
 def subscribers():
-    """The Python subscribers miss the last event of each batch."""
+    """The Python subscribers miss half of each batch. A later edit could make up for a single event."""
     for name, handler in handlers.registered.items():
         if handler.batch:
             handlers.registered[name] = replace(
-                handler, function=lambda events, real=handler.function: real(events[:-1])
+                handler, function=lambda events, real=handler.function: real(events[: len(events) // 2])
             )
 
 
