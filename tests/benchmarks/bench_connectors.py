@@ -14,7 +14,8 @@ from moderation.content.models import Post
 from tests.benchmarks.bench_http import CLIENTS, REQUESTS, request, send_all
 from tests.benchmarks.measure import benchmark, compare, rates, report
 from tests.support.accounts import as_operator
-from tests.support.discourse import KEY, Discourse, Forum, days_ago
+from tests.support.discourse import KEY, Discourse
+from tests.support.discourse_forum import Forum, days_ago
 from tests.support.processes import ROOT, Processes
 from tests.support.receiver import LOOPBACK
 

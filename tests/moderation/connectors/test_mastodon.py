@@ -17,7 +17,8 @@ from tests.support.background import drift, run_jobs
 from tests.support.connected import Connected
 from tests.support.database import count_events
 from tests.support.facts import ago
-from tests.support.mastodon import EVERYONE, Mastodon, signature
+from tests.support.mastodon import Mastodon
+from tests.support.mastodon_site import EVERYONE, signature
 from tests.support.moderating import done, made
 from tests.support.operations import command
 from tests.support.privacy import erased

@@ -3,7 +3,8 @@ from django.test import Client
 
 from tests.support import connecting
 from tests.support.accounts import Api
-from tests.support.discourse import KEY, Discourse, days_ago
+from tests.support.discourse import KEY, Discourse
+from tests.support.discourse_forum import days_ago
 from tests.support.moderating import made
 
 
@@ -24,6 +25,11 @@ class Connected(Discourse):
             hooks, self.hooks = self.hooks, []
         assert [self.post_hook(hook).status_code for hook in hooks] == [200] * len(hooks)
         connecting.fetch_wanted("forum")
+
+    def enforce_and_echo(self):
+        connecting.enforce()
+        self.deliver()
+        connecting.poll("forum")
 
     def lose_hooks(self):
         lost, self.hooks = self.hooks, []

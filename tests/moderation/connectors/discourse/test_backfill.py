@@ -14,7 +14,8 @@ from tests.support import connecting
 from tests.support.background import in_thread, run_jobs, wait_for
 from tests.support.database import count_events, sql
 from tests.support.delivery import deliver
-from tests.support.discourse import FORBIDDEN, days_ago
+from tests.support.discourse import FORBIDDEN
+from tests.support.discourse_forum import days_ago
 from tests.support.facts import shared_data
 from tests.support.moderating import made
 from tests.support.receiver import LOOPBACK

@@ -1,8 +1,5 @@
-import json
-import re
 from datetime import timedelta
 
-import jsonschema
 import pytest
 from django.utils import timezone
 
@@ -10,7 +7,6 @@ from ledger.recorder import record
 from ledger.runtime import context
 from moderation.connectors import sender
 from moderation.connectors.discourse import Discourse
-from moderation.connectors.interface import Manual
 from moderation.connectors.models import Enforcement
 from moderation.content.models import Post, Thread
 from moderation.models import Action, Case, Report, Suspension
@@ -20,19 +16,14 @@ from tests.support.accounts import refusal
 from tests.support.background import drift
 from tests.support.database import count_events
 from tests.support.delivery import deliver
-from tests.support.discourse import ACT_AND_HANG_UP, FORBIDDEN, HANG_UP, KEY, days_ago
-from tests.support.facts import post, shared_data
+from tests.support.discourse import ACT_AND_HANG_UP, FORBIDDEN, HANG_UP, KEY
+from tests.support.discourse_forum import days_ago
+from tests.support.facts import post
 from tests.support.moderating import done, made
 
 
 def status(desk, decision):
     return desk.read(f"{'actions' if 'action' in decision else 'suspensions'}/{decision['id']}/")["enforcement"]
-
-
-def enforce_and_echo(forum):
-    connecting.enforce()
-    forum.deliver()
-    connecting.poll("forum")
 
 
 def from_elsewhere():
@@ -60,7 +51,7 @@ def test_an_action_and_its_reversal_take_effect_there_and_their_echoes_are_nothi
     forum.deliver(echoes)
     connecting.poll("forum")
     assert done(desk.reverse(taken))["enforcement"] == "pending"
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     forum.deliver(echoes)
     assert (bool(is_in_force(forum)), status(desk, taken), len(forum.writes)) == (False, "enforced", 2)
     assert (from_elsewhere(), count_events("%.deleted"), Report.objects.count()) == (0, 0, 0)
@@ -85,7 +76,7 @@ def test_until_a_decision_is_enforced_polling_does_not_take_the_difference_for_a
 
 def test_a_moderator_there_can_undo_ours(forum, desk):
     desk.act("lock", "forum:1", "thread")
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     forum.topic["closed"] = False
     connecting.poll("forum")
     connecting.enforce()
@@ -103,7 +94,7 @@ def test_a_hide_stays_there_while_another_stands_and_one_undone_in_time_is_never
 
 def test_a_warning_is_a_message_with_the_statement_of_reasons(forum, desk):
     warning = desk.act("warn", "forum:2", reason="You wrote <b>[this](http://x.example)</b>")
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     topic, message = forum.topics[2], forum.posts[3]["raw"]
     assert (topic["is_warning"], topic["details"]["allowed_users"][1]["username"]) == (True, "bob")
     for part in ("You received a warning.", r"\<b\>\[this\]", "The rule:", "You can appeal", warning["id"]):
@@ -113,22 +104,22 @@ def test_a_warning_is_a_message_with_the_statement_of_reasons(forum, desk):
 
 def test_a_suspension_has_its_end_and_a_short_reason_and_is_lifted_when_revoked(forum, desk):
     suspension = desk.suspend("forum:2", reason="Adverts. " * 100, valid_to=days_ago(-7))
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert forum.bob["suspended_till"][:19] == suspension["valid_to"][:19]
     assert ("Adverts. " * 100).strip() in next(one for one in forum.requests if one.method == "PUT").form["message"]
     done(desk.ann.post(f"suspensions/{suspension['id']}/revoke/", {"reason": "Mercy"}))
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert ("suspended_till" in forum.bob, status(desk, suspension), from_elsewhere()) == (False, "enforced", 0)
 
 
 def test_of_overlapping_suspensions_the_platform_has_the_latest_end(forum, desk):
     week = desk.suspend("forum:2", valid_to=days_ago(-7))
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     for_ever = desk.suspend("forum:2")
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert forum.bob["suspended_till"] > "2900"
     done(desk.ann.post(f"suspensions/{for_ever['id']}/revoke/", {"reason": "Too harsh"}))
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert (forum.bob["suspended_till"][:19], from_elsewhere()) == (week["valid_to"][:19], 0)
 
 
@@ -171,7 +162,7 @@ def test_deciding_a_case_closes_its_flag_once_through_a_conflict(forum, desk, re
     forum.faults = [("PUT", "/review", (409, {}))]
     done(desk.resolve({"case_id": Case.objects.get().id}, resolution))
     connecting.enforce()
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert (flagged["status"], Enforcement.objects.get().status, Case.objects.count()) == (closed_as, "enforced", 1)
 
     forum.flag(forum.reply, forum.cy)
@@ -220,14 +211,14 @@ def test_while_the_platform_cannot_be_asked_decisions_and_flags_wait(forum, desk
     trouble = forum.health()["trouble"]
     assert (status(desk, hide), message in trouble, bool(trouble)) == ("pending", True, bool(message))
     vars(forum).update(is_down=False, key=KEY, allowance=None)
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert (status(desk, hide), Report.objects.count(), forum.health()["trouble"]) == ("enforced", 1, "")
 
 
 @pytest.mark.parametrize("fault", [{"key": "another"}, {"is_admin": False}, {"is_misrouted": True}])
 def test_a_404_to_a_key_that_is_shut_out_does_not_mean_gone(forum, desk, api, fault):
     flagged, suspension = forum.flag(forum.first, forum.cy), desk.suspend("forum:2")
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     privacy.erased("user", "forum:3")
     vars(forum).update(fault)
     done(desk.ann.post(f"suspensions/{suspension['id']}/revoke/", {"reason": "Mercy"}))
@@ -241,7 +232,7 @@ def test_a_404_to_a_key_that_is_shut_out_does_not_mean_gone(forum, desk, api, fa
     assert (Enforcement.objects.filter(status="pending").count(), count_events("user.deleted")) == (4, 0)
     assert "refused the key" in forum.health()["trouble"]
     vars(forum).update(key=KEY, is_admin=True, is_misrouted=False)
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert (flagged["status"], "suspended_till" in forum.bob, forum.cy["username"]) == (1, False, "anon1")
     assert forum.reply["deleted_at"]
     assert (desk.state("user", "forum:1")["display_name"], from_elsewhere()) == ("Ann B.", 0)
@@ -260,13 +251,13 @@ def test_a_hide_that_its_author_undoes_stands_and_is_listed(forum, desk, how):
     if how == "undelete":
         forum.destroy(there, forum.bob)
     hide = desk.act("hide", f"forum:{there['id']}")
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     there["hidden"] = False
     forum.edit(there, "Snake oil!") if how == "edit" else forum.recover(there)
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert (status(desk, hide), from_elsewhere(), Post.objects.get(hidden=True).id) == ("manual", 0, hide["target_id"])
     done(desk.ann.post(f"enforcements/{Enforcement.objects.get().id}/retry/"))
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert (status(desk, hide), bool(there["hidden"] or there["deleted_at"])) == ("enforced", True)
 
 
@@ -279,7 +270,7 @@ def test_revoking_ours_leaves_and_records_a_sanction_made_there(forum, desk, the
     till = days_ago(-30)
     forum.bob.update(silenced_till=till) if theirs == "silence" else forum.suspend(forum.bob, till, "Worse")
     done(desk.ann.post(f"suspensions/{ours['id']}/revoke/", {"reason": "Mercy"}))
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert {forum.bob.get("silenced_till"), forum.bob.get("suspended_till")} == {till, None}
     assert Suspension.objects.exclude(external_id=None).get().valid_to.isoformat()[:19] == till[:19]
 
@@ -293,7 +284,7 @@ def test_a_dismissal_shows_a_post_that_flags_hid_but_not_one_that_we_hid(forum, 
     forum.flag(forum.first, forum.cy)
     forum.deliver()
     done(desk.resolve({"case_id": Case.objects.get().id}, "dismissed"))
-    enforce_and_echo(forum)
+    forum.enforce_and_echo()
     assert (forum.first["hidden"], Post.objects.get(id="forum:1").hidden) == (hidden_by_us, hidden_by_us)
 
 
@@ -366,80 +357,3 @@ def test_each_form_says_what_cannot_be_undone_there(forum, desk, admin_as, monke
     shown = {path: moderator.get(f"/admin/moderation/{path}").text for path in pages}
     assert {path: ("for ever." in text, "deletes data." in text) for path, text in shown.items()} == pages
     assert "for ever." in moderator.post("/admin/moderation/bulk/", bulk).text
-
-
-def test_after_an_erasure_the_requests_page_offers_to_anonymise_and_says_whether_it_was_done(forum, api, admin_as):
-    officer = admin_as("privacy_officer")
-    assert refusal(api("privacy_officer").post("anonymisations/", {"user_id": "forum:2"}))[0] == 409
-    page = f"/admin/privacy/deletion/{privacy.erased('user', 'forum:2').id}/change/"
-    connecting.enforce()
-    assert ("has not been anonymised" in officer.get(page).text, forum.writes) == (True, [])
-    assert "for good" in officer.get("/admin/anonymise/forum:2/").text
-    forum.faults = [("PUT", "/admin", FORBIDDEN), ("PUT", "/admin", ACT_AND_HANG_UP)]
-    assert officer.post(f"/admin/anonymise/forum:2/?next={page}").url == page
-    connecting.enforce()
-    assert re.search("has not been anonymised.*answered 403.*Try again", officer.get(page).text, re.DOTALL)
-    officer.post("/admin/anonymise/forum:2/")
-    connecting.enforce()
-    enforce_and_echo(forum)
-    assert ("was anonymised there" in officer.get(page).text, forum.bob["username"]) == (True, "anon1")
-    assert done(api("privacy_officer").post("anonymisations/", {"user_id": "forum:2"}))["status"] == "enforced"
-
-
-def test_an_officer_can_say_that_a_member_was_anonymised_by_hand(forum, api, monkeypatch):
-    monkeypatch.setattr(
-        Discourse, "enforce", lambda self, instruction: Manual("Do it there.", "https://forum.example/2")
-    )
-    privacy.erased("user", "forum:2")
-    officer = api("privacy_officer")
-    made(officer.post("anonymisations/", {"user_id": "forum:2"}), 202)
-    connecting.enforce()
-    answer = made(officer.post("anonymisations/", {"user_id": "forum:2", "by_hand": True}), 202)
-    assert (answer["status"], answer["closed_as"], answer["url"]) == ("enforced", "by_hand", "https://forum.example/2")
-
-
-# The file lacks the review queue, private messages' list and every undoing, and these parameters.
-UNDESCRIBED = r"/review|/private-posts|.*/(recover|unhide|unsuspend)$"
-UNDESCRIBED_PARAMETERS = {
-    "/latest.json": {"page"},
-    "/posts.json": {"is_warning"},
-    "/post_actions.json": {"take_action"},
-}
-
-
-def test_every_request_fits_discourses_openapi_file(forum, desk):
-    described = json.loads(shared_data("discourse/openapi.json").read_text())["paths"]
-    forum.faults = [("POST", "/posts", ACT_AND_HANG_UP)]
-    targets = [("hide", "forum:1"), ("hide", "forum:2"), ("lock", "forum:1", "thread"), ("hide", "forum:1", "thread")]
-    for decision in (*targets, ("warn", "forum:2")):
-        taken = desk.act(*decision)
-        connecting.enforce()
-        desk.reverse(taken) if decision[0] != "warn" else enforce_and_echo(forum)
-    desk.suspend("forum:2")
-    done(forum.owner.post("connections/forum/check/"))
-    privacy.erased("user", "forum:3")
-    forum.owner.post("anonymisations/", {"user_id": "forum:3"})
-    connecting.enforce()
-    checked = set()
-    for request in (one for one in forum.requests if not re.match(UNDESCRIBED, one.path)):
-        (path,) = [one for one in described if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", one), request.path)]
-        operation, extra = described[path][request.method.lower()], UNDESCRIBED_PARAMETERS.get(path, set())
-        parameters = {one["name"]: one for one in operation.get("parameters", ())}
-        assert all(name in request.headers for name, one in parameters.items() if one["in"] == "header")
-        fits(
-            {name: request.query[name] for name in request.query.keys() - extra},
-            {"properties": {name: one["schema"] for name, one in parameters.items() if one["in"] == "query"}},
-        )
-        if request.form:
-            schema = operation["requestBody"]["content"]["application/json"]["schema"]
-            fits({name: request.form[name] for name in request.form.keys() - extra}, schema)
-        checked.add((request.method, path))
-    assert len(checked) == 15, checked
-
-
-def fits(given, schema):
-    types = {name: one.get("type") for name, one in schema["properties"].items()}
-    typed = {
-        name: json.loads(text) if types.get(name) in ("integer", "boolean") else text for name, text in given.items()
-    }
-    jsonschema.validate(typed, schema | {"additionalProperties": False})

@@ -15,7 +15,8 @@ from tests.support.accounts import refusal
 from tests.support.background import drift
 from tests.support.database import count_events, sql
 from tests.support.delivery import deliver
-from tests.support.discourse import IP_ADDRESS, KEY, MODERATOR, Hook, days_ago
+from tests.support.discourse import KEY
+from tests.support.discourse_forum import IP_ADDRESS, MODERATOR, Hook, days_ago
 from tests.support.facts import shared_data
 from tests.support.moderating import done, event_types
 
