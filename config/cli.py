@@ -1,6 +1,7 @@
 """`modledger` and `manage.py`."""
 
 import os
+import signal
 import sys
 
 from platformdirs import user_data_path
@@ -17,6 +18,8 @@ def main() -> None:
         return
     if arguments[:1] == ["up"] and "--demo" in arguments and not os.environ.get("MODLEDGER_HOME"):
         os.environ["MODLEDGER_HOME"] = str(user_data_path("modledger-demo"))
+    # By default it ends the process at once, which would leave the embedded database running.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     supervisor.end_with_parent()
 
     from django.core.exceptions import ImproperlyConfigured

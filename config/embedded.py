@@ -124,6 +124,13 @@ def release(home: Path, pid: int | None = None) -> None:
                 _run(home, "pg_ctl", "stop", "-D", "{folder}/data", "-m", mode, "-t", "3", check=False)
 
 
+def release_for_good() -> None:
+    """Before an exit that runs no `atexit`. Threads that are still at work cannot start the server again."""
+    _starting.acquire()
+    for home in list(_in_use):
+        release(home)
+
+
 def _server_pid(home: Path) -> int | None:
     try:
         pid = int((home / "postgres" / "data" / "postmaster.pid").read_text().partition("\n")[0])

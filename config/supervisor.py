@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from config import embedded
+
 GRACE_SECONDS = 8
 RESTART_SECONDS = 1
 _SUPERVISED = "MODLEDGER_SUPERVISED"
@@ -66,7 +68,10 @@ def end_with_parent() -> None:
         os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(GRACE_SECONDS)
-        os._exit(1)
+        try:
+            embedded.release_for_good()
+        finally:
+            os._exit(1)
 
     if os.environ.pop(_SUPERVISED, None):
         threading.Thread(target=watch, daemon=True).start()

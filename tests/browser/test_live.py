@@ -36,7 +36,7 @@ def test_open_queue_and_badge_follow_the_ledger_without_a_reload_and_across_a_re
     expect(badge).to_be_visible()
 
     web.terminate()
-    web.wait(30)
+    assert web.wait(30) == 0
     expect(page.locator("html")).to_have_attribute("data-live-state", "disconnected")
     report("p2")
     processes.start("web", "--port", web.url.rpartition(":")[2])

@@ -14,7 +14,7 @@ import pytest
 
 from config import embedded
 from tests.support.background import wait_for
-from tests.support.processes import Processes, run
+from tests.support.processes import MANAGE, Processes, run
 from tests.support.receiver import LOOPBACK, Receiver
 from tests.support.services import kill_with_children, program
 
@@ -77,6 +77,29 @@ def test_up_rides_out_crashes_of_its_database_and_loses_nothing(home, tmp_path):
             wait_for(lambda: set(receiver.places) == {(str(number), 1) for number in range(60)})
             wait_for(lambda: client.get(f"{up.url}/healthz?all").status_code == 200)
         assert "starting it again" not in up.log.read_text()
+
+
+@pytest.mark.parametrize("stubborn", [False, True])
+def test_last_process_stops_the_database_when_its_supervisor_is_gone(home, stubborn):
+    script = f"""
+import signal, time
+from django.db import connection
+from config import supervisor
+connection.ensure_connection()
+if {stubborn}:
+    supervisor.GRACE_SECONDS = 0.1
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+print(flush=True)
+time.sleep(60)
+"""
+    environment = os.environ | {"MODLEDGER_HOME": str(home), "MODLEDGER_SUPERVISED": "1"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*MANAGE, "shell", "-v0", "-c", script], env=environment, **pipes) as child:
+        child.stdout.readline()
+        server = postmaster(home)
+        child.stdin.close()
+        assert child.wait(30) == (1 if stubborn else 143)
+    wait_for(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE, 5)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the database under another account")

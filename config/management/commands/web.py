@@ -2,7 +2,9 @@ import ctypes
 import errno
 import platform
 import resource
+import signal
 import socket
+import sys
 from typing import Any
 
 import uvicorn
@@ -61,6 +63,8 @@ class Command(LedgerCommand):
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=5,
         )
+        # Once it has shut down in good order, it raises the signal again.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         uvicorn.Server(config).run(sockets=[listener])
 
 

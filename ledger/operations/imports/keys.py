@@ -45,7 +45,7 @@ class LineKeys:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        if isinstance(error, (Unavailable, KeyboardInterrupt, *db.OUTAGES)):
+        if isinstance(error, (Unavailable, KeyboardInterrupt, SystemExit, *db.OUTAGES)):
             return
         if self._file:
             ImportedFile.objects.filter(scope=self._file.scope).update(finished=error is None)
