@@ -36,8 +36,8 @@ def scan(job: Job) -> bool:
     if attachment.is_gone or (attachment.is_scanned and not job.params.get("again")):
         return True
     with _backing_off(job):
-        # Attempts that left no error took their worker with them, as a crash in a decoder does.
-        if job.attempts > runner.ATTEMPTS and not job.error:
+        # A crash in a decoder takes the worker with it.
+        if job.error == runner.KEPT_DYING:
             verdict = scanner.Verdict(findings=["The worker kept dying while it scanned this file."])
         else:
             address, keep_alive = options.clamd_address, runner.keeping_lease(job)

@@ -20,8 +20,13 @@ from ledger.jobs.models import Job
 from ledger.runtime import context
 from ledger.runtime.conf import options
 
-# A job that crashes or kills its worker this often with no progress has failed.
+# A job that crashes this often with no progress has failed.
 ATTEMPTS = 5
+# Workers also die for reasons of their own, such as a bad deployment. So after that many deaths a job waits ever longer
+# between attempts, which spares the workers if it is the cause. It fails at this many, over half an hour later.
+DEATHS = 15
+WAIT_STEP_SECONDS = 30
+KEPT_DYING = "Its worker kept dying."
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -39,7 +44,7 @@ def due() -> QuerySet[Job]:
 
 def is_running(kind: str) -> bool:
     """Whether a worker is at a job of this kind right now."""
-    return Job.objects.filter(kind=kind, status=Job.Status.RUNNING).exclude(id__in=due()).exists()
+    return Job.objects.filter(kind=kind, status=Job.Status.RUNNING, lease__isnull=False).exclude(id__in=due()).exists()
 
 
 def run(
@@ -47,7 +52,7 @@ def run(
 ) -> None:
     """Work on a job if it is due, until it ends or `pause` says so. Calling it twice does no harm."""
     _give_attempts_back()
-    lease = uuid4()
+    lease, was_abandoned = uuid4(), due().filter(id=job_id).exclude(lease=None).exists()
     claim = {"status": Job.Status.RUNNING, "lease": lease, "due_at": _lease_end(), "attempts": F("attempts") + 1}
     if not due().filter(id=job_id).update(**claim):
         return
@@ -55,7 +60,10 @@ def run(
     job.lease = lease
     with context.acting(**job.context):
         try:
-            _work(job, progress, pause)
+            if was_abandoned and job.attempts > ATTEMPTS:
+                _back_off(job)
+            else:
+                _work(job, progress, pause)
         except LeaseLost:
             return
         except KeyboardInterrupt:
@@ -124,11 +132,17 @@ def _give_attempts_back() -> None:
                 raise
 
 
+def _back_off(job: Job) -> None:
+    deaths = job.attempts - 1
+    if deaths >= DEATHS and not kinds.registered[job.kind].persistent:
+        _give_up(job, KEPT_DYING)
+    else:
+        again = _in(WAIT_STEP_SECONDS * (min(deaths, DEATHS - 1) - ATTEMPTS + 1))
+        _held(job).update(lease=None, due_at=again, attempts=deaths, error=KEPT_DYING)
+
+
 def _work(job: Job, progress: Callable[[Job], None] | None, pause: Callable[[], bool] | None) -> None:
     kind = kinds.registered[job.kind]
-    if job.attempts > ATTEMPTS and not kind.persistent:
-        _give_up(job, "Its worker kept dying.")
-        return
     while job.is_open:
         if pause and pause():
             _held(job).update(lease=None, due_at=None, attempts=0)

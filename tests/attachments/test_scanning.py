@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -126,6 +128,8 @@ def test_beat_picks_up_a_pending_file_that_has_no_job_once():
 
 def test_file_that_keeps_killing_its_worker_is_quarantined_unscanned():
     attachment = pending()
-    Job.objects.update(attempts=5)
+    Job.objects.update(attempts=5, lease=uuid4())
+    run_jobs()
+    Job.objects.update(due_at=None)
     run_jobs()
     assert (now(attachment).status, now(attachment).engines) == ("quarantined", [])

@@ -108,6 +108,37 @@ def test_crash_is_retried_and_its_message_is_not_kept(job_of, persistent, status
     assert Job.objects.values_list("status", "error").get() == (status, "It kept crashing with ValueError.")
 
 
+@pytest.mark.parametrize(("persistent", "status", "tried"), [(False, "failed", 15), (True, "running", 17)])
+def test_job_whose_workers_keep_dying_waits_ever_longer_before_it_fails(job_of, persistent, status, tried):
+    def step(job):
+        attempts.append(job.attempts)
+        raise SystemExit
+
+    attempts, waits, job = [], [], job_of(step, persistent=persistent)
+    for _ in range(30):
+        Job.objects.update(due_at=None)
+        with suppress(SystemExit):
+            runner.run(job.id)
+        job.refresh_from_db()
+        if job.is_open and not job.lease:
+            assert not runner.is_running("test")
+            waits.append(round((job.due_at - timezone.now()).total_seconds() / 30) * 30)
+    assert attempts == list(range(1, tried + 1))
+    assert waits == [*range(30, 301, 30), *[300] * 3 * persistent]
+    assert (job.status, job.error) == (status, "Its worker kept dying.")
+
+
+def test_job_that_outlives_many_workers_completes_with_no_error(job_of):
+    job = job_of(three_orders)
+    Job.objects.update(attempts=runner.DEATHS - 1, lease=uuid4())
+    runner.run(job.id)
+    runner.run(job.id)
+    assert state_of(job) == ("running", 0)
+    Job.objects.update(due_at=None)
+    runner.run(job.id)
+    assert Job.objects.values_list("status", "done", "error").get() == ("completed", 3, "")
+
+
 def test_outages_use_up_no_attempts_even_when_that_cannot_be_stored_at_once(job_of, monkeypatch):
     def away(job):
         raise OperationalError
