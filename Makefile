@@ -14,7 +14,7 @@ demo: $(VENV)/.installed
 	@exec $(BIN)/modledger up --demo --port $(PORT)
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -n $(WORKERS) $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
