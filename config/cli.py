@@ -1,13 +1,13 @@
 """`modledger` and `manage.py`."""
 
 import os
-import signal
 import sys
 
 from platformdirs import user_data_path
 
 from config import supervisor
 from ledger import __version__
+from ledger.jobs import interrupts
 
 
 def main() -> None:
@@ -18,10 +18,12 @@ def main() -> None:
         return
     if arguments[:1] == ["up"] and "--demo" in arguments and not os.environ.get("MODLEDGER_HOME"):
         os.environ["MODLEDGER_HOME"] = str(user_data_path("modledger-demo"))
-    # By default it ends the process at once, which would leave the embedded database running.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    supervisor.end_with_parent()
+    with interrupts.exit_on_sigterm():
+        supervisor.end_with_parent()
+        _execute(arguments)
 
+
+def _execute(arguments: list[str]) -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import CommandError, execute_from_command_line
 
@@ -29,7 +31,8 @@ def main() -> None:
     from ledger.errors import LedgerError
 
     try:
-        execute_from_command_line(["modledger", *arguments])
+        with interrupts.unmasked():
+            execute_from_command_line(["modledger", *arguments])
     except (CommandError, ImproperlyConfigured, LedgerError) as error:
         sys.exit(str(error))
     except db.OUTAGES as error:

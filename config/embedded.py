@@ -6,9 +6,12 @@ import os
 import pwd
 import re
 import shutil
+import signal
 import stat
 import subprocess
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -48,6 +51,7 @@ _in_use: dict[Path, IO[str]] = {}
 # The data folders whose server this process has seen running.
 _serving: set[Path] = set()
 _starting = threading.Lock()
+_exiting = threading.Event()
 
 
 def binaries(home: Path | None = None) -> Path:
@@ -81,34 +85,48 @@ def ensure_running(home: Path) -> None:
     if home in _serving:
         _revive(home)
         return
-    with _starting:
-        folder = home / "postgres"
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        with durable.locked(folder):
-            if home not in _in_use:
-                _in_use[home] = (folder / ".users").open("a")
-                fcntl.flock(_in_use[home], fcntl.LOCK_SH)
-                atexit.register(release, home, os.getpid())
+    # A server that is half started could not be stopped.
+    with _signals_put_off(), _starting:
+        if _exiting.is_set():
+            return
+        join(home)
+        with durable.locked(home / "postgres"):
             if not _server_pid(home):
                 _start(home, wait=300, check=True)
             _serving.add(home)
+
+
+def join(home: Path) -> None:
+    """Count as one of the server's users, without starting it."""
+    if home not in _in_use:
+        folder = home / "postgres"
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with _signals_put_off():
+            _in_use[home] = (folder / ".users").open("a")
+            # This waits while the last user stops the server.
+            fcntl.flock(_in_use[home], fcntl.LOCK_SH)
+            atexit.register(release_for_good, os.getpid())
+
+
+def joined() -> list[Path]:
+    return list(_in_use)
 
 
 def _revive(home: Path) -> None:
     """Restart a crashed server, waiting only briefly. Until it is back, connecting fails as in any outage."""
     if not _server_pid(home) and _starting.acquire(blocking=False):
         try:
-            with durable.locked(home / "postgres"):
-                if not _server_pid(home):
+            with _signals_put_off(), durable.locked(home / "postgres"):
+                if not (_exiting.is_set() or _server_pid(home)):
                     _start(home, wait=2, check=False)
         finally:
             _starting.release()
 
 
-def release(home: Path, pid: int | None = None) -> None:
+def release(home: Path) -> None:
     """Stop using the server, and stop it if no other process does."""
-    if home not in _in_use or pid not in (None, os.getpid()):
+    if home not in _in_use:
         return
     _serving.discard(home)
     if not (home / "postgres").is_dir():
@@ -124,11 +142,29 @@ def release(home: Path, pid: int | None = None) -> None:
                 _run(home, "pg_ctl", "stop", "-D", "{folder}/data", "-m", mode, "-t", "3", check=False)
 
 
-def release_for_good() -> None:
-    """Before an exit that runs no `atexit`. Threads that are still at work cannot start the server again."""
-    _starting.acquire()
-    for home in list(_in_use):
-        release(home)
+def release_for_good(pid: int | None = None) -> None:
+    """At the exit of this process, not of a fork. Threads that are still at work cannot start the server again."""
+    if pid in (None, os.getpid()):
+        with _signals_put_off(for_good=True), _starting:
+            _exiting.set()
+            for home in joined():
+                release(home)
+
+
+@contextmanager
+def _signals_put_off(*, for_good: bool = False) -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect after the block. They never interrupt any thread but the main one."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    caught: list[int] = []
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        if not for_good:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            if caught:
+                signal.raise_signal(caught[0])
 
 
 def _server_pid(home: Path) -> int | None:

@@ -1,5 +1,6 @@
 """Keeping `up`'s child processes running, and stopping them all in bounded time."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,11 +10,13 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from config import embedded
 
 GRACE_SECONDS = 8
 RESTART_SECONDS = 1
+# Lists the data folders whose embedded database `up` uses.
 _SUPERVISED = "MODLEDGER_SUPERVISED"
 
 
@@ -45,7 +48,7 @@ class Child:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "config", *self._arguments],
             stdin=subprocess.PIPE,
-            env=os.environ | {_SUPERVISED: "1", "PYTHONPATH": search_path},
+            env=os.environ | {_SUPERVISED: json.dumps(list(map(str, embedded.joined()))), "PYTHONPATH": search_path},
             pass_fds=self._fds,
             start_new_session=True,
         )
@@ -68,10 +71,18 @@ def end_with_parent() -> None:
         os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(GRACE_SECONDS)
-        try:
-            embedded.release_for_good()
-        finally:
-            os._exit(1)
+        exit_now(1)
 
-    if os.environ.pop(_SUPERVISED, None):
+    if homes := os.environ.pop(_SUPERVISED, None):
+        # If `up` is killed before any child has connected, one of them must still stop the database.
+        for home in json.loads(homes):
+            embedded.join(Path(home))
         threading.Thread(target=watch, daemon=True).start()
+
+
+def exit_now(status: int) -> NoReturn:
+    """Without waiting for the threads that are still at work."""
+    try:
+        embedded.release_for_good()
+    finally:
+        os._exit(status)

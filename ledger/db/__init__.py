@@ -212,6 +212,14 @@ def separate_connection() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def new_connection_instead() -> Iterator[None]:
+    """After an interrupt, which may have come in the middle of a statement, or of Django's own bookkeeping."""
+    connections[DEFAULT_DB_ALIAS].close()
+    with second_connection() as new, using(new):
+        yield
+
+
 def second_connection() -> closing[Any]:
     return closing(connections.create_connection(DEFAULT_DB_ALIAS))
 

@@ -51,6 +51,15 @@ class Job(models.Model):
         return self.status in self.OPEN
 
     @property
+    def is_waiting(self) -> bool:
+        """Whether an attempt went wrong, and the next has yet to begin."""
+        return self.is_open and bool(self.error) and not self.lease
+
+    @property
+    def seconds_to_wait(self) -> int:
+        return max(0, round((self.due_at - timezone.now()).total_seconds())) if self.is_waiting and self.due_at else 0
+
+    @property
     def percent(self) -> int:
         if self.status == self.Status.COMPLETED:
             return 100

@@ -15,7 +15,7 @@ from django.db.models import DateTimeField, F, Func, Q, QuerySet
 
 from ledger import db
 from ledger.errors import LedgerError, Unavailable
-from ledger.jobs import kinds
+from ledger.jobs import interrupts, kinds
 from ledger.jobs.models import Job
 from ledger.runtime import context
 from ledger.runtime.conf import options
@@ -60,16 +60,16 @@ def run(
     job.lease = lease
     with context.acting(**job.context):
         try:
-            if was_abandoned and job.attempts > ATTEMPTS:
-                _back_off(job)
-            else:
-                _work(job, progress, pause)
+            with interrupts.unmasked():
+                if was_abandoned and job.attempts > ATTEMPTS:
+                    _back_off(job)
+                else:
+                    _work(job, progress, pause)
         except LeaseLost:
             return
-        except KeyboardInterrupt:
-            # It may have come in the middle of a statement.
-            connection.close()
-            _held(job).update(lease=None, due_at=None, attempts=0)
+        except interrupts.INTERRUPTS:
+            with db.new_connection_instead():
+                _held(job).update(lease=None, due_at=None, attempts=0)
             raise
         except (Unavailable, *db.OUTAGES) as error:
             connection.close_if_unusable_or_obsolete()

@@ -3,16 +3,17 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import broker
+from ledger import broker, db
 from ledger.access import Principal
 from ledger.errors import Forbidden, InvalidTransition
-from ledger.jobs import kinds, processes, ranges, runner, tasks
+from ledger.jobs import interrupts, kinds, processes, ranges, runner, tasks
 from ledger.jobs.models import Job
 from ledger.runtime import context
 
@@ -24,18 +25,22 @@ logger = logging.getLogger(__name__)
 
 def start(kind: str, **params: Any) -> Job:
     """Give a job to Celery, if the caller's transaction commits."""
-    job = _create(kind, params)
+    job = _new(kind, params)
+    job.save()
     broker.hint(tasks.run_job, str(job.id))
     return job
 
 
 def run_here(kind: str, *, progress: Callable[[Job], None] | None = None, **params: Any) -> Job:
-    """Run a job in this process, to its end. If the process is killed, a worker takes it over."""
-    job = _create(kind, params)
+    """Run a job in this process, to its end. Ctrl-C and SIGTERM cancel it. After SIGKILL, a worker takes it over."""
+    job = _new(kind, params)
     try:
-        finish(job, progress)
-    except KeyboardInterrupt:
-        _cancel(job.id)
+        with interrupts.unmasked():
+            job.save()
+            finish(job, progress)
+    except interrupts.INTERRUPTS:
+        with db.new_connection_instead(), suppress(Job.DoesNotExist):
+            _cancel(job.id)
         raise
     return job
 
@@ -74,15 +79,19 @@ def finish(job: Job, progress: Callable[[Job], None] | None = None) -> None:
             if progress:
                 progress(job)
 
+        said = ""
         while job.is_open:
             runner.run(job.id, progress=after_step)
             job.refresh_from_db()
+            if job.is_waiting and job.error != said:
+                logger.warning("%s It will be tried again in %s s.", job.error, job.seconds_to_wait)
+                said = job.error
             if job.is_open:
                 time.sleep(0.5)
 
 
-def _create(kind: str, params: dict[str, Any]) -> Job:
-    return Job.objects.create(kind=kind, params=params, context=context.snapshot())
+def _new(kind: str, params: dict[str, Any]) -> Job:
+    return Job(kind=kind, params=params, context=context.snapshot())
 
 
 @transaction.atomic

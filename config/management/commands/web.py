@@ -4,12 +4,12 @@ import platform
 import resource
 import signal
 import socket
-import sys
 from typing import Any
 
 import uvicorn
 from django.core.management.base import CommandError, CommandParser
 
+from config import supervisor
 from config.server.protocol import BoundedProtocol
 from ledger.cli.base import LedgerCommand
 
@@ -63,8 +63,8 @@ class Command(LedgerCommand):
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=5,
         )
-        # Once it has shut down in good order, it raises the signal again.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        # Once it has shut down in good order, it raises the signal again. A request may have outlasted its grace.
+        signal.signal(signal.SIGTERM, lambda *_: supervisor.exit_now(0))
         uvicorn.Server(config).run(sockets=[listener])
 
 

@@ -1,0 +1,47 @@
+"""Ctrl-C and SIGTERM, which raise an exception at any point of the main thread."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+INTERRUPTS = (KeyboardInterrupt, SystemExit)
+
+
+@contextmanager
+def unmasked() -> Iterator[None]:
+    """An interrupt in the middle of a statement can make the rollback fail. Raise it, and not that error."""
+    try:
+        yield
+    except Exception as error:
+        if interrupt := _interrupt_behind(error):
+            raise interrupt from None
+        raise
+
+
+@contextmanager
+def exit_on_sigterm() -> Iterator[None]:
+    """By default it ends the process at once, which would leave jobs open and the embedded database running."""
+    is_over = False
+
+    def on_signal(number: int, _: Any) -> None:
+        if not is_over:
+            # Python drops an exception that is raised in a destructor, so the signal is repeated until it works.
+            signal.alarm(1)
+            if not _interrupt_behind(sys.exception()):
+                sys.exit(128 + number)
+
+    signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGTERM))
+    signal.signal(signal.SIGTERM, on_signal)
+    try:
+        yield
+    finally:
+        is_over = True
+        signal.alarm(0)
+
+
+def _interrupt_behind(error: BaseException | None) -> BaseException | None:
+    while error is not None and not isinstance(error, INTERRUPTS):
+        error = error.__context__
+    return error
