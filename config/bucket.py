@@ -1,7 +1,9 @@
 """Files in an S3 bucket. It needs the `s3` extra."""
 
+from contextlib import suppress
 from typing import Any
 
+from botocore.exceptions import ClientError
 from storages.backends.s3 import S3Storage
 from storages.utils import clean_name
 
@@ -14,19 +16,22 @@ _REMEDIES = {
 }
 
 
-def _name_wrong_setting(parsed: dict[str, Any], **_: Any) -> None:
-    code = parsed.get("Error", {}).get("Code")
-    if code in _REMEDIES:
-        raise Misconfigured(f"The file storage answered {code}. {_REMEDIES[code]}")
-
-
 class Bucket(S3Storage):
     """With versioning, S3 only hides a deleted file. Here a deletion removes every version."""
 
     def _create_session(self) -> Any:
         session = super()._create_session()
-        session.events.register("after-call.s3", _name_wrong_setting)
+        session.events.register("after-call.s3", self._name_wrong_setting)
         return session
+
+    def _name_wrong_setting(self, parsed: dict[str, Any], model: Any, **_: Any) -> None:
+        code = parsed.get("Error", {}).get("Code")
+        if code in _REMEDIES:
+            raise Misconfigured(f"The file storage answered {code}. {_REMEDIES[code]}")
+        # An answer to HEAD has no body, so a missing bucket would pass for a missing file. A listing tells them apart.
+        if model.name == "HeadObject" and code in ("403", "404"):
+            with suppress(ClientError):
+                self.connection.meta.client.list_objects(Bucket=self.bucket_name, Prefix=self.location, MaxKeys=1)
 
     def delete(self, name: str) -> None:
         key = self._normalize_name(clean_name(name))

@@ -3,8 +3,11 @@
 The stock one rebuilds the string from five of its parts, which drops `sslmode` and breaks some passwords.
 """
 
+import logging
+import time
 from typing import Any
 
+import psycopg
 from kombu.transport import pgmq
 from pgmq import PGMQueue
 from psycopg_pool import ConnectionPool
@@ -12,12 +15,24 @@ from psycopg_pool import ConnectionPool
 from ledger import db
 from ledger.runtime.conf import options
 
+READ_ONLY_SECONDS = 2
+logger = logging.getLogger(__name__)
+
 
 class Channel(pgmq.Channel):
     def _new_queue(self, queue: str, **options: Any) -> None:
         # Creating it again would wait for a worker's poll, and needs its owner's rights.
         if not self._has_queue(queue):
             super()._new_queue(queue, **options)
+
+    def _receive_messages(self, *args: Any, **options: Any) -> list[Any]:
+        try:
+            return super()._receive_messages(*args, **options)
+        except psycopg.errors.ReadOnlySqlTransaction:
+            # Connecting would succeed, so Celery would start afresh many times a second.
+            logger.warning("The worker takes no tasks while the database is read-only.")
+            time.sleep(READ_ONLY_SECONDS)
+            return []
 
 
 class Client(PGMQueue):
@@ -28,6 +43,8 @@ class Client(PGMQueue):
 
 class Transport(pgmq.Transport):
     Channel = Channel
+    # Any other error ends the worker, and the driver calls some outages internal errors.
+    connection_errors = (*pgmq.Transport.connection_errors, psycopg.InternalError)
 
     def establish_connection(self) -> Any:
         try:

@@ -59,5 +59,7 @@ class HotQuery:
 
 def _checked(result: pq.abc.PGresult) -> pq.abc.PGresult:
     if result.status not in _SUCCEEDED:
-        raise errors.error_from_result(result)
+        error = errors.error_from_result(result)
+        # With no code it is not the server's: libpq lost the connection, though it may not have marked it closed yet.
+        raise error if error.sqlstate else psycopg.OperationalError(str(error))
     return result

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 INTERRUPTS = (KeyboardInterrupt, SystemExit)
+REPEAT_SECONDS = 0.05
 
 
 @contextmanager
@@ -28,17 +29,19 @@ def exit_on_sigterm() -> Iterator[None]:
     def on_signal(number: int, _: Any) -> None:
         if not is_over:
             # Python drops an exception that is raised in a destructor, so the signal is repeated until it works.
-            signal.alarm(1)
+            signal.setitimer(signal.ITIMER_REAL, REPEAT_SECONDS)
             if not _interrupt_behind(sys.exception()):
                 sys.exit(128 + number)
 
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda dropped: dropped.exc_type is SystemExit or report(dropped)
     signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGTERM))
     signal.signal(signal.SIGTERM, on_signal)
     try:
         yield
     finally:
         is_over = True
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _interrupt_behind(error: BaseException | None) -> BaseException | None:

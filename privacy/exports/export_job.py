@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from ledger import entities, member_export
 from ledger.db import locks
+from ledger.errors import Misconfigured, Unavailable
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
 from ledger.jobs.runner import keeping_lease, while_keeping_lease
@@ -24,6 +25,7 @@ from privacy.services import exports
 from privacy.services.recording import unattended
 
 KEPT_FOR = timedelta(days=7)
+RETRY_SECONDS = 60
 
 
 def _fail(job: Job) -> None:
@@ -32,6 +34,14 @@ def _fail(job: Job) -> None:
 
 @job(exports.EXPORT_JOB, title="Export a member's data", permission=VIEW_EXPORTS, on_failure=_fail)
 def build(job: Job) -> bool:
+    try:
+        return _step(job)
+    except Misconfigured as error:
+        # Such as a wrong bucket. The member should not have to ask again once it is corrected.
+        raise Unavailable(str(error), retry_after=RETRY_SECONDS) from error
+
+
+def _step(job: Job) -> bool:
     export = entities.get(Export, job.params["request_id"])
     if export.status != Export.Status.PENDING:
         return True

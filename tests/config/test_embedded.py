@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,13 +15,20 @@ import pytest
 
 from config import embedded
 from tests.support.background import wait_for
-from tests.support.processes import MANAGE, Processes, run
+from tests.support.processes import MANAGE, ROOT, Processes, run
 from tests.support.receiver import LOOPBACK, Receiver
 from tests.support.services import kill_with_children, program
 
 
 @pytest.fixture
 def home():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def used_home():
+    """For the tests that only start and stop the server, which then need not each create it."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
 
@@ -80,7 +88,8 @@ def test_up_rides_out_crashes_of_its_database_and_loses_nothing(home, tmp_path):
 
 
 @pytest.mark.parametrize("stubborn", [False, True])
-def test_last_process_stops_the_database_when_its_supervisor_is_gone(home, stubborn):
+def test_last_process_stops_the_database_when_its_supervisor_is_gone(used_home, stubborn):
+    home = used_home
     script = f"""
 import signal, time
 from django.db import connection
@@ -92,7 +101,7 @@ if {stubborn}:
 print(flush=True)
 time.sleep(60)
 """
-    environment = os.environ | {"MODLEDGER_HOME": str(home), "MODLEDGER_SUPERVISED": "1"}
+    environment = os.environ | {"MODLEDGER_HOME": str(home), "MODLEDGER_SUPERVISED": "[]"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([*MANAGE, "shell", "-v0", "-c", script], env=environment, **pipes) as child:
         child.stdout.readline()
@@ -100,6 +109,36 @@ time.sleep(60)
         child.stdin.close()
         assert child.wait(30) == (1 if stubborn else 143)
     wait_for(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE, 5)
+
+
+SIGTERM_AT = """
+run = embedded._run
+def interrupted(home, *arguments, **options):
+    if "{}" in arguments:
+        signal.raise_signal(signal.SIGTERM)
+    run(home, *arguments, **options)
+    print(arguments[1])
+embedded._run = interrupted
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+embedded.ensure_running(home)
+"""
+ENDINGS = {
+    "sigterm as it starts": (SIGTERM_AT.format("start"), 143, "start\nstop\n"),
+    "sigterm as it stops": (SIGTERM_AT.format("stop"), 0, "start\nstop\n"),
+    "late connection": ("atexit.register(embedded.ensure_running, home); embedded.ensure_running(home)", 0, ""),
+    "killed before a child connects": ("embedded.ensure_running(home); supervisor.Child('beat'); os._exit(9)", 9, ""),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_no_ending_leaves_the_database_running(used_home, ending):
+    script, status, said = ENDINGS[ending]
+    opening = "import atexit, os, pathlib, signal, sys; from config import embedded, supervisor"
+    command = [sys.executable, "-c", f"{opening}\nhome = pathlib.Path(sys.argv[1])\n{script}", used_home]
+    environment = os.environ | {"MODLEDGER_HOME": str(used_home)}
+    done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr, embedded._server_pid(used_home)) == (status, "", None)
+    assert done.stdout.endswith(said)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the database under another account")

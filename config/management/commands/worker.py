@@ -1,3 +1,4 @@
+import sys
 import warnings
 from typing import Any
 
@@ -18,6 +19,9 @@ class Command(LedgerCommand):
         # Messages are JSON, so the warning against unpickling as root does not apply.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         alone: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-        app.Worker(
+        worker = app.Worker(
             pool_cls="threads", concurrency=concurrency, quiet=True, loglevel="WARNING", redirect_stdouts=False, **alone
-        ).start()
+        )
+        worker.start()
+        if worker.exitcode:
+            sys.exit(worker.exitcode)

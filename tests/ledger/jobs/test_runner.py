@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 from copy import copy
 from datetime import timedelta
@@ -5,7 +6,7 @@ from functools import partial
 from uuid import uuid4
 
 import pytest
-from django.db import OperationalError, transaction
+from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from ledger import access, errors, reading
@@ -16,6 +17,10 @@ from ledger.runtime import context
 from tests.support.background import in_thread
 from tests.support.database import count_events, sql
 from tests.support.facts import order
+
+
+class Killed(BaseException):
+    """Nothing handles it, so the job is left as SIGKILL leaves it."""
 
 
 @pytest.fixture
@@ -112,12 +117,12 @@ def test_crash_is_retried_and_its_message_is_not_kept(job_of, persistent, status
 def test_job_whose_workers_keep_dying_waits_ever_longer_before_it_fails(job_of, persistent, status, tried):
     def step(job):
         attempts.append(job.attempts)
-        raise SystemExit
+        raise Killed
 
     attempts, waits, job = [], [], job_of(step, persistent=persistent)
     for _ in range(30):
         Job.objects.update(due_at=None)
-        with suppress(SystemExit):
+        with suppress(Killed):
             runner.run(job.id)
         job.refresh_from_db()
         if job.is_open and not job.lease:
@@ -171,6 +176,43 @@ def test_jobs_page_tells_a_retry_in_progress_from_a_worker_that_is_gone(admin_as
     due_at = timezone.now() + timedelta(seconds=lease_left)
     job = Job.objects.create(kind="verify", status="running", error="OSError", lease=uuid4(), due_at=due_at)
     assert says in admin_as("operator").get(f"/admin/jobs/job/{job.id}/change/").text
+
+
+def test_pages_say_that_a_job_waits_and_it_can_be_cancelled(admin_as):
+    due_at = timezone.now() + timedelta(seconds=99)
+    job = Job.objects.create(kind="archive", status="running", error=runner.KEPT_DYING, due_at=due_at)
+    owner, page = admin_as("owner"), f"/admin/jobs/job/{job.id}/change/"
+    assert re.search(r"kept dying\. It will be tried again in \d\d s\.", owner.get(page).text)
+    assert all(">Waiting<" in owner.get(path).text for path in (page, "/admin/"))
+    assert ">Cancelled<" in owner.post(page, follow=True).text
+
+
+def test_command_says_once_why_its_job_waits(job_of, caplog):
+    job = job_of(three_orders)
+    Job.objects.update(error=runner.KEPT_DYING, due_at=timezone.now() + timedelta(seconds=0.9))
+    services.finish(job)
+    assert [message.partition(" in ")[0] for message in caplog.messages] == [
+        "Its worker kept dying. It will be tried again"
+    ]
+    assert state_of(job) == ("completed", 3)
+
+
+@pytest.mark.parametrize("interrupt", [KeyboardInterrupt, SystemExit])
+@pytest.mark.parametrize("mid_statement", [False, True])
+def test_interrupt_cancels_a_commands_job(job_of, interrupt, mid_statement):
+    def step(job):
+        record(order())
+        try:
+            raise interrupt
+        finally:
+            if mid_statement:
+                connection.connection.pgconn.send_query(b"SELECT 1")
+                sql("SELECT 2")
+
+    job_of(step).delete()
+    with pytest.raises(interrupt):
+        services.run_here("test")
+    assert (Job.objects.get().status, count_events()) == ("cancelled", 0)
 
 
 def test_interrupted_job_can_be_taken_up_at_once(job_of):

@@ -1,0 +1,36 @@
+import pytest
+from django.core.files.storage import default_storage
+
+from ledger.admin.links import entity_url
+from ledger.errors import Misconfigured
+from ledger.jobs.models import Job
+from privacy.models import Export
+from tests.support.background import run_jobs
+from tests.support.privacy import exported
+
+
+@pytest.mark.usefixtures("community")
+def test_export_waits_for_a_missing_bucket_and_its_page_says_why(s3, admin_as):
+    s3.delete()
+    try:
+        export = exported()
+        page = admin_as("owner").get(entity_url(Export.aggregate_type, export.id), follow=True).text
+    finally:
+        s3.create()
+    assert export.status == "pending"
+    assert "MODLEDGER_STORAGE_URL. It will be tried again" in page
+    assert "is being made" not in page
+    Job.objects.update(due_at=None)
+    run_jobs()
+    assert Export.objects.get().status == "completed"
+
+
+@pytest.mark.parametrize("use", ["open", "exists"])
+def test_missing_bucket_is_not_taken_for_a_missing_file(s3, use):
+    assert not default_storage.exists("file")
+    s3.delete()
+    try:
+        with pytest.raises(Misconfigured, match="MODLEDGER_STORAGE_URL"):
+            getattr(default_storage, use)("file")
+    finally:
+        s3.create()
