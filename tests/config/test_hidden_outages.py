@@ -1,8 +1,5 @@
 """Outages that the driver does not call operational errors."""
 
-import os
-import socket
-
 import psycopg
 import pytest
 from django.db import connection
@@ -10,7 +7,7 @@ from django.db import connection
 from config import pgmq_transport
 from config.celery import app
 from ledger import db
-from ledger.errors import Unavailable
+from ledger.db import prepared
 
 
 def test_worker_waits_while_the_database_is_read_only(monkeypatch, caplog):
@@ -25,11 +22,8 @@ def test_worker_waits_while_the_database_is_read_only(monkeypatch, caplog):
     assert "while the database is read-only" in caplog.text
 
 
-def test_hot_query_that_cannot_be_sent_is_an_outage():
-    db.rows("SELECT 1", hot=True)
-    with socket.socket(fileno=os.dup(connection.connection.fileno())) as twin:
-        twin.shutdown(socket.SHUT_WR)
-    connection.connection.pgconn.send_query(b"SELECT 2")
-    with pytest.raises(Unavailable):
-        db.rows("SELECT 1", hot=True)
-    connection.close()
+def test_hot_query_that_libpq_itself_fails_is_an_outage():
+    connection.ensure_connection()
+    lost = connection.connection.pgconn.make_empty_result(psycopg.pq.ExecStatus.FATAL_ERROR)
+    with pytest.raises(db.OUTAGES):
+        prepared._checked(lost)

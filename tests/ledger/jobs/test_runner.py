@@ -201,6 +201,8 @@ def test_command_says_once_why_its_job_waits(job_of, caplog):
 @pytest.mark.parametrize("mid_statement", [False, True])
 def test_interrupt_cancels_a_commands_job(job_of, interrupt, mid_statement):
     def step(job):
+        if job.attempts > 1:
+            return True
         record(order())
         try:
             raise interrupt
