@@ -12,7 +12,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 
 from attachments.events import ATTACHMENT
-from ledger.errors import Damaged, Unavailable
+from ledger.errors import Damaged, Misconfigured, Unavailable
 from ledger.formats.ids import stream_of
 
 FOLDER = "attachments"
@@ -97,6 +97,8 @@ def _translating() -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise Missing from None
+    except Misconfigured as error:
+        raise StorageUnavailable(error.message) from error
     # Each backend has errors of its own, with no base in common.
     except Exception as error:
         logger.warning("The file storage failed with %s.", type(error).__name__)

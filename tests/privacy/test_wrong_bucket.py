@@ -5,6 +5,7 @@ from ledger.admin.links import entity_url
 from ledger.errors import Misconfigured
 from ledger.jobs.models import Job
 from privacy.models import Export
+from tests.support import uploads
 from tests.support.background import run_jobs
 from tests.support.privacy import exported
 
@@ -34,3 +35,12 @@ def test_missing_bucket_is_not_taken_for_a_missing_file(s3, use):
             getattr(default_storage, use)("file")
     finally:
         s3.create()
+
+
+def test_upload_to_a_missing_bucket_names_the_setting(s3, api):
+    s3.delete()
+    try:
+        answer = uploads.send(api("platform"), uploads.picture())
+    finally:
+        s3.create()
+    assert (answer.status_code, "MODLEDGER_STORAGE_URL" in answer.json()["detail"]) == (503, True)
