@@ -46,7 +46,7 @@ def prepare() -> None:
         _migrate()
         set_up()
         recovery.apply()
-        jobs.finish_upgrade()
+        jobs.finish_before_start()
     except ProgrammingError as error:
         if isinstance(error.__cause__, InsufficientPrivilege):
             raise _ask_owner("grant_runtime_role", error) from error

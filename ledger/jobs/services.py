@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from ledger import broker, db
@@ -19,6 +20,8 @@ from ledger.runtime import context
 
 # Who asked for a job that a migration left.
 UPGRADE = "system:upgrade"
+# A parameter of a job that must end before any process goes on.
+AT_START = "at_start"
 
 logger = logging.getLogger(__name__)
 
@@ -45,13 +48,16 @@ def run_here(kind: str, *, progress: Callable[[Job], None] | None = None, **para
     return job
 
 
-def finish_upgrade() -> None:
-    """Run the jobs that migrations left, or wait for the process that does. A migration cannot use today's models."""
-    for job in Job.objects.filter(status__in=Job.OPEN, context__recorded_by=UPGRADE).order_by("id"):
-        logger.warning("Upgrading stored data: %s.", kinds.registered[job.kind].title)
+def finish_before_start() -> None:
+    """Run the jobs that migrations or a restore left, since those cannot use today's models, or wait for who does."""
+    left = Job.objects.filter(Q(context__recorded_by=UPGRADE) | Q(params__has_key=AT_START), status__in=Job.OPEN)
+    for job in sorted(left, key=lambda job: (AT_START in job.params, job.id)):
+        title = kinds.registered[job.kind].title
+        if AT_START not in job.params:
+            logger.warning("Upgrading stored data: %s.", title)
         finish(job)
         if job.error:
-            logger.error("The upgrade's job %s failed: %s", job.id, job.error)
+            logger.error("The job %s (%s) failed: %s", job.id, title, job.error)
 
 
 def may_cancel(principal: Principal, job: Job) -> bool:

@@ -12,11 +12,12 @@ from django.db import transaction
 
 from ledger import db
 from ledger.erasure import journal, recovery
-from ledger.errors import InvalidTransition, Misconfigured
+from ledger.errors import InvalidTransition, LedgerError, Misconfigured
 from ledger.formats.ids import new_id, printable
 from ledger.formats.signed_notes import Verifier
 from ledger.identity.models import Staff
 from ledger.integrity import installation
+from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.log import checkpoint_copies
 from ledger.operations.backup import container, files, local_backups, tables
@@ -24,9 +25,10 @@ from ledger.operations.backup.events import Restored
 from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
 from ledger.operations.keys import keys_file
 from ledger.recorder import WorkflowEvent, record
-from ledger.runtime import conf, durable
+from ledger.runtime import conf, context, durable
 
 SQL = db.queries(__file__, "backup")
+FINISH = "finish_restore"
 UNFINISHED = "It had not ended when the backup that was restored here was taken."
 Members = Iterator[tuple[str, Iterator[bytes]]]
 
@@ -40,7 +42,7 @@ def check(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], None]
 
 
 def restore(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], None]) -> tuple[Manifest, list[str]]:
-    """Install the keys, the rows and every journalled erasure, and migrate. Also gives what was left out."""
+    """Install the keys, the rows and every journalled erasure, and migrate. Also gives notes for the operator."""
     manifest, members = _opened(file, keys, progress)
     keys_file.changes_for(keys)
     installation.check_server()
@@ -59,15 +61,28 @@ def restore(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], Non
             for name in stored:
                 default_storage.delete(name)
             raise
-        unfinished = [job_id for (job_id,) in db.rows(SQL["cancel_backups"], [UNFINISHED])]
+        job_id = _leave_last_steps(manifest)
         installation.install_broker()
         # Before the commit: after a crash between the two, the restore can simply be run again.
         keys_file.install(keys)
     ContentType.objects.clear_cache()
     installation.prepare()
-    _complete_own_job(manifest, unfinished)
-    record(WorkflowEvent(new_id(), Restored(manifest.taken_at, manifest.release, manifest.sealed_events)))
-    return manifest, tables.left_out(manifest, made)
+    job = Job.objects.get(id=job_id)
+    if job.error:
+        raise LedgerError(f"The data is restored, but nothing that sends to other systems is paused. {job.error}")
+    notes = job.result["notes"]
+    if left_out := tables.left_out(manifest, made):
+        notes.append(f"No migration makes these, so they were left out: {', '.join(left_out)}.")
+    return manifest, notes
+
+
+def finish(job: Job) -> bool:
+    """What has to wait for the migrations. As a job, it is done by the next start if `restore` is killed."""
+    restored = msgspec.convert(job.params["restored"], Restored)
+    _complete_own_job(job.params["backup_job_id"], restored)
+    record(WorkflowEvent(new_id(), restored))
+    job.result = {"notes": [note for step in installation.after_restore if (note := step())]}
+    return True
 
 
 def original_folder(manifest: Manifest) -> Path | None:
@@ -78,12 +93,26 @@ def original_folder(manifest: Manifest) -> Path | None:
     return folder if os.access(its_log, os.R_OK) and folder.resolve() != journal.path().parent.resolve() else None
 
 
-def _complete_own_job(manifest: Manifest, unfinished: list[str]) -> None:
+def _leave_last_steps(manifest: Manifest) -> str:
+    unfinished = [job_id for (job_id,) in db.rows(SQL["cancel_backups"], [UNFINISHED])]
+    params = {
+        "restored": Restored(manifest.taken_at, manifest.release, manifest.sealed_events),
+        "backup_job_id": manifest.job_id or (unfinished[0] if len(unfinished) == 1 else None),
+        jobs.AT_START: True,
+    }
+    job_id = new_id()
+    # Not through the model: the table is still as the backup's release had it.
+    db.rows(
+        SQL["add_job"], [job_id, FINISH, *(msgspec.json.encode(each).decode() for each in (params, context.snapshot()))]
+    )
+    return job_id
+
+
+def _complete_own_job(job_id: str | None, restored: Restored) -> None:
     """The backup's own job was running in its snapshot, and the restore shows that it ended well."""
-    own_id = manifest.job_id or (unfinished[0] if len(unfinished) == 1 else None)
-    if job := Job.objects.filter(id=own_id).first() if own_id else None:
-        job.status, job.error, job.finished_at = Job.Status.COMPLETED, "", manifest.taken_at
-        job.result = {"restored": True, "events": manifest.sealed_events}
+    if job := Job.objects.filter(id=job_id).first() if job_id else None:
+        job.status, job.error, job.finished_at = Job.Status.COMPLETED, "", restored.taken_at
+        job.result = {"restored": True, "events": restored.sealed_events}
         if "file" in job.params or local_backups.path_for(job).exists():
             job.result["file"] = job.params.get("file") or str(local_backups.path_for(job))
         job.save()

@@ -10,7 +10,7 @@ from ledger.formats.ids import new_id
 from ledger.jobs import kinds, runner
 from ledger.jobs.models import Job
 from ledger.log import relay
-from ledger.operations.backup import backups, local_backups
+from ledger.operations.backup import backups, local_backups, restores
 from ledger.operations.backup.events import BACK_UP, BackupStarted
 from ledger.recorder import WorkflowEvent, record
 
@@ -52,6 +52,9 @@ def back_up(job: Job) -> bool:
         raise LedgerError(f"The backup to {path} failed: {error.strerror or type(error).__name__}.") from error
     job.done, job.result = job.total or 0, summary | {"file": str(path)}
     return True
+
+
+kinds.job(restores.FINISH, title="Finish a restore", permission=access.READ_OPERATIONS)(restores.finish)
 
 
 @broker.every(seconds=30)

@@ -33,3 +33,7 @@ SELECT event_type FROM ledger_events WHERE recorded_by <> %s LIMIT 3
 -- name: cancel_backups
 UPDATE ledger_jobs SET status = 'cancelled', lease = NULL, finished_at = now(), error = %s
 WHERE kind = 'backup' AND status IN ('pending', 'running') RETURNING id::text
+
+-- name: add_job
+INSERT INTO ledger_jobs (id, kind, params, context, status, cursor, done, result, error, attempts, created_at)
+VALUES (%s::uuid, %s, %s::jsonb, %s::jsonb, 'pending', '{}', 0, '{}', '', 0, now())

@@ -2,6 +2,7 @@ import io
 import os
 import time
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import msgspec
 import psycopg
@@ -15,6 +16,7 @@ from django.db import IntegrityError
 from attachments import services as attachments
 from ledger.errors import LedgerError
 from ledger.identity.services import create_first_owner, create_token
+from ledger.integrity import installation
 from ledger.jobs.models import Job
 from ledger.keys import keyring
 from ledger.log import relay, tree
@@ -103,6 +105,29 @@ def test_a_new_installation_gets_everything_back_and_goes_on(backup_file, api, r
     assert len(list((conf.home() / "keys").glob("replaced-*.keys"))) == 1
     with pytest.raises(IntegrityError, match="append-only"):
         sql("DELETE FROM ledger_events")
+
+
+def test_next_start_finishes_a_restore_that_was_killed_after_its_commit(backup_file, monkeypatch, admin_as):
+    record(facts.post())
+    back_up(backup_file)
+    lose_everything()
+    monkeypatch.setattr(installation, "after_restore", [lambda: "Everything is paused."])
+    with patch.object(installation, "prepare", side_effect=SystemExit), pytest.raises(SystemExit):
+        restore(backup_file)
+    assert (count_events("post.created"), count_events("ledger.restored")) == (1, 0)
+    for _ in range(2):
+        installation.prepare()
+    assert (count_events("ledger.restored"), Job.objects.get(kind="backup").status) == (1, "completed")
+    page = admin_as("operator").get(f"/admin/jobs/job/{Job.objects.get(kind='finish_restore').id}/change/")
+    assert "Everything is paused." in page.text
+
+
+def test_restore_says_so_when_an_apps_last_step_fails(backup_file, monkeypatch):
+    back_up(backup_file)
+    lose_everything()
+    monkeypatch.setattr(installation, "after_restore", [Mock(side_effect=LedgerError("The shop is closed."))])
+    with pytest.raises(CommandError, match=r"is restored, but nothing .* is paused\. The shop is closed"):
+        restore(backup_file)
 
 
 def test_writes_and_archiving_during_a_backup_are_wholly_left_out(backup_file, monkeypatch):

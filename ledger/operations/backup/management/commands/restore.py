@@ -5,7 +5,6 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from ledger.cli.base import LedgerCommand, progress_bar
-from ledger.integrity import installation
 from ledger.log import checkpoint_copies, relay
 from ledger.operations.backup import loss, restores
 from ledger.operations.backup.manifest import Manifest
@@ -39,16 +38,13 @@ class Command(LedgerCommand):
                 manifest = restores.check(backup, joined, lambda done: show(done, size or None))
                 self.stdout.write(f"The backup is whole, and the keys open it: {_summary(manifest)}.")
                 return
-            manifest, left_out = restores.restore(backup, joined, lambda done: show(done, size or None))
-        notes = [note for step in installation.after_restore if (note := step())]
+            manifest, notes = restores.restore(backup, joined, lambda done: show(done, size or None))
         if given and not keys_file.is_exported():
             # The file was written after the backup.
             keys_file.record_export(Keys.read(given))
         self.stdout.write(f"Restored {_summary(manifest)}.")
         for note in notes:
             self.stdout.write(note)
-        if left_out:
-            self.stdout.write(f"No migration makes these, so they were left out: {', '.join(left_out)}.")
         self._say_what_is_next(restores.original_folder(manifest), knows_later=knows_later)
 
     def _say_what_is_next(self, original: Path | None, *, knows_later: bool) -> None:
