@@ -55,6 +55,8 @@ def finish_before_start() -> None:
         title = kinds.registered[job.kind].title
         if AT_START not in job.params:
             logger.warning("Upgrading stored data: %s.", title)
+        elif job.lease:
+            logger.warning("Waiting for a job that another process began: %s.", title)
         finish(job)
         if job.error:
             logger.error("The job %s (%s) failed: %s", job.id, title, job.error)

@@ -1,7 +1,9 @@
 """Restoring a backup into an empty installation, in one transaction."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
@@ -11,7 +13,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 
 from ledger import db
-from ledger.erasure import journal, recovery
+from ledger.erasure import journal, recovery, statistics
 from ledger.errors import InvalidTransition, LedgerError, Misconfigured
 from ledger.formats.ids import new_id, printable
 from ledger.formats.signed_notes import Verifier
@@ -32,6 +34,10 @@ FINISH = "finish_restore"
 UNFINISHED = "It had not ended when the backup that was restored here was taken."
 Members = Iterator[tuple[str, Iterator[bytes]]]
 
+logger = logging.getLogger(__name__)
+# `restore` prints the notes itself.
+_is_restoring = ContextVar("is_restoring", default=False)
+
 
 def check(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], None]) -> Manifest:
     """Read all of a backup, and change nothing."""
@@ -46,6 +52,52 @@ def restore(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], Non
     manifest, members = _opened(file, keys, progress)
     keys_file.changes_for(keys)
     installation.check_server()
+    job_id, left_out = _left_open(manifest), list[str]()
+    if not job_id:
+        job_id, left_out = _install(manifest, members, keys)
+    ContentType.objects.clear_cache()
+    with context.setting(_is_restoring, True):
+        installation.prepare()
+    job = Job.objects.get(id=job_id)
+    if job.error:
+        raise LedgerError(f"The data is restored, but nothing that sends to other systems is paused. {job.error}")
+    notes = job.result["notes"]
+    if left_out:
+        notes.append(f"No migration makes these, so they were left out: {', '.join(left_out)}.")
+    return manifest, notes
+
+
+def finish(job: Job) -> bool:
+    """What has to wait for the migrations. As a job, it is done by the next start if `restore` is killed."""
+    # `migrate` does this last, so a kill can skip it and leave no migration pending.
+    statistics.keep_personal_columns_out()
+    restored = msgspec.convert(job.params["restored"], Restored)
+    _complete_own_job(job.params["backup_job_id"], restored)
+    record(WorkflowEvent(new_id(), restored))
+    notes = [note for step in installation.after_restore if (note := step())]
+    job.result = {"notes": notes}
+    if not _is_restoring.get():
+        transaction.on_commit(lambda: logger.warning(" ".join(["Finished a restore that was cut short.", *notes])))
+    return True
+
+
+def original_folder(manifest: Manifest) -> Path | None:
+    """The backed-up installation's `checkpoints/`, if that is another folder than ours and can still be read."""
+    folder = Path(manifest.checkpoints_folder)
+    # Another ledger may have the same path.
+    its_log = folder / checkpoint_copies.folder(Verifier.parse(manifest.verifier_key).name).name
+    return folder if os.access(its_log, os.R_OK) and folder.resolve() != journal.path().parent.resolve() else None
+
+
+def _left_open(manifest: Manifest) -> str | None:
+    """The job of an earlier restore of this backup, which was killed after its commit."""
+    has_jobs = any(table.name == Job._meta.db_table for table in tables.ours())
+    found = db.rows(SQL["open_job"], [FINISH, manifest.taken_at]) if has_jobs else []
+    return found[0][0] if found else None
+
+
+def _install(manifest: Manifest, members: Members, keys: keys_file.Keys) -> tuple[str, list[str]]:
+    """The one transaction. Gives the job that does the rest, and what was left out."""
     stored: list[str] = []
     # The lock that a first start takes to migrate.
     with durable.locked(conf.private_folder("locks")), transaction.atomic():
@@ -65,32 +117,7 @@ def restore(file: IO[bytes], keys: keys_file.Keys, progress: Callable[[int], Non
         installation.install_broker()
         # Before the commit: after a crash between the two, the restore can simply be run again.
         keys_file.install(keys)
-    ContentType.objects.clear_cache()
-    installation.prepare()
-    job = Job.objects.get(id=job_id)
-    if job.error:
-        raise LedgerError(f"The data is restored, but nothing that sends to other systems is paused. {job.error}")
-    notes = job.result["notes"]
-    if left_out := tables.left_out(manifest, made):
-        notes.append(f"No migration makes these, so they were left out: {', '.join(left_out)}.")
-    return manifest, notes
-
-
-def finish(job: Job) -> bool:
-    """What has to wait for the migrations. As a job, it is done by the next start if `restore` is killed."""
-    restored = msgspec.convert(job.params["restored"], Restored)
-    _complete_own_job(job.params["backup_job_id"], restored)
-    record(WorkflowEvent(new_id(), restored))
-    job.result = {"notes": [note for step in installation.after_restore if (note := step())]}
-    return True
-
-
-def original_folder(manifest: Manifest) -> Path | None:
-    """The backed-up installation's `checkpoints/`, if that is another folder than ours and can still be read."""
-    folder = Path(manifest.checkpoints_folder)
-    # Another ledger may have the same path.
-    its_log = folder / checkpoint_copies.folder(Verifier.parse(manifest.verifier_key).name).name
-    return folder if os.access(its_log, os.R_OK) and folder.resolve() != journal.path().parent.resolve() else None
+    return job_id, tables.left_out(manifest, made)
 
 
 def _leave_last_steps(manifest: Manifest) -> str:

@@ -37,3 +37,7 @@ WHERE kind = 'backup' AND status IN ('pending', 'running') RETURNING id::text
 -- name: add_job
 INSERT INTO ledger_jobs (id, kind, params, context, status, cursor, done, result, error, attempts, created_at)
 VALUES (%s::uuid, %s, %s::jsonb, %s::jsonb, 'pending', '{}', 0, '{}', '', 0, now())
+
+-- name: open_job
+SELECT id::text FROM ledger_jobs
+WHERE kind = %s AND status IN ('pending', 'running') AND (params #>> '{restored,taken_at}')::timestamptz = %s

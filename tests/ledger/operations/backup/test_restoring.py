@@ -3,6 +3,7 @@ import os
 import time
 from pathlib import Path
 from unittest.mock import Mock, patch
+from uuid import uuid4
 
 import msgspec
 import psycopg
@@ -14,6 +15,7 @@ from django.core.management import CommandError
 from django.db import IntegrityError
 
 from attachments import services as attachments
+from ledger.erasure import statistics
 from ledger.errors import LedgerError
 from ledger.identity.services import create_first_owner, create_token
 from ledger.integrity import installation
@@ -107,16 +109,37 @@ def test_a_new_installation_gets_everything_back_and_goes_on(backup_file, api, r
         sql("DELETE FROM ledger_events")
 
 
-def test_next_start_finishes_a_restore_that_was_killed_after_its_commit(backup_file, monkeypatch, admin_as):
+@pytest.fixture
+def killed_after_commit(backup_file, monkeypatch):
     record(facts.post())
     back_up(backup_file)
+    command("backup", backup_file.with_name("later"))
     lose_everything()
     monkeypatch.setattr(installation, "after_restore", [lambda: "Everything is paused."])
     with patch.object(installation, "prepare", side_effect=SystemExit), pytest.raises(SystemExit):
         restore(backup_file)
     assert (count_events("post.created"), count_events("ledger.restored")) == (1, 0)
+
+
+@pytest.mark.usefixtures("killed_after_commit")
+def test_restore_that_was_killed_after_its_commit_can_be_run_again(backup_file, caplog):
+    with pytest.raises(CommandError, match="not empty"):
+        restore(backup_file.with_name("later"))
+    said = restore(backup_file)
+    assert ("Everything is paused." in said, "checkpoints" in said, "cut short" in caplog.text) == (True, True, False)
+    assert (count_events("post.created"), count_events("ledger.restored")) == (1, 1)
+
+
+@pytest.mark.usefixtures("killed_after_commit")
+def test_next_start_finishes_a_restore_that_was_killed_after_its_commit(admin_as, caplog):
+    # As a migration leaves a new column.
+    sql(f"ALTER TABLE {Post._meta.db_table} ALTER body SET STATISTICS -1")
+    Job.objects.filter(kind="finish_restore").update(status="running", lease=uuid4())
     for _ in range(2):
         installation.prepare()
+    assert caplog.text.count("Finished a restore that was cut short. Everything is paused.") == 1
+    assert caplog.text.count("Waiting for a job that another process began: Finish a restore.") == 1
+    assert statistics.are_free_of_personal_columns()
     assert (count_events("ledger.restored"), Job.objects.get(kind="backup").status) == (1, "completed")
     page = admin_as("operator").get(f"/admin/jobs/job/{Job.objects.get(kind='finish_restore').id}/change/")
     assert "Everything is paused." in page.text
