@@ -1,4 +1,4 @@
-"""What Ctrl-C, SIGTERM and SIGHUP do to `up`."""
+"""What Ctrl-C and SIGTERM do to `up`. SIGHUP arrives here as SIGTERM."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ class Interrupts:
         self.stop = Event()
         self._pid = os.getpid()
         self._is_interruptible = self._is_migrating = False
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
 
     @contextmanager

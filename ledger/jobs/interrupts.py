@@ -37,6 +37,9 @@ def exit_on_sigterm() -> Iterator[None]:
     sys.unraisablehook = lambda dropped: dropped.exc_type is SystemExit or report(dropped)
     signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGTERM))
     signal.signal(signal.SIGTERM, on_signal)
+    # A terminal that closes counts as SIGTERM, except under `nohup`.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     try:
         yield
     finally:

@@ -7,13 +7,17 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import httpx
 import psutil
 import pytest
+from celery.worker import state
 from django.db import transaction
 
 from config import embedded
+from config.celery import app
+from config.management.commands.worker import Worker
 from ledger import __version__
 from ledger.integrity import installation
 from ledger.jobs import services as jobs
@@ -61,7 +65,7 @@ def test_up_starts_everything_revives_a_child_stops_all_and_keeps_the_data(proce
         for private in (home / "keys", embedded.socket_folder(home), home / "postgres"):
             assert stat.S_IMODE(private.stat().st_mode) == 0o700
         up.send_signal(signal.SIGINT)
-        assert up.wait(15) == 0
+        assert (up.wait(15), "shutdown" in up.log.read_text()) == (0, False)
         wait_for(lambda: all_gone(everyone), 2)
 
         again = processes.serve("up", MODLEDGER_HOME=str(home))
@@ -88,6 +92,22 @@ def test_up_stops_in_the_middle_of_an_upgrade_which_the_next_start_finishes(proc
     assert Job.objects.filter(id=job.id, status="running").update(due_at=None)
     installation.prepare()
     assert (Job.objects.get(id=job.id).status, Post.objects.get().body) == ("completed", "A body")
+
+
+def test_ctrl_c_is_the_normal_end_of_web(processes):
+    web = processes.serve()
+    web.send_signal(signal.SIGINT)
+    assert (web.wait(15), web.log.read_text()) == (0, "")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_either_signal_is_the_normal_end_of_a_worker_and_sighup_is_left_alone(monkeypatch, number):
+    handlers, worker = {}, Mock(spec=Worker, app=app, hostname="worker", _isatty=False)
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+    monkeypatch.setattr(state, "should_stop", None)
+    Worker.install_platform_tweaks(worker, worker)
+    handlers[number]()
+    assert (state.should_stop, handlers[signal.SIGHUP]) == (0, signal.getsignal(signal.SIGHUP))
 
 
 def test_busy_port_and_unreachable_database_get_one_line():

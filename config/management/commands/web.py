@@ -64,7 +64,8 @@ class Command(LedgerCommand):
             timeout_graceful_shutdown=5,
         )
         # Once it has shut down in good order, it raises the signal again. A request may have outlasted its grace.
-        signal.signal(signal.SIGTERM, lambda *_: supervisor.exit_now(0))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: supervisor.exit_now(0))
         uvicorn.Server(config).run(sockets=[listener])
 
 
