@@ -92,6 +92,17 @@ def is_older(key: str, moment: datetime) -> bool:
 
 
 @contextmanager
+def failing_if_misconfigured() -> Iterator[None]:
+    """For a job that a command runs. It would wait out a wrong setting as an outage, and so never end."""
+    try:
+        yield
+    except StorageUnavailable as error:
+        if isinstance(error.__cause__, Misconfigured):
+            raise error.__cause__ from None
+        raise
+
+
+@contextmanager
 def _translating() -> Iterator[None]:
     try:
         yield

@@ -27,3 +27,15 @@ def test_verify_names_altered_and_missing_files(any_storage, held, capsys, monke
     for fault in (f"{altered.id} is altered", f"{missing.id} is missing", f"{kept.id} is missing"):
         assert fault in str(refusal.value)
     assert intact.id not in str(refusal.value)
+
+
+@pytest.mark.parametrize("arguments", [("verify", "--files"), ("sweep_attachments",)])
+def test_command_ends_at_a_missing_bucket_and_names_the_setting(s3, arguments):
+    scanned()
+    s3.objects.delete()
+    s3.delete()
+    try:
+        with pytest.raises(CommandError, match="MODLEDGER_STORAGE_URL"):
+            call_command(*arguments)
+    finally:
+        s3.create()

@@ -51,6 +51,10 @@ def test_moderator_works_through_the_gallery_with_a_real_worker(processes, page)
     expect(page.locator(".ml-files article h3")).to_have_text(["copy.png"])
     expect(tile("copy.png")).to_contain_text("blocklist")
 
+    page.route("**/blurred/", lambda route: route.fulfill(status=503, json={"detail": "Correct the <b>setting."}))
+    page.reload()
+    expect(page.get_by_role("alert")).to_have_text("The pictures cannot be shown. Correct the <b>setting.")
+
 
 def test_photo_is_hidden_alone_then_quarantined_blocked_released_and_unblocked(processes, page):
     record(post())
