@@ -12,7 +12,7 @@ from ledger import entities
 from ledger.acts import request_keys
 from ledger.admin import form_keys
 from ledger.admin.commands import show_on
-from ledger.errors import Denied, Invalid, InvalidTransition, NotFound, RateLimited
+from ledger.errors import Denied, Invalid, InvalidTransition, NotFound, RateLimited, Unavailable
 from ledger.formats.ids import as_uuid
 from ledger.identity import data_requests, rate_limits
 from ledger.identity.logins import Visitor
@@ -161,6 +161,8 @@ def _with_data(request: HttpRequest, member_id: str, page: str, shown: dict[str,
         gone = request.POST.get("do") == "download"
         problem = _("That file is no longer kept. Ask for a new one.") if gone else _("We hold no data about you.")
         status = error.status
+    except Unavailable as error:
+        problem, status = _("That did not work just now. Try again later."), error.status
     return render(request, page, status=status, problem=problem, **shown | _requests_of(member_id))
 
 

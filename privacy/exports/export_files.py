@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from django.core.files.storage import default_storage
 
+from ledger.errors import Misconfigured, Unavailable
 from privacy.models import Export
 
 NAME_CHARACTERS = 60
@@ -14,6 +15,16 @@ NAME_CHARACTERS = 60
 def key_of(export: Export) -> str:
     # An imported id may be any text.
     return f"{_folder(export.resource_id)}/{_digest(export.id)}.zip"
+
+
+def is_kept(export: Export) -> bool:
+    try:
+        return default_storage.exists(key_of(export))
+    except Misconfigured as error:
+        raise Unavailable(error.message) from error
+    # Each backend has errors of its own, with no base in common.
+    except Exception as error:
+        raise Unavailable("The file storage is out of reach. Try again.") from error
 
 
 def safe_name(text: str) -> str:

@@ -4,12 +4,15 @@ import re
 from datetime import timedelta
 from html import unescape
 from io import BytesIO
+from unittest.mock import patch
 from zipfile import ZipFile
 
 import pytest
+from django.core.files.storage import default_storage
 from django.test import Client
 from django.utils import timezone
 
+from ledger.errors import Misconfigured
 from ledger.recorder import record
 from ledger.runtime import context
 from moderation.member_pages import contents
@@ -127,6 +130,17 @@ def test_own_page_lists_a_merged_members_things_and_lasts_15_minutes(desk, monke
     with context.as_of(timezone.now() + timedelta(minutes=15)):
         assert "lasts 15 minutes" in words(client.post(url, {"do": "export"}))
     assert not Export.objects.exists()
+
+
+@pytest.mark.parametrize("trouble", [Misconfigured("Correct AWS_ACCESS_KEY_ID."), ConnectionError()])
+def test_download_with_no_storage_asks_the_member_to_come_back(desk, trouble):
+    url, client = own_page(desk), Client()
+    client.post(url, {"do": "export"})
+    run_jobs()
+    with patch.object(default_storage, "exists", side_effect=trouble):
+        answer = client.post(url, {"do": "download"})
+    assert (answer.status_code, "Try again later" in answer.text, "AWS" in answer.text) == (503, True, False)
+    assert Export.objects.get().downloads == 0
 
 
 def test_member_asks_for_an_export_and_for_erasure_and_learns_of_no_hold(desk):
