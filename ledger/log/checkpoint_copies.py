@@ -15,6 +15,7 @@ import msgspec
 
 from ledger.errors import Damaged, Invalid
 from ledger.formats.checkpoint import Checkpoint
+from ledger.formats.ids import new_id
 from ledger.models import SignedCheckpoint
 from ledger.runtime import conf, durable
 
@@ -51,6 +52,11 @@ def catch_up(origin: str) -> None:
             os.fsync(file.fileno())
         if note:
             durable.write(folder(origin) / "latest.note", note)
+
+
+def set_aside(origin: str) -> None:
+    """Keep the copies of a log that is being replaced, where they vouch for nothing."""
+    folder(origin).rename(folder(origin).with_name(f"replaced-{new_id()}"))
 
 
 def keep_only(origin: str, is_kept: Callable[[int], bool]) -> None:

@@ -22,6 +22,7 @@ from ledger.integrity import installation
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
 from ledger.log import checkpoint_copies
+from ledger.models import SignedCheckpoint
 from ledger.operations.backup import container, files, local_backups, tables
 from ledger.operations.backup.events import Restored
 from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
@@ -91,8 +92,7 @@ def original_folder(manifest: Manifest) -> Path | None:
 
 def _left_open(manifest: Manifest) -> str | None:
     """The job of an earlier restore of this backup, which was killed after its commit."""
-    has_jobs = any(table.name == Job._meta.db_table for table in tables.ours())
-    found = db.rows(SQL["open_job"], [FINISH, manifest.taken_at]) if has_jobs else []
+    found = db.rows(SQL["open_job"], [FINISH, manifest.taken_at]) if _has_table(Job._meta.db_table) else []
     return found[0][0] if found else None
 
 
@@ -105,6 +105,8 @@ def _install(manifest: Manifest, members: Members, keys: keys_file.Keys) -> tupl
         db.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
         _require_empty()
         tables.check_known(manifest)
+        origin = Verifier.parse(manifest.verifier_key).name
+        replaces_its_log = _signed_here(origin)
         made = tables.rebuild_empty(manifest)
         try:
             _load(manifest, made, members, stored)
@@ -117,6 +119,8 @@ def _install(manifest: Manifest, members: Members, keys: keys_file.Keys) -> tupl
         installation.install_broker()
         # Before the commit: after a crash between the two, the restore can simply be run again.
         keys_file.install(keys)
+        if replaces_its_log:
+            checkpoint_copies.set_aside(origin)
     return job_id, tables.left_out(manifest, made)
 
 
@@ -176,13 +180,25 @@ def _lacking(key: str) -> Misconfigured:
 
 
 def _require_empty() -> None:
-    if any(table.name == "ledger_events" for table in tables.ours()) and _holds_data():
+    if _has_table("ledger_events") and _holds_data():
         raise InvalidTransition(
             "This installation is not empty, and a restore never overwrites data. "
             "Use a new MODLEDGER_HOME, or an empty database."
         )
     if db.rows(SQL["other_sessions"])[0][0]:
         raise InvalidTransition("Other programs are connected to this database. Stop them, and restore again.")
+
+
+def _signed_here(origin: str) -> bool:
+    """Whether the checkpoint copies are only those of the empty installation, which was started with the same key."""
+    copy = checkpoint_copies.latest(origin)
+    if copy is None or not _has_table(SignedCheckpoint._meta.db_table):
+        return False
+    return SignedCheckpoint.objects.filter(note=copy.note).exists()
+
+
+def _has_table(name: str) -> bool:
+    return any(table.name == name for table in tables.ours())
 
 
 def _holds_data() -> bool:

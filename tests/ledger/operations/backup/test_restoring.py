@@ -1,6 +1,8 @@
 import io
 import os
+import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import Mock, patch
 from uuid import uuid4
@@ -16,7 +18,7 @@ from django.db import IntegrityError
 
 from attachments import services as attachments
 from ledger.erasure import statistics
-from ledger.errors import LedgerError
+from ledger.errors import Damaged, LedgerError
 from ledger.identity.services import create_first_owner, create_token
 from ledger.integrity import installation
 from ledger.jobs.models import Job
@@ -151,6 +153,25 @@ def test_restore_says_so_when_an_apps_last_step_fails(backup_file, monkeypatch):
     monkeypatch.setattr(installation, "after_restore", [Mock(side_effect=LedgerError("The shop is closed."))])
     with pytest.raises(CommandError, match=r"is restored, but nothing .* is paused\. The shop is closed"):
         restore(backup_file)
+
+
+@pytest.mark.parametrize("keeps_copies", [False, True])
+def test_first_start_with_the_backups_keys_neither_causes_nor_hides_a_loss(backup_file, keeps_copies):
+    record(facts.post(), facts.edit())
+    back_up(backup_file)
+    record(facts.post("later"))
+    relay.seal()
+    lose_database()
+    if not keeps_copies:
+        shutil.rmtree(conf.home() / "checkpoints")
+    installation.set_up()
+    with as_operator():
+        create_first_owner()
+    with suppress(Damaged):
+        relay.seal()
+    said = restore(backup_file)
+    assert ("A later checkpoint" in said, "knows nothing" in said) == (keeps_copies, not keeps_copies)
+    assert verify()["ok"] != keeps_copies
 
 
 def test_writes_and_archiving_during_a_backup_are_wholly_left_out(backup_file, monkeypatch):

@@ -31,7 +31,7 @@ class Command(LedgerCommand):
         beside = Path(f"{file}.keys")
         given = keys or (beside if beside.exists() else None)
         joined = Keys.here().joined_with(Keys.read(given)) if given else Keys.here()
-        knows_later = any(checkpoint_copies.latest(verifier.name) for verifier in joined.verifiers())
+        copied = [verifier.name for verifier in joined.verifiers() if checkpoint_copies.latest(verifier.name)]
         with file.open("rb") as backup, progress_bar("Reading") as show:
             size = os.fstat(backup.fileno()).st_size
             if check:
@@ -45,6 +45,8 @@ class Command(LedgerCommand):
         self.stdout.write(f"Restored {_summary(manifest)}.")
         for note in notes:
             self.stdout.write(note)
+        # The restore sets aside the copies of the empty installation that it replaced.
+        knows_later = any(map(checkpoint_copies.latest, copied))
         self._say_what_is_next(restores.original_folder(manifest), knows_later=knows_later)
 
     def _say_what_is_next(self, original: Path | None, *, knows_later: bool) -> None:
