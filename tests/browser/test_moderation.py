@@ -34,6 +34,8 @@ def test_case_is_worked_by_keyboard_from_report_to_overturned_appeal(processes, 
     expect(page.locator("[name=choice]:checked")).to_have_count(0)
     press(page, "Enter")
     expect(page.locator("#story")).to_contain_text("should he be hidden")
+    # A live update can show the note before its own answer has emptied the box, which would take the next keys.
+    expect(page.get_by_label("Internal note")).to_have_value("")
     press(page, "d", "h", "s", "2")
     expect(page.locator("[name=choice]:checked")).to_have_count(2)
     expect(page.locator("#reason")).to_have_value(
