@@ -34,10 +34,9 @@ def download(*, request_id: str) -> IO[Any]:
         raise NotFound("The export has expired. Request a new one.")
     if export.status != Export.Status.COMPLETED:
         raise InvalidTransition(f"The export is {export.status}, so there is no file.")
-    if not export_files.is_kept(export):
-        raise NotFound("The export's file is no longer kept. Request a new one.")
+    file = export_files.fetched(export)
     record_steps(WorkflowEvent(request_id, events.ExportDownloaded(*export.names)))
-    return default_storage.open(export_files.key_of(export))
+    return file
 
 
 @transaction.atomic

@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from html import unescape
 from io import BytesIO
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 from zipfile import ZipFile
 
 import pytest
@@ -137,7 +137,7 @@ def test_download_with_no_storage_asks_the_member_to_come_back(desk, trouble):
     url, client = own_page(desk), Client()
     client.post(url, {"do": "export"})
     run_jobs()
-    with patch.object(default_storage, "exists", side_effect=trouble):
+    with patch.object(default_storage, "open", return_value=Mock(seek=Mock(side_effect=trouble))):
         answer = client.post(url, {"do": "download"})
     assert (answer.status_code, "Try again later" in answer.text, "AWS" in answer.text) == (503, True, False)
     assert Export.objects.get().downloads == 0
