@@ -174,6 +174,20 @@ def test_first_start_with_the_backups_keys_neither_causes_nor_hides_a_loss(backu
     assert verify()["ok"] != keeps_copies
 
 
+def test_copies_that_end_before_the_backup_are_no_proof_that_nothing_followed(backup_file, tmp_path):
+    record(facts.post())
+    relay.seal()
+    stale = shutil.copytree(conf.home() / "checkpoints", tmp_path / "stale")
+    record(facts.edit())
+    back_up(backup_file)
+    lose_database()
+    shutil.copytree(stale, conf.home() / "checkpoints", dirs_exist_ok=True)
+    said = restore(backup_file)
+    assert "knows nothing of what happened after the backup" in said
+    # Nothing more was signed.
+    assert f"Restored {tree.latest_checkpoint().size} sealed events" in said
+
+
 def test_writes_and_archiving_during_a_backup_are_wholly_left_out(backup_file, monkeypatch):
     record(facts.post())
     dump, edits = tables.dump, []

@@ -45,8 +45,10 @@ class Command(LedgerCommand):
         self.stdout.write(f"Restored {_summary(manifest)}.")
         for note in notes:
             self.stdout.write(note)
-        # The restore sets aside the copies of the empty installation that it replaced.
-        knows_later = any(map(checkpoint_copies.latest, copied))
+        # The restore may have set copies aside, and those that end before the backup say nothing of what followed it.
+        knows_later = any(
+            copy and copy.size >= manifest.sealed_events for copy in map(checkpoint_copies.latest, copied)
+        )
         self._say_what_is_next(restores.original_folder(manifest), knows_later=knows_later)
 
     def _say_what_is_next(self, original: Path | None, *, knows_later: bool) -> None:
