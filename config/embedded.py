@@ -6,12 +6,9 @@ import os
 import pwd
 import re
 import shutil
-import signal
 import stat
 import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -21,6 +18,7 @@ from typing import IO
 import psutil
 
 from ledger.errors import Misconfigured
+from ledger.jobs import interrupts
 from ledger.runtime import durable
 
 DATABASE = "modledger"
@@ -86,7 +84,7 @@ def ensure_running(home: Path) -> None:
         _revive(home)
         return
     # A server that is half started could not be stopped.
-    with _signals_put_off(), _starting:
+    with interrupts.put_off(), _starting:
         if _exiting.is_set():
             return
         join(home)
@@ -102,7 +100,7 @@ def join(home: Path) -> None:
         folder = home / "postgres"
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
-        with _signals_put_off():
+        with interrupts.put_off():
             _in_use[home] = (folder / ".users").open("a")
             # This waits while the last user stops the server.
             fcntl.flock(_in_use[home], fcntl.LOCK_SH)
@@ -117,7 +115,7 @@ def _revive(home: Path) -> None:
     """Restart a crashed server, waiting only briefly. Until it is back, connecting fails as in any outage."""
     if not _server_pid(home) and _starting.acquire(blocking=False):
         try:
-            with _signals_put_off(), durable.locked(home / "postgres"):
+            with interrupts.put_off(), durable.locked(home / "postgres"):
                 if not (_exiting.is_set() or _server_pid(home)):
                     _start(home, wait=2, check=False)
         finally:
@@ -145,26 +143,10 @@ def release(home: Path) -> None:
 def release_for_good(pid: int | None = None) -> None:
     """At the exit of this process, not of a fork. Threads that are still at work cannot start the server again."""
     if pid in (None, os.getpid()):
-        with _signals_put_off(for_good=True), _starting:
+        with interrupts.put_off(for_good=True), _starting:
             _exiting.set()
             for home in joined():
                 release(home)
-
-
-@contextmanager
-def _signals_put_off(*, for_good: bool = False) -> Iterator[None]:
-    """Ctrl-C and SIGTERM take effect after the block. They never interrupt any thread but the main one."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    caught: list[int] = []
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
-    try:
-        yield
-    finally:
-        if not for_good:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
-            if caught:
-                signal.raise_signal(caught[0])
 
 
 def _server_pid(home: Path) -> int | None:

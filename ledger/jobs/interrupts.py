@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -45,6 +46,22 @@ def exit_on_sigterm() -> Iterator[None]:
     finally:
         is_over = True
         signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@contextmanager
+def put_off(*, for_good: bool = False) -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect after the block. They never interrupt any thread but the main one."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    caught: list[int] = []
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        if not for_good:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            if caught:
+                signal.raise_signal(caught[0])
 
 
 def _interrupt_behind(error: BaseException | None) -> BaseException | None:

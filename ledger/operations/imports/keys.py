@@ -22,6 +22,7 @@ from ledger import db
 from ledger.errors import IdempotencyConflict, Unavailable
 from ledger.formats import canonical
 from ledger.formats.ids import new_id
+from ledger.jobs.interrupts import INTERRUPTS
 from ledger.models import IdempotencyKey, ImportedFile
 from ledger.recorder import idempotency
 from ledger.recorder.drafts import COMPARED, IMPORT, Draft, key_hash
@@ -45,7 +46,7 @@ class LineKeys:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        if isinstance(error, (Unavailable, KeyboardInterrupt, SystemExit, *db.OUTAGES)):
+        if isinstance(error, (Unavailable, *INTERRUPTS, *db.OUTAGES)):
             return
         if self._file:
             ImportedFile.objects.filter(scope=self._file.scope).update(finished=error is None)
