@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from django.conf import settings
 from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
@@ -28,7 +29,8 @@ def page():
 
 
 def log_in(page, url, staff):
-    page.context.clear_cookies()
+    # As a logout does. Without its CSRF cookie, the refresh of a live page that is still open would race for a new one.
+    page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
     page.goto(f"{url}/admin/")
     page.fill("[name=username]", staff.username)
     page.fill("[name=password]", PASSWORD)
