@@ -15,6 +15,7 @@ from ledger import entities, member_export, retention
 from ledger.jobs import services as jobs
 from ledger.models import DataKey
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import file_storage
 
 EXPORTED = (
     "id",
@@ -95,7 +96,7 @@ def deleted_files() -> Iterator[retention.Name]:
 
 def _forget_versions(attachment_id: str) -> None:
     """Remove the versions of a deleted file that release 0.1.0 left in a versioned bucket."""
-    files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
+    file_storage.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
 
 
 def _erased_by(keys: Sequence[DataKey]) -> list[Attachment]:

@@ -16,7 +16,7 @@ from ledger import entities
 from ledger.errors import Unavailable
 from ledger.payloads import Payload
 from ledger.recorder import WorkflowEvent, record
-from ledger.runtime import context
+from ledger.runtime import context, file_storage
 
 SCANNER = "system:scanner"
 
@@ -32,7 +32,7 @@ class Verdict:
 def examine(attachment: Attachment, *, clamd_address: str, keep_alive: Callable[[], None] = lambda: None) -> Verdict:
     """Run every engine that applies. It takes no lock, so a slow scan delays nobody."""
     verdict = Verdict()
-    with files.read(attachment.object_key) as file:
+    with file_storage.read(attachment.object_key) as file:
         sha256 = files.sha256_of(file)
         if sha256 != attachment.sha256:
             verdict.findings.append("The stored bytes are not those that were uploaded.")
@@ -63,8 +63,8 @@ def conclude(attachment_id: str, verdict: Verdict) -> None:
         return
     if verdict.thumbnail and not attachment.has_thumbnail:
         # Under the lock, so that it cannot appear after the removal. An attempt that crashed may have left one.
-        files.remove(files.thumbnail_key_of(attachment_id))
-        files.save(files.thumbnail_key_of(attachment_id), BytesIO(verdict.thumbnail))
+        file_storage.remove(files.thumbnail_key_of(attachment_id))
+        file_storage.save(files.thumbnail_key_of(attachment_id), BytesIO(verdict.thumbnail))
     finding = " ".join(verdict.findings) or None
     has_thumbnail = attachment.has_thumbnail or verdict.thumbnail is not None
     status: events.ScanStatus = "flagged" if finding else "clean"

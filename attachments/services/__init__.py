@@ -18,7 +18,7 @@ from ledger.formats import limits
 from ledger.formats.ids import checked_id, checked_member_id, new_id, required
 from ledger.jobs import services as jobs
 from ledger.recorder import Receipt, WorkflowEvent, record, record_steps, unit_of_work
-from ledger.runtime import context
+from ledger.runtime import context, file_storage
 from ledger.runtime.conf import options
 
 FILE_BYTES = 25 * limits.MIB
@@ -64,7 +64,7 @@ def upload(
     )
     key = f"attachment.uploaded:{attachment_id}"
     try:
-        files.save(uploaded.object_key, file)
+        file_storage.save(uploaded.object_key, file)
         (receipt,) = record(
             WorkflowEvent(
                 attachment_id, uploaded, key, actor_id=owner_user_id, occurred_at=occurred_at, observed=observed
@@ -74,8 +74,8 @@ def upload(
         return entities.get(Attachment, attachment_id)
     except Exception:
         # Safe here, because the transaction will roll back. After a failed commit the event may exist, so bytes stay.
-        with suppress(files.StorageUnavailable):
-            files.remove(uploaded.object_key)
+        with suppress(file_storage.StorageUnavailable):
+            file_storage.remove(uploaded.object_key)
         raise
 
 

@@ -14,6 +14,7 @@ from ledger import access, entities, retention, visibility
 from ledger.access import Principal
 from ledger.errors import Forbidden, InvalidTransition, NotFound
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import file_storage
 
 SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif")
 HEADERS = {
@@ -30,7 +31,7 @@ Opening = type[events.Opened | events.OpenedUnderHold]
 
 def content(reader: Principal, attachment_id: str, *, original: bool = False) -> FileResponse:
     attachment = _admit(reader, attachment_id, "original" if original else "content")
-    file = files.read(attachment.object_key)
+    file = file_storage.read(attachment.object_key)
     return _response(
         file if original else location.removed_from(file, attachment.media_type),
         attachment.media_type,
@@ -42,7 +43,7 @@ def content(reader: Principal, attachment_id: str, *, original: bool = False) ->
 def thumbnail(reader: Principal, attachment_id: str) -> FileResponse:
     key = _thumbnail_key(entities.get(Attachment, attachment_id))
     _admit(reader, attachment_id, "thumbnail")
-    return _response(files.read(key), images.THUMBNAIL_TYPE, filename="thumbnail.jpg")
+    return _response(file_storage.read(key), images.THUMBNAIL_TYPE, filename="thumbnail.jpg")
 
 
 def blurred_thumbnail(reader: Principal, attachment_id: str) -> FileResponse:
@@ -51,7 +52,7 @@ def blurred_thumbnail(reader: Principal, attachment_id: str) -> FileResponse:
     attachment = entities.get(Attachment, attachment_id)
     if attachment.is_gone or visibility.is_private(attachment):
         _opening(reader, attachment, "thumbnail")
-    with files.read(_thumbnail_key(attachment)) as file:
+    with file_storage.read(_thumbnail_key(attachment)) as file:
         return _response(BytesIO(images.blurred(file)), images.THUMBNAIL_TYPE, filename="blurred.jpg")
 
 

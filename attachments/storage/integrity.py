@@ -9,6 +9,7 @@ from ledger import access, entities
 from ledger.integrity import verification
 from ledger.jobs import kinds, runner
 from ledger.jobs.models import Job
+from ledger.runtime import file_storage
 
 KIND = "verify_files"
 FILES_A_BATCH = 20
@@ -18,7 +19,7 @@ verification.optional_checks.add("files", ("also check stored attachments agains
 
 
 @kinds.job(KIND, title="Verify files", permission=access.VERIFY)
-@files.failing_if_misconfigured()
+@file_storage.failing_if_misconfigured()
 def verify_files(job: Job) -> bool:
     job.result = job.result or {"files": 0, "damaged": 0, "faults": []}
     keep_alive = runner.keeping_lease(job)
@@ -50,9 +51,9 @@ def _may_be_gone(attachment_id: str) -> bool:
 
 def _fault(attachment: Attachment) -> str | None:
     try:
-        with files.read(attachment.object_key) as file:
+        with file_storage.read(attachment.object_key) as file:
             return None if files.sha256_of(file) == attachment.sha256 else "is altered"
-    except files.Missing:
+    except file_storage.Missing:
         return "is missing"
 
 

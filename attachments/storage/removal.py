@@ -9,7 +9,7 @@ from ledger import entities
 from ledger.errors import Unavailable
 from ledger.jobs import runner
 from ledger.recorder import WorkflowEvent, record
-from ledger.runtime import context
+from ledger.runtime import context, file_storage
 
 REMOVER = "system:storage"
 OUTCOME = "removed now, or as soon as nothing needs them"
@@ -29,7 +29,7 @@ def remove_bytes(*, attachment_id: str) -> str:
     if attachment.stored and runner.is_running("backup"):
         raise Unavailable("It waits for a backup to finish.")
     if attachment.stored and not attachment.must_be_kept():
-        files.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
+        file_storage.remove(files.key_of(attachment_id), files.thumbnail_key_of(attachment_id))
         with context.acting(actor_id=REMOVER, recorded_by=REMOVER):
             record(WorkflowEvent(attachment_id, events.BytesRemoved(attachment_id)))
     return OUTCOME

@@ -12,6 +12,7 @@ from ledger import db, entities
 from ledger.errors import Misconfigured
 from ledger.jobs import kinds, runner
 from ledger.jobs.models import Job
+from ledger.runtime import file_storage
 
 SQL = db.queries(__file__, "sweep")
 KIND = "attachment_sweep"
@@ -23,7 +24,7 @@ REMOVALS_A_BATCH = 50
 
 
 @kinds.job(KIND, title="Sweep stored files", permission=permissions.VIEW_JOBS)
-@files.failing_if_misconfigured()
+@file_storage.failing_if_misconfigured()
 def sweep(job: Job) -> bool:
     """Survey one folder a batch, and remove no stray until all have been seen. `params` may hold `force`."""
     if not job.cursor:
@@ -42,13 +43,13 @@ def sweep(job: Job) -> bool:
     # An import may have recorded some of them since the survey.
     for key in _unaccounted(batch):
         keep_alive()
-        files.remove(key)
+        file_storage.remove(key)
         job.result["removed"] += 1
     return not job.cursor["strays"]
 
 
 def _survey(job: Job, folder: str, keep_alive: Callable[[], None]) -> None:
-    folders, keys = files.listing(folder)
+    folders, keys = file_storage.listing(folder)
     job.cursor["folders"] += folders
     unaccounted = _unaccounted(keys)
     job.done += len(keys)
@@ -57,12 +58,12 @@ def _survey(job: Job, folder: str, keep_alive: Callable[[], None]) -> None:
     # Events prove that these are ours and were deleted, so they go without waiting for the check on strays.
     for key in _returned(keys):
         keep_alive()
-        if files.is_older(key, day_ago):
-            files.remove(key)
+        if file_storage.is_older(key, day_ago):
+            file_storage.remove(key)
             job.result["returned"] += 1
     for key in unaccounted:
         keep_alive()
-        if files.is_older(key, day_ago):
+        if file_storage.is_older(key, day_ago):
             job.result["strays"] += 1
             if len(job.cursor["strays"]) < STRAYS_A_SWEEP:
                 job.cursor["strays"].append(key)

@@ -20,6 +20,7 @@ from ledger.formats.ids import new_id
 from ledger.log.backlog import NotSealedYet
 from ledger.models import Installation
 from ledger.runtime import context
+from ledger.runtime.file_storage import StorageUnavailable
 
 _SENT_BEFORE = "This form was sent before. Nothing was done again. If you missed a secret that it showed, replace that."
 _TITLES = {403: "Not allowed", 404: "Not found", 500: "The ledger cannot answer"}
@@ -74,7 +75,10 @@ class LedgerSite(UnfoldAdminSite):
                     return redirect(repeat.url)
                 except NotSealedYet as error:
                     return _refusal(request, error)
-                except Unavailable:
+                except Unavailable as error:
+                    # A page needs the database, and a script reads the problem document.
+                    if isinstance(error, StorageUnavailable) and "text/html" in request.headers.get("Accept", ""):
+                        return _refusal(request, error)
                     raise
                 except LedgerError as error:
                     if isinstance(error, NotFound) and was_sent(request):

@@ -20,6 +20,7 @@ from ledger.formats.ids import as_uuid
 from ledger.formats.limits import MIB
 from ledger.jobs import services as jobs
 from ledger.jobs.models import Job
+from ledger.runtime import file_storage
 from moderation import events
 from moderation.external import tasks, uploads
 from moderation.external.decisions import FIELDS, REQUIRED, ExternalDecision
@@ -93,7 +94,7 @@ def start_import(request: HttpRequest, job_id: str) -> HttpResponse:
     back = str(url_of(preview))
 
     def start() -> Job:
-        if not uploads.exists(preview.params["upload"]):
+        if not file_storage.exists(preview.params["upload"]):
             raise uploads.Gone
         return jobs.start(tasks.IMPORT, rows=preview.done, **preview.params)
 

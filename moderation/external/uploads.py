@@ -2,18 +2,17 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import IO
 
-from django.core.files import File
 from django.core.files.storage import default_storage
-from django.utils import timezone
 
 from ledger.errors import NotFound
 from ledger.formats.ids import new_id
 from ledger.formats.limits import MIB
 from ledger.keys import keyring
+from ledger.runtime import file_storage
 
 FOLDER = "decision-uploads"
 KEPT_FOR = timedelta(hours=1)
@@ -33,21 +32,17 @@ def save(file: IO[bytes]) -> str:
         for number, chunk in enumerate(iter(lambda: file.read(MIB), b"")):
             sealed.write(master.wrap(chunk, f"{name} {number}"))
         sealed.seek(0)
-        return default_storage.save(name, File(sealed))
-
-
-def exists(name: str) -> bool:
-    return default_storage.exists(name)
+        return file_storage.save(name, sealed)
 
 
 @contextmanager
 def opened(name: str) -> Iterator[IO[bytes]]:
     """Decrypted into a file that has no name, and so goes with the process."""
     master = keyring.master_keys().get(name.rpartition(".")[2])
-    if master is None or not exists(name):
+    if master is None or not file_storage.exists(name):
         raise Gone
     with tempfile.TemporaryFile() as plain:
-        with default_storage.open(name) as sealed:
+        with file_storage.read(name) as sealed:
             for number, chunk in enumerate(iter(lambda: sealed.read(_SEALED_BYTES), b"")):
                 plain.write(master.unwrap(chunk, f"{name} {number}"))
         yield plain
@@ -60,7 +55,5 @@ def remove(name: str) -> None:
 
 
 def remove_old(in_use: set[str]) -> None:
-    with suppress(FileNotFoundError):
-        for name in {f"{FOLDER}/{name}" for name in default_storage.listdir(FOLDER)[1]} - in_use:
-            if default_storage.get_modified_time(name) < timezone.now() - KEPT_FOR:
-                remove(name)
+    for name in set(file_storage.older_in(FOLDER, KEPT_FOR)) - in_use:
+        remove(name)

@@ -1,6 +1,5 @@
 """Where exports are kept. Each member has a folder, so that erasure finds their files without any table."""
 
-import logging
 import re
 from contextlib import suppress
 from hashlib import sha256
@@ -8,12 +7,11 @@ from typing import IO
 
 from django.core.files.storage import default_storage
 
-from ledger.errors import Misconfigured, NotFound, Unavailable
+from ledger.errors import NotFound
+from ledger.runtime import file_storage
 from privacy.models import Export
 
 NAME_CHARACTERS = 60
-
-logger = logging.getLogger(__name__)
 
 
 def key_of(export: Export) -> str:
@@ -23,17 +21,9 @@ def key_of(export: Export) -> str:
 
 def fetched(export: Export) -> IO[bytes]:
     try:
-        file = default_storage.open(key_of(export))
-        # A bucket's file is fetched only when it is first used.
-        file.seek(0)
-    except FileNotFoundError:
+        return file_storage.read(key_of(export))
+    except file_storage.Missing:
         raise NotFound("The export's file is no longer kept. Request a new one.") from None
-    # Each backend has errors of its own, with no base in common.
-    except Exception as error:
-        cause = error.message if isinstance(error, Misconfigured) else "The file storage is out of reach. Try again."
-        logger.warning("An export could not be fetched (%s). %s", type(error).__name__, cause)
-        raise Unavailable(cause) from error
-    return file
 
 
 def safe_name(text: str) -> str:

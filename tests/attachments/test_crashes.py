@@ -20,7 +20,7 @@ SCRIPT = """
 import os, signal, django
 django.setup()
 from attachments import services
-from attachments.storage import files
+from ledger.runtime import file_storage
 from tests.support.background import run_jobs
 from tests.support.uploads import pending
 
@@ -41,7 +41,7 @@ def killed_in(code):
 
 def test_kill_between_storing_and_recording_leaves_only_an_unserved_stray(platform, monkeypatch):
     acknowledged = scanned()
-    killed_in("files.save = then_die(files.save); pending()")
+    killed_in("file_storage.save = then_die(file_storage.save); pending()")
     assert len(stored_keys() - set(acknowledged.stored_files())) == 1
     assert [each["id"] for each in platform.get("attachments/").json()["results"]] == [acknowledged.id]
 
@@ -52,17 +52,17 @@ def test_kill_between_storing_and_recording_leaves_only_an_unserved_stray(platfo
 
 
 def test_kill_during_the_first_scan_loses_no_acknowledged_file(platform):
-    killed_in("pending(); files.save = then_die(files.save); run_jobs()")
+    killed_in("pending(); file_storage.save = then_die(file_storage.save); run_jobs()")
     run_jobs()
     attachment = Attachment.objects.get()
     assert platform.get(f"attachments/{attachment.id}/content/").getvalue() == picture()
     assert stored_keys() == set(attachment.stored_files())
 
 
-@pytest.mark.parametrize("removal", ["die", "then_die(files.remove)"])
+@pytest.mark.parametrize("removal", ["die", "then_die(file_storage.remove)"])
 def test_kill_between_recording_and_removing_serves_nothing_and_still_removes(platform, removal):
     attachment = scanned()
-    killed_in(f"services.delete(attachment_id={attachment.id!r}); files.remove = {removal}; run_jobs()")
+    killed_in(f"services.delete(attachment_id={attachment.id!r}); file_storage.remove = {removal}; run_jobs()")
     assert platform.get(f"attachments/{attachment.id}/content/").status_code == 404
     run_jobs()
     assert (stored_keys(), now(attachment).stored, count_events("attachment.bytes_removed")) == (set(), False, 1)

@@ -4,7 +4,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from attachments import services
-from attachments.storage import files, integrity
+from attachments.storage import integrity
+from ledger.runtime import file_storage
 from tests.support.database import sql
 from tests.support.uploads import scanned
 
@@ -15,12 +16,12 @@ def test_verify_names_altered_and_missing_files(any_storage, held, capsys, monke
     held.add(kept.id)
     for attachment in (deleted, kept):
         services.delete(attachment_id=attachment.id)
-    files.remove(deleted.object_key)
+    file_storage.remove(deleted.object_key)
     call_command("verify", "--files")
     assert "Verified 4 files" in capsys.readouterr().out
 
-    files.remove(altered.object_key, missing.object_key, kept.object_key)
-    files.save(altered.object_key, BytesIO(b"texT"))
+    file_storage.remove(altered.object_key, missing.object_key, kept.object_key)
+    file_storage.save(altered.object_key, BytesIO(b"texT"))
     sql("DELETE FROM attachments_attachment")
     with pytest.raises(CommandError, match="3 of 4 files") as refusal:
         call_command("verify", "--files")

@@ -9,6 +9,7 @@ from attachments import services, tasks
 from attachments.storage import removal
 from ledger.jobs.models import Job
 from ledger.recorder import record
+from ledger.runtime import file_storage
 from tests.support import privacy
 from tests.support.accounts import refusal
 from tests.support.background import in_thread, run_jobs, wait_until_blocked
@@ -89,9 +90,9 @@ def test_released_files_go_without_a_second_job_though_one_fails(held, monkeypat
         services.delete(attachment_id=attachment.id)
     run_jobs()
     held.clear()
-    remove = removal.files.remove
+    remove = file_storage.remove
     with monkeypatch.context() as patch:
-        patch.setattr(removal.files, "remove", lambda *keys: 1 / 0 if stuck.object_key in keys else remove(*keys))
+        patch.setattr(file_storage, "remove", lambda *keys: 1 / 0 if stuck.object_key in keys else remove(*keys))
         tasks.pick_up()
     assert stored_keys() == set(stuck.stored_files())
     tasks.pick_up()

@@ -9,6 +9,7 @@ from django.utils import timezone
 from attachments import services, tasks
 from attachments.storage import files, sweep
 from ledger.jobs.models import Job
+from ledger.runtime import file_storage
 from tests.support.background import run_jobs
 from tests.support.database import sql, tamper
 from tests.support.uploads import scanned, stored_keys
@@ -28,7 +29,7 @@ def sweep_after(monkeypatch):
 
 def plant(*keys):
     for key in keys:
-        files.save(key, BytesIO(b"stray"))
+        file_storage.save(key, BytesIO(b"stray"))
     return set(keys)
 
 

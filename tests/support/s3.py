@@ -1,6 +1,7 @@
 """An S3 server on loopback. With the endpoint and the keys given, boto looks for no other host."""
 
 import os
+import socket
 from contextlib import contextmanager
 from itertools import count
 from threading import Thread
@@ -41,8 +42,8 @@ def s3_server():
 
 
 @contextmanager
-def new_bucket(endpoint):
-    """Make an empty bucket the default storage, here and in the processes that the block starts."""
+def _as_default_storage(endpoint, attempts=5):
+    """Here, and in the processes that the block starts."""
     url = f"s3://bucket-{next(_buckets)}/modledger"
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -51,12 +52,28 @@ def new_bucket(endpoint):
             ENVIRONMENT | {"MODLEDGER_STORAGE_URL": url, "MODLEDGER_STORAGE_ENDPOINT": endpoint}
         ).items():
             patch.setenv(name, value)
+        patch.setenv("AWS_MAX_ATTEMPTS", str(attempts))
         with override_settings(STORAGES=settings.STORAGES | {"default": storage.in_bucket(url, endpoint=endpoint)}):
-            bucket = default_storage.bucket
-            bucket.create()
-            yield bucket
-            bucket.objects.delete()
-            bucket.meta.client.close()
+            yield default_storage.bucket
+            default_storage.bucket.meta.client.close()
+
+
+@contextmanager
+def new_bucket(endpoint):
+    """Make an empty bucket the default storage."""
+    with _as_default_storage(endpoint) as bucket:
+        bucket.create()
+        yield bucket
+        bucket.objects.delete()
+
+
+@contextmanager
+def unreachable_bucket():
+    """Make the default storage a bucket on a port of our own that takes no connections."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with _as_default_storage(f"http://127.0.0.1:{closed.getsockname()[1]}", attempts=1):
+            yield
 
 
 @pytest.fixture(scope="session")

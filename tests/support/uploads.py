@@ -11,6 +11,7 @@ from pillow_heif import register_heif_opener
 from attachments import services
 from attachments.models import Attachment
 from attachments.storage import files
+from ledger.runtime import file_storage
 from tests.support.background import run_jobs
 
 PDF = b"%PDF-1.4\n1 0 obj<</Type/Catalog>>endobj\ntrailer<</Root 1 0 R>>\n%%EOF\n"
@@ -68,7 +69,7 @@ def now(attachment):
 
 
 def stored_keys(folder=files.FOLDER):
-    folders, keys = files.listing(folder)
+    folders, keys = file_storage.listing(folder)
     return set(keys).union(*map(stored_keys, folders))
 
 

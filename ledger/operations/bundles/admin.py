@@ -2,7 +2,6 @@ from typing import Any
 
 import msgspec
 from django import forms
-from django.core.files.storage import default_storage
 from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import reverse
 from django.utils import timezone
@@ -20,6 +19,7 @@ from ledger.jobs.models import Job
 from ledger.keys import keyring
 from ledger.operations.bundles import exporter, importer, lines, tasks
 from ledger.operations.bundles.bundle_verifier import parsed_keys
+from ledger.runtime import file_storage
 
 MEDIA_TYPE = "application/octet-stream"
 
@@ -69,7 +69,7 @@ def _import(request: HttpRequest, *, file: Any, source: str, key: str) -> Job:
         raise Invalid(error.message, field="key") from None
     if lines.OPENING not in file.read(2 * len(lines.OPENING)):
         raise Invalid("This is not a bundle.", field="file")
-    upload = default_storage.save(f"{tasks.FOLDER}/{new_id()}.upload", file)
+    upload = file_storage.save(f"{tasks.FOLDER}/{new_id()}.upload", file)
     return jobs.start(tasks.IMPORT, upload=upload, source=source, key=keys)
 
 
@@ -128,7 +128,7 @@ def run_command(request: HttpRequest, name: str) -> HttpResponse:
 def download(request: HttpRequest, job_id: str) -> Any:
     exports = Job.objects.filter(kind=tasks.EXPORT, status=Job.Status.COMPLETED)
     job = exports.filter(id=spelled).first() if (spelled := as_uuid(job_id)) else None
-    if job is None or not default_storage.exists(tasks.file_of(job)):
+    if job is None or not file_storage.exists(tasks.file_of(job)):
         raise NotFound("There is no such bundle. One is kept for a day.")
     name = f"modledger-{job.created_at:%Y-%m-%d}.bundle"
-    return FileResponse(default_storage.open(tasks.file_of(job)), as_attachment=True, filename=name)
+    return FileResponse(file_storage.read(tasks.file_of(job)), as_attachment=True, filename=name)

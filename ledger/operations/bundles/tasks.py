@@ -1,7 +1,6 @@
 """The admin's exports and imports as jobs. Their files are in Django's storage, which web and workers share."""
 
 import tempfile
-from contextlib import suppress
 from datetime import timedelta
 
 import msgspec
@@ -9,13 +8,13 @@ from celery import shared_task
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.utils import timezone
 
 from ledger import broker, db
 from ledger.jobs import kinds, runner
 from ledger.jobs.models import Job
 from ledger.operations.bundles import exporter, importer, lines
 from ledger.operations.bundles.bundle_verifier import parsed_keys
+from ledger.runtime import file_storage
 
 EXPORT, IMPORT = "export_bundle", "import_bundle"
 FOLDER = "bundles"
@@ -55,8 +54,8 @@ def import_upload(job: Job) -> bool:
         job.done = done
         keep_lease()
 
-    with default_storage.open(file_of(job)) as file:
-        job.total = importer.PASSES * runner.while_keeping_lease(job, lambda: file.seek(0, 2))
+    with runner.while_keeping_lease(job, lambda: file_storage.read(file_of(job))) as file:
+        job.total = importer.PASSES * file.seek(0, 2)
         file.seek(0)
         trusted, source = parsed_keys(job.params["key"]), job.params["source"]
         # Batches commit apart from the job's row. A worker that takes over skips those already imported.
@@ -71,7 +70,4 @@ def import_upload(job: Job) -> bool:
 @shared_task(name="ledger.remove_old_bundles")
 def remove_old_bundles() -> None:
     in_use = {file_of(job) for job in Job.objects.filter(kind__in=(EXPORT, IMPORT), status__in=Job.OPEN)}
-    with suppress(FileNotFoundError):
-        for key in {f"{FOLDER}/{name}" for name in default_storage.listdir(FOLDER)[1]} - in_use:
-            if default_storage.get_modified_time(key) < timezone.now() - KEPT_FOR:
-                default_storage.delete(key)
+    file_storage.remove(*set(file_storage.older_in(FOLDER, KEPT_FOR)) - in_use)

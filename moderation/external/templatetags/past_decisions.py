@@ -3,7 +3,8 @@
 from django import template
 
 from ledger.jobs.models import Job
-from moderation.external import tasks, uploads
+from ledger.runtime import file_storage
+from moderation.external import tasks
 
 register = template.Library()
 
@@ -14,5 +15,6 @@ def import_job(preview: Job) -> Job | None:
 
 
 @register.filter
-def has_upload(preview: Job) -> bool:
-    return uploads.exists(preview.params["upload"])
+def can_import(preview: Job) -> bool:
+    """One filter, because a template's `and` would swallow an outage of the storage and call the file gone."""
+    return bool(preview.result.get("changes")) and file_storage.exists(preview.params["upload"])

@@ -4,12 +4,14 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from ledger.admin.links import entity_url, url_of
+from ledger.jobs import runner
 from ledger.jobs.models import Job
 from moderation.external import tasks, uploads
 from moderation.models import Action
 from tests.moderation.external.test_recording import TEXT, send
 from tests.support.background import run_jobs
 from tests.support.moderating import made
+from tests.support.s3 import unreachable_bucket
 
 CSV = "external_id,action,target_type,target_id,decided_at,reason\n1,warn,user,u1,2019-01-01,Sold snake oil\n"
 
@@ -82,3 +84,20 @@ def test_upload_forms_have_a_box_of_their_own_for_the_files_name(admin_as):
     owner = admin_as("owner")
     for path in ("past-decisions/", "bundles/do/import/"):
         assert 'aria-label="Choose file to upload"' in owner.get(f"/admin/{path}").text
+
+
+def test_pages_say_that_the_storage_is_out_of_reach_and_an_import_waits_for_it(admin_as):
+    owner = admin_as("owner")
+    job, _ = previewed(owner, CSV)
+    start, again = f"/admin/past-decisions/{job.id}/import/", {"file": SimpleUploadedFile("bans.csv", CSV.encode())}
+    with unreachable_bucket():
+        answers = [owner.get(url_of(job)), owner.post(start), owner.post("/admin/past-decisions/", again)]
+    assert ["The file storage is full or out of reach" in answer.text for answer in answers] == [True] * 3
+    owner.post(start)
+    importing = Job.objects.filter(kind=tasks.IMPORT)
+    with unreachable_bucket():
+        for _ in range(runner.ATTEMPTS + 1):
+            runner.run(importing.get().id)
+            importing.update(due_at=None)
+    run_jobs()
+    assert Action.objects.get().reason == "Sold snake oil"

@@ -2,10 +2,10 @@ import shlex
 from collections.abc import Iterable
 
 from django import template
-from django.core.files.storage import default_storage
 
 from ledger.jobs.models import Job
 from ledger.operations.bundles import tasks
+from ledger.runtime import file_storage
 
 register = template.Library()
 
@@ -17,4 +17,4 @@ def verify_command(keys: Iterable[object]) -> str:
 
 @register.filter
 def has_file(job: Job) -> bool:
-    return default_storage.exists(tasks.file_of(job))
+    return file_storage.exists(tasks.file_of(job))

@@ -13,6 +13,7 @@ from tests.support.bundles import checked, exported, key
 from tests.support.database import start_afresh
 from tests.support.facts import post
 from tests.support.operations import back_up, sealed_events
+from tests.support.s3 import unreachable_bucket
 
 DO = "/admin/bundles/do"
 
@@ -71,3 +72,17 @@ def test_backup_leaves_out_a_bundle_that_waits_to_be_imported(admin_as, tmp_path
     lose_everything()
     restore(tmp_path / "backup")
     assert not default_storage.exists(tasks.FOLDER)
+
+
+def test_pages_say_that_the_storage_is_out_of_reach_and_work_once_it_is_back(admin_as):
+    record(post())
+    owner, bundle = admin_as("owner"), exported(readable=True)
+    page = owner.post(f"{DO}/export/").url
+    run_jobs()
+    link = f"/admin/bundles/{page.split('/')[-3]}/download/"
+    fields = {"file": SimpleUploadedFile("b", bundle), "source": "old", "key": str(key())}
+    with unreachable_bucket():
+        answers = [owner.get(page, HTTP_ACCEPT="text/html"), owner.get(link), owner.post(f"{DO}/import/", fields)]
+    assert [(answer.status_code, "<h2" in answer.text) for answer in answers[:2]] == [(503, True), (503, False)]
+    assert ["The file storage is full or out of reach" in answer.text for answer in answers] == [True] * 3
+    assert checked(owner.get(link).getvalue())["events"]
