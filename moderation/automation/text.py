@@ -18,24 +18,33 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _ONLY_WORDS = {code: code if _ASCII_WORD.match(chr(code)) else ord(" ") for code in range(128)}
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _HOST, _ASCII_HOST = re.compile(r"[\w.-]+"), re.compile(r"[\w.-]+", re.ASCII)
-_LINK_START = r"(?:https?://(?:www\.)?|(?<![a-z0-9])www\.)"
+# In Japanese, "www" is also laughter, so there must be a domain after it.
+_WWW = r"(?<![a-z0-9])www\.(?=(?:[^\W\u2e80-\U0010ffff]|-){1,63}\.\w)"
 # An address ends where the next begins, unless that is in its path or its query.
-_LINK = re.compile(rf"""{_LINK_START}(\[?(?:[/=]{_LINK_START}|(?!{_LINK_START})[^\s<>"',)\[\]\u3001\u3002])++)""")
-# Unlike punctuation, these are part of what is meant: `c++` is not `c`.
-_SYMBOL = regex.compile(r"[\p{S}#%&*@]")
+_NEXT_LINK = rf"(?<![/=:])https?://|(?<![!-~]){_WWW}"
+_LINK = re.compile(
+    rf"""(?:https?://(?:www\.)?|{_WWW})(\[?(?:(?!{_NEXT_LINK})[^\s<>"'`,)\[\]\u2018-\u201f«»\u3001\u3002])++)"""
+)
+# A link's label in Markdown, HTML or BBCode. It is often the address again, cut short or escaped.
+_LABEL = re.compile(
+    r"\[[^\s\[\]]++\](?=\(https?://)|(<a\s(?=[^<>]*://)[^<>]*+>|\[url=[^\[\]]*+\])[^\s<\[]*+(?=</a>|\[/url\])"
+)
+# Unlike punctuation, these are part of what is meant: `c++` is not `c`, and the masked `f---` is not `f`.
+_SYMBOL = regex.compile(r"[\p{S}#%&*@]|[-_]{2}|\A[a-z0-9]\p{P}+\Z")
 # What could make a pattern match a text, and not the same text between others.
 _ANCHOR = re.compile(r"[$^]|\\[Az]")
 MOST_LABELS = 10
 
 
-def plain(text: str) -> str:
+def plain(text: str, *, keep_accents: bool = False) -> str:
     """Without case, accents, invisible characters or HTML's escapes."""
     if "&" in text:
         text = _ENTITY.sub(lambda found: html.unescape(found[0]), text)
     if text.isascii():
         return text.lower()
     step = search.WORD_CHARACTERS
-    return "".join(search.unaccented(search.folded(text[at : at + step])) for at in range(0, len(text), step))
+    pieces = (search.folded(text[at : at + step]) for at in range(0, len(text), step))
+    return "".join(pieces if keep_accents else map(search.unaccented, pieces))
 
 
 class Text:
@@ -59,18 +68,22 @@ class Text:
 
     @cached_property
     def links(self) -> int:
-        """Different addresses: markup often has one twice, as the link's target and as its label."""
-        has_any = "://" in self.plain or "www." in self.plain
-        return len({address.rstrip("/.;:!?|*_") for address in _LINK.findall(self.plain)}) if has_any else 0
+        """Different addresses."""
+        if "://" not in self.plain and "www." not in self.plain:
+            return 0
+        return len({address.rstrip("/.;:!?|*_") for address in _LINK.findall(_LABEL.sub(r"\1 ", self.plain))})
 
     @cached_property
     def domains(self) -> list[str]:
-        """Each host that it names, with the domains above it."""
-        text = (plain(unquote(self.plain)) if "%" in self.plain else self.plain).replace("\u3002", ".")
-        dotted = " ".join(piece for piece in text.replace("..", " ").split() if "." in piece.strip("."))
-        # Some scripts leave no space around an address.
-        runs = _HOST.findall(dotted) + ([] if dotted.isascii() else _ASCII_HOST.findall(dotted))
-        return [domain for run in runs for domain in _domains_of(run)]
+        """Each host that it names, with its accents and without, and the domains above it."""
+        dotted = _dotted(plain(unquote(self.plain)) if "%" in self.plain else self.plain)
+        runs = _HOST.findall(dotted)
+        if not dotted.isascii():
+            # Some scripts leave no space around an address.
+            runs += _ASCII_HOST.findall(dotted)
+        if dotted and not (self.stored.isascii() and "%" not in self.stored and "&" not in self.stored):
+            runs += _HOST.findall(_dotted(plain(unquote(self.stored), keep_accents=True)))
+        return [domain for run in dict.fromkeys(runs) for domain in _domains_of(run)]
 
 
 class Texts:
@@ -92,9 +105,18 @@ class Texts:
         return set().union(*(text.domains for text in self._texts))
 
 
+def _dotted(text: str) -> str:
+    """Only the pieces that could hold a host."""
+    pieces = text.replace("\u3002", ".").replace("..", " ").split()
+    return " ".join(piece for piece in pieces if "." in piece.strip("."))
+
+
 def _domains_of(run: str) -> Iterator[str]:
-    labels = run.strip(".-_").split(".")[-MOST_LABELS:] if "." in run.strip(".-_") else []
-    return (".".join(labels[start:]) for start in range(len(labels)))
+    if "." in (host := run.strip(".-_")):
+        labels = host.split(".")[-MOST_LABELS:]
+        yield from (".".join(labels[start:]) for start in range(len(labels)))
+        # To people, it is the same site.
+        yield f"www.{host}"
 
 
 class Pattern:
@@ -150,16 +172,19 @@ def _has_symbols_of(listed: str, text: Text) -> bool:
 
 
 class Domains:
-    """Domains and all below them, with or without `https://`."""
+    """Domains and all below them, with or without `https://`.
+
+    An entry keeps its accents. It is often a look-alike, and without them it would be the domain that it imitates.
+    """
 
     def __init__(self, listed: Iterable[str]) -> None:
         self._listed = {}
         for each in listed:
-            self._listed[plain(each)] = each
+            self._listed[plain(each, keep_accents=True)] = each
             with suppress(UnicodeError):
                 punycode = each.lower().encode("idna")
                 self._listed[punycode.decode()] = each
-                self._listed[plain(punycode.decode("idna"))] = each
+                self._listed[plain(punycode.decode("idna"), keep_accents=True)] = each
 
     def may_find(self, texts: Texts) -> bool:
         return not self._listed.keys().isdisjoint(texts.domains)

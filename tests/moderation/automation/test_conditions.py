@@ -48,6 +48,46 @@ def test_addresses_are_found_and_counted_as_a_reader_would():
     assert Domains(["xn--bcher-kva.example"]).find(Text("see Bücher.example...or not"))
 
 
+def test_masked_word_is_not_its_first_letter():
+    words = Words(["f---", "s__", "2."])
+    assert not words.find(Text("That's an F, and I ride 2 days a week"))
+    assert words.find(Text("Oh, F--- it")) == "f---"
+
+
+@pytest.mark.parametrize("entry", ["xn--discrd-zxa.com", "Discörd.com"])
+def test_look_alike_domain_does_not_match_the_one_that_it_imitates(entry):
+    for text in ("https://DISCÖRD.com/x", "disco\u0308rd.com", "disc%C3%B6rd.com", "disc&ouml;rd.com"):
+        assert Domains([entry]).find(Text(text)), text
+    assert Domains([entry]).find(Text("www.xn--discrd-zxa.com"))
+    assert not Domains([entry]).find(Text("Voilà: https://discord.com/invite"))
+    assert Domains(["discord.com"]).find(Text("discörd.com"))
+
+
+def test_entry_with_www_is_also_its_bare_domain_and_no_other():
+    assert [bool(Domains(["www.gov.uk"]).find(Text(text))) for text in ("http://gov.uk/", "tfl.gov.uk")] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "links"),
+    [
+        ("面白いwww.また来ます。最高www.ありがとうwww.ね", 0),
+        ("https://www.a.example/search?q=site:www.b.example", 1),
+        ("https://a.example/img-www.b.png", 1),
+        ('<a href="https://a.example/?id=long&amp;hl=en">https://a.example/?id=lo...</a>', 1),
+        (r"[https://a.example/x\_y](https://a.example/x_y)", 1),
+        ("[url=https://a.example/long]https://a.example/l…[/url] [url]https://b.example[/url]", 2),
+        ("`https://a.example` “https://a.example” https://a.example", 1),
+        ("[https://a.example https://b.example](https://c.example)", 3),
+        ("www.пример.рф http://a.examplehttp://b.example", 3),
+    ],
+)
+def test_one_link_counts_once(text, links):
+    assert Text(text).links == links
+
+
 def test_each_text_of_a_page_is_judged_by_itself(desk):
     desk.watching(
         {"any": [{"matches": "^sale$"}, {"matches": r"buy\snow"}, {"not": {"words": ["buy", "now", "sale"]}}]}

@@ -82,6 +82,42 @@ def test_lists_are_read_as_people_paste_them():
         pasted.domains("Our forum\na.example")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.\tcasino\r\n2.\tpoker night\r\n10)\tc++",
+        "\u2022\tcasino\n\to\tpoker night\n\uf0a7\tc++",
+        "a.\tcasino\niv)\tpoker night\n1.2\tc++",
+        'casino # added, by us\n"poker night" # too\nc++\t# and this',
+        '[\n  "casino", "poker night",\n  "c\\u002b+"\n]',
+        "casino, poker night,\nc++, casino",
+    ],
+)
+def test_numbering_comments_and_brackets_are_no_entries(text):
+    assert pasted.words(text) == ["casino", "poker night", "c++"]
+
+
+def test_numbers_that_are_meant_stay():
+    assert pasted.words("88\n1488\nwe are # 1, 420") == ["88", "1488", "we are # 1", "420"]
+    assert pasted.entries("101,102\n103,104") == ["101", "102", "103", "104"]
+
+
+@pytest.mark.parametrize(
+    "text", ["word\tseverity\ncasino\t3\npoker\t1", "casino,1\npoker,2", "1\tcasino\n2\tpoker", "a;high\nb;low\nc;high"]
+)
+def test_table_is_refused_because_its_other_columns_would_match_ordinary_posts(text):
+    with pytest.raises(Invalid, match="looks like a table"):
+        pasted.words(text)
+
+
+def test_blocklists_of_other_tools_give_their_domains_and_a_stray_space_blocks_no_ending():
+    header = "127.0.0.1\tlocalhost\n255.255.255.255 broadcasthost\n::1 localhost ip6-loopback\nfe80::1%lo0 localhost\n"
+    text = f"{header}0.0.0.0 0.0.0.0\n0.0.0.0 a.example\n||b.example^\nc[.]example\n*@d.example\n1.\t.e.example"
+    assert pasted.domains(text) == [f"{name}.example" for name in "abcde"]
+    with pytest.raises(Invalid, match=r"“\.com” is not a domain"):
+        pasted.domains("spam.example .com")
+
+
 @given(st.lists(st.text('a1 "“”|,;\t\n#-.', min_size=1, max_size=6), unique=True, max_size=4))
 def test_list_comes_back_from_its_box_as_it_was(listed):
     assert pasted.entries(pasted.shown(listed)) == pasted.words(pasted.shown(listed)) == listed
