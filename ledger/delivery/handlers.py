@@ -11,13 +11,22 @@ from ledger.formats.envelope import StoredEvent
 from ledger.runtime import context
 from ledger.runtime.hooks import Registry
 
-F = TypeVar("F", bound=Callable[[Any], None])
+
+@dataclass(frozen=True)
+class StoppedBefore:
+    """What a batch handler returns to commit its work so far, and so free its locks. It gets the rest again."""
+
+    event: reading.Event
+
+
+Function = Callable[[Any], StoppedBefore | None]
+F = TypeVar("F", bound=Function)
 
 
 @dataclass(frozen=True)
 class Handler:
     name: str
-    function: Callable[[Any], None]
+    function: Function
     event_types: tuple[str, ...]
     # None for "now".
     start: int | None
@@ -31,15 +40,19 @@ class Handler:
     def expect(self, page: Sequence[StoredEvent]) -> None:
         """A handler opens its events in its own transaction, never ahead."""
 
-    def send(self, stored: Sequence[StoredEvent]) -> None:
+    def send(self, stored: Sequence[StoredEvent]) -> int | None:
+        """Gives the position of the first event that it left for later, if any."""
         events = reading.opened([event for event in stored if self.imported or event.origin is None])
         with context.acting(recorded_by=f"system:{self.name}", actor_id=None, correlation_id=None, causation_id=None):
             if not self.batch:
                 for event in events:
                     with caused_by(event):
                         self.function(event)
-            elif events:
-                self.function(events)
+            elif events and isinstance(stopped := self.function(events), StoppedBefore):
+                if stopped.event.stored.position not in [event.stored.position for event in events[1:]]:
+                    raise Misconfigured("A batch can stop only before one of its own events, and not the first.")
+                return stopped.event.stored.position
+        return None
 
     def close(self) -> None:
         """A handler keeps nothing open between turns."""

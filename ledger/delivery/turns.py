@@ -56,6 +56,11 @@ def _target_of(cursor: Cursor, before_wait: BeforeWait) -> Target:
     return Webhook(cursor.id, before_wait) if cursor.destination else handlers.registered[cursor.id]
 
 
+def _halves(group: list[Entry]) -> list[list[Entry]]:
+    """The later one first."""
+    return [group[len(group) // 2 :], group[: len(group) // 2]]
+
+
 class Turn:
     def __init__(self, cursor: Cursor, target: Target, stopping: Callable[[], bool]) -> None:
         self.cursor, self.target, self.stopping = cursor, target, stopping
@@ -166,10 +171,12 @@ class Turn:
         self.unsaved.add(first.stream)
 
     def _send(self, group: list[Entry]) -> list[list[Entry]]:
-        """Send new events. If some fail, gives the groups that are left to try, the later one first."""
+        """Send new events. Gives the groups that are left to try, the later one first."""
         refusal = self._attempt([entry.position for entry in group], group[-1].position + 1)
         if not refusal:
-            return []
+            # A handler that stopped early may do so again, so the rest is halved rather than read whole each time.
+            left = [entry for entry in group if self.target.transactional and entry.position >= self.cursor.position]
+            return _halves(left)
         reasons = refusal.reasons if isinstance(refusal, Unacknowledged) else dict.fromkeys(range(len(group)), refusal)
         failed = [group[index] for index in reasons]
         if refusal.retry_after and len(group) > 1:
@@ -179,7 +186,7 @@ class Turn:
         # Kafka too refuses a whole batch when it is too large.
         if len(group) > 1 and (refusal.is_too_large or not isinstance(refusal, Unacknowledged)):
             self.halving_until = max(self.halving_until, group[-1].position + 1)
-            return [failed[len(failed) // 2 :], failed[: len(failed) // 2]]
+            return _halves(failed)
         # The cursor must get past all that the broker took, or each later turn would send that again.
         last_taken = max(set(range(len(group))) - reasons.keys(), default=0)
         held = [index for index in reasons if index < last_taken] or [min(reasons)]
@@ -197,7 +204,9 @@ class Turn:
         try:
             if self.target.transactional:
                 with self._fenced(then_at):
-                    self.target.send(self._events(positions))
+                    if (stopped_at := self.target.send(self._events(positions))) is not None:
+                        self.cursor.move(stopped_at)
+                        positions = positions[: positions.index(stopped_at)]
                     if finish:
                         finish()
             else:

@@ -6,6 +6,7 @@ it is far behind, a job fills it, and takes over the automations that count unti
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from uuid import UUID
 
 from django.db.models import Max, Min, QuerySet
@@ -13,7 +14,7 @@ from django.db.models import Max, Min, QuerySet
 from ledger import entities, reading
 from ledger.db import locks
 from ledger.delivery import selection
-from ledger.delivery.handlers import caused_by
+from ledger.delivery.handlers import StoppedBefore, caused_by
 from ledger.jobs import runner
 from ledger.jobs import services as jobs
 from ledger.jobs.kinds import job
@@ -28,6 +29,8 @@ from moderation.automation.models import Automation
 EVENT_TYPES = sorted({*entries.KINDS, *subjects.event_types(language.triggers())})
 CATCH_UP = "count_history"
 PAGE = 500
+# Each act holds its locks until the transaction ends, and writers and moderators wait for those.
+ACTS_AT_ONCE = 10
 
 
 def running() -> list[Judge]:
@@ -36,7 +39,10 @@ def running() -> list[Judge]:
     return _compiled(latest.values_list("event_id", flat=True).first())
 
 
-def judge(page: Sequence[Event], judges: Sequence[Judge], keep_lease: Callable[[], None] = lambda: None) -> None:
+def judge(
+    page: Sequence[Event], judges: Sequence[Judge], keep_lease: Callable[[], None] = lambda: None
+) -> StoppedBefore | None:
+    """An act that holds off writers has a transaction to itself: a second such lock could deadlock with them."""
     earliest = min((each.since for each in judges), default=None)
     fresh = {event.stored.event_id: event for event in page if earliest and event.stored.created_at >= earliest}
     news = [each for each in subjects.of(list(fresh.values())) if not each.is_history]
@@ -47,10 +53,20 @@ def judge(page: Sequence[Event], judges: Sequence[Judge], keep_lease: Callable[[
         for subject in each.matches(news, known)
         if subject.event.created_at >= each.since
     ]
-    for subject, each in sorted(found, key=lambda pair: pair[0].position):
-        keep_lease()
-        with caused_by(fresh[subject.event.event_id]):
-            measures.record_match(each.automation, subject, each.held(subject, known))
+    acts = 0
+    for _, group in groupby(sorted(found, key=lambda pair: pair[0].position), key=lambda pair: pair[0].position):
+        matches = list(group)
+        event = fresh[matches[0][0].event.event_id]
+        acting = [each.automation for _, each in matches if each.automation.status == Automation.Status.LIVE]
+        weight = ACTS_AT_ONCE if any(map(measures.holds_off_writers, acting)) else len(acting)
+        if acts and acts + max(weight, 1) > ACTS_AT_ONCE:
+            return StoppedBefore(event)
+        acts += weight
+        for subject, each in matches:
+            keep_lease()
+            with caused_by(event):
+                measures.record_match(each.automation, subject, each.held(subject, known))
+    return None
 
 
 def count_through(page: Sequence[Event]) -> bool:
@@ -85,7 +101,9 @@ def catch_up(job: Job) -> bool:
     page, reached = reading.page_of(EVENT_TYPES, max(job.done, min(entries.end(), first)), job.total, PAGE)
     entries.add(page)
     if left_to_it := [event for event in page if (event.stored.position or 0) >= first]:
-        judge(left_to_it, [each for each in running() if each.needs_entries], runner.keeping_lease(job))
+        counting = [each for each in running() if each.needs_entries]
+        if stopped := judge(left_to_it, counting, runner.keeping_lease(job)):
+            reached = stopped.event.stored.position or 0
     # Not sooner: keeping the lease stores it, even if this batch then rolls back.
     job.done = reached
     return job.done >= job.total

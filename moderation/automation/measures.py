@@ -40,6 +40,11 @@ def record_match(automation: Automation, subject: Subject, held: list[int]) -> N
         _record(automation, subject, match)
 
 
+def holds_off_writers(automation: Automation) -> bool:
+    """Whether its acts take the guards of the member and the thread exclusively."""
+    return any(measure["do"] in ("lock", cases.SUSPEND) for measure in automation.then or ())
+
+
 @unit_of_work
 def _record(judged_by: Automation, subject: Subject, match: events.AutomationMatched) -> None:
     # An operator can move a subscriber back, and the event then comes again.
@@ -55,7 +60,7 @@ def _act(judged_by: Automation, subject: Subject, match: events.AutomationMatche
     wanted = {measure["do"] for measure in judged_by.then or ()}
     above = cases.measures_for(targets.find(*subject.name), ["lock"]) if "lock" in wanted else {}
     names = [subject.name, *(each.name for each in above.values())]
-    target, *_ = targets.lock(names, exclusively=bool(wanted & {"lock", cases.SUSPEND}))
+    target, *_ = targets.lock(names, exclusively=holds_off_writers(judged_by))
     brakes.hold(judged_by.id)
     is_current = entities.head(events.AUTOMATION, judged_by.id).version == judged_by.version
     automation = judged_by if is_current else entities.get(Automation, judged_by.id)

@@ -68,8 +68,8 @@ class Automation(Aggregate):
                 for name in new.__struct_fields__:
                     setattr(self, name, getattr(new, name))
                 self.when, self.definition_version = with_floats(new.when), event.version
-                # A new name, cap or brake does not interrupt it.
-                if not (self.is_running and self.when and before == (set(self.on), self.when, self.then)):
+                # A new name, cap or brake neither interrupts nor revives it.
+                if not (self.when and before == (set(self.on), self.when, self.then)):
                     self.status = "watching" if self.is_running else "draft"
                     self.since, self.braked_for = event.created_at, None
             case events.AutomationStarted(status=status):

@@ -5,8 +5,8 @@ import pytest
 from django.db import DatabaseError
 
 from ledger import reading
-from ledger.delivery.handlers import caused_by, subscriber
-from ledger.delivery.models import Delivery
+from ledger.delivery.handlers import StoppedBefore, caused_by, subscriber
+from ledger.delivery.models import Delivery, Subscriber
 from ledger.log import relay
 from ledger.operations.imports import Tally, import_lines
 from ledger.recorder import record
@@ -96,6 +96,27 @@ def test_failing_batch_holds_up_only_the_aggregate_at_fault_and_effects_happen_o
     skip_the_wait()
     deliver()
     assert invoiced() == [[1, 2, 3, 4]] * 5
+
+
+def test_batch_that_stops_early_commits_what_it_did_and_gets_the_rest_in_order():
+    done = []
+
+    @subscriber("billing", event_types=["order.*"], batch=True)
+    def two_at_a_time(events):
+        done.extend(map(place, events[:2]))
+        return StoppedBefore(events[2]) if events[2:] else None
+
+    record(*(order(f"o{n}") for _ in range(5) for n in range(3)))
+    deliver()
+    assert done == [(f"o{n}", version) for version in range(1, 6) for n in range(3)]
+    assert Subscriber.objects.get(id="billing").delivered == 15
+
+
+def test_batch_that_stops_before_its_first_event_has_failed():
+    subscriber("stuck", event_types=["order.*"], batch=True)(lambda events: StoppedBefore(events[0]))
+    record(order())
+    deliver(failing=True)
+    assert "not the first" in Delivery.objects.get().last_error
 
 
 def test_handler_that_swallows_a_database_error_has_failed():

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from django.db import transaction
 
@@ -7,7 +9,7 @@ from ledger.log import relay, tree
 from ledger.notifications.models import Notification
 from ledger.recorder import record
 from ledger.runtime import context
-from moderation.automation import brakes, live, undo
+from moderation.automation import brakes, live, measures, undo
 from moderation.automation.models import Entry, Match
 from moderation.models import Action, Case, Suspension
 from moderation.queries import targets
@@ -303,3 +305,37 @@ def test_new_name_cap_or_brake_does_not_interrupt_it(desk):
     assert "“Renamed” (version 3)" in Action.objects.get(target_id="p1").reason
     assert desk.do(automation, "change", then=[{"do": "warn"}])["status"] == "watching"
     assert not drift()
+
+
+def test_braked_or_retired_automation_stays_so_through_a_new_name(desk):
+    braked, retired = desk.live(brake_percent=1), desk.do(desk.draft(), "retire")
+    judged(*spam(2))
+    assert [desk.do(each, "change", name="New")["status"] for each in (braked, retired)] == ["braked", "retired"]
+
+
+def test_undo_leaves_the_case_open_if_another_automation_caught_the_post_too(desk):
+    first, _ = desk.live(), desk.live({"words": ["poker"]})
+    judged(post("p1", "casino poker"), post("p2", "casino"))
+    desk.do(first, "undo")
+    assert dict(Case.objects.values_list("target_id", "resolution")) == {"p1": None, "p2": "withdrawn"}
+
+
+@pytest.mark.parametrize("through_job", [False, True])
+@pytest.mark.parametrize(("then", "most"), [(EVERYTHING[:1], 3), (EVERYTHING[1:2], 1), (EVERYTHING[3:], 1)])
+def test_wave_is_acted_on_in_short_transactions_so_that_writers_go_on(desk, monkeypatch, then, most, through_job):
+    monkeypatch.setattr(live, "ACTS_AT_ONCE", 3)
+    monkeypatch.setattr(live, "PAGE", 20)
+    record(*(post(f"old{n}") for n in range(30 if through_job else 0)))
+    desk.live({"all": [CASINO, {"member_posts": {"min": 1}}]}, then)
+    transactions, record_match = Counter(), measures.record_match
+
+    def noting(*arguments):
+        transactions.update(sql("SELECT txid_current()"))
+        record_match(*arguments)
+
+    monkeypatch.setattr(measures, "record_match", noting)
+    judged(*(each for one in spam(8) for each in (one, post(f"fine-{one.aggregate_id}"))))
+    assert Job.objects.filter(kind=live.CATCH_UP).exists() == through_job
+    run_jobs()
+    assert matched() == [f"p{n}" for n in range(8)]
+    assert (transactions.total(), max(transactions.values())) == (8, most)
