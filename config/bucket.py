@@ -1,14 +1,18 @@
 """Files in an S3 bucket. It needs the `s3` extra."""
 
 from contextlib import suppress
+from time import monotonic
 from typing import Any
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, ConnectTimeoutError, ReadTimeoutError
 from storages.backends.s3 import S3Storage
 from storages.utils import clean_name
 
 from ledger.errors import Misconfigured
+from ledger.runtime.file_storage import StorageUnavailable
 
+# For this long after a request got no answer, the next ones fail at once. Each would hold one of the server's threads.
+PAUSE_SECONDS = 5
 _REMEDIES = {
     "NoSuchBucket": "Create the bucket, or correct MODLEDGER_STORAGE_URL.",
     "InvalidAccessKeyId": "Correct AWS_ACCESS_KEY_ID.",
@@ -19,10 +23,27 @@ _REMEDIES = {
 class Bucket(S3Storage):
     """With versioning, S3 only hides a deleted file. Here a deletion removes every version."""
 
+    _paused_until = 0.0
+
     def _create_session(self) -> Any:
         session = super()._create_session()
         session.events.register("after-call.s3", self._name_wrong_setting)
+        session.events.register("before-send.s3", self._refuse_while_silent)
+        session.events.register("response-received.s3", self._note_silence)
         return session
+
+    def _refuse_while_silent(self, **_: Any) -> None:
+        if monotonic() < self._paused_until:
+            raise StorageUnavailable("The file storage does not answer. Try again.")
+        if self._paused_until:
+            # This request finds out whether it is back, and the others do not wait for that.
+            self._paused_until = monotonic() + self.client_config.read_timeout
+
+    def _note_silence(self, exception: Exception | None, **_: Any) -> None:
+        if isinstance(exception, ConnectTimeoutError | ReadTimeoutError):
+            self._paused_until = monotonic() + PAUSE_SECONDS
+        elif not isinstance(exception, StorageUnavailable):
+            self._paused_until = 0.0
 
     def _name_wrong_setting(self, parsed: dict[str, Any], model: Any, **_: Any) -> None:
         code = parsed.get("Error", {}).get("Code")

@@ -11,6 +11,9 @@ from django.core.files.storage import FileSystemStorage
 from ledger.formats.limits import MIB
 from ledger.runtime import durable
 
+# Less than a request may wait for a thread, so a write that is queued behind silent downloads still gets one.
+SILENCE_SECONDS = 10
+
 
 class DurableFolder(FileSystemStorage):
     """A saved file is on the disk before an event can name it."""
@@ -38,11 +41,13 @@ def in_bucket(url: str, *, endpoint: str = "") -> dict[str, Any]:
     if find_spec("storages") is None or find_spec("boto3") is None:
         raise ImproperlyConfigured("MODLEDGER_STORAGE_URL needs the S3 extra: pip install 'modledger[s3]'.")
     from boto3.s3.transfer import TransferConfig
+    from botocore.config import Config
 
     options = {
         "bucket_name": parts.netloc,
         "location": parts.path.strip("/"),
         "endpoint_url": endpoint or None,
+        "client_config": Config(connect_timeout=SILENCE_SECONDS, read_timeout=SILENCE_SECONDS),
         # By default, whole downloads and every part of an upload are held in memory.
         "max_memory_size": MIB,
         "transfer_config": TransferConfig(multipart_threshold=64 * MIB, use_threads=False),

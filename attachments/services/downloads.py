@@ -1,5 +1,6 @@
 """Giving out a file's bytes: who may have them, and headers that keep a browser from running them."""
 
+from contextlib import ExitStack
 from io import BytesIO
 from typing import Any
 
@@ -30,8 +31,8 @@ Opening = type[events.Opened | events.OpenedUnderHold]
 
 
 def content(reader: Principal, attachment_id: str, *, original: bool = False) -> FileResponse:
-    attachment = _admit(reader, attachment_id, "original" if original else "content")
-    file = file_storage.read(attachment.object_key)
+    attachment = entities.get(Attachment, attachment_id)
+    file = _fetched(reader, attachment, "original" if original else "content", attachment.object_key)
     return _response(
         file if original else location.removed_from(file, attachment.media_type),
         attachment.media_type,
@@ -41,9 +42,9 @@ def content(reader: Principal, attachment_id: str, *, original: bool = False) ->
 
 
 def thumbnail(reader: Principal, attachment_id: str) -> FileResponse:
-    key = _thumbnail_key(entities.get(Attachment, attachment_id))
-    _admit(reader, attachment_id, "thumbnail")
-    return _response(file_storage.read(key), images.THUMBNAIL_TYPE, filename="thumbnail.jpg")
+    attachment = entities.get(Attachment, attachment_id)
+    file = _fetched(reader, attachment, "thumbnail", _thumbnail_key(attachment))
+    return _response(file, images.THUMBNAIL_TYPE, filename="thumbnail.jpg")
 
 
 def blurred_thumbnail(reader: Principal, attachment_id: str) -> FileResponse:
@@ -64,14 +65,17 @@ def may_open(reader: Principal, attachment: Attachment, part: events.Part = "con
     return True
 
 
-def _admit(reader: Principal, attachment_id: str, part: events.Part) -> Attachment:
-    attachment = entities.get(Attachment, attachment_id)
-    if _opening(reader, attachment, part):
-        with transaction.atomic():
-            attachment = entities.lock(Attachment, attachment_id)
-            if opened := _opening(reader, attachment, part):
-                record(WorkflowEvent(attachment_id, opened(attachment_id, part)))
-    return attachment
+def _fetched(reader: Principal, attachment: Attachment, part: events.Part, key: str) -> Any:
+    """A look is recorded only once the file is here, and before any of it leaves."""
+    is_recorded = _opening(reader, attachment, part)
+    with ExitStack() as on_refusal:
+        file = on_refusal.enter_context(file_storage.read(key))
+        if is_recorded:
+            with transaction.atomic():
+                if opened := _opening(reader, entities.lock(Attachment, attachment.id), part):
+                    record(WorkflowEvent(attachment.id, opened(attachment.id, part)))
+        on_refusal.pop_all()
+    return file
 
 
 def _opening(reader: Principal, attachment: Attachment, part: events.Part) -> Opening | None:

@@ -19,7 +19,6 @@ verification.optional_checks.add("files", ("also check stored attachments agains
 
 
 @kinds.job(KIND, title="Verify files", permission=access.VERIFY)
-@file_storage.failing_if_misconfigured()
 def verify_files(job: Job) -> bool:
     job.result = job.result or {"files": 0, "damaged": 0, "faults": []}
     keep_alive = runner.keeping_lease(job)

@@ -24,7 +24,6 @@ REMOVALS_A_BATCH = 50
 
 
 @kinds.job(KIND, title="Sweep stored files", permission=permissions.VIEW_JOBS)
-@file_storage.failing_if_misconfigured()
 def sweep(job: Job) -> bool:
     """Survey one folder a batch, and remove no stray until all have been seen. `params` may hold `force`."""
     if not job.cursor:

@@ -19,6 +19,7 @@ from ledger.jobs import interrupts, kinds
 from ledger.jobs.models import Job
 from ledger.runtime import context
 from ledger.runtime.conf import options
+from ledger.runtime.file_storage import StorageUnavailable
 
 # A job that crashes this often with no progress has failed.
 ATTEMPTS = 5
@@ -26,6 +27,8 @@ ATTEMPTS = 5
 # between attempts, which spares the workers if it is the cause. It fails at this many, over half an hour later.
 DEATHS = 15
 WAIT_STEP_SECONDS = 30
+# An attempt can do much work before it needs the storage.
+STORAGE_RETRY_SECONDS = 15
 KEPT_DYING = "Its worker kept dying."
 
 T = TypeVar("T")
@@ -48,7 +51,11 @@ def is_running(kind: str) -> bool:
 
 
 def run(
-    job_id: UUID | str, *, progress: Callable[[Job], None] | None = None, pause: Callable[[], bool] | None = None
+    job_id: UUID | str,
+    *,
+    progress: Callable[[Job], None] | None = None,
+    pause: Callable[[], bool] | None = None,
+    waits_for_storage: bool = True,
 ) -> None:
     """Work on a job if it is due, until it ends or `pause` says so. Calling it twice does no harm."""
     _give_attempts_back()
@@ -74,9 +81,12 @@ def run(
         except (Unavailable, *db.OUTAGES) as error:
             connection.close_if_unusable_or_obsolete()
             outage = error if isinstance(error, Unavailable) else Unavailable()
-            again = _in(outage.details.get("retry_after", 2))
+            problem, is_storage = outage.message.removesuffix(" Try again."), isinstance(error, StorageUnavailable)
+            if is_storage and not waits_for_storage:
+                return _give_up(job, problem)
+            again = _in(outage.details.get("retry_after", STORAGE_RETRY_SECONDS if is_storage else 2))
             _cut_off.put(job.id)
-            _held(job).update(lease=None, due_at=again, error=outage.message)
+            _held(job).update(lease=None, due_at=again, error=problem)
             _give_attempts_back()
         except LedgerError as error:
             _give_up(job, str(error))

@@ -35,12 +35,15 @@ def start(kind: str, **params: Any) -> Job:
 
 
 def run_here(kind: str, *, progress: Callable[[Job], None] | None = None, **params: Any) -> Job:
-    """Run a job in this process, to its end. Ctrl-C and SIGTERM cancel it. After SIGKILL, a worker takes it over."""
+    """Run a job in this process, to its end. Ctrl-C and SIGTERM cancel it. After SIGKILL, a worker takes it over.
+
+    It fails if the file storage does, because this process would never see a corrected setting.
+    """
     job = _new(kind, params)
     try:
         with interrupts.unmasked():
             job.save()
-            finish(job, progress)
+            finish(job, progress, waits_for_storage=False)
     except interrupts.INTERRUPTS:
         with db.new_connection_instead(), suppress(Job.DoesNotExist):
             _cancel(job.id)
@@ -78,7 +81,7 @@ def cancel(*, job: Job, by: Principal) -> Job:
     return Job.objects.get(id=job.id)
 
 
-def finish(job: Job, progress: Callable[[Job], None] | None = None) -> None:
+def finish(job: Job, progress: Callable[[Job], None] | None = None, *, waits_for_storage: bool = True) -> None:
     """Run a job to its end, on several cores if it is done in ranges, or wait for the worker that has it."""
     with processes.helpers() as start_helpers:
 
@@ -89,7 +92,7 @@ def finish(job: Job, progress: Callable[[Job], None] | None = None) -> None:
 
         said = ""
         while job.is_open:
-            runner.run(job.id, progress=after_step)
+            runner.run(job.id, progress=after_step, waits_for_storage=waits_for_storage)
             job.refresh_from_db()
             if job.is_waiting and job.error != said:
                 logger.warning("%s It will be tried again in %s s.", job.error, job.seconds_to_wait)

@@ -1,6 +1,7 @@
 """Django's default storage, with its failures as the ledger's errors: a request gets 503, and a job waits."""
 
 import logging
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
@@ -52,7 +53,7 @@ def listing(folder: str) -> tuple[list[str], list[str]]:
     """The keys of a folder's folders, and of its files."""
     with suppress(Missing), _translating():
         folders, names = default_storage.listdir(folder)
-        return [f"{folder}/{name}" for name in folders], [f"{folder}/{name}" for name in names]
+        return [posixpath.join(folder, name) for name in folders], [posixpath.join(folder, name) for name in names]
     return [], []
 
 
@@ -66,15 +67,20 @@ def older_in(folder: str, age: timedelta) -> list[str]:
     return [key for key in listing(folder)[1] if is_older(key, timezone.now() - age)]
 
 
-@contextmanager
-def failing_if_misconfigured() -> Iterator[None]:
-    """For a job that a command runs. It would wait out a wrong setting as an outage, and so never end."""
-    try:
-        yield
-    except StorageUnavailable as error:
-        if isinstance(error.__cause__, Misconfigured):
-            raise error.__cause__ from None
-        raise
+def forget_deleted(prefix: str) -> None:
+    """Remove the versions that a bucket still keeps of the deleted files whose keys start so."""
+    with _translating():
+        default_storage.forget_deleted(prefix)  # type: ignore[attr-defined]
+
+
+def outage(error: Exception) -> StorageUnavailable:
+    """Log a backend's error, and give ours."""
+    if isinstance(error, Misconfigured):
+        logger.warning("%s", error.message)
+        return StorageUnavailable(error.message)
+    cause = getattr(error, "strerror", None) or type(error).__name__
+    logger.warning("The file storage failed: %s.", cause)
+    return StorageUnavailable(f"The file storage is full or out of reach ({cause}). Try again.")
 
 
 @contextmanager
@@ -83,10 +89,8 @@ def _translating() -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise Missing from None
-    except Misconfigured as error:
-        logger.warning("%s", error.message)
-        raise StorageUnavailable(error.message) from error
+    except StorageUnavailable:
+        raise
     # Each backend has errors of its own, with no base in common.
     except Exception as error:
-        logger.warning("The file storage failed with %s.", type(error).__name__)
-        raise StorageUnavailable from error
+        raise outage(error) from error

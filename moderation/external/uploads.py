@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import IO
 
-from django.core.files.storage import default_storage
-
 from ledger.errors import NotFound
 from ledger.formats.ids import new_id
 from ledger.formats.limits import MIB
@@ -49,9 +47,9 @@ def opened(name: str) -> Iterator[IO[bytes]]:
 
 
 def remove(name: str) -> None:
-    default_storage.delete(name)
+    file_storage.remove(name)
     # A versioned bucket would keep it.
-    default_storage.forget_deleted(name)  # type: ignore[attr-defined]
+    file_storage.forget_deleted(name)
 
 
 def remove_old(in_use: set[str]) -> None:

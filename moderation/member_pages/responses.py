@@ -19,6 +19,7 @@ from ledger.formats.ids import new_id
 from ledger.identity import languages
 from ledger.runtime import context
 from ledger.runtime.conf import options
+from ledger.runtime.file_storage import StorageUnavailable
 
 View = Callable[[HttpRequest], HttpResponseBase]
 HEADERS = {
@@ -50,7 +51,10 @@ def public(view: View) -> View:
             except TooLarge as error:
                 response = render(request, "too_long", status=error.status)
             else:
-                response = view(request)
+                try:
+                    response = view(request)
+                except StorageUnavailable as error:
+                    response = render(request, "unavailable", status=error.status)
         for name, value in HEADERS.items():
             response[name] = value
         return response

@@ -1,11 +1,8 @@
 """Where exports are kept. Each member has a folder, so that erasure finds their files without any table."""
 
 import re
-from contextlib import suppress
 from hashlib import sha256
 from typing import IO
-
-from django.core.files.storage import default_storage
 
 from ledger.errors import NotFound
 from ledger.runtime import file_storage
@@ -33,15 +30,13 @@ def safe_name(text: str) -> str:
 
 def remove_all(member_id: str) -> None:
     folder = _folder(member_id)
-    with suppress(FileNotFoundError):
-        for name in default_storage.listdir(folder)[1]:
-            default_storage.delete(f"{folder}/{name}")
+    file_storage.remove(*file_storage.listing(folder)[1])
     forget_deleted(f"{folder}/")
 
 
 def forget_deleted(prefix: str = "exports/") -> None:
     """Remove the versions that a bucket still keeps of deleted exports. Earlier releases left them behind."""
-    default_storage.forget_deleted(prefix)  # type: ignore[attr-defined]
+    file_storage.forget_deleted(prefix)
 
 
 def _folder(member_id: str) -> str:

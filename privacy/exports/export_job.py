@@ -4,18 +4,15 @@ from datetime import timedelta
 from tempfile import TemporaryFile
 from typing import IO
 
-from django.core.files import File
-from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from ledger import entities, member_export
 from ledger.db import locks
-from ledger.errors import Misconfigured, Unavailable
 from ledger.jobs.kinds import job
 from ledger.jobs.models import Job
 from ledger.jobs.runner import keeping_lease, while_keeping_lease
 from ledger.recorder import WorkflowEvent, record_steps
-from ledger.runtime import context
+from ledger.runtime import context, file_storage
 from privacy import events
 from privacy.exports import export_files, export_zip
 from privacy.models import Export
@@ -25,7 +22,6 @@ from privacy.services import exports
 from privacy.services.recording import unattended
 
 KEPT_FOR = timedelta(days=7)
-RETRY_SECONDS = 60
 
 
 def _fail(job: Job) -> None:
@@ -34,14 +30,6 @@ def _fail(job: Job) -> None:
 
 @job(exports.EXPORT_JOB, title="Export a member's data", permission=VIEW_EXPORTS, on_failure=_fail)
 def build(job: Job) -> bool:
-    try:
-        return _step(job)
-    except Misconfigured as error:
-        # Such as a wrong bucket. The member should not have to ask again once it is corrected.
-        raise Unavailable(str(error), retry_after=RETRY_SECONDS) from error
-
-
-def _step(job: Job) -> bool:
     export = entities.get(Export, job.params["request_id"])
     if export.status != Export.Status.PENDING:
         return True
@@ -84,5 +72,5 @@ def _restore_next_rows(job: Job, export: Export) -> bool:
 def _store(job: Job, archive: IO[bytes], key: str) -> None:
     archive.seek(0)
     # An earlier attempt may have been killed half way.
-    default_storage.delete(key)
-    while_keeping_lease(job, lambda: default_storage.save(key, File(archive)))
+    file_storage.remove(key)
+    while_keeping_lease(job, lambda: file_storage.save(key, archive))

@@ -1,5 +1,6 @@
 """An export's ZIP, written in flat memory: JSON for machines, a page for the person, their files and a manifest."""
 
+import errno
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
@@ -8,7 +9,6 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
-from django.core.files.storage import default_storage
 from django.template.loader import render_to_string
 from django.utils import timezone, translation
 from django.utils.html import escape
@@ -17,6 +17,7 @@ from ledger import entities, member_export
 from ledger.formats import canonical
 from ledger.identity import languages
 from ledger.identity.models import Member
+from ledger.runtime import file_storage
 from privacy.exports import export_files, export_page
 from privacy.models import Export
 
@@ -53,7 +54,12 @@ class _Writer:
         for name, section in sections:
             self._add(f"data/{name}.json", self._section(name, section, accounts))
         for path, key in self.files.items():
-            with default_storage.open(key) as file:
+            try:
+                file = file_storage.read(key)
+            except file_storage.Missing:
+                # A crash is tried again, and the next attempt leaves out a file that was deleted meanwhile.
+                raise FileNotFoundError(errno.ENOENT, "A file is missing from storage") from None
+            with file:
                 self._add(path, file.chunks(CHUNK_BYTES))
         self.proofs.seek(0)
         for path, size in self.proof_sizes.items():

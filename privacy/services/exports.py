@@ -1,7 +1,6 @@
 from collections.abc import Collection
 from typing import IO, Any, Literal
 
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from ledger import entities
@@ -10,6 +9,7 @@ from ledger.formats.ids import checked_member_id, new_id
 from ledger.identity import merges
 from ledger.jobs import services as jobs
 from ledger.recorder import WorkflowEvent, record_steps, unit_of_work
+from ledger.runtime import file_storage
 from privacy import events
 from privacy.exports import export_files
 from privacy.models import Export
@@ -67,11 +67,11 @@ def fail(*, request_id: str) -> None:
         with unattended(request_id):
             record_steps(WorkflowEvent(request_id, events.ExportFailed(*export.names)))
         # The storage may be what failed, and the failure must still be recorded.
-        transaction.on_commit(lambda: default_storage.delete(export_files.key_of(export)), robust=True)
+        transaction.on_commit(lambda: file_storage.remove(export_files.key_of(export)), robust=True)
 
 
 def _expire(export: Export, cause: Literal["time", "erasure"]) -> None:
     if export.status == Export.Status.COMPLETED:
         with unattended(export.id):
             record_steps(WorkflowEvent(export.id, events.ExportExpired(*export.names, cause)))
-        default_storage.delete(export_files.key_of(export))
+        file_storage.remove(export_files.key_of(export))

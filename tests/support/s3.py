@@ -68,11 +68,13 @@ def new_bucket(endpoint):
 
 
 @contextmanager
-def unreachable_bucket():
-    """Make the default storage a bucket on a port of our own that takes no connections."""
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        with _as_default_storage(f"http://127.0.0.1:{closed.getsockname()[1]}", attempts=1):
+def unreachable_bucket(*, silent=False):
+    """Make the default storage a bucket on a port of our own, which refuses connections or never answers them."""
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if silent:
+            server.listen()
+        with _as_default_storage(f"http://127.0.0.1:{server.getsockname()[1]}", attempts=5 if silent else 1):
             yield
 
 

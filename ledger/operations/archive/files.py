@@ -9,9 +9,10 @@ from typing import IO, Any
 
 from django.core.files.storage import default_storage
 
-from ledger.errors import Damaged, LedgerError, Unavailable
+from ledger.errors import Damaged, LedgerError, Misconfigured
 from ledger.formats.limits import MIB
 from ledger.operations.archive.models import Segment
+from ledger.runtime import file_storage
 
 FOLDER = "archive"
 
@@ -63,13 +64,15 @@ def opened(segment: Segment) -> Iterator[tuple[IO[bytes], object]]:
                 yield file, (status.st_ino, status.st_size, status.st_ctime_ns)
     except FileNotFoundError:
         raise DamagedSegment(segment, "is missing", "missing_segment") from None
+    except Misconfigured as error:
+        raise file_storage.outage(error) from error
     except LedgerError:
         raise
     except Exception as error:
         cause = type(error)
         # boto is optional, so its errors are known by their module.
         if cause.__module__.startswith(("boto", "urllib3")):
-            raise Unavailable(f"The archive's storage is out of reach ({cause.__name__}). Try again.") from error
+            raise file_storage.outage(error) from error
         raise DamagedSegment(segment, f"cannot be read ({cause.__name__})") from error
 
 

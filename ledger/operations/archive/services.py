@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import UUID
 
-from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Min, Sum
 
@@ -30,7 +28,7 @@ from ledger.operations.archive import files, parquet, references
 from ledger.operations.archive.events import SegmentArchived
 from ledger.operations.archive.models import Segment
 from ledger.recorder import WorkflowEvent, record
-from ledger.runtime import conf, durable
+from ledger.runtime import conf, durable, file_storage
 from ledger.store import event_store
 
 SQL = db.queries(__file__, "archive")
@@ -147,7 +145,7 @@ def _write(first: int, events: Sequence[StoredEvent]) -> Segment:
         segment.sha256, segment.file_bytes = files.digest_of(file), file.tell()
         durable.write(_note_of(name), name)
         file.seek(0)
-        segment.name = default_storage.save(name, File(file))
+        segment.name = file_storage.save(name, file)
     return segment
 
 
@@ -179,5 +177,5 @@ def _remove_unfinished_file() -> None:
     for note in conf.private_folder("archive").glob("*.unfinished"):
         name = f"{files.FOLDER}/{note.stem}.parquet"
         if not Segment.objects.filter(first_position=int(note.stem.partition("-")[0]), name=name).exists():
-            default_storage.delete(name)
+            file_storage.remove(name)
         note.unlink(missing_ok=True)

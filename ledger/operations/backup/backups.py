@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import msgspec
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from ledger import __version__, db
@@ -25,7 +24,7 @@ from ledger.operations.archive.models import Segment
 from ledger.operations.backup import container, files, tables
 from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
 from ledger.operations.bundles import tasks as bundles
-from ledger.runtime import durable
+from ledger.runtime import durable, file_storage
 from ledger.store import partitions
 
 SQL = db.queries(__file__, "backup")
@@ -73,8 +72,8 @@ def _write_members(file: IO[bytes], progress: Progress, job_id: str) -> dict[str
             if not files.is_safe(name):
                 raise Invalid(f"The storage holds a file that no restore could name: {printable(name)}. Move it away.")
             try:
-                stored = default_storage.open(name)
-            except FileNotFoundError:
+                stored = file_storage.read(name)
+            except file_storage.Missing:
                 continue
             total += 1
             with stored:

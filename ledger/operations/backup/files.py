@@ -2,24 +2,19 @@
 
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from typing import IO
-
-from django.core.files import File
-from django.core.files.storage import default_storage
 
 from ledger.errors import InvalidTransition
 from ledger.formats.limits import MIB
-from ledger.runtime import conf
+from ledger.runtime import conf, file_storage
 
 
 def names(folder: str = "", *, skipping: Collection[str]) -> Iterator[str]:
-    with suppress(FileNotFoundError):
-        folders, files = default_storage.listdir(folder)
-        yield from (f"{folder}{name}" for name in files)
-        for name in folders:
-            if f"{folder}{name}" not in skipping:
-                yield from names(f"{folder}{name}/", skipping=skipping)
+    folders, files = file_storage.listing(folder)
+    yield from files
+    for name in folders:
+        if name not in skipping:
+            yield from names(name, skipping=skipping)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
@@ -37,14 +32,14 @@ def put(name: str, chunks: Iterable[bytes]) -> bool:
         for chunk in chunks:
             copy.write(chunk)
         copy.seek(0)
-        if default_storage.exists(name):
-            with default_storage.open(name) as present:
+        if file_storage.exists(name):
+            with file_storage.read(name) as present:
                 if any(chunk != copy.read(len(chunk)) for chunk in chunks_of(present)):
                     raise InvalidTransition(f"The storage already holds another file named {name}. Move it away first.")
             if not copy.read(1):
                 return False
             # It is only the start of the file, as a restore that was killed leaves it.
-            default_storage.delete(name)
+            file_storage.remove(name)
             copy.seek(0)
-        default_storage.save(name, File(copy))
+        file_storage.save(name, copy)
     return True

@@ -9,7 +9,6 @@ from typing import IO
 
 import msgspec
 from django.contrib.contenttypes.models import ContentType
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from ledger import db
@@ -28,7 +27,7 @@ from ledger.operations.backup.events import Restored
 from ledger.operations.backup.manifest import FILE, JOURNAL, MANIFEST, TABLE, Manifest
 from ledger.operations.keys import keys_file
 from ledger.recorder import WorkflowEvent, record
-from ledger.runtime import conf, context, durable
+from ledger.runtime import conf, context, durable, file_storage
 
 SQL = db.queries(__file__, "backup")
 FINISH = "finish_restore"
@@ -113,7 +112,7 @@ def _install(manifest: Manifest, members: Members, keys: keys_file.Keys) -> tupl
             _take_later_erasures(manifest)
         except BaseException:
             for name in stored:
-                default_storage.delete(name)
+                file_storage.remove(name)
             raise
         job_id = _leave_last_steps(manifest)
         installation.install_broker()

@@ -13,6 +13,7 @@ from ledger.log import relay
 from ledger.operations.backup import backups, local_backups, restores
 from ledger.operations.backup.events import BACK_UP, BackupStarted
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime.file_storage import StorageUnavailable
 
 
 def _path(job: Job) -> Path:
@@ -50,6 +51,9 @@ def back_up(job: Job) -> bool:
         summary = backups.write(path, backups.partial_path(path, job.id), progress, job_id=str(job.id))
     except OSError as error:
         raise LedgerError(f"The backup to {path} failed: {error.strerror or type(error).__name__}.") from error
+    # Nobody would notice a backup that only waits.
+    except StorageUnavailable as error:
+        raise LedgerError(f"The backup to {path} failed. {error.message}") from error
     job.done, job.result = job.total or 0, summary | {"file": str(path)}
     return True
 

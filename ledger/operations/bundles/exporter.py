@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
 
-from django.core.files.storage import default_storage
-
 from ledger import access, entities, erasure, registry
 from ledger.entities import Name
 from ledger.errors import Damaged, Invalid, NotFound, TooLarge
@@ -21,6 +19,7 @@ from ledger.operations.bundles import lines
 from ledger.operations.bundles.events import BundleExported
 from ledger.operations.bundles.files import types_with_files
 from ledger.recorder import WorkflowEvent, record
+from ledger.runtime import file_storage
 from ledger.store import event_store, heads
 
 EXPORT = access.permission("bundles.export_bundle", "Export bundles, with personal fields encrypted", reads_only=True)
@@ -34,6 +33,9 @@ def begin(
 ) -> lines.Header:
     """Settle what a bundle will hold, and record the act before any of it leaves."""
     chosen = _existing(aggregates, readable) if aggregates else None
+    if readable:
+        # Its files come last, when a download could only break off without a word.
+        file_storage.exists("probe")
     backlog.wait()
     checkpoint, consistency = cosigned.awaited(tree.latest_checkpoint().size), None
     if since is not None:
@@ -117,8 +119,8 @@ def _files(head: heads.Head) -> Iterator[bytes]:
     model = registry.models()[head.aggregate_type]
     for key in entities.get(model, head.aggregate_id).stored_files():
         try:
-            file = default_storage.open(key)
-        except FileNotFoundError:
+            file = file_storage.read(key)
+        except file_storage.Missing:
             if key not in entities.get(model, head.aggregate_id).stored_files():
                 continue
             raise Damaged(f"The file of {head.aggregate_type} {head.aggregate_id} is missing from storage.") from None

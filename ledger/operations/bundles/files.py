@@ -5,8 +5,6 @@ from itertools import groupby
 from operator import itemgetter
 from typing import IO
 
-from django.core.files.storage import default_storage
-
 from ledger import entities, registry
 from ledger.aggregates import Aggregate, Fact
 from ledger.errors import Invalid
@@ -14,6 +12,7 @@ from ledger.operations.backup.files import is_safe, put
 from ledger.operations.bundles import erasures, lines
 from ledger.operations.bundles.scratch import SQL, Scratch
 from ledger.operations.bundles.sources import Source
+from ledger.runtime import file_storage
 
 
 def types_with_files() -> list[str]:
@@ -45,7 +44,7 @@ def remove_unclaimed(scratch: Scratch) -> Iterator[None]:
     """Remove the files of an earlier import that the new events did away with."""
     for key, aggregate_type, aggregate_id in scratch.execute(SQL["local_files"]):
         if key not in entities.get(registry.models()[aggregate_type], aggregate_id).stored_files():
-            default_storage.delete(key)
+            file_storage.remove(key)
         yield
 
 

@@ -5,8 +5,6 @@ from datetime import timedelta
 
 import msgspec
 from celery import shared_task
-from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from ledger import broker, db
@@ -26,7 +24,7 @@ def file_of(job: Job) -> str:
 
 
 def remove_file(job: Job) -> None:
-    transaction.on_commit(lambda: default_storage.delete(file_of(job)), robust=True)
+    transaction.on_commit(lambda: file_storage.remove(file_of(job)), robust=True)
 
 
 @kinds.job(EXPORT, title="Export a bundle", permission=exporter.EXPORT, on_failure=remove_file)
@@ -37,12 +35,13 @@ def export(job: Job) -> bool:
         job.done, job.total = done, total
         keep_lease()
 
+    # Of an earlier attempt. First, so that no bundle is made while the storage is away.
+    file_storage.remove(file_of(job))
     with tempfile.TemporaryFile() as file:
         file.writelines(exporter.bundle(msgspec.convert(job.params["header"], lines.Header), progress))
         job.result = {"events": job.done, "bytes": file.tell()}
         file.seek(0)
-        default_storage.delete(file_of(job))
-        runner.while_keeping_lease(job, lambda: default_storage.save(file_of(job), File(file)))
+        runner.while_keeping_lease(job, lambda: file_storage.save(file_of(job), file))
     return True
 
 
