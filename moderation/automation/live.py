@@ -58,10 +58,13 @@ def judge(
         matches = list(group)
         event = fresh[matches[0][0].event.event_id]
         acting = [each.automation for _, each in matches if each.automation.status == Automation.Status.LIVE]
-        weight = ACTS_AT_ONCE if any(map(measures.holds_off_writers, acting)) else len(acting)
+        is_exclusive = any(map(measures.holds_off_writers, acting))
+        weight = ACTS_AT_ONCE if is_exclusive else len(acting)
         if acts and acts + max(weight, 1) > ACTS_AT_ONCE:
             return StoppedBefore(event)
         acts += weight
+        if is_exclusive and acting[1:]:
+            measures.lock_targets(acting, matches[0][0])
         for subject, each in matches:
             keep_lease()
             with caused_by(event):

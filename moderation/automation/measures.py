@@ -1,6 +1,6 @@
 """Recording a match and, for a live automation, taking its measures through moderation's own services."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from ledger import entities, erasure
@@ -45,6 +45,14 @@ def holds_off_writers(automation: Automation) -> bool:
     return any(measure["do"] in ("lock", cases.SUSPEND) for measure in automation.then or ())
 
 
+def lock_targets(automations: Sequence[Automation], subject: Subject) -> Target:
+    """Lock all that these would act on, in one call, and give what was judged."""
+    wants_lock = any(measure["do"] == "lock" for automation in automations for measure in automation.then or ())
+    above = cases.measures_for(targets.find(*subject.name), ["lock"]) if wants_lock else {}
+    names = [subject.name, *(each.name for each in above.values())]
+    return targets.lock(names, exclusively=any(map(holds_off_writers, automations)))[0]
+
+
 @unit_of_work
 def _record(judged_by: Automation, subject: Subject, match: events.AutomationMatched) -> None:
     # An operator can move a subscriber back, and the event then comes again.
@@ -57,10 +65,7 @@ def _record(judged_by: Automation, subject: Subject, match: events.AutomationMat
 
 
 def _act(judged_by: Automation, subject: Subject, match: events.AutomationMatched) -> events.Outcome:
-    wanted = {measure["do"] for measure in judged_by.then or ()}
-    above = cases.measures_for(targets.find(*subject.name), ["lock"]) if "lock" in wanted else {}
-    names = [subject.name, *(each.name for each in above.values())]
-    target, *_ = targets.lock(names, exclusively=holds_off_writers(judged_by))
+    target = lock_targets([judged_by], subject)
     brakes.hold(judged_by.id)
     is_current = entities.head(events.AUTOMATION, judged_by.id).version == judged_by.version
     automation = judged_by if is_current else entities.get(Automation, judged_by.id)

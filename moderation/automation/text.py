@@ -18,10 +18,13 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _ONLY_WORDS = {code: code if _ASCII_WORD.match(chr(code)) else ord(" ") for code in range(128)}
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _HOST, _ASCII_HOST = re.compile(r"[\w.-]+"), re.compile(r"[\w.-]+", re.ASCII)
+# A letter of a host, in a script that is written with spaces.
+_SPACED = r"(?:[^\W\u2e80-\U0010ffff]|-)"
+_SPACED_HOST = re.compile(rf"(?:{_SPACED}|\.)+")
 # In Japanese, "www" is also laughter, so there must be a domain after it.
-_WWW = r"(?<![a-z0-9])www\.(?=(?:[^\W\u2e80-\U0010ffff]|-){1,63}\.\w)"
+_WWW = rf"(?<![a-z0-9])www\.(?={_SPACED}{{1,63}}\.\w|[\w-]{{1,63}}\.[a-z]{{2}})"
 # An address ends where the next begins, unless that is in its path or its query.
-_NEXT_LINK = rf"(?<![/=:])https?://|(?<![!-~]){_WWW}"
+_NEXT_LINK = rf"(?<![/=:])https?://|(?:(?<![!-~])|(?<=[;|])|(?<=\.\.)){_WWW}"
 _LINK = re.compile(
     rf"""(?:https?://(?:www\.)?|{_WWW})(\[?(?:(?!{_NEXT_LINK})[^\s<>"'`,)\[\]\u2018-\u201f«»\u3001\u3002])++)"""
 )
@@ -82,7 +85,8 @@ class Text:
             # Some scripts leave no space around an address.
             runs += _ASCII_HOST.findall(dotted)
         if dotted and not (self.stored.isascii() and "%" not in self.stored and "&" not in self.stored):
-            runs += _HOST.findall(_dotted(plain(unquote(self.stored), keep_accents=True)))
+            accented = _dotted(plain(unquote(self.stored), keep_accents=True))
+            runs += _HOST.findall(accented) + _SPACED_HOST.findall(accented)
         return [domain for run in dict.fromkeys(runs) for domain in _domains_of(run)]
 
 

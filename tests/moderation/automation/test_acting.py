@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 from django.db import transaction
 
+from ledger.db import locks
 from ledger.delivery.models import Subscriber
 from ledger.jobs.models import Job
 from ledger.log import relay, tree
@@ -339,3 +340,12 @@ def test_wave_is_acted_on_in_short_transactions_so_that_writers_go_on(desk, monk
     run_jobs()
     assert matched() == [f"p{n}" for n in range(8)]
     assert (transactions.total(), max(transactions.values())) == (8, most)
+
+
+def test_automations_that_match_one_post_take_all_their_guards_in_the_first_call(desk, monkeypatch):
+    desk.live(then=EVERYTHING[3:]), desk.live(then=EVERYTHING[1:2])
+    calls, exclusive = [], locks.exclusive
+    monkeypatch.setattr(locks, "exclusive", lambda guards: calls.append(set(guards)) or exclusive(guards))
+    judged(thread(), post(body="casino", author="u2"))
+    assert calls[0] == set().union(*calls) == {locks.member("u1"), locks.member("u2"), locks.thread("t1")}
+    assert [outcome for _, outcome in outcomes()] == ["acted"] * 2

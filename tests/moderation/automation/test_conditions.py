@@ -56,7 +56,7 @@ def test_masked_word_is_not_its_first_letter():
 
 @pytest.mark.parametrize("entry", ["xn--discrd-zxa.com", "Discörd.com"])
 def test_look_alike_domain_does_not_match_the_one_that_it_imitates(entry):
-    for text in ("https://DISCÖRD.com/x", "disco\u0308rd.com", "disc%C3%B6rd.com", "disc&ouml;rd.com"):
+    for text in ("見てDISCÖRD.comです", "disco\u0308rd.com", "disc%C3%B6rd.com", "disc&ouml;rd.com"):
         assert Domains([entry]).find(Text(text)), text
     assert Domains([entry]).find(Text("www.xn--discrd-zxa.com"))
     assert not Domains([entry]).find(Text("Voilà: https://discord.com/invite"))
@@ -81,6 +81,7 @@ def test_entry_with_www_is_also_its_bare_domain_and_no_other():
         ("[url=https://a.example/long]https://a.example/l…[/url] [url]https://b.example[/url]", 2),
         ("`https://a.example` “https://a.example” https://a.example", 1),
         ("[https://a.example https://b.example](https://c.example)", 3),
+        ("www.例え.jp www.淘宝.com www.a.example;www.b.example|www.c.example...www.d.example", 6),
         ("www.пример.рф http://a.examplehttp://b.example", 3),
     ],
 )

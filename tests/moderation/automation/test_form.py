@@ -88,22 +88,29 @@ def test_lists_are_read_as_people_paste_them():
         "1.\tcasino\r\n2.\tpoker night\r\n10)\tc++",
         "\u2022\tcasino\n\to\tpoker night\n\uf0a7\tc++",
         "a.\tcasino\niv)\tpoker night\n1.2\tc++",
-        'casino # added, by us\n"poker night" # too\nc++\t# and this',
+        "(1) casino\n(b)\tpoker night\nIII.\tc++",
         '[\n  "casino", "poker night",\n  "c\\u002b+"\n]',
-        "casino, poker night,\nc++, casino",
+        "casino, poker night,\ncasino, c++",
     ],
 )
-def test_numbering_comments_and_brackets_are_no_entries(text):
+def test_numbering_and_brackets_are_no_entries(text):
     assert pasted.words(text) == ["casino", "poker night", "c++"]
 
 
 def test_numbers_that_are_meant_stay():
-    assert pasted.words("88\n1488\nwe are # 1, 420") == ["88", "1488", "we are # 1", "420"]
+    assert pasted.words('88\n1488\n"we are # 1", 420') == ["88", "1488", "we are # 1", "420"]
     assert pasted.entries("101,102\n103,104") == ["101", "102", "103", "104"]
 
 
+@pytest.mark.parametrize("text", ["casino # added in May", "f # minor", '"casino" # new', "casino\t# new"])
+def test_what_may_be_a_comment_is_refused(text):
+    with pytest.raises(Invalid, match="may have a comment"):
+        pasted.words(text)
+
+
 @pytest.mark.parametrize(
-    "text", ["word\tseverity\ncasino\t3\npoker\t1", "casino,1\npoker,2", "1\tcasino\n2\tpoker", "a;high\nb;low\nc;high"]
+    "text",
+    ["casino\thigh\npoker\tlow", "casino,new,x\npoker,old,", "1\tcasino\n2\tpoker", "a, 1\nb, 2", "a; low\nb; low"],
 )
 def test_table_is_refused_because_its_other_columns_would_match_ordinary_posts(text):
     with pytest.raises(Invalid, match="looks like a table"):
@@ -111,6 +118,11 @@ def test_table_is_refused_because_its_other_columns_would_match_ordinary_posts(t
 
 
 def test_blocklists_of_other_tools_give_their_domains_and_a_stray_space_blocks_no_ending():
+    assert pasted.domains("#====\n#\n#old.example\n127.0.0.1\n0.0.0.0\nx.example") == [
+        "127.0.0.1",
+        "0.0.0.0",
+        "x.example",
+    ]
     header = "127.0.0.1\tlocalhost\n255.255.255.255 broadcasthost\n::1 localhost ip6-loopback\nfe80::1%lo0 localhost\n"
     text = f"{header}0.0.0.0 0.0.0.0\n0.0.0.0 a.example\n||b.example^\nc[.]example\n*@d.example\n1.\t.e.example"
     assert pasted.domains(text) == [f"{name}.example" for name in "abcde"]
