@@ -1,6 +1,7 @@
 """Files in an S3 bucket. It needs the `s3` extra."""
 
 from contextlib import suppress
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -9,10 +10,13 @@ from storages.backends.s3 import S3Storage
 from storages.utils import clean_name
 
 from ledger.errors import Misconfigured
+from ledger.formats.limits import MIB
 from ledger.runtime.file_storage import StorageUnavailable
 
 # For this long after a request got no answer, the next ones fail at once. Each would hold one of the server's threads.
 PAUSE_SECONDS = 5
+# The wait for an answer begins while up to this much of an upload is still in the kernel's buffer.
+BUFFERED_BYTES, SLOWEST_BYTES_A_SECOND = 4 * MIB, 64 * 1024
 _REMEDIES = {
     "NoSuchBucket": "Create the bucket, or correct MODLEDGER_STORAGE_URL.",
     "InvalidAccessKeyId": "Correct AWS_ACCESS_KEY_ID.",
@@ -23,27 +27,34 @@ _REMEDIES = {
 class Bucket(S3Storage):
     """With versioning, S3 only hides a deleted file. Here a deletion removes every version."""
 
-    _paused_until = 0.0
+    _paused_until = -inf
 
     def _create_session(self) -> Any:
         session = super()._create_session()
         session.events.register("after-call.s3", self._name_wrong_setting)
         session.events.register("before-send.s3", self._refuse_while_silent)
+        session.events.register("before-send.s3", self._allow_for_upload)
         session.events.register("response-received.s3", self._note_silence)
         return session
 
     def _refuse_while_silent(self, **_: Any) -> None:
         if monotonic() < self._paused_until:
             raise StorageUnavailable("The file storage does not answer. Try again.")
-        if self._paused_until:
+        if monotonic() < self._paused_until + PAUSE_SECONDS:
             # This request finds out whether it is back, and the others do not wait for that.
             self._paused_until = monotonic() + self.client_config.read_timeout
+
+    def _allow_for_upload(self, request: Any, **_: Any) -> None:
+        size = int(request.headers.get("X-Amz-Decoded-Content-Length") or request.headers.get("Content-Length") or 0)
+        # The POST that ends an upload in parts is small, but the server then joins them.
+        buffered = BUFFERED_BYTES if request.method == "POST" else min(size, BUFFERED_BYTES)
+        request.context["read_timeout"] = self.client_config.read_timeout + buffered / SLOWEST_BYTES_A_SECOND
 
     def _note_silence(self, exception: Exception | None, **_: Any) -> None:
         if isinstance(exception, ConnectTimeoutError | ReadTimeoutError):
             self._paused_until = monotonic() + PAUSE_SECONDS
         elif not isinstance(exception, StorageUnavailable):
-            self._paused_until = 0.0
+            self._paused_until = -inf
 
     def _name_wrong_setting(self, parsed: dict[str, Any], model: Any, **_: Any) -> None:
         code = parsed.get("Error", {}).get("Code")

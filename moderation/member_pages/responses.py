@@ -1,5 +1,6 @@
 """What all of members' pages share: their headers, their language, and who is recorded as acting."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -14,7 +15,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from ledger.api import bodies
-from ledger.errors import TooLarge
+from ledger.errors import Damaged, TooLarge
 from ledger.formats.ids import new_id
 from ledger.identity import languages
 from ledger.runtime import context
@@ -30,6 +31,8 @@ HEADERS = {
 }
 # Well over what the forms take, so that a text which is too long comes back to be shortened.
 BODY_BYTES = 256 * 1024
+
+logger = logging.getLogger(__name__)
 
 
 def public(view: View) -> View:
@@ -53,7 +56,8 @@ def public(view: View) -> View:
             else:
                 try:
                     response = view(request)
-                except StorageUnavailable as error:
+                except (StorageUnavailable, Damaged) as error:
+                    logger.error("A member's page could not be shown. %s", error.message)
                     response = render(request, "unavailable", status=error.status)
         for name, value in HEADERS.items():
             response[name] = value

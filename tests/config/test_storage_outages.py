@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from datetime import timedelta
+from io import BytesIO
 
 import pytest
 from django.core.files.storage import default_storage
@@ -17,7 +18,7 @@ from ledger.recorder import record
 from ledger.runtime import file_storage
 from privacy.models import Export
 from tests.support import uploads
-from tests.support.background import run_jobs
+from tests.support.background import in_thread, run_jobs
 from tests.support.database import count_events
 from tests.support.facts import member, post
 from tests.support.members import page_url
@@ -75,6 +76,7 @@ def test_pages_on_archived_events_ask_to_come_back(admin_as, s3, is_misnamed):
     relay.seal()
     assert services.run_here("archive", before=tomorrow()).result["events"]
     s3.objects.delete()
+    assert "cannot be shown just now" in Client().get(url).text
     s3.delete()
     try:
         with nullcontext() if is_misnamed else unreachable_bucket():
@@ -99,6 +101,28 @@ def test_silent_bucket_is_waited_for_once_and_asked_again_after_a_pause(monkeypa
             assert sent.count("ReadTimeoutError") == waits
 
 
-def test_bucket_that_answers_again_is_used_by_all(s3):
-    default_storage._paused_until = 1.0
-    assert [file_storage.exists("file") for _ in range(2)] == [False, False]
+@pytest.mark.parametrize(("ended_ago", "second"), [(1, "refused"), (bucket.PAUSE_SECONDS + 1, "answered")])
+def test_only_soon_after_a_silence_does_one_request_go_ahead_of_the_others(s3, ended_ago, second):
+    def ask():
+        try:
+            file_storage.listing("folder")
+        except file_storage.StorageUnavailable:
+            return "refused"
+        return "answered"
+
+    default_storage._paused_until, meanwhile = bucket.monotonic() - ended_ago, []
+    events = default_storage.bucket.meta.client.meta.events
+    events.register_last("before-send.s3", lambda **_: meanwhile.append(in_thread(ask).result(30)), "meanwhile")
+    first = ask()
+    events.unregister("before-send.s3", unique_id="meanwhile")
+    assert (first, meanwhile, ask()) == ("answered", [second], "answered")
+
+
+def test_upload_is_waited_for_as_long_as_it_may_take_to_drain(monkeypatch):
+    monkeypatch.setattr(storage, "SILENCE_SECONDS", 0.1)
+    with unreachable_bucket(silent=True):
+        events, waited = default_storage.bucket.meta.client.meta.events, []
+        events.register("response-received.s3", lambda exception, **_: waited.append(exception))
+        with pytest.raises(file_storage.StorageUnavailable):
+            file_storage.save("file", BytesIO(bytes(bucket.SLOWEST_BYTES_A_SECOND // 10)))
+    assert "read timeout=0.19" in str(waited[0].kwargs["error"])

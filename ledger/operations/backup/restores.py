@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
@@ -111,8 +112,9 @@ def _install(manifest: Manifest, members: Members, keys: keys_file.Keys) -> tupl
             _load(manifest, made, members, stored)
             _take_later_erasures(manifest)
         except BaseException:
-            for name in stored:
-                file_storage.remove(name)
+            # The cause matters more, and the next attempt accepts files that are already there.
+            with suppress(file_storage.StorageUnavailable):
+                file_storage.remove(*stored)
             raise
         job_id = _leave_last_steps(manifest)
         installation.install_broker()
