@@ -174,9 +174,10 @@ class Turn:
         """Send new events. Gives the groups that are left to try, the later one first."""
         refusal = self._attempt([entry.position for entry in group], group[-1].position + 1)
         if not refusal:
+            if not self.target.transactional:
+                return []
             # A handler that stopped early may do so again, so the rest is halved rather than read whole each time.
-            left = [entry for entry in group if self.target.transactional and entry.position >= self.cursor.position]
-            return _halves(left)
+            return _halves([entry for entry in group if entry.position >= self.cursor.position])
         reasons = refusal.reasons if isinstance(refusal, Unacknowledged) else dict.fromkeys(range(len(group)), refusal)
         failed = [group[index] for index in reasons]
         if refusal.retry_after and len(group) > 1:

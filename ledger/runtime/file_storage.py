@@ -63,8 +63,10 @@ def is_older(key: str, moment: datetime) -> bool:
     return False
 
 
-def older_in(folder: str, age: timedelta) -> list[str]:
-    return [key for key in listing(folder)[1] if is_older(key, timezone.now() - age)]
+def remove_abandoned(folder: str, age: timedelta, in_use: set[str]) -> None:
+    for key in set(listing(folder)[1]) - in_use:
+        if is_older(key, timezone.now() - age):
+            remove(key)
 
 
 def forget_deleted(prefix: str) -> None:

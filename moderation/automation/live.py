@@ -4,9 +4,9 @@ The table of entries always covers the log from its beginning, and grows only wh
 it is far behind, a job fills it, and takes over the automations that count until it has caught up.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import groupby
 from uuid import UUID
 
 from django.db.models import Max, Min, QuerySet
@@ -47,25 +47,23 @@ def judge(
     fresh = {event.stored.event_id: event for event in page if earliest and event.stored.created_at >= earliest}
     news = [each for each in subjects.of(list(fresh.values())) if not each.is_history]
     known: Known = {}
-    found = [
-        (subject, each)
-        for each in (judges if news else ())
-        for subject in each.matches(news, known)
-        if subject.event.created_at >= each.since
-    ]
+    found: defaultdict[subjects.Subject, list[Judge]] = defaultdict(list)
+    for each in judges if news else ():
+        for subject in each.matches(news, known):
+            if subject.event.created_at >= each.since:
+                found[subject].append(each)
     acts = 0
-    for _, group in groupby(sorted(found, key=lambda pair: pair[0].position), key=lambda pair: pair[0].position):
-        matches = list(group)
-        event = fresh[matches[0][0].event.event_id]
-        acting = [each.automation for _, each in matches if each.automation.status == Automation.Status.LIVE]
+    for subject in sorted(found, key=lambda subject: subject.position):
+        event = fresh[subject.event.event_id]
+        acting = [each.automation for each in found[subject] if each.automation.status == Automation.Status.LIVE]
         is_exclusive = any(map(measures.holds_off_writers, acting))
         weight = ACTS_AT_ONCE if is_exclusive else len(acting)
         if acts and acts + max(weight, 1) > ACTS_AT_ONCE:
             return StoppedBefore(event)
         acts += weight
         if is_exclusive and acting[1:]:
-            measures.lock_targets(acting, matches[0][0])
-        for subject, each in matches:
+            measures.lock_targets(acting, subject)
+        for each in found[subject]:
             keep_lease()
             with caused_by(event):
                 measures.record_match(each.automation, subject, each.held(subject, known))

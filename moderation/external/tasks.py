@@ -11,6 +11,7 @@ from ledger import broker
 from ledger.errors import Invalid, LedgerError
 from ledger.jobs import kinds, runner
 from ledger.jobs.models import Job
+from ledger.runtime import file_storage
 from moderation.external import importer, rows, uploads
 from moderation.external.decisions import ExternalDecision
 from moderation.permissions import RECORD_EXTERNAL
@@ -21,7 +22,7 @@ ROWS_SHOWN = 10
 
 
 def remove_upload(job: Job) -> None:
-    transaction.on_commit(lambda: uploads.remove(job.params["upload"]), robust=True)
+    transaction.on_commit(lambda: file_storage.remove(job.params["upload"]), robust=True)
 
 
 @kinds.job(PREVIEW, title="Preview past decisions", permission=RECORD_EXTERNAL, on_failure=remove_upload)
@@ -47,7 +48,7 @@ def import_upload(job: Job) -> bool:
 @shared_task(name="moderation.remove_old_decision_uploads")
 def remove_old_uploads() -> None:
     running = Job.objects.filter(kind__in=(PREVIEW, IMPORT), status__in=Job.OPEN)
-    uploads.remove_old({job.params["upload"] for job in running})
+    file_storage.remove_abandoned(uploads.FOLDER, uploads.KEPT_FOR, {job.params["upload"] for job in running})
 
 
 def _run(job: Job, file: IO[bytes], *, check: bool) -> importer.Tally:

@@ -37,21 +37,14 @@ def save(file: IO[bytes]) -> str:
 def opened(name: str) -> Iterator[IO[bytes]]:
     """Decrypted into a file that has no name, and so goes with the process."""
     master = keyring.master_keys().get(name.rpartition(".")[2])
-    if master is None or not file_storage.exists(name):
+    if master is None:
         raise Gone
     with tempfile.TemporaryFile() as plain:
-        with file_storage.read(name) as sealed:
+        try:
+            sealed = file_storage.read(name)
+        except file_storage.Missing:
+            raise Gone from None
+        with sealed:
             for number, chunk in enumerate(iter(lambda: sealed.read(_SEALED_BYTES), b"")):
                 plain.write(master.unwrap(chunk, f"{name} {number}"))
         yield plain
-
-
-def remove(name: str) -> None:
-    file_storage.remove(name)
-    # A versioned bucket would keep it.
-    file_storage.forget_deleted(name)
-
-
-def remove_old(in_use: set[str]) -> None:
-    for name in set(file_storage.older_in(FOLDER, KEPT_FOR)) - in_use:
-        remove(name)

@@ -7,6 +7,7 @@ from attachments import services
 from attachments.storage import integrity
 from ledger.runtime import file_storage
 from tests.support.database import sql
+from tests.support.s3 import missing_bucket
 from tests.support.uploads import scanned
 
 
@@ -33,10 +34,5 @@ def test_verify_names_altered_and_missing_files(any_storage, held, capsys, monke
 @pytest.mark.parametrize("arguments", [("verify", "--files"), ("sweep_attachments",)])
 def test_command_ends_at_a_missing_bucket_and_names_the_setting(s3, arguments):
     scanned()
-    s3.objects.delete()
-    s3.delete()
-    try:
-        with pytest.raises(CommandError, match="MODLEDGER_STORAGE_URL"):
-            call_command(*arguments)
-    finally:
-        s3.create()
+    with missing_bucket(s3), pytest.raises(CommandError, match="MODLEDGER_STORAGE_URL"):
+        call_command(*arguments)

@@ -8,6 +8,7 @@ from django.core.files.storage import default_storage
 
 from config import storage
 from ledger.errors import Misconfigured
+from tests.support.s3 import missing_bucket
 
 
 def test_files_are_private_by_default():
@@ -29,10 +30,7 @@ def test_wrong_storage_url_is_refused_by_name(url):
 
 
 def test_missing_bucket_is_named_as_the_cause(s3):
-    s3.delete()
-    try:
+    with missing_bucket(s3):
         for use in (lambda: default_storage.save("file", ContentFile(b"bytes")), lambda: default_storage.listdir("")):
             with pytest.raises(Misconfigured, match=r"NoSuchBucket.*MODLEDGER_STORAGE_URL"):
                 use()
-    finally:
-        s3.create()

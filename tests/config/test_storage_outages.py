@@ -24,7 +24,7 @@ from tests.support.facts import member, post
 from tests.support.members import page_url
 from tests.support.moderating import Desk
 from tests.support.privacy import exported
-from tests.support.s3 import unreachable_bucket
+from tests.support.s3 import missing_bucket, unreachable_bucket
 
 AWAY = "The file storage is full or out of reach"
 
@@ -77,12 +77,8 @@ def test_pages_on_archived_events_ask_to_come_back(admin_as, s3, is_misnamed):
     assert services.run_here("archive", before=tomorrow()).result["events"]
     s3.objects.delete()
     assert "cannot be shown just now" in Client().get(url).text
-    s3.delete()
-    try:
-        with nullcontext() if is_misnamed else unreachable_bucket():
-            theirs, ours = Client().get(url), owner.get("/admin/events/", HTTP_ACCEPT="text/html")
-    finally:
-        s3.create()
+    with missing_bucket(s3), nullcontext() if is_misnamed else unreachable_bucket():
+        theirs, ours = Client().get(url), owner.get("/admin/events/", HTTP_ACCEPT="text/html")
     assert (theirs.status_code, "Try again later" in theirs.text, "storage" in theirs.text) == (503, True, False)
     assert (ours.status_code, "<p>The file storage" in ours.text) == (503, True)
 

@@ -8,16 +8,14 @@ from privacy.models import Export
 from tests.support import uploads
 from tests.support.background import run_jobs
 from tests.support.privacy import exported
+from tests.support.s3 import missing_bucket
 
 
 @pytest.mark.usefixtures("community")
 def test_export_waits_for_a_missing_bucket_and_its_page_says_why(s3, admin_as):
-    s3.delete()
-    try:
+    with missing_bucket(s3):
         export = exported()
         page = admin_as("owner").get(entity_url(Export.aggregate_type, export.id), follow=True).text
-    finally:
-        s3.create()
     assert export.status == "pending"
     assert "MODLEDGER_STORAGE_URL. It will be tried again" in page
     assert "is being made" not in page
@@ -29,18 +27,11 @@ def test_export_waits_for_a_missing_bucket_and_its_page_says_why(s3, admin_as):
 @pytest.mark.parametrize("use", ["open", "exists"])
 def test_missing_bucket_is_not_taken_for_a_missing_file(s3, use):
     assert not default_storage.exists("file")
-    s3.delete()
-    try:
-        with pytest.raises(Misconfigured, match="MODLEDGER_STORAGE_URL"):
-            getattr(default_storage, use)("file")
-    finally:
-        s3.create()
+    with missing_bucket(s3), pytest.raises(Misconfigured, match="MODLEDGER_STORAGE_URL"):
+        getattr(default_storage, use)("file")
 
 
 def test_upload_to_a_missing_bucket_names_the_setting(s3, api):
-    s3.delete()
-    try:
+    with missing_bucket(s3):
         answer = uploads.send(api("platform"), uploads.picture())
-    finally:
-        s3.create()
     assert (answer.status_code, "MODLEDGER_STORAGE_URL" in answer.json()["detail"]) == (503, True)

@@ -68,6 +68,17 @@ def new_bucket(endpoint):
 
 
 @contextmanager
+def missing_bucket(bucket):
+    """The bucket does not exist during the block, and is empty after it."""
+    bucket.objects.delete()
+    bucket.delete()
+    try:
+        yield
+    finally:
+        bucket.create()
+
+
+@contextmanager
 def unreachable_bucket(*, silent=False):
     """Make the default storage a bucket on a port of our own, which refuses connections or never answers them."""
     with socket.socket() as server:

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -127,8 +128,8 @@ def run_command(request: HttpRequest, name: str) -> HttpResponse:
 @pages.page("bundles/<str:job_id>/download/", name="bundle_download", permission=exporter.EXPORT)
 def download(request: HttpRequest, job_id: str) -> Any:
     exports = Job.objects.filter(kind=tasks.EXPORT, status=Job.Status.COMPLETED)
-    job = exports.filter(id=spelled).first() if (spelled := as_uuid(job_id)) else None
-    if job is None or not file_storage.exists(tasks.file_of(job)):
-        raise NotFound("There is no such bundle. One is kept for a day.")
-    name = f"modledger-{job.created_at:%Y-%m-%d}.bundle"
-    return FileResponse(file_storage.read(tasks.file_of(job)), as_attachment=True, filename=name)
+    if (spelled := as_uuid(job_id)) and (job := exports.filter(id=spelled).first()):
+        with suppress(file_storage.Missing):
+            name = f"modledger-{job.created_at:%Y-%m-%d}.bundle"
+            return FileResponse(file_storage.read(tasks.file_of(job)), as_attachment=True, filename=name)
+    raise NotFound("There is no such bundle. One is kept for a day.")

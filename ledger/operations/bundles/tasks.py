@@ -69,4 +69,4 @@ def import_upload(job: Job) -> bool:
 @shared_task(name="ledger.remove_old_bundles")
 def remove_old_bundles() -> None:
     in_use = {file_of(job) for job in Job.objects.filter(kind__in=(EXPORT, IMPORT), status__in=Job.OPEN)}
-    file_storage.remove(*set(file_storage.older_in(FOLDER, KEPT_FOR)) - in_use)
+    file_storage.remove_abandoned(FOLDER, KEPT_FOR, in_use)
